@@ -1,0 +1,34 @@
+"""The `torchscrub` command."""
+
+import os
+import sys
+
+import typer
+
+from pipeline.cli import actions, dashboard, environments, minimize, reports, sweeps
+from pipeline.errors import SandboxError, UserError
+
+app = typer.Typer(
+    help="Finds out which PyTorch issues still reproduce, and which release fixed the others.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for module in (sweeps, minimize, reports, actions, dashboard, environments):
+    app.add_typer(module.app)
+
+
+def main() -> None:
+    try:
+        app(prog_name="torchscrub")
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception as error:
+        from pipeline.cli.common import say
+        from store.database import StoreError
+
+        if not isinstance(error, UserError | StoreError | SandboxError):
+            raise
+        say(f"torchscrub: {error}")
+        sys.exit(1 if isinstance(error, SandboxError) else 2)

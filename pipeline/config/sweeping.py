@@ -1,0 +1,75 @@
+"""The settings of the stages from input to verdict. configs/default.toml explains each."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from pipeline.config.section import Section, Share
+from store.findings import Kind
+
+
+class StoreConfig(Section):
+    path: str
+
+
+class EnvironmentsConfig(Section):
+    home: str
+    channel: str
+    releases: tuple[str, ...]
+    interpreters: tuple[str, ...]
+    discover: bool
+    build_missing: bool
+
+    @property
+    def folder(self) -> Path:
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "torchscrub"
+        return Path(self.home or os.environ.get("TORCHSCRUB_HOME") or cache).expanduser().resolve()
+
+
+class SandboxConfig(Section):
+    enabled: bool
+    bubblewrap: str
+    cgroup: str
+    seconds: PositiveFloat
+    memory_mb: PositiveInt
+    processes: PositiveInt
+    disk_mb: PositiveInt
+    output_mb: PositiveFloat
+    kept_output_kb: PositiveInt
+    cold_threads: PositiveInt
+    reserve_mb: NonNegativeInt
+
+
+class SafetyConfig(Section):
+    strict: Literal["always", "never", "gpu"]
+
+
+class InputConfig(Section):
+    record_mb: PositiveFloat
+    text_characters: PositiveInt
+
+
+class TriageConfig(Section):
+    confirmed_days: NonNegativeInt
+    stale_age_days: NonNegativeInt
+    stale_idle_days: NonNegativeInt
+    candidates: PositiveInt
+    kind_labels: dict[Kind, tuple[str, ...]]
+    platform_labels: dict[str, tuple[str, ...]]
+
+
+class VerdictConfig(Section):
+    repeats: PositiveInt
+    flaky_runs: PositiveInt
+    confidence: Share
+    max_passes: PositiveInt
+    probes: PositiveInt
+    text_match: Share
+
+
+class SweepConfig(Section):
+    cpus: NonNegativeInt
+    batch: PositiveInt
+    flush_seconds: PositiveFloat

@@ -1,0 +1,47 @@
+"""Installs from conda-forge through py-rattler, which needs no conda program."""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+import rattler
+from rattler import exceptions
+
+from pipeline.errors import UserError
+
+_FAILURES = (exceptions.GatewayError, exceptions.InstallerError, exceptions.FetchRepoDataError, exceptions.IoError)
+
+
+class UnsolvableError(Exception):
+    """The channel has no set of packages that meets the request."""
+
+
+def torch_builds(channel: str, cache: Path) -> list[tuple[str, str]]:
+    """The version and build string of every pytorch package in the channel."""
+    platforms = [rattler.Subdir.current()]
+    try:
+        found = asyncio.run(rattler.Gateway(cache_dir=cache).query([channel], platforms, ["pytorch"], recursive=False))
+    except _FAILURES as error:
+        raise UserError(f"Could not read the {channel} channel: {error}") from error
+    return [(str(record.version), str(record.build)) for records in found for record in records]
+
+
+def install(specs: Sequence[str], prefix: Path, channel: str, cache: Path, *, cuda: bool = False) -> None:
+    """Creates ``prefix`` with ``specs``. No install script of any package runs."""
+    try:
+        asyncio.run(_install(specs, prefix, channel, cache, cuda))
+    except exceptions.SolverError as error:
+        raise UnsolvableError(str(error)) from error
+    except _FAILURES as error:
+        raise UserError(f"Could not install {', '.join(specs)} from {channel}: {error}") from error
+
+
+async def _install(specs: Sequence[str], prefix: Path, channel: str, cache: Path, cuda: bool) -> None:
+    virtual = [package.into_generic() for package in rattler.VirtualPackage.detect()]
+    if cuda and not any(package.name.normalized == "__cuda" for package in virtual):
+        # A CUDA environment may be built on a machine without a driver, such as an image builder.
+        virtual.append(rattler.GenericVirtualPackage(rattler.PackageName("__cuda"), rattler.Version("12.9"), "0"))
+    records = await rattler.solve([channel], specs, gateway=rattler.Gateway(cache_dir=cache), virtual_packages=virtual)
+    await rattler.install(
+        records, prefix, cache_dir=cache / "packages", show_progress=False, execute_link_scripts=False
+    )

@@ -1,0 +1,115 @@
+"""Turns an interpreter into an `Environment` by trying, in the sandbox, what its torch can do.
+
+A broken environment looks like a bug in torch, so nothing is assumed. The answer is kept until
+the environment's contents, the compiler or the GPUs change.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import TypeAdapter
+
+from pipeline.errors import UserError
+from pipeline.releases.versions import plain
+from pipeline.sandbox import inside
+from pipeline.sandbox.gpus import local_gpus
+from pipeline.sandbox.jobs import Job
+from pipeline.sandbox.sandbox import Sandbox
+from store.issues import digest
+from store.runs import Capability, Environment, Mode
+
+_ENVIRONMENT = TypeAdapter(Environment)
+_INSIDE = Path(inside.__file__).parent
+_PROBE = "import sys; sys.path[0] = sys.modules['inside'].__path__[0] + '/..'; from inside.probe import main; main()"
+_PROBE_SECONDS = 600
+_PROBE_MB = 4096
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    """A Python that should be able to import torch."""
+
+    name: str
+    python: Path
+    source: str
+
+
+def _describe(interpreter: Interpreter) -> Environment:
+    """What can be told without importing torch."""
+    command = [str(interpreter.python), "-E", "-c", (_INSIDE / "describe.py").read_text()]
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, cwd="/", check=False)
+    except OSError as error:
+        raise UserError(f"Cannot run {interpreter.python}: {error.strerror}.") from error
+    if done.returncode or not done.stdout.strip().endswith("}"):
+        raise UserError(f"Cannot use {interpreter.python}: {done.stderr.strip()[-300:] or 'it is not a Python'}.")
+    facts = json.loads(done.stdout.splitlines()[-1])
+    paths = [Path(folder) for folder in facts["folders"]]
+    if any(Path.home().resolve().is_relative_to(path.resolve()) for path in paths):
+        raise UserError(f"Cannot use {interpreter.python}: its prefix is the home folder, which scripts must not see.")
+    folders = tuple(str(path) for path in paths if not any(other in path.parents for other in paths))
+    identity = digest(facts["python"], facts["contents"], bool(shutil.which("g++")), bool(local_gpus()))
+    return Environment(identity, interpreter.name, "", "", str(interpreter.python), facts["python"], "", folders)
+
+
+def probe_folder(home: Path, python: Path) -> Path:
+    return home / "probes" / digest(str(python))
+
+
+def remembered(interpreter: Interpreter, home: Path) -> Environment | None:
+    """The earlier probe of ``interpreter``, if it still holds."""
+    record = probe_folder(home, interpreter.python) / "environment.json"
+    identity = _describe(interpreter).id
+    known = _ENVIRONMENT.validate_json(record.read_bytes()) if record.exists() else None
+    return replace(known, name=interpreter.name) if known and known.id == identity else None
+
+
+def probe(interpreter: Interpreter, home: Path, sandbox: Sandbox) -> Environment:
+    folder = probe_folder(home, interpreter.python)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if known := remembered(interpreter, home):
+            return known
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        environment = _try_everything(replace(_describe(interpreter), source=interpreter.source), folder, sandbox)
+        draft = folder / "environment.part"
+        draft.write_bytes(_ENVIRONMENT.dump_json(environment, indent=2))
+        draft.replace(folder / "environment.json")
+        return environment
+
+
+def _try_everything(environment: Environment, folder: Path, sandbox: Sandbox) -> Environment:
+    # The user's limits are for issues' scripts. Low ones must not make an environment look broken.
+    roomy = sandbox.config.model_copy(update={"memory_mb": _PROBE_MB, "disk_mb": _PROBE_MB, "processes": 256})
+    job = Job(_PROBE, environment, Mode.COLD, seconds=_PROBE_SECONDS)
+    with tempfile.TemporaryFile(dir=folder) as export:
+        run = replace(sandbox, config=roomy).run(job, local_gpus()[:1], export)
+        lines = [json.loads(line) for line in run.stdout.splitlines() if line.startswith('{"')]
+        facts = {key: value for line in lines for key, value in line.items()}
+        if facts.get(Capability.EAGER) != "":
+            reason = facts.get(Capability.EAGER) or run.stderr.strip()[-500:] or run.signal or run.limit
+            raise UserError(f"torch does not work in {environment.python}: {reason}")
+        cache = folder / "inductor"
+        if facts.get(Capability.INDUCTOR) == "" and sandbox.config.enabled:
+            export.seek(0)
+            with tarfile.open(fileobj=export) as archive:
+                archive.extractall(cache, filter="data")
+            for path in (cache, *cache.rglob("*")):
+                os.chmod(path, 0o755)  # the sandbox's user may not be the owner
+    problems = {part: facts.get(part, "the probe died before it") for part in Capability}
+    return replace(
+        environment,
+        release=plain(facts["version"]),
+        build=f"{facts['version']} ({facts['commit'][:10]})" if len(facts["commit"]) > 9 else facts["version"],
+        capabilities=tuple(part for part, problem in problems.items() if not problem),
+        problems=tuple((part, problem) for part, problem in problems.items() if problem),
+        cache=str(cache) if cache.exists() else "",
+    )

@@ -1,0 +1,96 @@
+"""Finds bubblewrap, and writes the command line that decides what a server can see."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from filelock import FileLock
+
+from pipeline.config import Config
+from pipeline.errors import UserError
+from pipeline.sandbox.inside.cell import WARM_CACHE
+from store.runs import Environment
+
+CODE = "/opt/torchscrub"
+USER = "scrub"
+_ID = "1000"
+
+# Programs and libraries, for Inductor's C++ compiler, and the little of /etc and /sys that they and torch read.
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
+_SYSTEM_FACTS = ("/sys/devices/system/cpu", "/sys/devices/system/node")
+_GPU_SHARED = ("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools")
+ETC = {
+    "hosts": "127.0.0.1 localhost\n::1 ip6-localhost\n",
+    "passwd": f"{USER}:x:{_ID}:{_ID}::/tmp/work:/bin/sh\n",
+    "group": f"{USER}:x:{_ID}:\n",
+}
+
+
+def installed(config: Config) -> Path | None:
+    """The bubblewrap that is here now."""
+    named = config.sandbox.bubblewrap
+    found = shutil.which(os.path.expanduser(named or "bwrap"))
+    if named and not found:
+        raise UserError(f"sandbox.bubblewrap names {named}, which is not a program.")
+    own = _own_prefix(config)
+    return Path(found).resolve() if found else own / "bin/bwrap" if (own / "complete").exists() else None
+
+
+def ensure(config: Config) -> Path:
+    """The system's bubblewrap, or else conda-forge's."""
+    if found := installed(config):
+        return found
+    from pipeline.releases import conda  # slow to import, and rarely needed
+
+    prefix = _own_prefix(config)
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(prefix.with_suffix(".lock")):
+        if not (prefix / "complete").exists():
+            shutil.rmtree(prefix, ignore_errors=True)
+            conda.install(["bubblewrap"], prefix, config.environments.channel, config.environments.folder / "downloads")
+            (prefix / "complete").touch()
+    return prefix / "bin/bwrap"
+
+
+def _own_prefix(config: Config) -> Path:
+    return config.environments.folder / "tools" / "bubblewrap"
+
+
+def gpu_devices(gpus: Sequence[int]) -> list[str]:
+    return [path for path in (*_GPU_SHARED, *(f"/dev/nvidia{gpu}" for gpu in gpus)) if gpus and os.path.exists(path)]
+
+
+def command(
+    program: Path, environment: Environment, yard: Path, hidden: Sequence[Path], gpus: Sequence[int]
+) -> list[str]:
+    """Everything is absent unless it is named here, and what is named is read-only."""
+    words = [str(program), "--unshare-all", "--unshare-user", "--die-with-parent", "--new-session"]
+    words += ["--uid", _ID, "--gid", _ID, "--hostname", "localhost"]
+    words += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/dev/shm", "--tmpfs", "/tmp"]
+    for device in gpu_devices(gpus):
+        words += ["--dev-bind", device, device]
+    shown = []
+    for path in (*_SYSTEM, *_SYSTEM_FACTS, *(["/sys/module", "/sys/bus/pci", "/sys/devices"] if gpus else [])):
+        if os.path.islink(path):
+            words += ["--symlink", os.readlink(path), path]
+        elif os.path.exists(path):
+            shown.append(path)
+    shown += environment.folders
+    secrets = {
+        os.path.join(folder, os.path.relpath(secret.resolve(), os.path.realpath(folder)))
+        for secret in hidden
+        for folder in shown
+        if secret.is_dir() and Path(folder).resolve() in secret.resolve().parents
+    }
+    # Outer folders first, so that an environment inside a hidden home shows, and a store inside an environment does not.
+    for path in sorted({*shown, *secrets}):
+        words += ["--tmpfs", path] if path in secrets else ["--ro-bind", path, path]
+    if environment.cache:
+        words += ["--ro-bind", environment.cache, WARM_CACHE]
+    words += ["--ro-bind", str(yard / "code"), CODE]
+    for name in ETC:
+        words += ["--ro-bind", str(yard / "etc" / name), f"/etc/{name}"]
+    for path in (*sorted(secrets), "/dev", "/"):
+        words += ["--remount-ro", path]
+    return [*words, "--chdir", CODE, "--"]

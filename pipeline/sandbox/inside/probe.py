@@ -1,0 +1,60 @@
+"""Tries what an environment can do, printing a line of JSON for each part, and exports its Inductor cache."""
+
+from __future__ import annotations
+
+import json
+import os
+import tarfile
+
+import torch
+
+from .cell import inductor_cache
+from .server import EXPORT
+from .warmup import compile_something
+
+
+def eager() -> None:
+    x = torch.ones(8, 8, requires_grad=True)
+    (x @ x).sum().backward()
+    assert x.grad.sum().item() == 1024
+
+
+def numpy() -> None:
+    assert torch.from_numpy(torch.ones(2).numpy()).sum().item() == 2
+
+
+def gloo() -> None:
+    torch.distributed.init_process_group("gloo", init_method="tcp://127.0.0.1:29500", rank=0, world_size=1)
+    torch.distributed.all_reduce(torch.ones(1))
+    torch.distributed.destroy_process_group()
+
+
+def cuda() -> None:
+    assert torch.version.cuda, "this is a CPU build"
+    assert torch.cuda.is_available(), "no GPU was found"
+    assert torch.ones(2, device="cuda").sum().item() == 2
+
+
+def dynamo() -> None:
+    assert hasattr(torch, "compile"), "this release has no torch.compile"
+    compile_something("aot_eager")
+
+
+def inductor() -> None:
+    assert hasattr(torch, "compile"), "this release has no torch.compile"
+    compile_something("inductor")
+    with open(EXPORT, "wb") as export, tarfile.open(fileobj=export, mode="w|") as archive:
+        for name in set(os.listdir(inductor_cache())) - {"fxgraph", "aotautograd"}:
+            # Without the graph caches a server's warm-up goes through code generation, and so loads all of it.
+            archive.add(os.path.join(inductor_cache(), name), name)
+
+
+def main() -> None:
+    print(json.dumps({"version": torch.__version__, "commit": getattr(torch.version, "git_version", "")}))
+    for part in (eager, numpy, gloo, cuda, dynamo, inductor):
+        try:
+            part()
+            problem = ""
+        except Exception as error:  # noqa: BLE001 (any failure is the answer)
+            problem = " ".join((str(error) or type(error).__name__).split())[:300]
+        print(json.dumps({part.__name__: problem}))

@@ -1,0 +1,145 @@
+"""Runs one file as ``__main__`` and reports how it ended, in a warm fork or a new interpreter alike."""
+
+from __future__ import annotations
+
+import atexit
+import builtins
+import faulthandler
+import importlib.machinery
+import json
+import os
+import random
+import sys
+import threading
+import traceback
+import types
+import warnings
+from typing import Any
+
+NAME = "repro.py"
+REPORT = 200  # the descriptor that the report goes to, out of the way of the script's own
+_LONGEST_MESSAGE, _MOST_FRAMES, _LONGEST_CHAIN, _MOST_WARNINGS = 8000, 60, 8, 50
+_SEEDERS = {"torch": "manual_seed", "numpy.random": "seed"}
+
+
+class _SeedOnImport:
+    """Seeds a generator once its module is in. Importing it early would freeze variables that the script sets."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        spec: Any = importlib.machinery.PathFinder.find_spec(name, path) if name in _SEEDERS else None
+        if spec is None or spec.origin is None:
+            return None
+        execute = spec.loader.exec_module
+
+        def execute_and_seed(module: types.ModuleType) -> None:
+            execute(module)
+            getattr(module, _SEEDERS[name])(self.seed)
+
+        spec.loader.exec_module = execute_and_seed
+        return spec
+
+
+def _seed(seed: int) -> None:
+    random.seed(seed)
+    for module, function in _SEEDERS.items():
+        if module in sys.modules:
+            getattr(sys.modules[module], function)(seed)
+    sys.meta_path.insert(0, _SeedOnImport(seed))
+
+
+def _record_warnings(seen: list[str]) -> None:
+    show = warnings.showwarning
+
+    def show_and_record(message: Any, category: Any, *rest: Any, **named: Any) -> None:
+        if len(seen) < _MOST_WARNINGS:
+            seen.append(f"{category.__name__}: {message}"[:_LONGEST_MESSAGE])
+        show(message, category, *rest, **named)
+
+    warnings.showwarning = show_and_record
+
+
+def _chain(error: BaseException | None) -> list[dict[str, Any]]:
+    chain: list[BaseException] = []
+    while error is not None and len(chain) < _LONGEST_CHAIN and not any(error is each for each in chain):
+        chain.append(error)
+        # Dynamo hides causes with `from None`, and they are what identifies a bug.
+        error = error.__cause__ or error.__context__
+    return [_describe(each) for each in chain]
+
+
+def _describe(error: BaseException) -> dict[str, Any]:
+    try:
+        message = str(error)
+    except Exception as failure:  # noqa: BLE001 (the script's own __str__ may raise anything)
+        message = f"<str() raised {type(failure).__name__}>"
+    frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename != __file__]
+    if len(frames) > _MOST_FRAMES:
+        frames = frames[: _MOST_FRAMES // 3] + frames[-2 * _MOST_FRAMES // 3 :]
+    return {
+        "type": type(error).__name__,
+        "message": message[:_LONGEST_MESSAGE],
+        "frames": [
+            {"file": _short(each.filename), "line": each.lineno or 0, "function": each.name, "code": each.line or ""}
+            for each in frames
+        ],
+    }
+
+
+def _short(path: str) -> str:
+    """A frame's file without the folders that differ between machines."""
+    if path == sys.argv[0]:
+        return NAME
+    torch_folder = os.path.dirname(getattr(sys.modules.get("torch"), "__file__", None) or "/nowhere/")
+    if path.startswith(torch_folder + "/"):
+        return "torch" + path[len(torch_folder) :]
+    return path.split("-packages/")[-1]
+
+
+def _execute(path: str) -> tuple[int, BaseException | None]:
+    main = types.ModuleType("__main__")
+    loader = importlib.machinery.SourceFileLoader("__main__", path)
+    main.__dict__.update(__file__=path, __builtins__=builtins, __loader__=loader, __annotations__={})
+    sys.modules["__torchscrub__"], sys.modules["__main__"] = sys.modules["__main__"], main
+    try:
+        with open(path, "rb") as source:
+            code = compile(source.read(), path, "exec", dont_inherit=True)
+        exec(code, main.__dict__)
+    except SystemExit as stop:
+        if stop.code is None or isinstance(stop.code, int):
+            return (stop.code or 0) & 0xFF, None
+        print(stop.code, file=sys.stderr)
+        return 1, None
+    except BaseException as error:  # noqa: BLE001 (whatever ends the script is its result)
+        traceback.print_exception(type(error), error, error.__traceback__ and error.__traceback__.tb_next)
+        return 1, error
+    return 0, None
+
+
+def run(seed: int) -> int:
+    """Runs the script in the working folder, and returns its exit code."""
+    process, path = os.getpid(), os.path.abspath(NAME)
+    os.set_inheritable(REPORT, False)
+    sys.argv, sys.path[0] = [path], os.getcwd()
+    faulthandler.enable(2)
+    _seed(seed)
+    seen: list[str] = []
+    _record_warnings(seen)
+    code, error = _execute(path)
+    if os.getpid() == process:  # not one of the script's own forks
+        with open(REPORT, "w", encoding="utf-8", errors="replace", closefd=False) as report:
+            json.dump({"errors": _chain(error), "warnings": seen}, report, ensure_ascii=False)
+    return code
+
+
+def leave(code: int) -> None:
+    """Ends a warm fork as an interpreter would, but for the half second that unloading torch takes."""
+    try:
+        threading._shutdown()  # type: ignore[attr-defined]
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        os._exit(code)

@@ -1,0 +1,32 @@
+"""What a server does once so that its forks need not. It must start no thread, and never touch CUDA."""
+
+from __future__ import annotations
+
+import gc
+import warnings
+
+
+def compile_something(backend: str) -> None:
+    """Also run by the probe, which leaves the C++ results of exactly this in the warm cache."""
+    import torch
+
+    def sample(x, y):  # type: ignore[no-untyped-def]
+        return (x.sin() + y).sum()
+
+    torch.compile(sample, backend=backend)(torch.ones(64, requires_grad=True), torch.ones(64)).backward()
+    with torch.no_grad():
+        torch.compile(sample, backend=backend)(torch.ones(64), torch.ones(64))
+    torch._dynamo.reset()
+    torch._dynamo.utils.counters.clear()
+
+
+def warm_up(backends: list[str]) -> None:
+    import torch
+
+    torch.set_num_threads(1)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for backend in backends:
+            compile_something(backend)
+    gc.collect()
+    gc.freeze()  # or each fork's first collection would copy most of the heap

@@ -1,0 +1,111 @@
+"""Caps the memory of all of a run's processes together: by a cgroup where one can be had, else by watching."""
+
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Protocol
+
+import psutil
+
+_MOUNT = Path("/sys/fs/cgroup")
+_PREFIX = "torchscrub-"
+
+
+class Cap(Protocol):
+    def exceeded(self) -> bool:
+        """Whether the run must be stopped now."""
+
+    def killed(self) -> bool:
+        """Whether the kernel has ended one of the run's processes at the cap."""
+
+
+class _Watchdog:
+    """Adds up what the processes do not share with their server. A quick script can overshoot between looks."""
+
+    def __init__(self, keeper: int, megabytes: int) -> None:
+        self._keeper, self._limit = keeper, megabytes << 20
+
+    def exceeded(self) -> bool:
+        used = 0
+        with suppress(psutil.NoSuchProcess):
+            for process in psutil.Process(self._keeper).children(recursive=True):
+                with suppress(psutil.Error):
+                    if process.memory_info().rss > self._limit // 256:  # the exact figure is slow to get
+                        used += process.memory_full_info().pss
+        return used > self._limit
+
+    def killed(self) -> bool:
+        return False
+
+
+class _Cgroup:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def exceeded(self) -> bool:
+        return self.killed()
+
+    def killed(self) -> bool:
+        events = next(
+            path for name in ("memory.events", "memory.oom_control") if (path := self._folder / name).exists()
+        )
+        return bool(re.search(r"^oom_kill [1-9]", events.read_text(), re.MULTILINE))
+
+
+def usable_cgroup(configured: str) -> Path | None:
+    """A cgroup below which we may create others that have a memory limit."""
+    folders = [Path(configured)] if configured else []
+    for line in [] if configured else Path("/proc/self/cgroup").read_text().splitlines():
+        _, controllers, path = line.split(":", 2)
+        if controllers in ("", "memory"):
+            folders.append(_MOUNT / controllers / path.lstrip("/"))
+    for folder in folders:
+        delegates = folder / "cgroup.subtree_control"
+        has_memory = "memory" in delegates.read_text().split() if delegates.exists() else _is_version_1(folder)
+        if has_memory and os.access(folder, os.W_OK):
+            return folder
+    return None
+
+
+def _is_version_1(folder: Path) -> bool:
+    return (folder / "memory.limit_in_bytes").exists()
+
+
+def remove_abandoned(parent: Path) -> None:
+    """Removes the cgroups of workers that were killed."""
+    for folder in parent.glob(f"{_PREFIX}*-*"):
+        with suppress(OSError, ValueError):
+            if not psutil.pid_exists(int(folder.name.split("-")[1])):
+                folder.rmdir()
+
+
+@contextmanager
+def capped(keeper: int, megabytes: int, parent: Path | None) -> Iterator[Cap]:
+    """Caps ``keeper`` and every process that it starts from now on."""
+    if parent is None:
+        yield _Watchdog(keeper, megabytes)
+        return
+    folder = parent / f"{_PREFIX}{os.getpid()}-{uuid.uuid4().hex}"
+    try:
+        cap: Cap = _Cgroup(folder)
+        try:
+            folder.mkdir()
+            (folder / ("memory.limit_in_bytes" if _is_version_1(folder) else "memory.max")).write_text(f"{megabytes}M")
+            for name, value in (("memory.swap.max", "0"), ("memory.memsw.limit_in_bytes", f"{megabytes}M")):
+                if (folder / name).exists():
+                    (folder / name).write_text(value)
+            (folder / "cgroup.procs").write_text(str(keeper))
+        except OSError:
+            cap = _Watchdog(keeper, megabytes)
+        yield cap
+    finally:
+        with suppress(OSError, psutil.Error):
+            try:
+                folder.rmdir()
+            except OSError:  # the keeper has answered, and is still on its way out
+                psutil.Process(keeper).wait(2)
+        with suppress(OSError):
+            folder.rmdir()

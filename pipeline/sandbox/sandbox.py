@@ -1,0 +1,192 @@
+"""Runs scripts in isolation. This is the only way by which torchscrub runs an issue's code."""
+
+import json
+import os
+import re
+import signal
+import socket
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO
+
+from pydantic import TypeAdapter, ValidationError
+
+from pipeline.config import Config
+from pipeline.config.sweeping import SandboxConfig
+from pipeline.errors import SandboxError
+from pipeline.sandbox import bubblewrap, memory
+from pipeline.sandbox.jobs import Job, compiles
+from pipeline.sandbox.servers import Server, Servers, open_yard
+from pipeline.sandbox.watch import Watched, watch
+from store.runs import Capability, Limit, Mode, Raised, Run
+
+_START_SECONDS = 600  # importing a CUDA build from a network disk takes minutes
+_IMPORT_MB = 1024  # what a cold run may map for torch itself, which a warm one inherits
+
+# How a script fails when it meets a limit that the kernel enforces.
+_LIMIT_ERRORS = {
+    Limit.MEMORY: r"^MemoryError|^_?ArrayMemoryError|can't allocate memory|Cannot allocate memory|std::bad_alloc",
+    Limit.PROCESSES: r"^BlockingIOError.*Errno 11\b|can't start new thread|Thread creation failed|OMP: Error #34",
+    Limit.DISK: r"No space left on device|File too large",
+}
+
+
+@dataclass(frozen=True)
+class _Report:
+    errors: tuple[Raised, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+_REPORT = TypeAdapter(_Report)
+
+
+def limit_value(limit: Limit, job: Job, config: SandboxConfig) -> float:
+    """The setting behind ``limit``."""
+    return {
+        Limit.TIME: job.seconds or config.seconds,
+        Limit.MEMORY: config.memory_mb,
+        Limit.PROCESSES: config.processes,
+        Limit.DISK: config.disk_mb,
+        Limit.OUTPUT: config.output_mb,
+    }[limit] * 1.0
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    """A handle that any process on this machine can use, for as long as its `open_sandbox` lasts."""
+
+    config: SandboxConfig
+    servers: Servers
+    cgroup: Path | None
+
+    def __call__(self, jobs: list[Job], /) -> list[Run]:
+        return [self.run(job) for job in jobs]
+
+    def run(self, job: Job, gpus: Sequence[int] = (), export: IO[bytes] | None = None) -> Run:
+        """Makes one run, with the GPUs of these numbers. A `SandboxError` means that the fault is ours."""
+        try:
+            return self._run(job, tuple(gpus), export)
+        except (SandboxError, OSError):
+            pass  # most often a server was killed, and the second try starts a new one
+        try:
+            return self._run(job, tuple(gpus), export)
+        except OSError as error:
+            raise SandboxError(f"the sandbox failed: {error}") from error
+
+    def _run(self, job: Job, gpus: tuple[int, ...], export: IO[bytes] | None) -> Run:
+        isolated = self.servers.program is not None
+        cold = job.mode == Mode.COLD or bool(gpus) or not isolated
+        server = Server(job.environment, None if cold else _backends(job), gpus)
+        config = self.config
+        threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(config.cold_threads))
+        request = {
+            "script": job.script,
+            "seed": job.seed,
+            "cold": cold,
+            "isolated": isolated,
+            "compiles": compiles(job.script),
+            "variables": {"PYTHONHASHSEED": str(job.seed), **threads} if cold else {},
+            "folders": job.environment.folders,
+            "memory_mb": config.memory_mb,
+            # CUDA maps all of a device's memory into the process.
+            "headroom_mb": 1 << 22 if gpus else _IMPORT_MB if cold else 0,
+            "processes": config.processes,
+            "disk_mb": config.disk_mb,
+        }
+        with ExitStack() as stack:
+            connection = stack.enter_context(self.servers.connect(server))
+            cap = stack.enter_context(memory.capped(self._greet(connection, server), config.memory_mb, self.cgroup))
+            stack.callback(connection.close)  # first, since that ends the run and empties its cgroup
+            readers = _send(connection, request, export, stack)
+            watched = watch(connection, readers, cap, limit_value(Limit.TIME, job, config), config)
+        run = _record(job, watched)
+        return replace(run, limit_value=limit_value(run.limit, job, config)) if run.limit else run
+
+    def _greet(self, connection: socket.socket, server: Server) -> int:
+        """Waits for the server, and returns the id that our keeper has on this side of the pid namespace."""
+        connection.settimeout(_START_SECONDS)
+        try:
+            data, extras, _, _ = connection.recvmsg(1, socket.CMSG_SPACE(struct.calcsize("iII")))
+        except (ConnectionResetError, TimeoutError):
+            data = b""
+        if data != b"R":
+            reason = self.servers.log(server) or "it printed nothing"
+            raise SandboxError(f"the fork server for {server.environment.name} did not start: {reason}")
+        connection.settimeout(None)
+        return int(struct.unpack("iII", extras[0][2])[0])
+
+
+def _backends(job: Job) -> tuple[str, ...]:
+    if not compiles(job.script):
+        return ()
+    usable = {Capability.DYNAMO: "aot_eager", Capability.INDUCTOR: "inductor"}
+    return tuple(backend for capability, backend in usable.items() if capability in job.environment.capabilities)
+
+
+def _send(
+    connection: socket.socket, request: dict[str, object], export: IO[bytes] | None, stack: ExitStack
+) -> list[int]:
+    """Sends the request with pipes for stdout, stderr and the report, and returns their reading ends."""
+    readers, writers = [], []
+    with ExitStack() as sent:
+        for _ in range(3):
+            reader, writer = os.pipe()
+            stack.callback(os.close, reader)
+            sent.callback(os.close, writer)
+            os.fchmod(writer, 0o622)  # the script may be another user, and may open /dev/stdout
+            readers.append(reader)
+            writers.append(writer)
+        data = json.dumps(request).encode() + b"\n"
+        socket.send_fds(connection, [data[:1]], writers + ([export.fileno()] if export else []))
+        connection.sendall(data[1:])
+    return readers
+
+
+def _record(job: Job, watched: Watched) -> Run:
+    code = watched.answer.get("code")
+    if "fault" in watched.answer or (code is None and not watched.limit):
+        raise SandboxError(f"the sandbox could not be set up: {watched.answer.get('fault', 'its init process died')}")
+    try:
+        report = _REPORT.validate_json(watched.report)
+    except ValidationError:
+        report = _Report()  # it crashed or was stopped before it could write one
+    limit = watched.limit
+    if code and not limit:
+        said = "\n".join(f"{error.type}: {error.message}" for error in report.errors) or watched.stderr[-2000:]
+        limit = next((name for name, error in _LIMIT_ERRORS.items() if re.search(error, said, re.MULTILINE)), None)
+        limit = Limit.DISK if watched.answer["disk_full"] else limit
+    return Run(
+        job.key,
+        job.environment.release,
+        job.environment.build,
+        exit_code=code if code is not None and code >= 0 else None,
+        signal=_signal_name(-code) if code is not None and code < 0 else None,
+        limit=limit,
+        errors=report.errors,
+        warnings=report.warnings,
+        stdout=watched.stdout,
+        stderr=watched.stderr,
+        seconds=watched.seconds,
+    )
+
+
+def _signal_name(number: int) -> str:
+    return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
+
+
+@contextmanager
+def open_sandbox(config: Config, hidden: Sequence[Path] = ()) -> Iterator[Sandbox]:
+    """A sandbox whose servers last until the block ends. The home folder and ``hidden`` never show in it."""
+    program = bubblewrap.ensure(config) if config.sandbox.enabled else None
+    cgroup = memory.usable_cgroup(config.sandbox.cgroup)
+    try:
+        with open_yard() as yard:
+            yield Sandbox(
+                config.sandbox, Servers(yard, program, (Path.home(), *hidden), config.sandbox.reserve_mb), cgroup
+            )
+    finally:
+        if cgroup:
+            memory.remove_abandoned(cgroup)

@@ -1,0 +1,191 @@
+"""Starts, finds and evicts the fork servers of one machine.
+
+They share a temporary folder, the yard, and are coordinated by file locks alone, so that any
+process can start or use one, and any can die.
+"""
+
+import fcntl
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from pipeline.sandbox import bubblewrap
+from store.issues import digest
+from store.runs import Environment
+
+_PREFIX = "torchscrub-yard-"
+
+
+@dataclass(frozen=True)
+class Server:
+    environment: Environment
+    backends: tuple[str, ...] | None  # to warm up beside torch itself; None imports nothing, for cold runs
+    gpus: tuple[int, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return digest(self.environment.id, self.environment.python, self.environment.cache, self.backends, self.gpus)
+
+
+@contextmanager
+def _locked(path: Path, how: int) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(descriptor, how)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def open_yard() -> Iterator[Path]:
+    """A new yard. On leaving, or when this process dies, its servers end and it is removed."""
+    _remove_abandoned_yards()
+    yard = Path(tempfile.mkdtemp(prefix=_PREFIX))
+    with ExitStack() as stack:
+        stack.callback(shutil.rmtree, yard, ignore_errors=True)
+        stack.enter_context(_locked(yard / "lease", fcntl.LOCK_EX))
+        (yard / "servers").mkdir(mode=0o700)
+        (yard / "etc").mkdir()
+        for name, text in bubblewrap.ETC.items():
+            (yard / "etc" / name).write_text(text)
+        # A copy, since the sandbox's user may not be able to read the installed files.
+        shutil.copytree(Path(__file__).parent / "inside", yard / "code/inside", ignore=shutil.ignore_patterns("*.pyc"))
+        for path in (yard, yard / "code", yard / "etc", *yard.glob("code/**/*"), *yard.glob("etc/*")):
+            path.chmod(0o755)
+        try:
+            yield yard
+        finally:
+            for alive in yard.glob("servers/*.alive"):
+                _stop(alive)
+
+
+def _remove_abandoned_yards() -> None:
+    """A yard whose owner was killed is removed by its wardens, unless it had none."""
+    for code in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/code"):
+        with suppress(OSError), _locked(code.parent / "lease", fcntl.LOCK_SH | fcntl.LOCK_NB):
+            shutil.rmtree(code.parent)
+
+
+def _stop(alive: Path) -> None:
+    """Ends a server and waits for that. Its warden holds the lock on ``alive``, and has written its id there."""
+    try:
+        with _locked(alive, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            pass
+    except BlockingIOError:
+        with suppress(ProcessLookupError, ValueError):
+            os.kill(int(alive.read_text()), signal.SIGTERM)
+            with _locked(alive, fcntl.LOCK_EX):
+                pass
+    alive.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class Servers:
+    yard: Path
+    program: Path | None  # bubblewrap; None runs without isolation
+    hidden: tuple[Path, ...]
+    reserve_mb: int
+
+    def _file(self, server: Server, suffix: str) -> Path:
+        return self.yard / "servers" / f"{server.name}.{suffix}"
+
+    def log(self, server: Server) -> str:
+        """The end of what a server printed, which says why it did not start."""
+        path = self._file(server, "log")
+        return path.read_text(errors="replace").strip()[-2000:] if path.exists() else ""
+
+    @contextmanager
+    def connect(self, server: Server) -> Iterator[socket.socket]:
+        """A connection to ``server``, which is started if need be and not evicted meanwhile."""
+        with ExitStack() as stack:
+            os.utime(stack.enter_context(_locked(self._file(server, "busy"), fcntl.LOCK_SH)))
+            # A socket's path is limited to 108 bytes, and the temporary folder's may be longer.
+            folder = os.open(self.yard / "servers", os.O_PATH)
+            stack.callback(os.close, folder)
+            address = f"/proc/self/fd/{folder}/{server.name}.socket"
+            connection = stack.enter_context(socket.socket(socket.AF_UNIX))
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+            with _locked(self._file(server, "start"), fcntl.LOCK_EX):
+                if connection.connect_ex(address) != 0:
+                    _stop(self._file(server, "alive"))
+                    self._make_room()
+                    self._file(server, "socket").unlink(missing_ok=True)
+                    with socket.socket(socket.AF_UNIX) as listener:
+                        listener.bind(address)
+                        listener.listen(socket.SOMAXCONN)
+                        connection.connect(address)
+                        self._start(server, listener)
+            yield connection
+
+    def _make_room(self) -> None:
+        """Stops idle servers, the least recently used first, until enough memory is available."""
+        busy = [alive.with_suffix(".busy") for alive in self.yard.glob("servers/*.alive")]
+        for path in sorted(busy, key=os.path.getmtime):
+            if psutil.virtual_memory().available >> 20 >= self.reserve_mb:
+                return
+            with suppress(BlockingIOError), _locked(path, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                path.with_suffix(".socket").unlink(missing_ok=True)
+                _stop(path.with_suffix(".alive"))
+
+    def _start(self, server: Server, listener: socket.socket) -> None:
+        environment = server.environment
+        command = [environment.python, "-s", "-m", "inside.server", str(listener.fileno()), json.dumps(server.backends)]
+        if self.program:
+            command = bubblewrap.command(self.program, environment, self.yard, self.hidden, server.gpus) + command
+        with _locked(self._file(server, "alive"), fcntl.LOCK_EX) as alive, self._file(server, "log").open("w") as log:
+            plan = {
+                "command": command,
+                "variables": self._variables(server),
+                "isolated": self.program is not None,
+                "groups": sorted({os.stat(device).st_gid for device in bubblewrap.gpu_devices(server.gpus)} - {0}),
+                "lease": str(self.yard / "lease"),
+                "listener": listener.fileno(),
+                "alive": alive,
+            }
+            subprocess.run(
+                [sys.executable, "-S", "-m", "inside.warden", json.dumps(plan)],
+                cwd=self.yard / "code",
+                env={name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[listener.fileno(), alive],
+                check=False,
+            )
+
+    def _variables(self, server: Server) -> dict[str, str]:
+        """All the variables that a script sees."""
+        programs = Path(server.environment.python).parent
+        variables = {
+            "PATH": f"{programs}:/usr/local/cuda/bin:/usr/local/bin:/usr/bin:/bin",
+            "TMPDIR": "/tmp" if self.program else str(self.yard / "servers"),
+            "HOME": "/tmp",
+            "USER": bubblewrap.USER,
+            "LANG": "C.UTF-8",
+            "PYTHONPATH": "",
+            "PYTHONHASHSEED": "0",
+            "PYTHONUNBUFFERED": "1",  # so that a crash loses no output
+            # A server that has ever run a multi-threaded operation hangs its forks.
+            "OMP_NUM_THREADS": "1",
+            "MKL_NUM_THREADS": "1",
+            "OPENBLAS_NUM_THREADS": "1",
+            "TORCHINDUCTOR_COMPILE_THREADS": "1",
+        }
+        if not self.program or not server.gpus:
+            variables["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, server.gpus))
+        if (programs.parent / "conda-meta").is_dir():
+            variables["CONDA_PREFIX"] = str(programs.parent)  # Inductor on conda's 2.5 to 2.7 finds its headers by this
+        # Set where OpenBLAS misjudges the processor and would compute wrong results.
+        return variables | {name: os.environ[name] for name in ("OPENBLAS_CORETYPE",) if name in os.environ}

@@ -1,0 +1,81 @@
+"""Starts or joins Ray. An embedded Ray makes no connection outside loopback and sees no token."""
+
+import logging
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from pipeline.errors import UserError
+
+# Left alone, Ray reports usage, and connects to a public address to learn its own.
+_QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+}
+os.environ.update({name: os.environ.get(name, value) for name, value in _QUIET.items()})
+
+import ray  # noqa: E402 (it reads the variables above when it is imported)
+
+_SECRET = re.compile(r"^(?!RAY_).*(TOKEN|SECRET|PASSWORD|CREDENTIAL|_KEY)", re.IGNORECASE)
+_OBJECT_STORE_BYTES = 256 << 20  # only scripts and their logs pass through; the default is a third of the memory
+_LONGEST_TEMPORARY_PATH = 20  # Ray puts sockets some 85 characters below it, and their paths end at 107
+
+
+@contextmanager
+def _variables(values: Mapping[str, str]) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ.clear()
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        added = {name: value for name, value in os.environ.items() if name not in values}
+        os.environ.clear()
+        os.environ.update(added | before)
+
+
+@contextmanager
+def ray_session(cpus: int = 0, address: str | None = None) -> Iterator[None]:
+    """Ray for the length of the block: the caller's if it has one, the cluster at ``address``, or one of our own."""
+    if ray.is_initialized():
+        yield
+        return
+    short = len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_PATH
+    folder = Path(tempfile.mkdtemp(prefix="ts-", dir=None if short else "/tmp"))
+    try:
+        _join(address) if address else _embed(cpus, folder)
+        yield
+    finally:
+        ray.shutdown()
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _embed(cpus: int, folder: Path) -> None:
+    # Without this file in its home, Ray asks the cloud's metadata service which provider it runs on.
+    (folder / "ray_bootstrap_config.yaml").write_text("{}")
+    visible = {name: value for name, value in os.environ.items() if not _SECRET.match(name)}
+    user_base = os.environ.get("PYTHONUSERBASE") or os.path.expanduser("~/.local")  # where `pip --user` put us
+    with _variables(visible | _QUIET | {"HOME": str(folder), "PYTHONUSERBASE": user_base}):
+        ray.init(
+            address="local",
+            num_cpus=cpus or None,
+            include_dashboard=False,
+            object_store_memory=_OBJECT_STORE_BYTES,
+            logging_level=logging.ERROR,
+            log_to_driver=False,
+            _node_ip_address="127.0.0.1",
+            _temp_dir=str(folder),
+        )
+
+
+def _join(address: str) -> None:
+    try:
+        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, ValueError) as error:
+        raise UserError(f"Cannot reach Ray at {address}: {error}") from error

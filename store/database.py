@@ -1,0 +1,116 @@
+"""The DuckDB file: locking, migrations and bulk writes.
+
+DuckDB locks its file against every other process, readers too. So every use is a short connection
+under one exclusive file lock, which is never held across a run, a network call or a page render.
+"""
+
+import fcntl
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+Connection = duckdb.DuckDBPyConnection
+Row = Mapping[str, object]
+
+_MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("[0-9]*.sql"))
+FORMAT_VERSION = len(_MIGRATIONS)
+
+# Extensions would be downloaded on first use. The memory limit keeps the driver small; DuckDB spills past it.
+_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
+    "autoinstall_known_extensions": False,
+    "memory_limit": "1GB",
+}
+
+
+class StoreError(Exception):
+    """The store cannot be opened or written. The message names the cause."""
+
+
+class Database:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.file = folder / "torchscrub.duckdb"
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        """One transaction. It is committed on leaving, and lost whole if the process dies first."""
+        with self._lock():
+            try:
+                with duckdb.connect(self.file, config=_SETTINGS) as connection:
+                    connection.begin()
+                    yield connection
+                    connection.commit()
+            except (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as error:
+                raise StoreError(f"Could not use the store in {self.folder}: {error}") from error
+
+    @contextmanager
+    def _lock(self) -> Iterator[None]:
+        # flock wakes a waiter at once, where a polling lock would let a busy sweep starve a maintainer's click.
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            descriptor = os.open(self.folder / "lock", os.O_RDWR | os.O_CREAT, 0o666)
+        except OSError as error:
+            raise StoreError(f"Cannot use {self.folder} as a store: {error.strerror}.") from error
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
+
+    def migrate(self) -> None:
+        """Brings the file to this release's format, in one transaction."""
+        with self._lock():
+            if not self.file.exists():
+                # A process killed while DuckDB writes the header would leave a file that never opens.
+                draft = self.file.with_suffix(".new")
+                draft.unlink(missing_ok=True)
+                duckdb.connect(draft, config=_SETTINGS).close()
+                draft.rename(self.file)
+        with self.connect() as connection:
+            connection.execute("CREATE TABLE IF NOT EXISTS migrations (version INTEGER, name VARCHAR)")
+            version = scalar(connection, "SELECT coalesce(max(version), 0) FROM migrations")
+            if version > FORMAT_VERSION:
+                raise StoreError(
+                    f"The store in {self.folder} has format {version}, and this torchscrub reads up to "
+                    f"{FORMAT_VERSION}. Upgrade torchscrub."
+                )
+            for number, migration in enumerate(_MIGRATIONS[version:], version + 1):
+                connection.execute(migration.read_text(encoding="utf-8"))
+                connection.execute("INSERT INTO migrations VALUES (?, ?)", [number, migration.stem])
+
+
+def scalar(connection: Connection, query: str, parameters: Sequence[object] = ()) -> int:
+    return int(connection.execute(query, parameters).fetchall()[0][0])
+
+
+@contextmanager
+def staged(connection: Connection, rows: Sequence[Row]) -> Iterator[None]:
+    """Shows ``rows`` to SQL as the table ``staged``. Through Arrow that is far faster than parameters."""
+    connection.register("staged", pa.Table.from_pylist(list(rows)))
+    try:
+        yield
+    finally:
+        connection.unregister("staged")
+
+
+def insert(connection: Connection, table: str, rows: Sequence[Row], *, unique: str | None = None) -> None:
+    """Appends ``rows``. With ``unique``, a row whose value in that column is already there is dropped."""
+    if unique:
+        rows = list({row[unique]: row for row in rows}.values())
+    if rows:
+        fresh = f"ANTI JOIN {table} USING ({unique})" if unique else ""
+        with staged(connection, rows):
+            connection.execute(f"INSERT INTO {table} BY NAME SELECT staged.* FROM staged {fresh}")
+
+
+def to_column(moment: datetime | None) -> datetime | None:
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment else None
+
+
+def from_column(moment: datetime | None) -> datetime | None:
+    return moment.replace(tzinfo=UTC) if moment else None

@@ -1,0 +1,160 @@
+"""Reads and writes sweeps and their findings."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from store.database import Database, Row, from_column, insert, scalar, staged, to_column
+from store.findings import Finding, Repair, Repro, Sweep, Verdict
+from store.issues import IssueKey
+
+_FINDING = TypeAdapter(Finding)
+_REPAIRS = TypeAdapter(tuple[Repair, ...])
+_SELECT = """SELECT f.record, r.script, r.original, r.origin, r.repairs
+             FROM {} f LEFT JOIN repros r ON r.finding = f.id"""
+_PAGE = 5000
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Just enough of an issue's finding to tell whether a sweep must redo it."""
+
+    verdict: Verdict
+    issue_digest: str
+    inputs_digest: str
+
+
+@dataclass(frozen=True)
+class Unlock:
+    """A package, a piece of hardware or a release, and how many issues wait for it."""
+
+    verdict: Verdict
+    need: str
+    issues: int
+
+
+class FindingTables:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def save(self, findings: Sequence[Finding], sweep: int | None = None) -> None:
+        """Makes each the current finding of its issue. Earlier ones stay, as history."""
+        if not findings:
+            return
+        with self._database.connect() as connection:
+            first = scalar(connection, "SELECT coalesce(max(id), 0) + 1 FROM findings")
+            numbered = list(enumerate(findings, first))
+            insert(connection, "findings", [_finding_row(row, finding, sweep) for row, finding in numbered])
+            insert(connection, "repros", [_repro_row(row, found.repro) for row, found in numbered if found.repro])
+            outcomes: list[Row] = [
+                {"finding": row, "release": release, "outcome": outcome.value}
+                for row, finding in numbered
+                for release, outcome in finding.releases
+            ]
+            insert(connection, "outcomes", outcomes)
+
+    def get(self, keys: Sequence[IssueKey]) -> list[Finding]:
+        """The current findings of those of ``keys`` that have one, by repository and number."""
+        if not keys:
+            return []
+        query = _SELECT.format("current_findings") + " SEMI JOIN staged USING (repo, number) ORDER BY repo, number"
+        with self._database.connect() as connection, staged(connection, [key._asdict() for key in keys]):
+            rows = connection.execute(query).fetchall()
+        return [_finding(row) for row in rows]
+
+    def pages(self) -> Iterator[list[Finding]]:
+        """Every issue's current finding, by repository and number. The store is free between pages."""
+        keys = sorted(self.standings())
+        for start in range(0, len(keys), _PAGE):
+            yield self.get(keys[start : start + _PAGE])
+
+    def history(self, key: IssueKey) -> list[Finding]:
+        """Every finding of one issue, oldest first."""
+        query = _SELECT.format("findings") + " WHERE repo = ? AND number = ? ORDER BY id"
+        with self._database.connect() as connection:
+            rows = connection.execute(query, key).fetchall()
+        return [_finding(row) for row in rows]
+
+    def standings(self) -> dict[IssueKey, Standing]:
+        query = "SELECT repo, number, verdict, issue_digest, inputs_digest FROM current_findings"
+        with self._database.connect() as connection:
+            rows = connection.execute(query).fetchall()
+        return {IssueKey(*row[:2]): Standing(Verdict(row[2]), *row[3:]) for row in rows}
+
+    def likely_duplicates(self) -> dict[IssueKey, tuple[int, ...]]:
+        """For each issue that has some, the others with its signature and release pattern."""
+        with self._database.connect() as connection:
+            groups = connection.execute("SELECT repo, numbers FROM likely_duplicates").fetchall()
+        return {
+            IssueKey(repo, number): tuple(other for other in numbers if other != number)
+            for repo, numbers in groups
+            for number in numbers
+        }
+
+    def unlocks(self) -> list[Unlock]:
+        """What undecided issues wait for, the most wanted first."""
+        with self._database.connect() as connection:
+            rows = connection.execute("SELECT verdict, need, issues FROM unlocks ORDER BY 3 DESC, 2").fetchall()
+        return [Unlock(Verdict(verdict), need, issues) for verdict, need, issues in rows]
+
+
+class SweepTable:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def start(self, source: str, releases: Sequence[str], at: datetime) -> int:
+        with self._database.connect() as connection:
+            sweep = scalar(connection, "SELECT coalesce(max(id), 0) + 1 FROM sweeps")
+            row = [sweep, source, to_column(at), list(releases)]
+            connection.execute("INSERT INTO sweeps VALUES (?, ?, ?, NULL, ?, 0, 0)", row)
+        return sweep
+
+    def update(self, sweep: int, done: int, total: int, finished_at: datetime | None = None) -> None:
+        with self._database.connect() as connection:
+            query = "UPDATE sweeps SET done = ?, total = ?, finished_at = ? WHERE id = ?"
+            connection.execute(query, [done, total, to_column(finished_at), sweep])
+
+    def all(self) -> list[Sweep]:
+        """Oldest first."""
+        query = "SELECT id, source, started_at, finished_at, releases, total, done FROM sweeps ORDER BY id"
+        with self._database.connect() as connection:
+            rows = connection.execute(query).fetchall()
+        return [
+            Sweep(sweep, source, started.replace(tzinfo=UTC), from_column(finished), tuple(releases), total, done)
+            for sweep, source, started, finished, releases, total, done in rows
+        ]
+
+
+def _finding_row(row: int, finding: Finding, sweep: int | None) -> Row:
+    plain = ("repo", "number", "reason", "strong", "stale", "needs", "current", "fixed_in", "introduced_in")
+    columns = (*plain, "regressed", "signature", "issue_digest", "inputs_digest")
+    return {
+        "id": row,
+        "sweep": sweep,
+        "kind": finding.kind.value,
+        "verdict": finding.verdict.value,
+        "symptom": finding.symptom.kind.value if finding.symptom else None,
+        "record": _FINDING.dump_json(finding, exclude={"repro"}, exclude_defaults=True).decode(),
+        **{column: getattr(finding, column) for column in columns},
+    }
+
+
+def _repro_row(finding: int, repro: Repro) -> Row:
+    return {
+        "finding": finding,
+        "script": repro.script,
+        "original": repro.original,
+        "origin": repro.origin,
+        "repairs": _REPAIRS.dump_json(repro.repairs).decode(),
+    }
+
+
+def _finding(row: tuple[Any, ...]) -> Finding:
+    record, script, original, origin, repairs = row
+    finding = _FINDING.validate_json(record)
+    if script is None:
+        return finding
+    return replace(finding, repro=Repro(script, original, origin, _REPAIRS.validate_json(repairs)))

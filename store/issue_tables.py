@@ -1,0 +1,171 @@
+"""Reads and writes issues, their comments, and maintainers' guidance on them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from store.database import Connection, Database, Row, from_column, insert, scalar, staged, to_column
+from store.findings import Guidance, Kind, Ruling
+from store.issues import Author, Comment, Issue, IssueKey, digest
+
+# Shorter bodies, such as an untouched template, are equal by chance.
+_SHORTEST_TELLING_BODY = 80
+
+
+class IssueTables:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def save(self, issues: Sequence[Issue]) -> None:
+        """Adds or updates ``issues``. An unchanged one costs no write."""
+        latest = {issue.key: issue for issue in issues}
+        if not latest:
+            return
+        digests = {key: digest(repr(issue)) for key, issue in latest.items()}
+        with self._database.connect() as connection:
+            with staged(connection, [key._asdict() for key in latest]):
+                query = "SELECT repo, number, digest FROM issues JOIN staged USING (repo, number)"
+                stored = {IssueKey(repo, number): old for repo, number, old in connection.execute(query).fetchall()}
+            changed = [issue for key, issue in latest.items() if stored.get(key) != digests[key]]
+            if outdated := [issue.key._asdict() for issue in changed if issue.key in stored]:
+                with staged(connection, outdated):
+                    for table in ("issues", "comments"):
+                        connection.execute(f"DELETE FROM {table} WHERE (repo, number) IN (FROM staged)")
+            insert(connection, "issues", [_issue_row(issue, digests[issue.key]) for issue in changed])
+            insert(connection, "comments", [row for issue in changed for row in _comment_rows(issue)])
+
+    def get(self, keys: Sequence[IssueKey]) -> list[Issue]:
+        """The stored issues among ``keys``, in that order."""
+        if not keys:
+            return []
+        with self._database.connect() as connection, staged(connection, [key._asdict() for key in keys]):
+            comments = _comments(connection)
+            rows = connection.execute(
+                """SELECT repo, number, title, body, author, association, closed, locked, labels, assignees,
+                          created_at, updated_at, url, comment_count
+                   FROM issues SEMI JOIN staged USING (repo, number)"""
+            ).fetchall()
+        found = {}
+        for (
+            repo,
+            number,
+            title,
+            body,
+            login,
+            role,
+            closed,
+            locked,
+            labels,
+            assignees,
+            made,
+            updated,
+            url,
+            count,
+        ) in rows:
+            found[repo, number] = Issue(
+                repo, number, title, body, Author(login, role), closed, locked, tuple(labels), tuple(assignees),
+                from_column(made), from_column(updated), url, tuple(comments[repo, number]), count,
+            )  # fmt: skip
+        return [found[key] for key in keys if key in found]
+
+    def numbered(self, number: int) -> list[IssueKey]:
+        """The stored issues with this number, in whichever repository."""
+        with self._database.connect() as connection:
+            rows = connection.execute("SELECT repo FROM issues WHERE number = ? ORDER BY 1", [number]).fetchall()
+        return [IssueKey(repo, number) for (repo,) in rows]
+
+    def filed_twice(self) -> dict[IssueKey, int]:
+        """Open issues whose title and body repeat an earlier open issue's, with that one's number."""
+        with self._database.connect() as connection:
+            rows = connection.execute(
+                """SELECT repo, number, min(number) OVER (PARTITION BY repo, wording) AS first
+                   FROM issues WHERE wording IS NOT NULL AND NOT closed QUALIFY first < number"""
+            ).fetchall()
+        return {IssueKey(repo, number): first for repo, number, first in rows}
+
+    def guidance(self) -> dict[IssueKey, Guidance]:
+        with self._database.connect() as connection:
+            rows = connection.execute(
+                """SELECT repo, number, subject, value FROM guidance
+                   QUALIFY id = max(id) OVER (PARTITION BY repo, number, subject) ORDER BY id"""
+            ).fetchall()
+        found: dict[IssueKey, Guidance] = defaultdict(Guidance)
+        for repo, number, subject, value in rows:
+            key = IssueKey(repo, number)
+            if subject == "script":
+                found[key] = replace(found[key], script=value)
+            elif subject == "kind":
+                found[key] = replace(found[key], kind=value and Kind(value))
+            elif subject == "reverify":
+                found[key] = replace(found[key], reverify=bool(value))
+            elif value:
+                ruling = (subject.removeprefix("ruling:"), Ruling(value))
+                found[key] = replace(found[key], rulings=(*found[key].rulings, ruling))
+        return dict(found)
+
+    def rule(self, key: IssueKey, script: str, ruling: Ruling | None, by: str, at: datetime) -> None:
+        """Allows or skips exactly this text. None takes a ruling back."""
+        self._guide(key, f"ruling:{digest(script)}", ruling, by, at)
+
+    def set_script(self, key: IssueKey, script: str | None, by: str, at: datetime) -> None:
+        """Has sweeps run ``script`` for this issue. None goes back to the issue's own."""
+        self._guide(key, "script", script, by, at)
+
+    def set_kind(self, key: IssueKey, kind: Kind | None, by: str, at: datetime) -> None:
+        self._guide(key, "kind", kind, by, at)
+
+    def set_reverify(self, key: IssueKey, wanted: bool, by: str, at: datetime) -> None:
+        """Has sweeps run this issue although a comment confirmed it recently."""
+        self._guide(key, "reverify", "yes" if wanted else None, by, at)
+
+    def _guide(self, key: IssueKey, subject: str, value: str | None, by: str, at: datetime) -> None:
+        with self._database.connect() as connection:
+            row = [scalar(connection, "SELECT count(*) + 1 FROM guidance"), *key, subject, value, by, to_column(at)]
+            connection.execute("INSERT INTO guidance VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+
+
+def _issue_row(issue: Issue, issue_digest: str) -> Row:
+    telling = len(issue.body) >= _SHORTEST_TELLING_BODY
+    return {
+        **issue.key._asdict(),
+        "title": issue.title,
+        "body": issue.body,
+        "author": issue.author.login,
+        "association": issue.author.association,
+        "closed": issue.closed,
+        "locked": issue.locked,
+        "labels": issue.labels,
+        "assignees": issue.assignees,
+        "created_at": to_column(issue.created_at),
+        "updated_at": to_column(issue.updated_at),
+        "url": issue.url,
+        "comment_count": issue.comment_count,
+        "digest": issue_digest,
+        "wording": digest(issue.title.strip(), issue.body.strip()) if telling else None,
+    }
+
+
+def _comment_rows(issue: Issue) -> list[Row]:
+    return [
+        {
+            **issue.key._asdict(),
+            "position": position,
+            "body": comment.body,
+            "author": comment.author.login,
+            "association": comment.author.association,
+            "created_at": to_column(comment.created_at),
+        }
+        for position, comment in enumerate(issue.comments)
+    ]
+
+
+def _comments(connection: Connection) -> dict[tuple[str, int], list[Comment]]:
+    found = defaultdict(list)
+    rows = connection.execute(
+        """SELECT repo, number, body, author, association, created_at
+           FROM comments SEMI JOIN staged USING (repo, number) ORDER BY position"""
+    ).fetchall()
+    for repo, number, body, login, association, created_at in rows:
+        found[repo, number].append(Comment(body, Author(login, association), from_column(created_at)))
+    return found

@@ -1,0 +1,65 @@
+"""An issue as its tracker has it."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+_COLLABORATORS = frozenset({"OWNER", "MEMBER", "COLLABORATOR"})
+
+
+def digest(*parts: object) -> str:
+    """A short stable name for ``parts``, long enough (128 bits) that nobody can forge a second holder."""
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:32]
+
+
+class IssueKey(NamedTuple):
+    repo: str  # "owner/name", or empty for an issue from a file that gave no URL
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.repo}#{self.number}"
+
+
+@dataclass(frozen=True)
+class Author:
+    login: str = ""  # empty for a deleted or unknown user
+    association: str = ""  # GitHub's author_association
+
+    @property
+    def is_collaborator(self) -> bool:
+        return self.association in _COLLABORATORS
+
+    @property
+    def is_bot(self) -> bool:
+        return self.login.endswith("[bot]") or self.login in ("pytorchbot", "pytorch-bot", "pytorchmergebot")
+
+
+@dataclass(frozen=True)
+class Comment:
+    body: str
+    author: Author = Author()
+    created_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Issue:
+    repo: str
+    number: int
+    title: str = ""
+    body: str = ""
+    author: Author = Author()
+    closed: bool = False
+    locked: bool = False
+    labels: tuple[str, ...] = ()
+    assignees: tuple[str, ...] = ()
+    created_at: datetime | None = None
+    updated_at: datetime | None = None
+    url: str = ""
+    comments: tuple[Comment, ...] = ()
+    comment_count: int = 0  # more than len(comments) when an export gave the count alone
+
+    @property
+    def key(self) -> IssueKey:
+        return IssueKey(self.repo, self.number)

@@ -1,0 +1,96 @@
+"""Environments, and the raw runs made in them. Outcomes are derived from these, never stored in them."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from store.issues import digest
+
+
+class Capability(StrEnum):
+    EAGER = "eager"
+    NUMPY = "numpy"
+    DYNAMO = "dynamo"
+    INDUCTOR = "inductor"
+    GLOO = "gloo"
+    CUDA = "cuda"
+
+
+@dataclass(frozen=True)
+class Environment:
+    """One torch release, installed and probed."""
+
+    id: str  # changes whenever torch, Python or any installed package does
+    name: str
+    release: str  # plain: 2.1.2
+    build: str  # exact: torch.__version__ and the commit
+    python: str
+    python_version: str
+    source: str
+    folders: tuple[str, ...]  # all that the sandbox must show for the interpreter to work
+    capabilities: tuple[Capability, ...] = ()
+    problems: tuple[tuple[Capability, str], ...] = ()
+    cache: str = ""  # the folder of its warmed Inductor cache
+
+
+class Mode(StrEnum):
+    WARM = "warm"  # a fork of a process that has imported torch
+    COLD = "cold"  # a new interpreter
+
+
+class Limit(StrEnum):
+    TIME = "time"
+    MEMORY = "memory"
+    PROCESSES = "processes"
+    DISK = "disk"
+    OUTPUT = "output"
+
+
+@dataclass(frozen=True)
+class Frame:
+    file: str
+    line: int
+    function: str
+    code: str = ""
+
+
+@dataclass(frozen=True)
+class Raised:
+    """One exception of a chain."""
+
+    type: str  # without its module
+    message: str
+    frames: tuple[Frame, ...] = ()  # outermost first
+
+
+@dataclass(frozen=True)
+class RunKey:
+    script: str  # the script's digest
+    environment: str  # Environment.id
+    mode: Mode
+    seed: int
+    attempt: int
+
+
+@dataclass(frozen=True)
+class Run:
+    key: RunKey
+    release: str
+    build: str
+    exit_code: int | None = None
+    signal: str | None = None
+    limit: Limit | None = None
+    limit_value: float | None = None  # in seconds, megabytes or processes: a higher setting calls for a new run
+    errors: tuple[Raised, ...] = ()  # the one that ended the script first, then its causes
+    warnings: tuple[str, ...] = ()
+    stdout: str = ""
+    stderr: str = ""
+    seconds: float = 0.0
+
+    @property
+    def id(self) -> str:
+        key = self.key
+        return digest(key.script, key.environment, key.mode, key.seed, key.attempt, self.limit, self.limit_value)
+
+    @property
+    def succeeded(self) -> bool:
+        return self.exit_code == 0 and self.limit is None

@@ -1,0 +1,36 @@
+"""The store: one folder that holds all that torchscrub knows about a backlog."""
+
+import os
+from pathlib import Path
+
+from store.database import Database, StoreError
+from store.finding_tables import FindingTables, SweepTable
+from store.issue_tables import IssueTables
+from store.run_tables import RunTables
+
+
+class Store:
+    """Opens the store in ``folder``, creating or migrating it. Any number of processes may hold one at once."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder).expanduser().absolute()
+        self.database = Database(self.folder)
+        self.database.migrate()
+        self.issues = IssueTables(self.database)
+        self.runs = RunTables(self.database)
+        self.findings = FindingTables(self.database)
+        self.sweeps = SweepTable(self.database)
+
+    def export(self, folder: Path) -> list[Path]:
+        """Writes every table and view as a Parquet file, all from one moment. No reader sees half a file."""
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise StoreError(f"Cannot export to {folder}: {error.strerror}.") from error
+        written = []
+        with self.database.connect() as connection:
+            for (name,) in connection.execute("SELECT table_name FROM information_schema.tables ORDER BY 1").fetchall():
+                draft = folder / f".{name}.parquet.part"
+                connection.execute(f'COPY "{name}" TO ? (FORMAT parquet, COMPRESSION zstd)', [str(draft)])
+                written.append(draft.replace(folder / f"{name}.parquet"))
+        return written
