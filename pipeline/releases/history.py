@@ -4,6 +4,7 @@ import tomllib
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 from pipeline.bundled import bundled
@@ -45,7 +46,7 @@ def main_on(day: date) -> str:
 def filed_on(number: int) -> date | None:
     """About when pytorch/pytorch's issue of this number was filed."""
     marks = [(each.issue, each.date) for each in _calendar() if each.issue]
-    for (low, start), (high, end) in zip(marks, marks[1:], strict=False):
+    for (low, start), (high, end) in pairwise(marks):
         if low <= number < high:
             return start + (end - start) * (number - low) / (high - low)
     return None

@@ -1,0 +1,1 @@
+"""From findings to proposals, decisions and posts on GitHub."""

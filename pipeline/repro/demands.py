@@ -1,0 +1,50 @@
+"""What a script asks of the machine and of the way it is run."""
+
+import ast
+import re
+
+from pipeline.repro import source
+
+_DEVICES = {"cuda": "CUDA", "mps": "MPS", "xpu": "XPU", "hpu": "HPU", "npu": "NPU", "xla": "XLA", "mtia": "MTIA"}
+DEVICE_STRING = re.compile(rf"({'|'.join(_DEVICES)})(:\d*)?$")
+
+# A fork has already read its variables, shares one hash seed, runs one thread, and skips the interpreter's shutdown.
+_COLD = re.compile(
+    r"\benviron\b(?!\[.(MASTER_|RANK|WORLD_SIZE|LOCAL_RANK)|\.get\()|putenv|set_num_(interop_)?threads|get_num_threads"
+    r"|sys\.modules|\bhash\(|importlib\.reload|__del__|\bgc\.get_"
+)
+
+
+def needs_cold(script: str) -> bool:
+    """Whether a fork of a warm process could hide what the script does."""
+    code = re.sub(r"(?m)^\s*#.*", "", script)
+    only_imports = all(isinstance(each, source.Import) for each in source.tree(script).body)
+    return bool(_COLD.search(code)) or only_imports
+
+
+def accelerator(script: str) -> str | None:
+    """The kind of device that the script uses, or would use if there were one."""
+    if not re.search("|".join(_DEVICES) + "|nccl", script):
+        return None
+    for node in source.nodes(script):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            if found := DEVICE_STRING.match(node.value):
+                return _DEVICES[found[1]]
+            if node.value == "nccl":
+                return "CUDA"
+        elif isinstance(node, ast.Call):
+            name = source.dotted(node.func)
+            harmless = name.endswith(("is_available", "manual_seed", "manual_seed_all", "empty_cache"))
+            if name.endswith(".cuda") or (name.startswith("torch.cuda.") and not harmless):
+                return "CUDA"
+    return None
+
+
+def gpus_wanted(script: str) -> int:
+    """How many CUDA devices the script takes for granted."""
+    numbers = [int(number) for number in re.findall(r"(?:cuda:|\.cuda\(|set_device\()(\d)\b", script)]
+    return max([*numbers, int("nccl" in script or "DataParallel" in script)]) + 1
+
+
+def starts_processes(script: str) -> bool:
+    return bool(re.search(r"\bspawn\(|\bProcess\(|\bPool\(|distributed\.run\b|torchrun|start_processes\(", script))

@@ -1,0 +1,130 @@
+"""Splits a post into prose and blocks, as its author meant it and not as CommonMark would.
+
+People open fences in the middle of a line, close them at the end of one, forget to close them,
+and leave them out. One pass over the lines copes with that in linear time.
+"""
+
+import re
+from dataclasses import dataclass
+
+_OPENING = re.compile(r"(`{3,}|~{3,})[ \t]*([\w+#.\[\]-]{0,30})[ \t]*$")
+_UNFENCED_START = re.compile(
+    r"\s*(import \w|from [\w.]+ import |>>> ?\w|In \[\d+\]:|class \w+\(.*:$|def \w+\(.*:$|@torch)"
+)
+_UNFENCED_LINE = re.compile(
+    r"[ \t]|$|#(?!##)|>>>|\.\.\.|In \[|Out\[|@\w+[.(]|[)\]}]|(import|from|def|class|for|with|if|else|elif|try|except"
+    r"|finally|while|assert|del)\b.{0,300}[^.?!]$|[\w.]{1,80}(\[|\(|\s{0,9}[-+*/]?=[^=]|, ?[\w, ]{1,80}=|: [\w.\[\]]{1,80} =)"
+)
+_VERSIONS_HEADING = re.compile(r"#+ *(versions?|environment|system info\w*)\b", re.IGNORECASE)
+_LEAD = 300
+
+
+@dataclass(frozen=True)
+class Block:
+    text: str
+    tag: str = ""
+    lead: str = ""  # the prose just before it
+
+
+@dataclass(frozen=True)
+class Post:
+    prose: str  # without blocks, HTML comments and the section on versions
+    blocks: tuple[Block, ...]
+    versions: str  # that section, which lists hardware that may have nothing to do with the bug
+
+
+def _without_html_comments(text: str) -> str:
+    kept, position = [], 0
+    while (start := text.find("<!--", position)) >= 0 and (end := text.find("-->", start)) >= 0:
+        kept.append(text[position:start])
+        position = end + 3
+    return "".join([*kept, text[position:]])
+
+
+def _fence(line: str) -> tuple[str, str, str, str] | None:
+    """The prose before an opening fence, the fence, its tag, and any code that follows on the same line."""
+    start = line.find("```")
+    if start < 0 and line.lstrip().startswith("~~~"):
+        start = line.find("~~~")
+    if start < 0:
+        return None
+    rest = line[start:].lstrip(line[start])
+    mark = line[start : len(line) - len(rest)]
+    if opening := _OPENING.match(mark[:3] + rest):
+        return line[:start], mark, opening[2].lower(), ""
+    if mark[0] == "~" or "```" in rest:
+        return None  # an underline in an error message, or inline code
+    if re.match(r"\w+ +(title|name|file)\w*=", rest):
+        return line[:start], mark, rest.split()[0].lower(), ""
+    return line[:start], mark, "", re.sub(r"^python3? (?=import |from )", "", rest)
+
+
+def _fenced(lines: list[str], index: int, mark: str, quoted: bool) -> tuple[list[str], int, str]:
+    """The lines of a block, the index after it, and any prose that follows its closing fence."""
+    body = []
+    for position in range(index, len(lines)):
+        line = re.sub(r"^ {0,3}> ?", "", lines[position]) if quoted else lines[position]
+        stripped = line.strip()
+        if mark[0] == "~":
+            if stripped == mark:
+                return body, position + 1, ""
+        elif stripped.startswith(mark):
+            after = stripped.lstrip("`")
+            reopens = after.lower() in ("python", "py")  # the author never closed the block before this one
+            return body, position + (not reopens), "" if reopens else after
+        elif stripped.endswith(mark) and stripped.count("```") == 1:
+            return [*body, line.rstrip().rstrip("`")], position + 1, ""
+        body.append(line)
+    return body, len(lines), ""
+
+
+def _unfenced(lines: list[str], index: int) -> int:
+    """Where code that starts at ``index`` without a fence ends."""
+    session = lines[index].lstrip().startswith((">>>", "In ["))
+    end = index + 1
+    while end < len(lines) and "```" not in lines[end] and not lines[end].startswith(("## ", "Traceback")):
+        if not (_UNFENCED_LINE.match(lines[end]) or (session and lines[end - 1].strip())):
+            break
+        end += 1
+    return end
+
+
+def split(text: str) -> Post:
+    lines = _without_html_comments(text).replace("<pre>", "\n```\n").replace("</pre>", "\n```\n").split("\n")
+    prose: list[str] = []
+    versions: list[str] = []
+    blocks: list[Block] = []
+    lead, index, in_versions = "", 0, False
+    while index < len(lines):
+        line, body, tag, after = lines[index], None, "", ""
+        index += 1
+        if fence := _fence(line):
+            line, mark, tag, first = fence
+            body, index, after = _fenced(lines, index, mark, line.lstrip().startswith(">"))
+            body = [first, *body] if first else body
+        elif _UNFENCED_START.match(line.lstrip("`")[:300]) and not _inside_traceback(prose):
+            start, index = index - 1, _unfenced(lines, index - 1)
+            if index - start > 1:
+                body = [each.strip("`") if each.count("`") == 1 else each for each in lines[start:index]]
+                line = ""
+        if line.startswith("#"):
+            in_versions = bool(_VERSIONS_HEADING.match(line))
+        (versions if in_versions else prose).append(line)
+        lead = f"{lead}\n{line}"[-_LEAD:] if line.strip() else lead
+        if body is not None:
+            blocks.append(Block("\n".join(body).strip("\n"), tag, lead.strip()))
+            (versions if in_versions else prose).extend([*(body if in_versions else []), after])
+            lead = after[-_LEAD:]
+    return Post("\n".join(prose), tuple(block for block in blocks if block.text.strip()), "\n".join(versions))
+
+
+def _inside_traceback(prose: list[str]) -> bool:
+    return bool(prose) and prose[-1].lstrip().startswith("File ")
+
+
+def inline_code(prose: str) -> list[str]:
+    """What stands between backticks or double quotes, and in block quotes."""
+    spans = re.findall(
+        r"`([^`]{8,1000})`|[\"\u201c]([^\"\u201d\n]{16,300})[\"\u201d]|^> ?(.{16,1000})$", prose, re.MULTILINE
+    )
+    return ["".join(span).strip() for span in spans]

@@ -1,0 +1,147 @@
+"""Whether two errors are the same one, through wrappers, rewording and changed numbers."""
+
+import re
+from collections.abc import Sequence
+
+from store.runs import Frame, Raised
+
+SCRIPT = "repro.py"
+
+# These carry another error, and say nothing by their own class.
+_WRAPPERS = frozenset({
+    "", "BackendCompilerFailed", "InternalTorchDynamoError", "TorchRuntimeError", "InductorError", "LoweringException",
+    "UserError", "ProcessRaisedException", "ChildFailedError", "UncapturedHigherOrderOpError",
+})  # fmt: skip
+GRAPH_BREAKS = frozenset({"Unsupported", "UserError", "ArgsMismatchError", "SkipFrame", "UncapturedHigherOrderOpError"})
+_ADVICE = re.compile(
+    r"from user code|Set TORCH|You can suppress this|For more (information|details|debugging)|While executing %|Original traceback"
+    r"|Exception raised from|\(most recent call first\)|User Stack|To execute this test|Potential framework code|Caused by: "
+)
+_BOILERPLATE = re.compile(
+    r"backend='?[\w.]*'? raised( \w+)?:|(Failed running|Dynamo failed to run FX node with fake tensors:) call_\w+ .*?\*\*\{.*?\}\):( got)?"
+    r"|\b\w*(Error|Exception|Unsupported|SymNode)(:|(?=\())|The following operation failed in the TorchScript interpreter\."
+    r"|please report a bug to PyTorch|\bat 0x[0-9a-f]+|[\"']?(?<![\w.])[\w.~:-]*(?:[/\\][\w.+-]+){2,}[\"']?|^\s*Hint: .*"
+)
+_EXCERPT = re.compile(r"\s*(File \"|at \S+:\d|Traceback|[~^]{2,}|def |@torch|return |frame #)")
+_COMMON = frozenset(
+    {"a", "an", "the", "of", "to", "in", "is", "for", "and", "or", "at", "on", "be", "it", "class", "line"}
+)
+# Frames that only raise or pass on an error made elsewhere.
+_PASSING_ON = re.compile(
+    r"unimplemented\w*|wrapper|inner|_fn|__call__|reraise|run_node|wrap_fake_exception|get_fake_value"
+)
+_TELLING_WORDS = 3
+
+
+def lines_of(message: str) -> list[str]:
+    """The lines of a message that say something about this error in particular."""
+    own = _ADVICE.split(message[:6000], maxsplit=1)[0]
+    lines = (_BOILERPLATE.sub(" ", line[:1200]).strip() for line in own.split("\n") if not _EXCERPT.match(line))
+    return [line for line in lines if words_of(line)]
+
+
+def words_of(text: str) -> set[str]:
+    """Without numbers, which follow the input, and the module paths of classes, which move."""
+    text = re.sub(r"\b(?:torch|__main__|__torch__)(?:\.\w+)*\.(?=[A-Z_]\w*['>])", "", text)
+    return {word for word in re.findall(r"[^\W\d]+", text.lower()) if len(word) > 1 or not word.isascii()} - _COMMON
+
+
+def is_telling(error: Raised) -> bool:
+    """Whether a quoted error has any text or frames to know it by."""
+    return bool(lines_of(error.message) or innermost(error))
+
+
+def innermost(error: Raised) -> Frame | None:
+    """The frame in torch at which it went wrong."""
+    frames = [
+        each for each in error.frames if each.file.startswith("torch/") and not _PASSING_ON.fullmatch(each.function)
+    ]
+    return frames[-1] if frames else None
+
+
+def _same_place(one: Raised, other: Raised) -> bool:
+    here, there = innermost(one), innermost(other)
+    if not here or not there:
+        return False
+    same_file = here.file.rsplit("/", 1)[-1] == there.file.rsplit("/", 1)[-1]
+    if here.code.startswith("assert") and there.code.startswith("assert"):
+        return same_file and here.code == there.code  # one function can hold many
+    return same_file and here.function == there.function
+
+
+def _share(wanted: set[str], found: set[str]) -> float:
+    return len(wanted & found) / len(wanted) if wanted else 0.0
+
+
+def _has_class(quoted: Raised, chain: Sequence[Raised]) -> bool:
+    if quoted.type in _WRAPPERS or any(quoted.type == each.type or f"{quoted.type}" in each.message for each in chain):
+        return True
+    return quoted.type in GRAPH_BREAKS and any(each.type in GRAPH_BREAKS for each in chain)
+
+
+def matches(quoted: Raised, chain: Sequence[Raised], threshold: float, exact: bool = False) -> bool:
+    """Whether ``chain``, from a run, shows the error that a report quotes."""
+    lines = lines_of(quoted.message)
+    if not lines:
+        return any(quoted.type == each.type and _same_place(quoted, each) for each in chain)
+    wanted: set[str] = set()
+    for line in lines:  # the first line says what is wrong, unless it is only a heading for the next
+        wanted |= words_of(line)
+        if len(wanted) >= _TELLING_WORDS and not line.endswith(":"):
+            break
+    found = [words_of(" ".join(lines_of(each.message))) for each in chain]
+    if exact:
+        return any(
+            words_of(" ".join(lines_of(each.message)[: len(lines)])) == words_of(" ".join(lines)) for each in chain
+        )
+    best = max((_share(wanted, each) for each in found), default=0.0)
+    if not _has_class(quoted, chain):
+        return best == 1 and len(wanted) > 2 * _TELLING_WORDS  # only the class has changed
+    if len(wanted) <= _TELLING_WORDS:
+        return best == 1 and bool(quoted.type)
+    return best >= threshold or (best >= threshold * 2 / 3 and any(_same_place(quoted, each) for each in chain))
+
+
+def script_line(chain: Sequence[Raised]) -> str:
+    """The line of the script that led to the error. Dynamo and TorchScript give it in their message."""
+    for error in chain:
+        if lines := re.findall(rf'{SCRIPT}", line \d+, in \S+\n\s*(.+)', error.message):
+            return str(lines[-1]).strip()
+        if marked := re.search(r"(.+)\n\s*~+.* <--- HERE", error.message[:3000]):
+            return marked[1].strip()
+    return next((frame.code for error in chain for frame in reversed(error.frames) if frame.file == SCRIPT), "")
+
+
+def same_failure(one: Sequence[Raised], other: Sequence[Raised]) -> bool:
+    """Whether two runs of one script failed for one reason, however the two releases word it."""
+    if not one or not other or script_line(one) != script_line(other):
+        return False
+    if one[0].type in GRAPH_BREAKS and other[0].type in GRAPH_BREAKS:
+        return True
+    for first in one:
+        for second in other:
+            ours, theirs = (words_of(" ".join(lines_of(each.message)[:2])) for each in (first, second))
+            alike = min(_share(ours, theirs), _share(theirs, ours)) >= 0.5 or ours == theirs == set()
+            placed = _same_place(first, second) or not (ours or innermost(first) or innermost(second))
+            if first.type == second.type and (placed or (alike and bool(ours))):
+                return True
+    return False
+
+
+def headline(chain: Sequence[Raised]) -> str:
+    """One line for a person."""
+    error = chain[0]
+    lines = [line for line in error.message.split("\n") if line.strip()]
+    text = next((line for line in lines if lines_of(line) and not line.rstrip().endswith(":")), "")
+    if not lines_of(error.message) and (frame := innermost(error) or next(reversed(error.frames), None)):
+        text = f"{frame.code} (in {frame.function})"
+    return f"{error.type}: {' '.join((text or ' '.join(lines)).split())}".rstrip(": ")[:300]
+
+
+def signature(chain: Sequence[Raised]) -> str | None:
+    """What two reports of one bug would have in common. None when the error is too general to say."""
+    error = chain[0]
+    frame, words = innermost(error), sorted(words_of(" ".join(lines_of(error.message)[:2])))
+    if not frame and len(words) < 2 * _TELLING_WORDS:
+        return None
+    return f"{error.type} in {frame.function if frame else 'C++'}: {' '.join(words)}"[:400]
