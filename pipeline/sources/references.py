@@ -15,6 +15,12 @@ def repo_of(url: str) -> str:
     return found[1].lower() if found else ""
 
 
+def number_of(url: str) -> int | None:
+    """The number in an issue's web or API address."""
+    found = _ISSUE_URL.match(url)
+    return int(found[3]) if found else None
+
+
 def is_pull_request(url: str) -> bool:
     found = _ISSUE_URL.match(url)
     return bool(found and found[2] == "pull")
