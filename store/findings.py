@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from store.ci import CiResult, CiTest, Patch
 from store.issues import IssueKey, digest
 from store.runs import Raised
+
+DERIVED = "a script derived from"  # how the origin of a derived repro starts
 
 
 class Kind(StrEnum):
@@ -102,6 +105,11 @@ class Repro:
     def digest(self) -> str:
         return digest(self.script)
 
+    @property
+    def derived(self) -> bool:
+        """Whether we wrote it from a test's name, so that its passing alone proves no fix."""
+        return self.origin.startswith(DERIVED)
+
     def repaired(self, script: str, name: str, note: str) -> "Repro":
         """This repro with a new text, and the change on record."""
         if script == self.script:
@@ -152,6 +160,11 @@ class Finding:
     runs: tuple[str, ...] = ()  # Run.id of every run made for it
     minimized: str | None = None
     conditions: tuple[str, ...] = ()  # what the bug needs in order to show, a phrase each
+    test: CiTest | None = None  # the failing test that the issue names
+    test_result: CiResult | None = None
+    polluters: tuple[str, ...] = ()  # the tests that change its result by running before it
+    trivial_fix: str | None = None  # one sentence about a marker that is no longer needed
+    patch: Patch | None = None  # that removes the marker
     issue_digest: str = ""  # of the text that it was drawn from
     inputs_digest: str = ""  # of all that it depends on; a sweep redoes it only when this changes
 

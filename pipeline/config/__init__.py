@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from pipeline.bundled import bundled
+from pipeline.config.ci import CiConfig
 from pipeline.config.dashboard import DashboardConfig
 from pipeline.config.github import ActionsConfig, GitHubConfig
 from pipeline.config.minimize import MinimizeConfig
@@ -37,6 +38,7 @@ class Config(Section):
     verdict: VerdictConfig
     sweep: SweepConfig
     minimize: MinimizeConfig
+    ci: CiConfig
     github: GitHubConfig
     actions: ActionsConfig
     dashboard: DashboardConfig
