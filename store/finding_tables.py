@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from store.database import Database, Row, from_column, insert, scalar, staged, to_column
-from store.findings import Finding, Repair, Repro, Sweep, Verdict
+from store.findings import Finding, Kind, Repair, Repro, Sweep, Verdict
 from store.issues import IssueKey
 
 _FINDING = TypeAdapter(Finding)
@@ -33,6 +33,16 @@ class Unlock:
 
     verdict: Verdict
     need: str
+    issues: int
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How many issues share a verdict, and for fixed ones a release and a strength."""
+
+    verdict: Verdict
+    fixed_in: str | None
+    strong: bool
     issues: int
 
 
@@ -65,11 +75,40 @@ class FindingTables:
             rows = connection.execute(query).fetchall()
         return [_finding(row) for row in rows]
 
-    def pages(self) -> Iterator[list[Finding]]:
-        """Every issue's current finding, by repository and number. The store is free between pages."""
-        keys = sorted(self.standings())
+    def pages(self, keys: Sequence[IssueKey] | None = None) -> Iterator[list[Finding]]:
+        """The current findings of ``keys``, or of all, by repository and number. The store is free between pages."""
+        keys = self.keys() if keys is None else sorted(keys)
         for start in range(0, len(keys), _PAGE):
             yield self.get(keys[start : start + _PAGE])
+
+    def keys(self, verdicts: Sequence[Verdict] = (), kinds: Sequence[Kind] = ()) -> list[IssueKey]:
+        """The issues whose finding has one of these verdicts and one of these kinds. Empty stands for any."""
+        query = """SELECT repo, number FROM current_findings
+                   WHERE list_contains(?, verdict) AND list_contains(?, kind) ORDER BY repo, number"""
+        wanted = [[each.value for each in verdicts or Verdict], [each.value for each in kinds or Kind]]
+        with self._database.connect() as connection:
+            return [IssueKey(*row) for row in connection.execute(query, wanted).fetchall()]
+
+    def headings(self, keys: Sequence[IssueKey]) -> dict[IssueKey, tuple[str, str]]:
+        """The title and URL of each of these issues, which is all of them that a list of findings shows."""
+        rows = self._among("SELECT repo, number, title, url FROM {}", "issues", keys)
+        return {IssueKey(repo, number): (title, url) for repo, number, title, url in rows}
+
+    def tallies(self, keys: Sequence[IssueKey] | None = None) -> list[Tally]:
+        """The current findings of ``keys``, or of all, counted."""
+        query = """SELECT verdict, if(verdict = 'fixed', fixed_in, NULL), verdict = 'fixed' AND strong, count(*)
+                   FROM {} GROUP BY ALL ORDER BY ALL"""
+        return [Tally(Verdict(verdict), *rest) for verdict, *rest in self._among(query, "current_findings", keys)]
+
+    def _among(self, query: str, table: str, keys: Sequence[IssueKey] | None) -> list[tuple[Any, ...]]:
+        """The rows of ``query``, whose ``{}`` stands for ``table`` narrowed to ``keys``."""
+        if keys is not None and not keys:
+            return []
+        with self._database.connect() as connection:
+            if keys is None:
+                return connection.execute(query.format(table)).fetchall()
+            with staged(connection, [key._asdict() for key in keys]):
+                return connection.execute(query.format(f"{table} SEMI JOIN staged USING (repo, number)")).fetchall()
 
     def history(self, key: IssueKey) -> list[Finding]:
         """Every finding of one issue, oldest first."""
@@ -84,6 +123,11 @@ class FindingTables:
             rows = connection.execute(query).fetchall()
         return {IssueKey(*row[:2]): Standing(Verdict(row[2]), *row[3:]) for row in rows}
 
+    def ever_fixed(self) -> set[IssueKey]:
+        with self._database.connect() as connection:
+            rows = connection.execute("SELECT DISTINCT repo, number FROM findings WHERE verdict = 'fixed'").fetchall()
+        return {IssueKey(*row) for row in rows}
+
     def likely_duplicates(self) -> dict[IssueKey, tuple[int, ...]]:
         """For each issue that has some, the others with its signature and release pattern."""
         with self._database.connect() as connection:
@@ -94,10 +138,11 @@ class FindingTables:
             for number in numbers
         }
 
-    def unlocks(self) -> list[Unlock]:
-        """What undecided issues wait for, the most wanted first."""
-        with self._database.connect() as connection:
-            rows = connection.execute("SELECT verdict, need, issues FROM unlocks ORDER BY 3 DESC, 2").fetchall()
+    def unlocks(self, keys: Sequence[IssueKey] | None = None) -> list[Unlock]:
+        """What the undecided issues among ``keys``, or among all, wait for, the most wanted first."""
+        query = """SELECT verdict, need, count(*) FROM (SELECT verdict, unnest(needs) AS need FROM {})
+                   SEMI JOIN unlocks USING (verdict, need) GROUP BY ALL ORDER BY 3 DESC, 2"""
+        rows = self._among(query, "current_findings", keys)
         return [Unlock(Verdict(verdict), need, issues) for verdict, need, issues in rows]
 
 

@@ -1,0 +1,95 @@
+"""One row of a report: a finding with what the store knows around it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+from pipeline.actions.drafting import actions_by_issue
+from store.findings import Finding, Kind, Verdict
+from store.issues import IssueKey
+from store.store import Store
+
+
+@dataclass(frozen=True)
+class Row:
+    finding: Finding
+    title: str = ""
+    url: str = ""
+    likely_duplicates: tuple[int, ...] = ()
+    actions: Sequence[str] = ()
+
+    def fields(self) -> dict[str, Any]:
+        """The public keys of the jsonl and csv formats, in their order. docs/input.md describes each."""
+        finding, repro, symptom = self.finding, self.finding.repro, self.finding.symptom
+        return {
+            "repo": finding.repo,
+            "number": finding.number,
+            "title": self.title,
+            "url": self.url,
+            "kind": finding.kind.value,
+            "verdict": finding.verdict.value,
+            "reason": finding.reason,
+            "strong": finding.strong,
+            "fixed_in": finding.fixed_in,
+            "introduced_in": finding.introduced_in,
+            "regressed": finding.regressed,
+            "current": finding.current,
+            "releases": {release: outcome.value for release, outcome in finding.releases},
+            "ratio": finding.ratio,
+            "symptom": symptom and symptom.kind.value,
+            "reported_release": finding.reported_release,
+            "reported_error": finding.reported_error,
+            "observed_error": finding.observed_error,
+            "notes": finding.notes,
+            "needs": finding.needs,
+            "flags": [asdict(flag) for flag in finding.flags],
+            "stale": finding.stale,
+            "dissent": finding.dissent,
+            "duplicate_of": finding.duplicate_of,
+            "likely_duplicates": self.likely_duplicates,
+            "actions": self.actions,
+            "runs": len(finding.runs),
+            "origin": repro and repro.origin,
+            "repairs": [repair.name for repair in repro.repairs] if repro else [],
+            "conditions": finding.conditions,
+            "repro": repro and repro.script,
+            "minimized": finding.minimized,
+        }
+
+
+FIELDS = tuple(Row(Finding("", 0, Kind.BUG, Verdict.NOT_RUN, "")).fields())
+
+
+@dataclass(frozen=True)
+class Report:
+    """The findings of ``keys``, read a page at a time."""
+
+    store: Store
+    keys: Sequence[IssueKey]
+
+    @cached_property
+    def _duplicates(self) -> dict[IssueKey, tuple[int, ...]]:
+        return self.store.findings.likely_duplicates()
+
+    @cached_property
+    def _several_repos(self) -> bool:
+        return len({key.repo for key in self.keys} - {""}) > 1
+
+    def name(self, key: IssueKey) -> str:
+        """The shortest name that tells the issue from the report's others."""
+        return str(key) if self._several_repos else f"#{key.number}"
+
+    def rows(self) -> Iterator[Row]:
+        """By repository and number, with each issue's actions."""
+        return self._rows(self.keys, actions_by_issue(self.store))
+
+    def with_verdict(self, verdict: Verdict) -> Iterator[Row]:
+        return self._rows(list(set(self.store.findings.keys([verdict])).intersection(self.keys)), {})
+
+    def _rows(self, keys: Sequence[IssueKey], actions: Mapping[IssueKey, Sequence[str]]) -> Iterator[Row]:
+        for page in self.store.findings.pages(keys):
+            headings = self.store.findings.headings([finding.key for finding in page])
+            for finding in page:
+                title, url = headings.get(finding.key, ("", ""))
+                yield Row(finding, title, url, self._duplicates.get(finding.key, ()), actions.get(finding.key, ()))
