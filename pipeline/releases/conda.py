@@ -40,7 +40,8 @@ async def _install(specs: Sequence[str], prefix: Path, channel: str, cache: Path
     virtual = [package.into_generic() for package in rattler.VirtualPackage.detect()]
     if cuda and not any(package.name.normalized == "__cuda" for package in virtual):
         # A CUDA environment may be built on a machine without a driver, such as an image builder.
-        virtual.append(rattler.GenericVirtualPackage(rattler.PackageName("__cuda"), rattler.Version("12.9"), "0"))
+        driver = rattler.PackageName("__cuda"), rattler.Version("12.9"), rattler.BuildString("0")
+        virtual.append(rattler.GenericVirtualPackage(*driver))
     records = await rattler.solve([channel], specs, gateway=rattler.Gateway(cache_dir=cache), virtual_packages=virtual)
     await rattler.install(
         records, prefix, cache_dir=cache / "packages", show_progress=False, execute_link_scripts=False

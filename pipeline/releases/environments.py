@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 from packaging.requirements import InvalidRequirement, Requirement
@@ -14,8 +15,8 @@ from pipeline.config import Config
 from pipeline.errors import UserError
 from pipeline.releases import history, pypi, recipes
 from pipeline.releases.discover import discover
-from pipeline.releases.probe import Interpreter, probe, probe_folder, remembered
-from pipeline.releases.recipes import Request
+from pipeline.releases.probe import BrokenEnvironmentError, Interpreter, forget, probe, remembered
+from pipeline.releases.requests import Request, Source
 from pipeline.releases.versions import check_request, companions, is_requested
 from pipeline.sandbox.check import working_sandbox
 from store.runs import Capability, Environment
@@ -24,6 +25,8 @@ Say = Callable[[str], None]
 
 # A conda prefix cannot be moved, so an environment is built in place. It exists only once this file does.
 _COMPLETE = "torchscrub-source"
+# Until then, and while it is being removed, that file stands beside it with this suffix. No other folder is deleted.
+_UNFINISHED = ".unfinished"
 
 
 @contextmanager
@@ -63,8 +66,8 @@ class Environments:
     def _usable(self, interpreter: Interpreter) -> Environment | None:
         try:
             return self._probed(interpreter)
-        except UserError as error:
-            if interpreter.source != "found":
+        except BrokenEnvironmentError as error:
+            if interpreter.source == "config":
                 raise
             self._say(f"Leaving out {interpreter.name}. {error}")
             return None
@@ -80,45 +83,62 @@ class Environments:
 
     def add(self, requests: Sequence[Request]) -> list[Environment]:
         """Builds each release that is not there yet, and adds the requested packages to it."""
-        for package in {package for request in requests for package in request.packages}:
-            try:
-                Requirement(package)
-            except InvalidRequirement as error:
-                raise UserError(f"{package!r} is not a package name, such as einops or 'scipy<2'.") from error
+        _check_packages([package for request in requests for package in request.packages])
         self._remove_half_made()
         # Each probe keeps a core busy with the C++ compiler while the next release downloads.
         with _readable_by_all(), ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
             return [each.result() for each in [pool.submit(self._probed, self._build(one)) for one in requests]]
 
     def _build(self, request: Request) -> Interpreter:
-        channel, downloads = self._config.environments.channel, self._home / "downloads"
-        recipe = recipes.choose_recipe(request, channel, downloads)
-        if request.release == "latest":
-            history.remember_latest(self._home, recipe.version)
-        name = recipe.version + ("-cuda" if request.cuda else "")
-        prefix = self._built / name
-        with self._lock(name):
-            if not (prefix / _COMPLETE).exists():
-                self._say(f"Installing torch {recipe.version} from {recipe.source}")
-                shutil.rmtree(prefix, ignore_errors=True)
-                try:
-                    recipes.install(recipe, request, prefix, channel, downloads)
-                    (prefix / _COMPLETE).write_text(recipe.source)
-                except BaseException:
-                    shutil.rmtree(prefix, ignore_errors=True)
-                    raise
-        interpreter = Interpreter(name, prefix / "bin/python", (prefix / _COMPLETE).read_text())
+        suffix = "-cuda" if request.cuda else ""
+        prefix = self._built / f"{request.release}{suffix}"
+        if not (prefix / _COMPLETE).exists():  # an exact release that is here needs no index
+            recipe = recipes.choose_recipe(request, self._config.environments.channel, self._home / "downloads")
+            if request.release == "latest" and not request.index:
+                history.remember_latest(self._home, recipe.version)
+            prefix = self._built / f"{recipe.version}{suffix}"
+            with self._lock(prefix.name):
+                if not (prefix / _COMPLETE).exists():
+                    self._install(recipe, request, prefix)
+        interpreter = Interpreter(prefix.name, prefix / "bin/python", (prefix / _COMPLETE).read_text())
+        wanted = Source.PYPI if request.index else request.source
+        if wanted not in (Source.AUTO, interpreter.source):
+            raise UserError(
+                f"{prefix.name} is already installed from {interpreter.source}. "
+                f"To replace it, first run: torchscrub envs remove {prefix.name}"
+            )
         self._install_packages(interpreter, request.packages)
         return interpreter
 
+    def _install(self, recipe: recipes.Recipe, request: Request, prefix: Path) -> None:
+        _discard(prefix)
+        if prefix.exists():
+            raise UserError(f"{prefix} is in the way, and torchscrub did not make it.")
+        self._say(f"Installing torch {recipe.version} from {'the index' if request.index else recipe.source}")
+        try:
+            _unfinished(prefix).write_text(recipe.source)
+            recipes.install(recipe, request, prefix, self._config.environments.channel, self._home / "downloads")
+            _unfinished(prefix).rename(prefix / _COMPLETE)
+        except OSError as error:
+            raise UserError(f"Could not build {prefix}: {error}") from error
+        finally:
+            _discard(prefix)
+
     def add_packages(self, packages: Sequence[str]) -> list[Environment]:
         """Adds ``packages`` to every environment that we built. One that cannot have them is left as it is."""
-        for interpreter in self._own():
+        _check_packages(packages)
+        own, refused = self._own(), 0
+        if not own:
+            raise UserError("torchscrub has built no environment, and it installs into no others. Name a release.")
+        for interpreter in own:
             try:
                 with _readable_by_all():
                     self._install_packages(interpreter, packages)
             except UserError as error:
+                refused += 1
                 self._say(f"{interpreter.name}: {error}")
+        if refused == len(own):
+            raise UserError(f"No environment could take {', '.join(packages)}.")
         return self.all()
 
     def _install_packages(self, interpreter: Interpreter, packages: Sequence[str]) -> None:
@@ -130,27 +150,40 @@ class Environments:
 
     def _remove_half_made(self) -> None:
         """Clears up after a build that was killed outright."""
-        for prefix in self._built.glob("*/"):
-            with suppress(Timeout), self._lock(prefix.name).acquire(blocking=False):
-                if not (prefix / _COMPLETE).exists():
-                    shutil.rmtree(prefix)
+        for marker in self._built.glob(f"*{_UNFINISHED}"):
+            with suppress(Timeout), self._lock(marker.stem).acquire(blocking=False):
+                _discard(marker.with_suffix(""))
 
-    def remove(self, request: str) -> list[str]:
-        """Removes what we built for ``request``, a release or an environment's name, and returns the names."""
-        names = [each.name for each in self._own()]
-        if request not in names:
-            wanted = check_request(request)
-            names = [name for name in names if wanted[0].isdigit() and is_requested(name.split("-")[0], wanted)]
-            if not names:
-                raise UserError(f"torchscrub built no environment for {request}, and it removes no others.")
-        else:
-            names = [request]
+    def remove(self, requests: Sequence[str]) -> list[str]:
+        """Removes what we built for ``requests``, each a release or an environment's name, and returns the names."""
+        self._remove_half_made()
+        names = list(dict.fromkeys(name for request in requests for name in self._names(request)))
         for name in names:
-            with self._lock(name):
-                (self._built / name / _COMPLETE).unlink()
-                shutil.rmtree(self._built / name)
-                shutil.rmtree(probe_folder(self._home, self._built / name / "bin/python"), ignore_errors=True)
+            prefix = self._built / name
+            with self._lock(name), suppress(FileNotFoundError):
+                (prefix / _COMPLETE).rename(_unfinished(prefix))
+                forget(Interpreter(name, prefix / "bin/python", ""), self._home)
+                _discard(prefix)
         return names
+
+    def _names(self, request: str) -> list[str]:
+        releases = {each.name: each.name.split("-")[0] for each in self._own()}
+        if request in releases:
+            return [request]
+        wanted = check_request(request)
+        if names := [name for name, release in releases.items() if wanted != "latest" and _matches(release, wanted)]:
+            return names
+        built = f"It built: {', '.join(releases) or 'none'}."
+        raise UserError(f"torchscrub built no environment named {request}, and it removes no others. {built}")
+
+    def probe_again(self, names: Sequence[str]) -> list[Environment]:
+        """Tries anew what works in the environments of these names."""
+        known = {each.name: each for each in discover(self._config.environments) + self._own()}
+        if unknown := [name for name in names if name not in known]:
+            raise UserError(f"There is no environment named {unknown[0]}. There are: {', '.join(known) or 'none'}.")
+        for name in names:
+            forget(known[name], self._home)
+        return [self._probed(known[name]) for name in names]
 
     def ladder(self, releases: Sequence[str] = ()) -> list[Environment]:
         """One environment for each of ``releases``, or for each installed release, oldest first."""
@@ -169,15 +202,36 @@ class Environments:
         return sorted(ladder.values(), key=lambda environment: Version(environment.release))
 
 
+def _check_packages(packages: Sequence[str]) -> None:
+    for package in packages:
+        try:
+            Requirement(package)
+        except InvalidRequirement as error:
+            raise UserError(f"{package!r} is not a package name, such as einops or 'scipy<2'.") from error
+
+
+def _unfinished(prefix: Path) -> Path:
+    return prefix.with_name(prefix.name + _UNFINISHED)
+
+
+def _discard(prefix: Path) -> None:
+    """Removes an unfinished environment. Its marker goes last, so that this too can be interrupted."""
+    if _unfinished(prefix).exists():
+        shutil.rmtree(prefix, ignore_errors=True)
+        if not prefix.exists():
+            _unfinished(prefix).unlink()
+
+
+def _matches(release: str, request: str) -> bool:
+    if request in ("latest", "nightly"):
+        return Version(release).is_prerelease == (request == "nightly")
+    return is_requested(release, request)
+
+
 def _best(request: str, installed: Sequence[Environment]) -> Environment | None:
     """The newest match. Among builds of one release, one that can use a GPU wins, then the one that can do most."""
-
-    def matches(environment: Environment) -> bool:
-        if request in ("latest", "nightly"):
-            return Version(environment.release).is_prerelease == (request == "nightly")
-        return is_requested(environment.release, request)
 
     def merit(each: Environment) -> tuple[Version, bool, int]:
         return Version(each.release), Capability.CUDA in each.capabilities, len(each.capabilities)
 
-    return max(filter(matches, installed), key=merit, default=None)
+    return max((each for each in installed if _matches(each.release, request)), key=merit, default=None)

@@ -54,6 +54,7 @@ def filed_on(number: int) -> date | None:
 
 def remember_latest(home: Path, release: str) -> None:
     """Notes what an index gave for ``latest``, which may be newer than our calendar."""
+    home.mkdir(parents=True, exist_ok=True)
     (home / "latest").write_text(release)
 
 

@@ -6,12 +6,15 @@ the environment's contents, the compiler or the GPUs change.
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tarfile
 import tempfile
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import IO
 
 from filelock import FileLock
 from pydantic import TypeAdapter
@@ -27,9 +30,13 @@ from store.runs import Capability, Environment, Mode
 
 _ENVIRONMENT = TypeAdapter(Environment)
 _INSIDE = Path(inside.__file__).parent
-_PROBE = "import sys; sys.path[0] = sys.modules['inside'].__path__[0] + '/..'; from inside.probe import main; main()"
-_PROBE_SECONDS = 600
+_PROBE = "from inside.probe import main; main({})"
+_PROBE_SECONDS = 1200
 _PROBE_MB = 4096
+
+
+class BrokenEnvironmentError(UserError):
+    """This one interpreter cannot be used. Others may."""
 
 
 @dataclass(frozen=True)
@@ -43,17 +50,21 @@ class Interpreter:
 
 def _describe(interpreter: Interpreter) -> Environment:
     """What can be told without importing torch."""
-    command = [str(interpreter.python), "-E", "-c", (_INSIDE / "describe.py").read_text()]
+    command = [str(interpreter.python), "-E", "-s", "-c", (_INSIDE / "describe.py").read_text()]
     try:
-        done = subprocess.run(command, capture_output=True, text=True, cwd="/", check=False)
+        done = subprocess.run(command, capture_output=True, text=True, input="", cwd="/", check=False)
     except OSError as error:
-        raise UserError(f"Cannot run {interpreter.python}: {error.strerror}.") from error
+        raise BrokenEnvironmentError(f"Cannot run {interpreter.python}: {error.strerror}.") from error
     if done.returncode or not done.stdout.strip().endswith("}"):
-        raise UserError(f"Cannot use {interpreter.python}: {done.stderr.strip()[-300:] or 'it is not a Python'}.")
+        raise BrokenEnvironmentError(
+            f"Cannot use {interpreter.python}: {done.stderr.strip()[-300:] or 'it is not a Python'}."
+        )
     facts = json.loads(done.stdout.splitlines()[-1])
     paths = [Path(folder) for folder in facts["folders"]]
     if any(Path.home().resolve().is_relative_to(path.resolve()) for path in paths):
-        raise UserError(f"Cannot use {interpreter.python}: its prefix is the home folder, which scripts must not see.")
+        raise BrokenEnvironmentError(
+            f"Cannot use {interpreter.python}: its prefix is the home folder, which scripts must not see."
+        )
     folders = tuple(str(path) for path in paths if not any(other in path.parents for other in paths))
     identity = digest(facts["python"], facts["contents"], bool(shutil.which("g++")), bool(local_gpus()))
     return Environment(identity, interpreter.name, "", "", str(interpreter.python), facts["python"], "", folders)
@@ -71,6 +82,10 @@ def remembered(interpreter: Interpreter, home: Path) -> Environment | None:
     return replace(known, name=interpreter.name) if known and known.id == identity else None
 
 
+def forget(interpreter: Interpreter, home: Path) -> None:
+    shutil.rmtree(probe_folder(home, interpreter.python), ignore_errors=True)
+
+
 def probe(interpreter: Interpreter, home: Path, sandbox: Sandbox) -> Environment:
     folder = probe_folder(home, interpreter.python)
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -86,17 +101,34 @@ def probe(interpreter: Interpreter, home: Path, sandbox: Sandbox) -> Environment
         return environment
 
 
+def _facts(environment: Environment, sandbox: Sandbox, export: IO[bytes]) -> dict[str, str]:
+    """The version, and for each capability its problem or "". One that ends the process twice costs only itself."""
+    facts: dict[str, str] = {}
+    deaths = Counter[str]()
+    while parts := [part.value for part in Capability if part not in facts]:
+        if Capability.INDUCTOR in parts:
+            export.seek(0)
+        job = Job(_PROBE.format(parts), environment, Mode.COLD, seconds=_PROBE_SECONDS)
+        run = sandbox.run(job, local_gpus()[:1], export)
+        for line in re.findall(r'^\{".*\}$', run.stdout, re.MULTILINE):
+            facts |= json.loads(line)
+        last = facts.pop("trying", None)
+        ending = "it hangs" if run.signal == "SIGALRM" else f"it ends the process ({run.signal or run.limit or 'exit'})"
+        if last and last not in facts:
+            deaths[last] += 1
+            facts |= {last: ending} if deaths[last] > 1 else {}
+        if not last or facts.get(Capability.EAGER):
+            raised = f"{run.errors[0].type}: {run.errors[0].message}" if run.errors else run.stderr.strip()[-500:]
+            reason = facts.get(Capability.EAGER) or raised or ending
+            raise BrokenEnvironmentError(f"torch does not work in {environment.python}: {reason}")
+    return facts
+
+
 def _try_everything(environment: Environment, folder: Path, sandbox: Sandbox) -> Environment:
     # The user's limits are for issues' scripts. Low ones must not make an environment look broken.
     roomy = sandbox.config.model_copy(update={"memory_mb": _PROBE_MB, "disk_mb": _PROBE_MB, "processes": 256})
-    job = Job(_PROBE, environment, Mode.COLD, seconds=_PROBE_SECONDS)
     with tempfile.TemporaryFile(dir=folder) as export:
-        run = replace(sandbox, config=roomy).run(job, local_gpus()[:1], export)
-        lines = [json.loads(line) for line in run.stdout.splitlines() if line.startswith('{"')]
-        facts = {key: value for line in lines for key, value in line.items()}
-        if facts.get(Capability.EAGER) != "":
-            reason = facts.get(Capability.EAGER) or run.stderr.strip()[-500:] or run.signal or run.limit
-            raise UserError(f"torch does not work in {environment.python}: {reason}")
+        facts = _facts(environment, replace(sandbox, config=roomy), export)
         cache = folder / "inductor"
         if facts.get(Capability.INDUCTOR) == "" and sandbox.config.enabled:
             export.seek(0)
@@ -104,7 +136,7 @@ def _try_everything(environment: Environment, folder: Path, sandbox: Sandbox) ->
                 archive.extractall(cache, filter="data")
             for path in (cache, *cache.rglob("*")):
                 os.chmod(path, 0o755)  # the sandbox's user may not be the owner
-    problems = {part: facts.get(part, "the probe died before it") for part in Capability}
+    problems = {part: facts[part] for part in Capability}
     return replace(
         environment,
         release=plain(facts["version"]),

@@ -3,13 +3,13 @@
 import re
 import subprocess
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 
 from packaging.version import Version
 
 from pipeline.errors import UserError
 from pipeline.releases import conda, pypi
+from pipeline.releases.requests import Request, Source
 from pipeline.releases.versions import companions, is_requested, newest, plain
 
 # Imported once at build time: environments are read-only in the sandbox, so Python cannot cache bytecode there.
@@ -22,23 +22,6 @@ for name in "numpy torch torch._dynamo torch._inductor.compile_fx torch.export t
     except Exception:
         pass  # older releases lack some of these, and the probe reports what is broken
 """
-
-
-class Source(StrEnum):
-    AUTO = "auto"
-    CONDA = "conda"
-    PYPI = "pypi"
-
-
-@dataclass(frozen=True)
-class Request:
-    """What the user asked `envs add` for."""
-
-    release: str
-    source: Source = Source.AUTO
-    cuda: bool = False
-    index: str | None = None
-    packages: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -55,6 +38,8 @@ def choose_recipe(request: Request, channel: str, cache: Path) -> Recipe:
     """The newest build that matches. conda-forge wins a tie, since its CPU builds are a quarter of the size."""
     if request.release == "nightly" and not request.index:
         raise UserError("A nightly needs --index URL: the wheel index that PyTorch's install page gives for it.")
+    if request.index and request.source == Source.CONDA:
+        raise UserError("--index names a wheel index, so it does not go with --source conda.")
     recipes: list[Recipe | None] = []
     if request.source != Source.PYPI and not request.index:
         recipes.append(_from_conda(request, channel, cache))
@@ -65,7 +50,10 @@ def choose_recipe(request: Request, channel: str, cache: Path) -> Recipe:
         places = {Source.AUTO: f"{channel} or PyPI", Source.CONDA: channel, Source.PYPI: "PyPI"}
         where = "the index" if request.index else places[request.source]
         raise UserError(f"There is no build of torch {request.release} for this machine on {where}.")
-    return max(found, key=lambda recipe: Version(recipe.version))
+    best = max(found, key=lambda recipe: Version(recipe.version))
+    if request.release == "nightly" and not Version(best.version).is_prerelease:
+        raise UserError(f"The newest torch on that index is the release {best.version}, and no nightly.")
+    return best
 
 
 def _from_conda(request: Request, channel: str, cache: Path) -> Recipe | None:
@@ -108,7 +96,8 @@ def install(recipe: Recipe, request: Request, prefix: Path, channel: str, cache:
     else:
         raise UserError(f"{channel} cannot supply torch {recipe.version} on this machine: {problem}")
     interpreter = prefix / "bin" / "python"
-    if recipe.source == Source.PYPI:
-        pypi.install(interpreter, [recipe.requirement, *packages], request.index, nightly=request.release == "nightly")
-    pypi.install(interpreter, ["expecttest"])  # torch.testing._internal imports it
+    pypi.install(interpreter, ["expecttest", *(() if from_conda else packages)])  # torch.testing imports the first
+    if not from_conda:  # apart from the others, so that a nightly brings no pre-release of NumPy
+        nightly = Version(recipe.version).is_prerelease
+        pypi.install(interpreter, [recipe.requirement, *packages], request.index, nightly=nightly)
     subprocess.run([interpreter, "-I", "-c", _COMPILE_BYTECODE], capture_output=True, cwd=prefix, check=False)

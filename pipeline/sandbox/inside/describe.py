@@ -25,7 +25,7 @@ def main() -> None:
                 changing = glob.glob(package + "/**/*.py", recursive=True) + glob.glob(package + "/lib/*.so")
                 stamps.append(max(map(os.path.getmtime, changing)))
         elif name == "torch":
-            sys.exit("it cannot import torch")
+            sys.exit("it cannot import torch (PYTHONPATH and pip install --user do not count)")
     installed = [os.path.basename(path) for folder in sys.path[1:] for path in glob.glob(folder + "/*-info")]
     installed += [os.path.basename(path) for path in glob.glob(sys.prefix + "/conda-meta/*.json")]
     version = ".".join(map(str, sys.version_info[:3]))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import signal
 import tarfile
 
 import torch
@@ -25,8 +26,8 @@ def numpy() -> None:
 
 def gloo() -> None:
     torch.distributed.init_process_group("gloo", init_method="tcp://127.0.0.1:29500", rank=0, world_size=1)
+    # The group is not destroyed: on a busy machine 2.1 can deadlock there, with a worker that wants the GIL.
     torch.distributed.all_reduce(torch.ones(1))
-    torch.distributed.destroy_process_group()
 
 
 def cuda() -> None:
@@ -49,12 +50,19 @@ def inductor() -> None:
             archive.add(os.path.join(inductor_cache(), name), name)
 
 
-def main() -> None:
+# Each part, and the seconds after which it counts as hung.
+_PARTS = {eager: 120, numpy: 60, dynamo: 240, inductor: 480, cuda: 240, gloo: 60}
+
+
+def main(wanted: list[str]) -> None:
     print(json.dumps({"version": torch.__version__, "commit": getattr(torch.version, "git_version", "")}))
-    for part in (eager, numpy, gloo, cuda, dynamo, inductor):
+    for part in (each for each in _PARTS if each.__name__ in wanted):
+        print(json.dumps({"trying": part.__name__}))
+        signal.alarm(_PARTS[part])
         try:
             part()
             problem = ""
         except Exception as error:  # noqa: BLE001 (any failure is the answer)
             problem = " ".join((str(error) or type(error).__name__).split())[:300]
         print(json.dumps({part.__name__: problem}))
+    os._exit(0)

@@ -1,0 +1,158 @@
+"""What this machine has and lacks for a sweep, with the way to get each missing thing. It installs nothing."""
+
+import os
+import platform
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import date
+from enum import StrEnum
+from pathlib import Path
+
+from pipeline.config import Config
+from pipeline.errors import UserError
+from pipeline.releases.environments import Environments
+from pipeline.releases.history import newer_than
+from pipeline.releases.versions import series
+from pipeline.sandbox import bubblewrap, memory
+from pipeline.sandbox.check import working_sandbox
+from pipeline.sandbox.gpus import local_gpus
+from store.database import Database, StoreError
+from store.runs import Capability, Environment
+from store.store import Store
+
+# One CUDA build, or the four CPU builds of the demo.
+_ROOM_GB = 6
+
+
+class State(StrEnum):
+    OK = "ok"
+    OPTIONAL = "optional"  # sweeps work without it, but decide less
+    MISSING = "missing"
+
+
+@dataclass(frozen=True)
+class Check:
+    state: State
+    subject: str
+    found: str
+    remedy: str = ""
+
+
+def examine(config: Config, store: Path | None, today: date, say: Callable[[str], None]) -> Iterator[Check]:
+    """Each check as soon as it is made, since probing a new environment takes a while."""
+    sandbox = _sandbox(config)
+    yield sandbox
+    if sandbox.state != State.MISSING:
+        yield _memory_cap(config)
+        yield from _releases(config, today, say)
+    yield _compiler()
+    yield _room(config.environments.folder)
+    yield _store((store or Path(config.store.path)).expanduser())
+    yield _token()
+
+
+def _sandbox(config: Config) -> Check:
+    if not config.sandbox.enabled:
+        found = "off, so only collaborators' and allowed scripts run, with no isolation"
+        return Check(State.OPTIONAL, "Sandbox", found, "Set sandbox.enabled = true.")
+    try:
+        program = bubblewrap.installed(config)
+        if program is None and sys.platform == "linux":
+            remedy = "Install the system's bubblewrap package, or run torchscrub envs add, which fetches conda-forge's."
+            return Check(State.MISSING, "Sandbox", "bubblewrap is not installed", remedy)
+        with working_sandbox(config):
+            return Check(State.OK, "Sandbox", f"works, with {program} on Linux {platform.release()}")
+    except UserError as error:
+        return Check(State.MISSING, "Sandbox", str(error))
+
+
+def _memory_cap(config: Config) -> Check:
+    if cgroup := memory.usable_cgroup(config.sandbox.cgroup):
+        return Check(State.OK, "Memory cap", f"the kernel's, below {cgroup}")
+    found = "by a limit on each process and a watchdog, which several processes can briefly overshoot"
+    remedy = "For a hard cap, set sandbox.cgroup to a cgroup that you may write and that has the memory controller."
+    return Check(State.OPTIONAL, "Memory cap", found, remedy)
+
+
+def _releases(config: Config, today: date, say: Callable[[str], None]) -> Iterator[Check]:
+    try:
+        environments = Environments(config, say).all()
+    except UserError as error:
+        yield Check(State.MISSING, "Releases", str(error))
+        return
+    releases = list(dict.fromkeys(each.release for each in environments))
+    if not releases:
+        yield Check(State.MISSING, "Releases", "none", "Run, for example: torchscrub envs add 2.6 2.8 latest")
+        return
+    if len(releases) == 1:
+        found = f"only {releases[0]}, and no issue can be called fixed without an older one"
+        yield Check(State.OPTIONAL, "Releases", found, "Run, for example: torchscrub envs add 2.4 2.6")
+    else:
+        yield Check(State.OK, "Releases", ", ".join(releases))
+    if newer := newer_than(releases[-1], config.environments.folder, today):
+        found = f"{releases[-1]}, but {newer} is out"
+        yield Check(State.OPTIONAL, "Current release", found, "Run: torchscrub envs add latest")
+    for environment in environments:
+        for part, problem in environment.problems:
+            too_old = part in (Capability.DYNAMO, Capability.INDUCTOR) and series(environment.release) < (2, 0)
+            if part != Capability.CUDA and not too_old:
+                remedy = "Scripts that need it step over this release."
+                yield Check(State.OPTIONAL, environment.name, f"{part} does not work: {problem}", remedy)
+    yield _gpu(environments)
+
+
+def _gpu(environments: list[Environment]) -> Check:
+    if usable := [each.name for each in environments if Capability.CUDA in each.capabilities]:
+        return Check(State.OK, "GPU", f"{len(local_gpus())}, which {', '.join(usable)} can use")
+    if local_gpus():
+        return Check(State.OPTIONAL, "GPU", "no environment can use it", "Run: torchscrub envs add --cuda latest")
+    remedy = "Scripts that cannot do without one are needs_hardware. Sweep on a cluster with --address to run them."
+    return Check(State.OPTIONAL, "GPU", "none", remedy)
+
+
+def _compiler() -> Check:
+    # The sandbox shows /usr, and no compiler that is installed elsewhere.
+    if compiler := shutil.which("g++", path="/usr/local/bin:/usr/bin:/bin"):
+        return Check(State.OK, "C++ compiler", compiler)
+    remedy = "Install the system's g++ package (gcc-c++ on Fedora)."
+    return Check(State.OPTIONAL, "C++ compiler", "none, so no script that uses Inductor can run", remedy)
+
+
+def _nearest(folder: Path) -> Path:
+    """``folder``, or the one in which it would be made."""
+    return next(each for each in (folder.absolute(), *folder.absolute().parents) if os.path.exists(each))
+
+
+def _writable(folder: Path) -> bool:
+    return _nearest(folder).is_dir() and os.access(_nearest(folder), os.W_OK)
+
+
+def _room(home: Path) -> Check:
+    remedy = "Set environments.home or TORCHSCRUB_HOME to another folder."
+    if not _writable(home):
+        return Check(State.OPTIONAL, "Room for environments", f"{home} cannot be written", remedy)
+    free = shutil.disk_usage(_nearest(home)).free >> 30
+    found = f"{free} GB free in {home}"
+    if free < _ROOM_GB:
+        return Check(State.OPTIONAL, "Room for environments", found, f"A release takes 1.5 to 6 GB. {remedy}")
+    return Check(State.OK, "Room for environments", found)
+
+
+def _store(folder: Path) -> Check:
+    if not _writable(folder):
+        return Check(State.MISSING, "Store", f"{folder} cannot be written", "Name another folder with --store.")
+    if not Database(folder).file.exists():
+        return Check(State.OK, "Store", f"none in {folder} yet; the first sweep makes it")
+    try:
+        return Check(State.OK, "Store", f"{folder}, with findings for {len(Store(folder).findings.keys()):,} issues")
+    except StoreError as error:
+        return Check(State.MISSING, "Store", str(error))
+
+
+def _token() -> Check:
+    if name := next((name for name in ("GITHUB_TOKEN", "GH_TOKEN") if os.environ.get(name)), None):
+        return Check(State.OK, "GitHub token", f"{name} is set")
+    found = "none, which sweep --repo and post need"
+    return Check(State.OPTIONAL, "GitHub token", found, "Run: export GITHUB_TOKEN=$(gh auth token)")
