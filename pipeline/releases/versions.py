@@ -66,7 +66,9 @@ def companions(version: str) -> Companions:
         # Their C++ extension and TensorBoard helpers need distutils.version, and they use aliases that NumPy 1.24 cut.
         return Companions(("3.8", "3.9", "3.10"), ("numpy<1.24", "setuptools<60"))
     # Releases up to 2.3 were built against NumPy 1, and import pkg_resources.
-    packages = ("numpy<2", "setuptools<81") if minor <= (2, 3) else ("numpy", "setuptools")
+    packages: tuple[str, ...] = ("numpy<2", "setuptools<81") if minor <= (2, 3) else ("numpy", "setuptools")
+    if (2, 1) <= minor <= (2, 7):
+        packages += ("packaging",)  # torch.testing._internal imports it, and torch does not declare it
     if minor == (2, 0):
         return Companions(("3.10", "3.9", "3.8"), packages)  # its torch.compile refuses Python 3.11
     return Companions(("3.11", "3.12", "3.13", "3.14", "3.10"), packages)
