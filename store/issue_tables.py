@@ -1,16 +1,20 @@
 """Reads and writes issues, their comments, and maintainers' guidance on them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
+
+from pydantic import TypeAdapter
 
 from store.database import Connection, Database, Row, from_column, insert, scalar, staged, to_column
 from store.findings import Guidance, Kind, Ruling
-from store.issues import Author, Comment, Issue, IssueKey, digest
+from store.issues import Author, Comment, Issue, IssueKey, LinkedPull, digest
 
 # Shorter bodies, such as an untouched template, are equal by chance.
 _SHORTEST_TELLING_BODY = 80
+_PULLS = TypeAdapter(tuple[LinkedPull, ...])
 
 
 class IssueTables:
@@ -42,31 +46,11 @@ class IssueTables:
         with self._database.connect() as connection, staged(connection, [key._asdict() for key in keys]):
             comments = _comments(connection)
             rows = connection.execute(
-                """SELECT repo, number, title, body, author, association, closed, locked, labels, assignees,
-                          created_at, updated_at, url, comment_count
+                """SELECT repo, number, title, body, author, association, can_push, closed, locked, labels,
+                          assignees, created_at, updated_at, url, comment_count, pulls
                    FROM issues SEMI JOIN staged USING (repo, number)"""
             ).fetchall()
-        found = {}
-        for (
-            repo,
-            number,
-            title,
-            body,
-            login,
-            role,
-            closed,
-            locked,
-            labels,
-            assignees,
-            made,
-            updated,
-            url,
-            count,
-        ) in rows:
-            found[repo, number] = Issue(
-                repo, number, title, body, Author(login, role), closed, locked, tuple(labels), tuple(assignees),
-                from_column(made), from_column(updated), url, tuple(comments[repo, number]), count,
-            )  # fmt: skip
+        found = {row[:2]: _issue(row, comments[row[:2]]) for row in rows}
         return [found[key] for key in keys if key in found]
 
     def numbered(self, number: int) -> list[IssueKey]:
@@ -74,6 +58,31 @@ class IssueTables:
         with self._database.connect() as connection:
             rows = connection.execute("SELECT repo FROM issues WHERE number = ? ORDER BY 1", [number]).fetchall()
         return [IssueKey(repo, number) for (repo,) in rows]
+
+    def open_in(self, repo: str) -> list[IssueKey]:
+        """The repository's open issues, by number."""
+        with self._database.connect() as connection:
+            rows = connection.execute("SELECT number FROM issues WHERE repo = ? AND NOT closed ORDER BY 1", [repo])
+            return [IssueKey(repo, number) for (number,) in rows.fetchall()]
+
+    def with_outdated_authors(self, repo: str, can_push: Collection[str]) -> list[IssueKey]:
+        """Open issues with a post whose author's access is on record as other than the logins ``can_push`` say."""
+        with self._database.connect() as connection:
+            rows = connection.execute(
+                """SELECT DISTINCT number
+                   FROM (SELECT repo, number, author, can_push FROM issues
+                         UNION ALL SELECT repo, number, author, can_push FROM comments)
+                   SEMI JOIN (SELECT repo, number FROM issues WHERE repo = ? AND NOT closed) USING (repo, number)
+                   WHERE can_push IS DISTINCT FROM (author IN (SELECT unnest(?::VARCHAR[]))) ORDER BY 1""",
+                [repo, list(can_push)],
+            ).fetchall()
+        return [IssueKey(repo, number) for (number,) in rows]
+
+    def with_labels(self, labels: Collection[str] = ()) -> dict[IssueKey, None]:
+        """The stored issues that have all of ``labels``, in order."""
+        query = "SELECT repo, number FROM issues WHERE list_has_all(labels, ?::VARCHAR[]) ORDER BY ALL"
+        with self._database.connect() as connection:
+            return dict.fromkeys(IssueKey(*row) for row in connection.execute(query, [list(labels)]).fetchall())
 
     def filed_twice(self) -> dict[IssueKey, int]:
         """Open issues whose title and body repeat an earlier open issue's, with that one's number."""
@@ -125,6 +134,15 @@ class IssueTables:
             connection.execute("INSERT INTO guidance VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
 
+def _issue(row: tuple[Any, ...], comments: Sequence[Comment]) -> Issue:
+    closed, locked, labels, assignees, made, updated, url, count, pulls = row[7:]
+    return Issue(
+        row[0], row[1], row[2], row[3], Author(*row[4:7]), closed, locked, tuple(labels), tuple(assignees),
+        from_column(made), from_column(updated), url, tuple(comments), count,
+        _PULLS.validate_json(pulls) if pulls else (),
+    )  # fmt: skip
+
+
 def _issue_row(issue: Issue, issue_digest: str) -> Row:
     telling = len(issue.body) >= _SHORTEST_TELLING_BODY
     return {
@@ -133,6 +151,7 @@ def _issue_row(issue: Issue, issue_digest: str) -> Row:
         "body": issue.body,
         "author": issue.author.login,
         "association": issue.author.association,
+        "can_push": issue.author.can_push,
         "closed": issue.closed,
         "locked": issue.locked,
         "labels": issue.labels,
@@ -141,6 +160,7 @@ def _issue_row(issue: Issue, issue_digest: str) -> Row:
         "updated_at": to_column(issue.updated_at),
         "url": issue.url,
         "comment_count": issue.comment_count,
+        "pulls": _PULLS.dump_json(issue.pulls).decode() if issue.pulls else None,
         "digest": issue_digest,
         "wording": digest(issue.title.strip(), issue.body.strip()) if telling else None,
     }
@@ -154,6 +174,7 @@ def _comment_rows(issue: Issue) -> list[Row]:
             "body": comment.body,
             "author": comment.author.login,
             "association": comment.author.association,
+            "can_push": comment.author.can_push,
             "created_at": to_column(comment.created_at),
         }
         for position, comment in enumerate(issue.comments)
@@ -163,9 +184,9 @@ def _comment_rows(issue: Issue) -> list[Row]:
 def _comments(connection: Connection) -> dict[tuple[str, int], list[Comment]]:
     found = defaultdict(list)
     rows = connection.execute(
-        """SELECT repo, number, body, author, association, created_at
+        """SELECT repo, number, body, author, association, can_push, created_at
            FROM comments SEMI JOIN staged USING (repo, number) ORDER BY position"""
     ).fetchall()
-    for repo, number, body, login, association, created_at in rows:
-        found[repo, number].append(Comment(body, Author(login, association), from_column(created_at)))
+    for repo, number, body, login, association, can_push, created_at in rows:
+        found[repo, number].append(Comment(body, Author(login, association, can_push), from_column(created_at)))
     return found

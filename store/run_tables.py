@@ -47,6 +47,11 @@ class RunTables:
         with self._database.connect() as connection:
             return {found for (found,) in connection.execute("SELECT digest FROM scripts").fetchall()}
 
+    def seconds_by_script(self) -> dict[str, float]:
+        """The time that each script's runs have taken, by its digest."""
+        with self._database.connect() as connection:
+            return dict(connection.execute("SELECT script, sum(seconds) FROM runs GROUP BY script").fetchall())
+
     def script(self, script_digest: str) -> str | None:
         with self._database.connect() as connection:
             row = connection.execute("SELECT text FROM scripts WHERE digest = ?", [script_digest]).fetchone()

@@ -1,3 +1,156 @@
+"""`torchscrub sweep` and `torchscrub demo`."""
+
+import itertools
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from pipeline.cli import options
+from pipeline.cli.common import ConfigOption, StoreOption, err, open_store, out, say, settings
+from pipeline.errors import SandboxError, UserError
+
+if TYPE_CHECKING:
+    from pipeline.config import Config
+    from pipeline.sweep.sweep import SweepResult
+    from store.issues import IssueKey
+    from store.store import Store
+
 app = typer.Typer()
+
+ReleasesOption = Annotated[
+    str | None,
+    typer.Option(metavar="A,B,C", help="The torch releases to use. The newest is current. Default: all installed."),
+]
+NoMinimizeOption = Annotated[bool, typer.Option("--no-minimize", help="Leave the scripts at their size.")]
+FromOption = Annotated[
+    Path | None, typer.Option("--from", metavar="FILE", help="Read issues from JSON, JSON Lines or Parquet.")
+]
+AsOfOption = Annotated[str | None, typer.Option(metavar="DATE", help="Count 'recent' and 'stale' from this day.")]
+
+
+def load_file(file: Path, folder: Path | None, config: "Config") -> tuple["Store", list["IssueKey"]]:
+    """The store with the file's issues in it. A file that cannot be read creates no store."""
+    from pipeline.sources.files import read_issues
+    from pipeline.sweep.loading import save_issues
+
+    issues = read_issues(file, config, say)
+    first = list(itertools.islice(issues, 1))
+    store = open_store(folder, config, create=True)
+    return store, save_issues(store, itertools.chain(first, issues))
+
+
+def warn_of_newer_release(current: str | None, config: "Config") -> None:
+    from pipeline.releases.history import newer_than
+
+    if current and (newer := newer_than(current, config.environments.folder, datetime.now(UTC).date())):
+        say(f"Warning: torch {newer} is out, and these verdicts end at {current}. Run: torchscrub envs add latest")
+
+
+def _summarize(store: "Store", config: "Config", result: "SweepResult", seconds: float) -> None:
+    from pipeline.reports.summary import print_summary
+
+    print_summary(out, store, result.keys)
+    say(f"\nSweep {result.id} made {result.runs:,} runs in {seconds:.0f} s. The store is {store.folder}")
+    if result.unfinished:
+        say(f"The budget ran out with {result.unfinished:,} issues to go. The next sweep takes them first.")
+    if len(result.releases) == 1:
+        say("With a single release nothing can be bisected or shown fixed. Add more: torchscrub envs add 2.6 2.8")
+    warn_of_newer_release(result.releases[-1] if result.releases else None, config)
+
+
+@app.command()
+def sweep(
+    repo: Annotated[str | None, typer.Option(metavar="OWNER/NAME", help="Fetch the open issues from GitHub.")] = None,
+    file: FromOption = None,
+    issue: Annotated[list[str] | None, typer.Option(metavar="N", help="Only this issue. May be repeated.")] = None,
+    label: Annotated[list[str] | None, typer.Option(metavar="L", help="Only issues with this label.")] = None,
+    limit: Annotated[int | None, typer.Option(metavar="N", min=0, help="Only the first N issues.")] = None,
+    releases: ReleasesOption = None,
+    no_run: Annotated[bool, typer.Option("--no-run", help="Classify and extract scripts, and run none.")] = False,
+    no_minimize: NoMinimizeOption = False,
+    reverify: Annotated[bool, typer.Option("--reverify", help="Also run what a comment confirmed lately.")] = False,
+    as_of: AsOfOption = None,
+    address: Annotated[str | None, typer.Option(metavar="RAY", help="Use this Ray cluster, or 'auto'.")] = None,
+    budget: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Stop after this long, the most valuable issues done first.")
+    ] = None,
+    every: Annotated[str | None, typer.Option(metavar="TIME", help="Sweep again this often, until stopped.")] = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Give each issue a verdict. With neither --repo nor --from, sweep the issues that are in the store."""
+    from pipeline.sources.references import parse_reference
+    from pipeline.sweep import loading
+    from pipeline.sweep import sweep as engine
+    from pipeline.sweep.progress import Reporter
+
+    if repo and file:
+        raise UserError("Give --repo or --from, not both.")
+    chosen, period = settings(config), options.duration("--every", every)
+    numbers = [parse_reference(each)[1] for each in issue or ()]
+    how = engine.SweepOptions(
+        options.releases(releases), not no_run, not no_minimize, reverify, options.moment("--as-of", as_of), address,
+        options.duration("--budget", budget), alone=not issue,
+    )  # fmt: skip
+
+    def once() -> None:
+        started = time.monotonic()
+        if file:
+            opened, keys = load_file(file, store, chosen)
+        elif repo:
+            from pipeline.sources.github.sync import fetch_issues
+
+            opened = open_store(store, chosen, create=True)
+            keys = fetch_issues(opened, chosen, repo, numbers, say)
+            keys += [] if numbers else loading.closed_as_fixed(opened, keys)
+        else:
+            opened = _existing_store(store, chosen)
+            keys = list(opened.issues.with_labels())
+        keys = loading.select(opened, keys, issue or (), label or (), limit)
+        result = engine.sweep(opened, chosen, keys, how, repo or (file.name if file else "the store"), Reporter(err))
+        _summarize(opened, chosen, result, time.monotonic() - started)
+
+    due = time.monotonic()
+    once()
+    while period:
+        due = max(due + period.total_seconds(), time.monotonic())
+        say(f"The next sweep starts in {(due - time.monotonic()) / 60:.0f} min.")
+        time.sleep(max(0, due - time.monotonic()))
+        try:
+            once()
+        except (UserError, SandboxError) as error:  # the first sweep proved the command, so this may well pass
+            say(f"This sweep failed: {error}")
+
+
+def _existing_store(folder: Path | None, config: "Config") -> "Store":
+    try:
+        return open_store(folder, config)
+    except UserError:
+        raise UserError("Say where the issues are: --repo OWNER/NAME, --from FILE, or --store with some.") from None
+
+
+@app.command()
+def demo(no_minimize: NoMinimizeOption = False, store: StoreOption = None, config: ConfigOption = None) -> None:
+    """Sweep a bundled example backlog on four real torch releases, which are installed if need be."""
+    import shlex
+
+    from pipeline import demo as example
+    from pipeline.reports.explanation import print_highlights
+    from pipeline.sweep import sweep as engine
+    from pipeline.sweep.loading import save_issues
+    from pipeline.sweep.progress import Reporter
+
+    chosen, started, folder = settings(config), time.monotonic(), store or Path(example.STORE)
+    opened = open_store(folder, chosen, create=True)
+    keys = save_issues(opened, example.backlog())
+    how = engine.SweepOptions(example.RELEASES, minimize=not no_minimize, as_of=example.AS_OF)
+    result = engine.sweep(opened, chosen, keys, how, "the example backlog", Reporter(err))
+    print_highlights(out, opened, keys)
+    _summarize(opened, chosen, result, time.monotonic() - started)
+    out.print("\nWhat to try next", style="bold")
+    for command, purpose in example.NEXT_STEPS:
+        out.print(f"  # {purpose}", style="dim")
+        out.print(f"  torchscrub {command.format(store=shlex.quote(str(folder)))}", soft_wrap=True)

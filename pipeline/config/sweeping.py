@@ -2,9 +2,9 @@
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from pipeline.config.section import Section, Share
 from store.findings import Kind
@@ -73,3 +73,6 @@ class SweepConfig(Section):
     cpus: NonNegativeInt
     batch: PositiveInt
     flush_seconds: PositiveFloat
+    gpus: NonNegativeInt
+    gpu_share: Annotated[float, Field(gt=0, le=1)]
+    node_seconds: PositiveFloat

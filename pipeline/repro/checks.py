@@ -10,8 +10,10 @@ from collections.abc import Sequence
 
 from pipeline.repro import source
 from store.findings import Repro
+from store.runs import Raised
 
 WRONG_OUTPUT = "wrong output"
+OTHER_OUTPUT = "the output is neither the reported nor the right one"
 GRAPH_BREAK = "graph break"
 RECOMPILE = "recompiled"
 WARNING = "warned"
@@ -51,9 +53,7 @@ def was_printed(text: str, stdout: str) -> bool:
 def assert_output(repro: Repro, wrong: str, right: str | None) -> Repro:
     footer = f'{_SHOWS}\nassert not was_printed({source.literal(wrong)}), "{WRONG_OUTPUT}, as reported"'
     if right:
-        footer += (
-            f'\nassert was_printed({source.literal(right)}), "the output is neither the reported nor the right one"'
-        )
+        footer += f'\nassert was_printed({source.literal(right)}), "{OTHER_OUTPUT}"'
     script = source.append(source.after_imports(repro.script, _CAPTURE), footer)
     return repro.repaired(script, "assert_output", "Compared what it prints with the report.")
 
@@ -78,7 +78,8 @@ def assert_few_recompiles(repro: Repro, too_many: int) -> Repro:
     return repro.repaired(source.append(repro.script, footer), "assert_few_recompiles", "Counted Dynamo's recompiles.")
 
 
-def assert_no_warning(repro: Repro, category: str) -> Repro:
+def assert_no_warning(repro: Repro, warning: Raised) -> Repro:
+    category = warning.type
     header = (
         "import warnings\n\nrecorder = warnings.catch_warnings(record=True)\n"
         'caught_warnings = recorder.__enter__()\nwarnings.simplefilter("always")\n'

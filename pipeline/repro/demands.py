@@ -7,6 +7,7 @@ from pipeline.repro import source
 
 _DEVICES = {"cuda": "CUDA", "mps": "MPS", "xpu": "XPU", "hpu": "HPU", "npu": "NPU", "xla": "XLA", "mtia": "MTIA"}
 DEVICE_STRING = re.compile(rf"({'|'.join(_DEVICES)})(:\d*)?$")
+_SMALL = 1024
 
 # A fork has already read its variables, shares one hash seed, runs one thread, and skips the interpreter's shutdown.
 _COLD = re.compile(
@@ -44,6 +45,12 @@ def gpus_wanted(script: str) -> int:
     """How many CUDA devices the script takes for granted."""
     numbers = [int(number) for number in re.findall(r"(?:cuda:|\.cuda\(|set_device\()(\d)\b", script)]
     return max([*numbers, int("nccl" in script or "DataParallel" in script)]) + 1
+
+
+def is_small(script: str) -> bool:
+    """Whether it can share a GPU: it names no large size, and does not look at the device's memory."""
+    sizes = [node.value for node in source.nodes(script) if isinstance(node, ast.Constant) and type(node.value) is int]
+    return max(sizes, default=0) <= _SMALL and not re.search(r"memory|\*\* *\d\d|<< *\d\d|\de\+?\d", script)
 
 
 def starts_processes(script: str) -> bool:

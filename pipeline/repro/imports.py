@@ -68,6 +68,12 @@ def third_party(script: str) -> set[str]:
     return source.imported_modules(script) - _ALWAYS_THERE
 
 
+def used_third_party(script: str) -> set[str]:
+    """Those of `third_party` that the script does more with than import."""
+    used = {source.qualified(script, node).split(".")[0] for node in source.nodes(script) if isinstance(node, ast.Name)}
+    return third_party(script) & used
+
+
 def is_third_party(module: str) -> bool:
     return module.split(".")[0] not in _ALWAYS_THERE
 

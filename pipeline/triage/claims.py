@@ -76,6 +76,7 @@ class Claims:
     variables: tuple[tuple[str, str], ...] = ()
     processes: int = 2
     prose: str = ""
+    title: str = ""
 
     def __contains__(self, claim: Claim) -> bool:
         return claim in self.anywhere
@@ -132,4 +133,5 @@ def read_claims(title: str, posts: Sequence[Post], outputs: Sequence[str]) -> Cl
         tuple((name, value) for name, value in variables.items() if not is_host_variable(name))[:6],
         min(4, max(1, int(processes[1]))) if processes else 2,
         words,
+        title,
     )

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from pipeline.actions.marker import is_ours
+from pipeline.releases import history
+from pipeline.releases.versions import series
 from pipeline.repro.markdown import Post
 from pipeline.triage.setting import stated_release
 from store.issues import Comment, Issue
@@ -33,6 +35,13 @@ _LONGEST = 3000  # people say these things first
 class Confirmation:
     at: datetime | None
     release: str | None
+
+    def speaks_against(self, fixed_in: str) -> bool:
+        """Whether it may be about a release that should have the fix."""
+        if self.release:
+            return series(self.release) >= series(fixed_in)
+        out = history.released_on(fixed_in)
+        return not (self.at and out and self.at.date() < out)
 
 
 @dataclass(frozen=True)

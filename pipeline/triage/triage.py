@@ -36,6 +36,7 @@ class Context:
     reverify: bool = False
     same_as: int | None = None  # an earlier open issue with the same text
     has_gpu: bool = False
+    was_fixed: bool = False  # then it is tested on new releases although it is closed
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ class Case:
     claims: Claims = Claims()  # noqa: RUF009 (frozen)
     setting: Setting = Setting()  # noqa: RUF009 (frozen)
     thread: Thread = Thread()  # noqa: RUF009 (frozen)
+    unrun: bool = False  # it had something to run, which a sweep without runs has left out
+
+    @property
+    def needs_runs(self) -> bool:
+        return not self.unrun and bool(self.candidates or self.finding.test)
 
 
 def text_digest(issue: Issue) -> str:
@@ -128,7 +134,7 @@ def _stop(finding: Finding, reason: str, verdict: Verdict = Verdict.NOT_ACTIONAB
 def _settled(issue: Issue, case: Case, context: Context) -> Finding | None:
     """Stops at an issue that people have already dealt with."""
     if issue.closed:
-        return _stop(case.finding, "It is closed.")
+        return None if context.was_fixed else _stop(case.finding, "It is closed.")
     if context.guidance.script or context.guidance.reverify:
         return None
     if case.thread.resolved:
@@ -180,7 +186,7 @@ def _with_staleness(finding: Finding, issue: Issue, now: datetime, config: Confi
     age, idle = (now - issue.created_at).days, (now - active).days
     if age <= config.triage.stale_age_days or idle <= config.triage.stale_idle_days:
         return finding
-    note = f"It is {age} days old, unassigned, has had no comment for {idle} days, and says too little to act on."
+    note = f"It is unassigned, nobody has written in it since {active:%Y-%m-%d}, and it says too little to act on."
     return replace(finding, stale=True, notes=(note,))
 
 

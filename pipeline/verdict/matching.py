@@ -128,6 +128,11 @@ def same_failure(one: Sequence[Raised], other: Sequence[Raised]) -> bool:
     return False
 
 
+def same_error(one: Raised, other: Raised) -> bool:
+    """Whether class and text are the same, wherever they were raised."""
+    return one.type == other.type and words_of(one.message.split("\n")[0]) == words_of(other.message.split("\n")[0])
+
+
 def headline(chain: Sequence[Raised]) -> str:
     """One line for a person."""
     error = chain[0]

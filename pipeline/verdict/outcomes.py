@@ -148,8 +148,26 @@ def is_own_assertion(chain: tuple[Raised, ...]) -> bool:
     return chain[0].type in ("AssertionError", "Failed") and bool(_TESTING.search(last.file))
 
 
-def _check_failed(chain: tuple[Raised, ...], mark: str) -> bool:
+def check_failed(run: Run, mark: str) -> bool:
+    """Whether the assertion that we added, whose message starts with ``mark``, ended the run."""
+    chain = failure(run)
     return is_own_assertion(chain) and chain[0].message.startswith(mark)
+
+
+def printed_otherwise(run: Run) -> bool:
+    """Whether a script with `checks.assert_output` got to its end."""
+    return run.succeeded or check_failed(run, checks.OTHER_OUTPUT)
+
+
+def is_inside_torch(chain: tuple[Raised, ...]) -> bool:
+    """Whether torch raised it. Its C++ code leaves no frame, and raises these classes."""
+    from_native_code = chain[0].type in ("RuntimeError", "NotImplementedError")
+    return from_native_code or any(frame.file.startswith("torch/") for error in chain for frame in error.frames)
+
+
+def is_internal(error: Raised) -> bool:
+    """Whether it is an error that torch never raises on purpose."""
+    return error.type in ("AssertionError", "InternalTorchDynamoError") or "INTERNAL ASSERT" in error.message
 
 
 def _shows(run: Run, symptom: Symptom, threshold: float) -> bool:
@@ -159,7 +177,7 @@ def _shows(run: Run, symptom: Symptom, threshold: float) -> bool:
         return crash_signal(run) is not None
     chain = failure(run)
     if symptom.check:
-        if not _check_failed(chain, symptom.check):
+        if not check_failed(run, symptom.check):
             return False
         if symptom.seen or not symptom.errors:
             return True
@@ -169,6 +187,8 @@ def _shows(run: Run, symptom: Symptom, threshold: float) -> bool:
                    for each in symptom.errors for line in chain)  # fmt: skip
     if symptom.own_assertion:
         return is_own_assertion(chain)
+    if symptom.kind == SymptomKind.GRAPH_BREAK and not (symptom.errors or symptom.seen):
+        return bool(chain) and chain[0].type in matching.GRAPH_BREAKS
     quoted = any(matching.matches(each, chain, threshold, symptom.exact) for each in symptom.errors)
     return quoted or matching.same_failure(symptom.seen, chain)
 
@@ -181,7 +201,8 @@ def outcome(run: Run, symptom: Symptom, threshold: float = TEXT_MATCH) -> Outcom
         return Outcome.BUG
     if stopped:
         return Outcome.CANNOT_RUN
-    if run.succeeded or (symptom.correct_error and matching.same_failure((symptom.correct_error,), failure(run)[:1])):
+    correct, chain = symptom.correct_error, failure(run)
+    if run.succeeded or (correct and chain and matching.same_error(correct, chain[0])):
         return Outcome.PASS
     return Outcome.OTHER_FAILURE
 

@@ -1,0 +1,160 @@
+"""The commands for one issue or one file: `scrub`, `bisect`, and a maintainer's word on a script."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pipeline.cli import options
+from pipeline.cli.common import ConfigOption, StoreOption, err, maintainer, open_store, out, say, settings, stored_issue
+from pipeline.cli.sweeps import (
+    AsOfOption,
+    FromOption,
+    NoMinimizeOption,
+    ReleasesOption,
+    load_file,
+    warn_of_newer_release,
+)
+from pipeline.errors import UserError
+
+if TYPE_CHECKING:
+    from pipeline.config import Config
+    from store.issues import IssueKey
+    from store.store import Store
+
+app = typer.Typer()
+
+IssueArgument = Annotated[str, typer.Argument(metavar="NUMBER|URL", show_default=False)]
+_UPSTREAM = "pytorch/pytorch"
+
+
+def _bring(store: "Store", config: "Config", reference: str, repo: str | None) -> "IssueKey":
+    """A bare number means the stored issue, if there is one. Anything else is fetched."""
+    from pipeline.sources.references import parse_reference
+
+    named, number = parse_reference(reference)
+    if not (named or repo) and store.issues.numbered(number):
+        say("Using the copy in the store. Give the URL or --repo to fetch it again.")
+        return stored_issue(store, reference)
+    from pipeline.sources.github.sync import fetch_issues
+
+    keys = fetch_issues(store, config, named or repo or _UPSTREAM, [number], say)
+    if not keys:
+        raise UserError(f"{named or repo or _UPSTREAM} has no issue {number}.")
+    return keys[0]
+
+
+@app.command()
+def scrub(
+    issue: IssueArgument,
+    repo: Annotated[str | None, typer.Option(metavar="OWNER/NAME", help=f"Default: {_UPSTREAM}.")] = None,
+    file: FromOption = None,
+    releases: ReleasesOption = None,
+    no_minimize: NoMinimizeOption = False,
+    reverify: Annotated[bool, typer.Option("--reverify", help="Run it even if a comment confirmed it lately.")] = False,
+    as_of: AsOfOption = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Take one issue from start to finish, and explain the verdict."""
+    from pipeline.actions.drafting import actions_by_issue
+    from pipeline.reports.explanation import print_finding
+    from pipeline.sources.references import parse_reference
+    from pipeline.sweep.loading import select
+    from pipeline.sweep.progress import Reporter
+    from pipeline.sweep.sweep import SweepOptions, sweep
+
+    parse_reference(issue)
+    chosen, day = settings(config), options.moment("--as-of", as_of)
+    how = SweepOptions(options.releases(releases), True, not no_minimize, reverify, day, alone=False)
+    if file:
+        opened, keys = load_file(file, store, chosen)
+        key = select(opened, keys, [issue], (), None)[0]
+    else:
+        opened = open_store(store, chosen, create=True)
+        key = _bring(opened, chosen, issue, repo)
+    sweep(opened, chosen, [key], how, f"scrub {key}", Reporter(err))
+    [finding], [stored] = opened.findings.get([key]), opened.issues.get([key])
+    print_finding(out, finding, f"{key} {stored.title}")
+    if actions := actions_by_issue(opened).get(key):
+        out.print(f"\nProposed: {', '.join(actions)}. Nothing is posted until you approve it.")
+    if finding.flags:
+        say(f"To run the script in the sandbox as it stands: torchscrub allow {key.number}")
+    warn_of_newer_release(finding.current, chosen)
+
+
+@app.command()
+def bisect(
+    file: Annotated[Path, typer.Argument(metavar="FILE", show_default=False)],
+    releases: ReleasesOption = None,
+    error: Annotated[str | None, typer.Option(metavar="TEXT", help="The error that is the bug.")] = None,
+    reported: Annotated[str | None, typer.Option(metavar="V", help="Start at this release, not the newest.")] = None,
+    allow: Annotated[bool, typer.Option("--allow", help="Run it although the safety review flags it.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Find the releases in which a script began and ceased to fail."""
+    from pipeline.reports.explanation import print_finding
+    from pipeline.sweep import bisecting
+    from pipeline.sweep.progress import Reporter
+    from pipeline.textfiles import read_text
+
+    chosen, ladder = settings(config), options.releases(releases)
+    start = next((each for each in options.releases(reported) if each[0].isdigit()), None)
+    repro = bisecting.read_script(read_text(file), file.name, allowed=allow)
+    opened = open_store(store, chosen, create=True)
+    finding = bisecting.bisect(opened, chosen, repro, ladder, error, start, Reporter(err))
+    if as_json:
+        keys = ("verdict", "reason", "fixed_in", "introduced_in", "notes")
+        print(json.dumps({key: getattr(finding, key) for key in keys} | {"releases": dict(finding.releases)}))
+    else:
+        print_finding(out, finding, file.name, script=False)
+    warn_of_newer_release(finding.current, chosen)
+
+
+def _rule(references: list[str], folder: Path | None, config: Path | None, ruling: str) -> None:
+    from store.findings import Ruling
+
+    store = open_store(folder, settings(config))
+    keys = [stored_issue(store, each) for each in references]
+    held = {each.key: each.repro.script for each in store.findings.get(keys) if each.flags and each.repro}
+    if free := [str(key) for key in keys if key not in held]:
+        raise UserError(f"The safety review holds no script of {', '.join(free)}.")
+    for key, script in held.items():
+        store.issues.rule(key, script, Ruling(ruling), maintainer(), datetime.now(UTC))
+    say("Recorded, for exactly this text. The next sweep acts on it.")
+
+
+IssuesArgument = Annotated[list[str], typer.Argument(metavar="N...", show_default=False)]
+
+
+@app.command()
+def allow(issues: IssuesArgument, store: StoreOption = None, config: ConfigOption = None) -> None:
+    """Let scripts that the safety review holds run in the sandbox. Read them first, with scrub."""
+    _rule(issues, store, config, "allow")
+
+
+@app.command()
+def skip(issues: IssuesArgument, store: StoreOption = None, config: ConfigOption = None) -> None:
+    """Never run these held scripts, and stop asking."""
+    _rule(issues, store, config, "skip")
+
+
+@app.command()
+def edit(
+    issue: IssueArgument,
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Leave out to use the issue's own.")] = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Have sweeps run your script in place of an issue's."""
+    from pipeline.sweep.bisecting import read_script
+    from pipeline.textfiles import read_text
+
+    script = read_script(read_text(file), file.name, allowed=True).script if file else None
+    opened = open_store(store, settings(config))
+    opened.issues.set_script(stored_issue(opened, issue), script, maintainer(), datetime.now(UTC))
+    say("Recorded. The next sweep acts on it.")

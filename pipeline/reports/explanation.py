@@ -1,0 +1,64 @@
+"""Findings, explained in the terminal."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.syntax import Syntax
+from rich.table import Table
+from rich.text import Text
+
+from pipeline.reports.escaping import one_line
+from pipeline.reports.summary import COLOURS
+from pipeline.reports.wording import evidence
+from pipeline.textfiles import printable
+from store.findings import Finding, Outcome, Verdict
+from store.issues import IssueKey
+from store.store import Store
+
+_OUTCOME_COLOURS = {Outcome.BUG: "red", Outcome.PASS: "green", Outcome.OTHER_FAILURE: "yellow"}
+
+
+def print_finding(console: Console, finding: Finding, title: str, *, script: bool = True) -> None:
+    def section(name: str, *lines: str | Text) -> None:
+        if lines:
+            console.print(Text(f"\n{name}", "bold"))
+        for line in lines:
+            console.print(Padding.indent(line if isinstance(line, Text) else Text(printable(line)), 2))
+
+    def code(name: str, text: str, language: str = "python") -> None:
+        console.print(Text(f"\n{name}", "bold"))
+        console.print(Syntax(printable(text).rstrip(), language, "ansi_dark", word_wrap=True, padding=(0, 0, 0, 2)))
+
+    console.print(Text(one_line(title), "bold"))
+    console.print(Text(f"{finding.verdict} {evidence(finding)}".rstrip(), COLOURS.get(finding.verdict, "")))
+    console.print(Text(one_line(finding.reason)))
+    section("Notes", *map(one_line, finding.notes))
+    marks = {finding.introduced_in: "  <- introduced", finding.fixed_in: "  <- fixed"}
+    section("Releases", *(
+        Text.assemble(f"{release:<10}", (outcome, _OUTCOME_COLOURS.get(outcome, "dim")), marks.get(release, ""))
+        for release, outcome in finding.releases
+    ))  # fmt: skip
+    errors = {"reported": finding.reported_error, f"on {finding.current}": finding.observed_error}
+    section("Errors", *(f"{where}: {one_line(error)}" for where, error in errors.items() if error))
+    section("Held by the safety review", *(f"line {flag.line}: {flag.reason}" for flag in finding.flags))
+    for release, output in finding.outputs:
+        section(f"Output on {release}", output.rstrip())
+    section("The bug needs", *finding.conditions)
+    if finding.repro:
+        section("Repairs", *(repair.note for repair in finding.repro.repairs))
+        if finding.minimized:
+            code(f"Script, minimized from {finding.repro.origin}", finding.minimized)
+        elif script or finding.repro.repairs:
+            code(f"Script, from {finding.repro.origin}", finding.repro.script)
+
+
+def print_highlights(console: Console, store: Store, keys: Sequence[IssueKey]) -> None:
+    """A line for each decided issue."""
+    decided = [each for each in store.findings.get(keys) if each.verdict.decided]
+    titles = {issue.key: issue.title for issue in store.issues.get([each.key for each in decided])}
+    table = Table.grid(padding=(0, 2))
+    for each in sorted(decided, key=lambda each: each.verdict != Verdict.FIXED):
+        verdict = Text(f"{each.verdict} {evidence(each)}".rstrip(), COLOURS[each.verdict])
+        table.add_row(f"#{each.number}", verdict, Text(one_line(titles[each.key])))
+    console.print(Padding(table, (1, 0, 0, 0), expand=False))

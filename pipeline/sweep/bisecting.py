@@ -1,0 +1,54 @@
+"""`torchscrub bisect`: one file through the same repairs, review, sandbox and search as an issue."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pipeline.config import Config
+from pipeline.errors import UserError
+from pipeline.repro import entry, imports, source
+from pipeline.repro.markdown import Block
+from pipeline.repro.safety import review
+from pipeline.repro.snippets import read_block
+from pipeline.sweep.progress import Reporter
+from pipeline.sweep.runs import IssueRunner, RunLog
+from pipeline.sweep.workers import open_workers
+from pipeline.verdict.lab import Lab
+from pipeline.verdict.lone import bisect_script
+from store.findings import Finding, Repro
+from store.store import Store
+
+
+def read_script(text: str, name: str, *, allowed: bool) -> Repro:
+    """The file's script, repaired. Unless it is ``allowed``, one that the safety review flags is refused."""
+    snippet = read_block(Block(text.rstrip("\n")), name)
+    repro = snippet.repro if snippet else Repro(text, text, name)
+    if error := source.syntax_error(repro.script):
+        raise UserError(f"{name}, line {error.lineno}: this is not Python: {error.msg}.")
+    if not source.tree(repro.script).body:
+        raise UserError(f"{name} has no code.")
+    repro = imports.add_missing(entry.with_entry_points(repro)[0])
+    if not allowed and (flags := review(repro.script)):
+        lines = "".join(f"\n  line {flag.line}: {flag.reason}" for flag in flags)
+        raise UserError(f"The safety review holds {name}:{lines}\nRead those lines, then add --allow to run it.")
+    return repro
+
+
+def bisect(
+    store: Store,
+    config: Config,
+    repro: Repro,
+    releases: Sequence[str] = (),
+    error: str | None = None,
+    reported: str | None = None,
+    reporter: Reporter | None = None,
+) -> Finding:
+    """The runs go into the store, and the finding does not."""
+    with open_workers(config, hidden=[store.folder]) as workers:
+        workers.choose(releases, (reporter or Reporter()).say)
+        store.runs.save_environments(workers.ladder)
+        runner = IssueRunner(log := RunLog(store, workers, config))
+        try:
+            finding = bisect_script(repro, error, Lab(workers.ladder, runner, reported, workers.gpus), config.verdict)
+        finally:
+            log.save(None)
+    return replace(finding, runs=tuple(runner.used))

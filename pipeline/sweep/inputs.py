@@ -1,0 +1,51 @@
+"""Names all that a finding depends on, so that a sweep redoes it only when something of that changed."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import pipeline
+from pipeline.ci.stage import ci_digest
+from pipeline.config import Config
+from pipeline.triage.triage import Case
+from store.findings import Finding
+from store.issues import digest
+from store.runs import Environment
+
+_RULES = ("triage", "repro", "verdict", "ci")
+_RUN, _MINIMIZED = "run:", ":minimized"
+
+
+@cache
+def _rules_digest() -> str:
+    folders = [Path(pipeline.__file__).parent / name for name in _RULES]
+    return digest([path.read_text("utf-8") for folder in folders for path in sorted(folder.rglob("*.py"))])
+
+
+def setup_digest(config: Config, ladder: Sequence[Environment], gpus: int) -> str:
+    """Of what all the investigations of a sweep have in common."""
+    settings = [section.model_dump() for section in (config.sandbox, config.verdict)]
+    return digest(_rules_digest(), settings, [each.id for each in ladder], gpus, ci_digest(config))
+
+
+def of_case(case: Case, setup: str) -> str:
+    scripts = [[each.repro.script for each in case.candidates], [each.repro.script for each, _ in case.held]]
+    return _RUN + digest(setup, repr(case.finding), scripts, repr(case.setting), repr(case.thread))
+
+
+def of_triage(finding: Finding) -> str:
+    return digest(repr(finding))
+
+
+def rests_on_runs(inputs_digest: str) -> bool:
+    return inputs_digest.startswith(_RUN)
+
+
+def is_minimized(inputs_digest: str) -> bool:
+    return inputs_digest.endswith(_MINIMIZED)
+
+
+def marked_minimized(finding: Finding) -> Finding:
+    """Also for a script that needed no minimizing, so that the next sweep does not look at it again."""
+    return replace(finding, inputs_digest=finding.inputs_digest + _MINIMIZED)

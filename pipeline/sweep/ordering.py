@@ -1,0 +1,42 @@
+"""The order in which a sweep takes its cases."""
+
+from collections.abc import Mapping, Sequence
+
+from pipeline.repro import demands, imports
+from pipeline.sandbox.jobs import compiles
+from pipeline.triage.triage import Case
+from store.findings import Kind
+
+# Seconds of runs for a script that has no past, going by the reference issues.
+_COMPILING, _PLAIN = 20.0, 3.0
+
+
+def _script(case: Case) -> str:
+    return case.candidates[0].repro.script if case.candidates else ""
+
+
+def _seconds(case: Case, past: Mapping[str, float]) -> float:
+    known = past.get(case.candidates[0].repro.digest) if case.candidates else None
+    return known or (_COMPILING if compiles(_script(case)) else _PLAIN)
+
+
+def _promise(case: Case) -> float:
+    """Roughly how likely its runs are to decide it."""
+    blocked = imports.third_party(_script(case)) or demands.accelerator(_script(case)) or case.setting.platform
+    odds = (1.0 if case.claims.errors else 0.6) * (1.0 if case.finding.kind == Kind.BUG else 0.3)
+    return odds * (0.1 if blocked or not case.candidates else 1.0)
+
+
+def longest_first(cases: Sequence[Case], past: Mapping[str, float]) -> list[Case]:
+    """So that no long case is left to run by itself at the end. ``past`` has seconds by script digest."""
+    return sorted(cases, key=lambda case: -_seconds(case, past))
+
+
+def most_valuable_first(cases: Sequence[Case], past: Mapping[str, float]) -> list[Case]:
+    """For a sweep with a budget: what was never run before what was, then by verdicts expected per second."""
+
+    def value(case: Case) -> tuple[bool, float]:
+        is_new = not (case.candidates and case.candidates[0].repro.digest in past)
+        return is_new, _promise(case) / (_seconds(case, past) + _PLAIN)
+
+    return sorted(cases, key=value, reverse=True)

@@ -1,0 +1,46 @@
+"""The progress bar of a sweep, on stderr. A log file gets a line now and then instead."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from pipeline.textfiles import printable
+
+_LOG_SECONDS = 30
+
+
+def _time_left(done: int, total: int, seconds: float) -> str:
+    return f"about {timedelta(seconds=round(seconds * (total - done) / done))} left" if done else ""
+
+
+class Reporter:
+    def __init__(self, console: Console | None = None) -> None:
+        self._console = console or Console(quiet=True)
+
+    def say(self, message: str) -> None:
+        self._console.print(printable(message), soft_wrap=True, markup=False, highlight=False)
+
+    @contextmanager
+    def stage(self, name: str, total: int) -> Iterator[Callable[[int], None]]:
+        """Gives a function to call with the number of issues done so far."""
+        columns = (TextColumn(name), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+        live = self._console.is_terminal
+        started = logged = time.monotonic()
+        with Progress(*columns, TextColumn("{task.description}"), console=self._console, disable=not live) as bar:
+            task = bar.add_task("", total=total)
+
+            def update(done: int) -> None:
+                nonlocal logged
+                left = _time_left(done, total, time.monotonic() - started) if done < total else ""
+                bar.update(task, completed=done, description=left)
+                if not live and time.monotonic() - logged > _LOG_SECONDS:
+                    self.say(f"{name}: {done:,} of {total:,}, {left}".rstrip(", "))
+                    logged = time.monotonic()
+
+            if not live:
+                self.say(f"{name}: {total:,} issue{'s' * (total != 1)}")
+            yield update

@@ -1,0 +1,55 @@
+"""The stages of a sweep that make runs. Each issue has a thread on the driver, which mostly waits for Ray."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeVar
+
+from pipeline.ci.stage import investigate_test, offer_trivial_fix, with_standalone_script
+from pipeline.sweep.faults import our_fault
+from pipeline.sweep.runs import IssueRunner, RunLog, StoppedError
+from pipeline.triage.triage import Case
+from pipeline.verdict.investigation import investigate
+from pipeline.verdict.lab import Lab
+from store.database import StoreError
+from store.findings import Finding
+
+Item = TypeVar("Item")
+
+
+def investigate_case(case: Case, log: RunLog) -> Finding:
+    runner, ladder, config = IssueRunner(log), log.workers.ladder, log.config
+    try:
+        finding = investigate_test(case, ladder, runner, config) if case.finding.test else None
+        if not finding:
+            case = with_standalone_script(case, ladder, runner, config) if case.finding.test else case
+            lab = Lab(ladder, runner, case.setting.around, log.workers.gpus)
+            finding = investigate(case, lab, config.verdict) if case.candidates else case.finding
+        finding = offer_trivial_fix(finding, ladder, runner, config)
+    except (StoppedError, StoreError):
+        raise
+    except Exception as error:  # noqa: BLE001 (one bad issue never stops a sweep, and the finding names the cause)
+        finding = our_fault(case.finding, error)
+    return replace(finding, runs=tuple(runner.used))
+
+
+def side_by_side(
+    work: Callable[[Item], Finding], items: Sequence[Item], log: RunLog, threads: int, deadline: float
+) -> Iterator[list[Finding]]:
+    """Every `flush_seconds`, the findings that are new. Work that is unfinished at ``deadline`` is dropped."""
+    pool = ThreadPoolExecutor(threads)
+    waiting = {pool.submit(work, item) for item in items}
+    try:
+        while waiting and time.monotonic() < deadline:
+            done, waiting = wait(waiting, timeout=log.config.sweep.flush_seconds)
+            log.workers.tend()
+            yield [each.result() for each in done]
+    finally:
+        if waiting:
+            log.stopping.set()
+        pool.shutdown(cancel_futures=True)
+    for each in waiting:
+        with suppress(StoppedError):
+            yield [] if each.cancelled() else [each.result()]

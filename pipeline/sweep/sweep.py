@@ -1,0 +1,190 @@
+"""A sweep: stored issues in, findings out. It can be killed at any moment, and the next one goes on from there."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from typing import TypeVar
+
+from pipeline.actions.drafting import draft
+from pipeline.config import Config
+from pipeline.stats import date_releases
+from pipeline.sweep import classifying, inputs, ordering
+from pipeline.sweep.digest import write_digest
+from pipeline.sweep.locking import sweeping
+from pipeline.sweep.progress import Reporter
+from pipeline.sweep.running import investigate_case, side_by_side
+from pipeline.sweep.runs import RunLog, StoppedError
+from pipeline.sweep.workers import Workers, open_workers
+from pipeline.triage.triage import Case, Context
+from store.findings import Finding, Guidance, Verdict
+from store.issues import IssueKey
+from store.store import Store
+
+Item = TypeVar("Item")
+
+# An investigation has one or two runs under way at a time, and none while it thinks.
+_ISSUES_PER_CPU = 2
+_FINDINGS_PER_WRITE = 2000
+
+
+@dataclass(frozen=True)
+class SweepOptions:
+    releases: Sequence[str] = ()  # empty for the configured ones, or all that are installed
+    run: bool = True
+    minimize: bool = True
+    reverify: bool = False
+    as_of: datetime | None = None  # the day from which "recent" and "stale" are counted
+    address: str | None = None  # of a Ray cluster
+    budget: timedelta | None = None
+    alone: bool = True  # refuse to start beside another sweep
+
+
+@dataclass(frozen=True)
+class SweepResult:
+    id: int
+    keys: Sequence[IssueKey]
+    releases: tuple[str, ...]  # empty when nothing was to be run
+    runs: int  # that were made, and not found in the store
+    unfinished: int  # issues that the budget left for the next sweep
+
+
+def sweep(
+    store: Store,
+    config: Config,
+    keys: Sequence[IssueKey],
+    options: SweepOptions | None = None,
+    source: str = "the store",
+    reporter: Reporter | None = None,
+) -> SweepResult:
+    """Gives each of ``keys``, which are in the store, an up-to-date finding and the proposal that follows from it."""
+    options, reporter = options or SweepOptions(), reporter or Reporter()
+    deadline = time.monotonic() + (options.budget.total_seconds() if options.budget else math.inf)
+    with sweeping(store, alone=options.alone):
+        with open_workers(config, options.address, [store.folder]) as workers:
+            if options.run:
+                workers.choose(options.releases, reporter.say)
+                store.runs.save_environments(workers.ladder)
+            releases = tuple(each.release for each in workers.ladder)
+            number = store.sweeps.start(source, releases, datetime.now(UTC))
+            under_way = _Sweep(store, config, options, workers, reporter, number, len(keys), deadline)
+            before = store.findings.standings()
+            unfinished = under_way.carry_out(keys)
+        draft(store, config, keys, options.as_of or datetime.now(UTC))
+        store.sweeps.update(number, len(keys) - unfinished, len(keys), datetime.now(UTC))
+        result = SweepResult(number, keys, releases, under_way.log.made, unfinished)
+        write_digest(store, before, number, releases, result.runs)
+        date_releases(store)
+        store.export(store.folder / "parquet")
+    return result
+
+
+@dataclass
+class _Sweep:
+    store: Store
+    config: Config
+    options: SweepOptions
+    workers: Workers
+    reporter: Reporter
+    number: int
+    total: int
+    deadline: float
+    done: int = 0
+    log: RunLog = field(init=False)
+
+    def carry_out(self, keys: Sequence[IssueKey]) -> int:
+        """Returns how many issues were left unfinished."""
+        self.log = RunLog(self.store, self.workers, self.config)
+        cases = self._classify(keys)
+        left = self._investigate(cases) if cases else 0
+        if self.options.run and self.options.minimize and not left:
+            self._minimize(keys)
+        return left
+
+    def _contexts(self) -> Callable[[IssueKey], Context]:
+        now, reverify, has_gpu = self.options.as_of or datetime.now(UTC), self.options.reverify, self.workers.gpus > 0
+        guidance, twice = self.store.issues.guidance(), self.store.issues.filed_twice()
+        fixed = self.store.findings.ever_fixed()
+        return lambda key: Context(now, guidance.get(key, Guidance()), reverify, twice.get(key), has_gpu, key in fixed)
+
+    def _classify(self, keys: Sequence[IssueKey]) -> list[Case]:
+        """Saves the findings that need no run, and returns the cases that do."""
+        standings = self.store.findings.standings()
+        setup = inputs.setup_digest(self.config, self.workers.ladder, self.workers.gpus) if self.options.run else ""
+        cases: list[Case] = []
+        findings: list[Finding] = []
+        with self.reporter.stage("Reading", len(keys)) as update:
+            for batch in classifying.classify(self.store, keys, self._contexts(), self.config, self.workers):
+                for case in batch:
+                    standing = standings.get(case.finding.key)
+                    old = standing.inputs_digest if standing else ""
+                    same_text = standing and standing.issue_digest == case.finding.issue_digest
+                    if case.needs_runs and not old.startswith(new := inputs.of_case(case, setup)):
+                        cases.append(replace(case, finding=replace(case.finding, inputs_digest=new)))
+                        continue
+                    self.done += 1
+                    outranked = case.needs_runs or (case.unrun and same_text and inputs.rests_on_runs(old))
+                    if not outranked and old != (new := inputs.of_triage(case.finding)):
+                        findings.append(replace(case.finding, inputs_digest=new))
+                if len(findings) >= _FINDINGS_PER_WRITE:
+                    self._save(findings)
+                    findings = []
+                update(self.done + len(cases))
+        self._save(findings)
+        return cases
+
+    def _investigate(self, cases: Sequence[Case]) -> int:
+        order = ordering.most_valuable_first if self.options.budget else ordering.longest_first
+        left = {case.finding.key: case for case in order(cases, self.store.runs.seconds_by_script())}
+        threads = _ISSUES_PER_CPU * self.workers.cpus
+        for finding in self._stage("Running", lambda case: investigate_case(case, self.log), [*left.values()], threads):
+            del left[finding.key]
+            self.done += 1
+        # An old finding stands until its turn comes, unless the issue has changed under it.
+        standings = self.store.findings.standings()
+        waiting = [case.finding for case in left.values()]
+        outdated = [each for each in waiting if getattr(standings.get(each.key), "issue_digest", "") != each.issue_digest]
+        self._save([replace(each, inputs_digest="") for each in outdated])
+        return len(left)
+
+    def _minimize(self, keys: Sequence[IssueKey]) -> None:
+        from pipeline.minimizing.stage import minimize_finding  # libcst is slow to import
+
+        def minimize(finding: Finding) -> Finding:
+            if self.log.stopping.is_set():
+                raise StoppedError
+            folder = self.store.folder / "repros"
+            return inputs.marked_minimized(
+                minimize_finding(finding, self.workers.ladder, self.workers.sandbox, self.config, folder)
+            )
+
+        standings = self.store.findings.standings()
+        wanted = [key for key in keys if key in standings and standings[key].verdict.decided]
+        wanted = [key for key in wanted if not inputs.is_minimized(standings[key].inputs_digest)]
+        findings = [each for each in self.store.findings.get(wanted) if each.repro]
+        findings.sort(key=lambda each: each.verdict == Verdict.FIXED)
+        for _ in self._stage("Minimizing", minimize, findings, 1) if findings else ():
+            pass
+
+    def _stage(
+        self, name: str, work: Callable[[Item], Finding], items: Sequence[Item], threads: int
+    ) -> Iterator[Finding]:
+        _ = self.workers.sandbox  # started here, once, so that a missing one is the user's to mend and no issue's error
+        finished = 0
+        batches = side_by_side(work, items, self.log, threads, self.deadline)
+        try:
+            with self.reporter.stage(name, len(items)) as update, closing(batches):
+                for batch in batches:
+                    yield from batch
+                    self._save(batch)
+                    update(finished := finished + len(batch))
+        finally:
+            self.log.save(self.number)
+
+    def _save(self, findings: Sequence[Finding]) -> None:
+        self.log.save(self.number)  # first, so that no finding names a run that is not there
+        self.store.findings.save(findings, self.number)
+        if findings:
+            self.store.sweeps.update(self.number, self.done, self.total)
