@@ -65,6 +65,16 @@ class IssueTables:
             rows = connection.execute("SELECT number FROM issues WHERE repo = ? AND NOT closed ORDER BY 1", [repo])
             return [IssueKey(repo, number) for (number,) in rows.fetchall()]
 
+    def closed_since_swept(self, repo: str) -> list[IssueKey]:
+        """The repository's closed issues whose finding still takes them for open."""
+        with self._database.connect() as connection:
+            rows = connection.execute(
+                """SELECT number FROM issues JOIN current_findings USING (repo, number)
+                   WHERE repo = ? AND closed AND verdict != 'not_actionable' ORDER BY 1""",
+                [repo],
+            ).fetchall()
+        return [IssueKey(repo, number) for (number,) in rows]
+
     def with_outdated_authors(self, repo: str, can_push: Collection[str]) -> list[IssueKey]:
         """Open issues with a post whose author's access is on record as other than the logins ``can_push`` say."""
         with self._database.connect() as connection:

@@ -26,10 +26,11 @@ class IssueKey(NamedTuple):
 class Author:
     login: str = ""  # empty for a deleted or unknown user
     association: str = ""  # GitHub's author_association
+    can_push: bool | None = None  # GitHub's answer, where it was asked. The association proves no access
 
     @property
     def is_collaborator(self) -> bool:
-        return self.association in _COLLABORATORS
+        return self.association in _COLLABORATORS if self.can_push is None else self.can_push
 
     @property
     def is_bot(self) -> bool:
@@ -41,6 +42,16 @@ class Comment:
     body: str
     author: Author = Author()
     created_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class LinkedPull:
+    """A pull request that refers to an issue."""
+
+    repo: str
+    number: int
+    closes: bool = False  # it says that it fixes the issue
+    landed_at: datetime | None = None  # None unless it was merged, with no sign of a revert
 
 
 @dataclass(frozen=True)
@@ -59,7 +70,12 @@ class Issue:
     url: str = ""
     comments: tuple[Comment, ...] = ()
     comment_count: int = 0  # more than len(comments) when an export gave the count alone
+    pulls: tuple[LinkedPull, ...] = ()
 
     @property
     def key(self) -> IssueKey:
         return IssueKey(self.repo, self.number)
+
+    def has_label(self, name: str) -> bool:
+        """GitHub ignores case in the names of labels."""
+        return any(label.casefold() == name.casefold() for label in self.labels)

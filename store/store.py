@@ -6,7 +6,9 @@ from pathlib import Path
 from store.database import Database, StoreError
 from store.finding_tables import FindingTables, SweepTable
 from store.issue_tables import IssueTables
+from store.proposal_tables import ProposalTables
 from store.run_tables import RunTables
+from store.syncs import SyncTable
 
 
 class Store:
@@ -20,6 +22,8 @@ class Store:
         self.runs = RunTables(self.database)
         self.findings = FindingTables(self.database)
         self.sweeps = SweepTable(self.database)
+        self.syncs = SyncTable(self.database)
+        self.proposals = ProposalTables(self.database)
 
     def export(self, folder: Path) -> list[Path]:
         """Writes every table and view as a Parquet file, all from one moment. No reader sees half a file."""

@@ -1,0 +1,138 @@
+"""Writes comments from the templates. Whatever a template inserts is escaped, unless it is marked as Markdown."""
+
+import re
+from functools import cache, partial
+from pathlib import Path
+
+import jinja2
+from packaging.version import Version
+
+from pipeline.actions.escaping import Markdown, code, fenced, prose
+from pipeline.bundled import bundled
+from pipeline.config.github import ActionsConfig
+from pipeline.errors import UserError
+from pipeline.repro import markdown
+from pipeline.textfiles import read_text
+from store.findings import Finding, Kind, Outcome
+from store.issues import Issue
+from store.proposals import Proposal, ProposalKind
+
+LONGEST_COMMENT = 65_536  # GitHub refuses more
+_FILLER = frozenset({"the", "and", "needs", "only", "with", "without", "must", "when", "than", "not", "least", "for"})
+
+
+class Templates:
+    def __init__(self, config: ActionsConfig) -> None:
+        self._config = config
+        folders = [bundled("configs/templates"), *([Path(config.templates).expanduser()] if config.templates else [])]
+        if not folders[-1].is_dir():
+            raise UserError(f"actions.templates: there is no folder {folders[-1]}.")
+        self.sources = {file.name: read_text(file) for folder in folders for file in sorted(folder.glob("*.j2"))}
+        self._environment = _environment(tuple(self.sources.items()), config.bots)
+
+    def analysis(self, kind: ProposalKind, finding: Finding, issue: Issue, build: str, fixed_by: str | None) -> str:
+        """What the sweep found, in the words of the template for ``kind``. ``build`` is torch's exact version."""
+        script = self._script_worth_posting(finding)
+        fits = len(script or "") <= self._config.script_characters
+        tried = dict(finding.releases)
+        return self._render(
+            f"{kind}.md.j2",
+            build=build,
+            feature=finding.kind == Kind.FEATURE,
+            reported=not finding.symptom or finding.symptom.reported,
+            releases=finding.releases,
+            ratio=finding.ratio,
+            regressed=finding.regressed,
+            introduced_in=finding.introduced_in,
+            last_good=last_before(finding, Outcome.PASS, finding.introduced_in),
+            fixed_in=finding.fixed_in,
+            last_bad=last_before(finding, Outcome.BUG, finding.fixed_in),
+            fixed_by=fixed_by and Markdown(fixed_by),
+            untried=None if finding.reported_release in tried else finding.reported_release,
+            device=None if (finding.reported_device or "").lower() == "cpu" else finding.reported_device,
+            reasons=(finding.reason, *finding.notes),
+            conditions=_news(finding.conditions, issue),
+            trivial_fix=getattr(finding, "trivial_fix", None),
+            script=script if fits else None,
+            script_left_out=not fits and script != finding.minimized,
+            minimized=script == finding.minimized,
+        )
+
+    def whole(self, proposal: Proposal, approver: str) -> str:
+        """The comment as GitHub will show it."""
+        return self._render(
+            "comment.md.j2",
+            analysis=Markdown(proposal.actions.comment or ""),
+            note=Markdown(proposal.note),
+            approver=approver,
+            edited=proposal.edited,
+            close=proposal.actions.close,
+        )
+
+    def _script_worth_posting(self, finding: Finding) -> str | None:
+        if not finding.repro:
+            return None
+        script, minimized = finding.repro.script, finding.minimized
+        changed = changed_materially(finding, self._config)
+        if minimized and (changed or _lines(minimized) <= _lines(script) * self._config.minimized_share):
+            return minimized
+        return script if changed else None
+
+    def _render(self, name: str, **values: object) -> str:
+        try:
+            return self._environment.get_template(name).render(values).strip()
+        except jinja2.TemplateSyntaxError as error:
+            raise UserError(f"The template {error.name}, line {error.lineno}: {error.message}") from error
+        except jinja2.TemplateError as error:
+            raise UserError(f"The template {name} cannot be filled in: {error}") from error
+
+
+@cache
+def _environment(sources: tuple[tuple[str, str], ...], bots: tuple[str, ...]) -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.DictLoader(dict(sources)),
+        undefined=jinja2.StrictUndefined,
+        finalize=_inserted,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(code=code, fenced=partial(fenced, bots=bots))
+    return environment
+
+
+def _inserted(value: object) -> str:
+    # prose() would trim the spaces with which a template's own phrases begin.
+    return " " + prose(value) if type(value) is str and value.startswith(" ") else prose(value)
+
+
+def changed_materially(finding: Finding, config: ActionsConfig) -> bool:
+    """Whether a reader of the thread would not know the script that was run."""
+    if not finding.repro:
+        return False
+    from_thread = re.search(r"the report|comment \d", finding.repro.origin)
+    return not from_thread or any(each.name not in config.cosmetic_repairs for each in finding.repro.repairs)
+
+
+def last_before(finding: Finding, outcome: Outcome, release: str | None) -> str | None:
+    """The newest release with ``outcome`` that is older than ``release``, or than any if that is None."""
+    found = [name for name, seen in finding.releases if seen == outcome]
+    return next((name for name in reversed(found) if not release or Version(name) < Version(release)), None)
+
+
+def _lines(script: str) -> int:
+    return sum(1 for line in script.splitlines() if line.strip())
+
+
+def _news(conditions: tuple[str, ...], issue: Issue) -> list[str]:
+    """The conditions that nobody has put into words yet. That a script meets one does not say that it matters."""
+    if not conditions:
+        return []
+    posts = (issue.body, *(comment.body for comment in issue.comments))
+    said = _words(" ".join([issue.title, *(markdown.split(each).prose for each in posts)]))
+    telling = {each: _words(" ".join(re.findall("`([^`]+)`", each)) or each) for each in conditions}
+    return [condition for condition, words in telling.items() if not words or not words <= said]
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[a-z_][a-z\d_]{2,}|\d+", text.lower())) - _FILLER

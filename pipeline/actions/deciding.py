@@ -1,0 +1,224 @@
+"""What a maintainer does with proposals: edit, approve, reject, retry and undo.
+
+Each takes tickets, which name a proposal exactly as it was shown. One that has changed since is refused.
+"""
+
+import secrets
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+
+from pipeline.actions.comments import LONGEST_COMMENT, Templates
+from pipeline.actions.marker import MARKER, marker
+from pipeline.config import Config
+from pipeline.errors import UserError
+from pipeline.releases.history import newer_than
+from pipeline.textfiles import tidy
+from store.issues import IssueKey
+from store.proposals import Event, Proposal, State, Ticket
+from store.store import Store
+
+_STALE = "It changed after it was shown. Look at it again."
+
+
+@dataclass(frozen=True)
+class Refusal:
+    key: IssueKey
+    reason: str
+
+
+@dataclass(frozen=True)
+class Decided:
+    done: tuple[Proposal, ...]
+    refused: tuple[Refusal, ...]
+
+
+@dataclass(frozen=True)
+class Tally:
+    issues: int
+    comments: int
+    labels: int
+    closures: int
+
+    def __str__(self) -> str:
+        counts = ((self.comments, "comment"), (self.labels, "label change"), (self.closures, "closure"))
+        return ", ".join(counted(*each) for each in counts)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def tally(proposals: Sequence[Proposal]) -> Tally:
+    actions = [proposal.actions for proposal in proposals]
+    return Tally(
+        len(actions),
+        sum(bool(each.comment) for each in actions),
+        sum(len(each.add_labels + each.remove_labels + each.refresh_labels) for each in actions),
+        sum(bool(each.close) for each in actions),
+    )
+
+
+def closure_warning(proposals: Iterable[Proposal], config: Config, today: date) -> str | None:
+    """A sentence for whoever approves these, if they close issues on the word of a release that is not the newest."""
+    for current in sorted({each.current for each in proposals if each.actions.close and each.current}):
+        if newer := newer_than(current, config.environments.folder, today):
+            return f"These closures rest on torch {current}, but {newer} is out. A bug may have come back in it."
+    return None
+
+
+def preview(proposal: Proposal, config: Config, by: str) -> str | None:
+    """The whole comment, as it was approved or as it would be if ``by`` approved it now."""
+    return proposal.text or (Templates(config.actions).whole(proposal, by) if proposal.actions.comment else None)
+
+
+def edit(
+    store: Store,
+    ticket: Ticket,
+    by: str,
+    at: datetime,
+    *,
+    comment: str | None = None,
+    note: str | None = None,
+    close: bool | None = None,
+) -> Proposal:
+    """Changes what is given. An approved proposal then needs approving again. A refusal is a `UserError`."""
+
+    def change(proposal: Proposal) -> tuple[Proposal, str]:
+        _require(proposal, "edited", State.PROPOSED, State.APPROVED, State.FAILED)
+        if proposal.progress.tried:
+            raise UserError("Part of it is already posted.")
+        edited = _amended(proposal, comment, note, close)
+        given = {"comment": comment, "note": note, "close": close}
+        detail = ", ".join(name for name, value in given.items() if value is not None)
+        return replace(edited, state=State.PROPOSED, text=None, decided_by="", decided_at=None, problem=""), detail
+
+    decided = _apply(store, [ticket], change, Event.EDITED, by, at)
+    if decided.refused:
+        raise UserError(f"{decided.refused[0].key}: {decided.refused[0].reason}")
+    return decided.done[0]
+
+
+def approve(
+    store: Store,
+    config: Config,
+    tickets: Sequence[Ticket],
+    by: str,
+    at: datetime,
+    *,
+    note: str | None = None,
+    close: bool | None = None,
+) -> Decided:
+    """Fixes the text and queues it. ``note`` goes to each comment that has none. The comments name ``by``."""
+    templates = Templates(config.actions)
+
+    def change(proposal: Proposal) -> tuple[Proposal, str]:
+        _require(proposal, "approved", State.PROPOSED, State.REJECTED)
+        if not proposal.repo:
+            raise UserError("It has no repository, so nothing can be posted to it.")
+        if proposal.progress.tried:
+            raise UserError("Part of it is already posted.")
+        wants_note = proposal.actions.comment and not proposal.note
+        proposal = _amended(proposal, None, note if wants_note else None, close)
+        text = None
+        if proposal.actions.comment:
+            if config.actions.require_note and not proposal.note:
+                raise UserError("Its comment needs a note in your own words (actions.require_note).")
+            text = f"{templates.whole(proposal, by)}\n\n{marker(proposal.verdict, secrets.token_hex(8))}"
+            if len(text) > LONGEST_COMMENT:
+                raise UserError(f"Its comment has {len(text):,} characters, and GitHub takes {LONGEST_COMMENT:,}.")
+        detail = "\n\n".join(["; ".join(proposal.actions.describe()), *([text] if text else [])])
+        return replace(proposal, state=State.APPROVED, text=text, decided_by=by, decided_at=at, problem=""), detail
+
+    return _apply(store, tickets, change, Event.APPROVED, by, at)
+
+
+def reject(store: Store, tickets: Sequence[Ticket], by: str, at: datetime, reason: str = "") -> Decided:
+    """Also takes back an approval that is not being posted yet."""
+
+    def change(proposal: Proposal) -> tuple[Proposal, str]:
+        _require(proposal, "rejected", State.PROPOSED, State.APPROVED, State.FAILED)
+        text = proposal.text if proposal.progress.tried else None  # an undo finds the comment by its text
+        return replace(proposal, state=State.REJECTED, text=text, decided_by=by, decided_at=at), tidy(reason)
+
+    return _apply(store, tickets, change, Event.REJECTED, by, at)
+
+
+def retry(store: Store, tickets: Sequence[Ticket], by: str, at: datetime) -> Decided:
+    """Queues failed proposals again."""
+
+    def change(proposal: Proposal) -> tuple[Proposal, str]:
+        _require(proposal, "retried", State.FAILED)
+        return replace(proposal, state=State.APPROVED, problem=""), ""
+
+    return _apply(store, tickets, change, Event.RETRIED, by, at)
+
+
+def undo(store: Store, tickets: Sequence[Ticket], by: str, at: datetime) -> Decided:
+    """Queues the reverse of whatever was posted."""
+
+    def change(proposal: Proposal) -> tuple[Proposal, str]:
+        if not proposal.can_undo:
+            raise UserError(f"It cannot be undone: {_standing(proposal)}.")
+        return replace(proposal, state=State.UNDOING, problem=""), ""
+
+    return _apply(store, tickets, change, Event.UNDO_ASKED, by, at)
+
+
+def _amended(proposal: Proposal, comment: str | None, note: str | None, close: bool | None) -> Proposal:
+    if (comment is not None or note) and not proposal.actions.comment:
+        raise UserError("It has no comment.")
+    if MARKER in f"{comment}{note}":
+        raise UserError(f"Leave out the line with {MARKER}. It is added on approval.")
+    if comment is not None and (comment := tidy(comment).strip()) != proposal.actions.comment:
+        if not comment:
+            raise UserError("The comment is empty. To post nothing, reject the proposal.")
+        proposal = replace(proposal, actions=replace(proposal.actions, comment=comment), edited=True)
+    if close and not proposal.offered_close:
+        raise UserError("Its finding gives no ground for closing it.")
+    if close is not None:
+        proposal = replace(proposal, actions=replace(proposal.actions, close=proposal.offered_close if close else None))
+    if not proposal.actions:
+        raise UserError("That leaves nothing to post. Reject the proposal instead.")
+    return proposal if note is None else replace(proposal, note=tidy(note).strip())
+
+
+def _standing(proposal: Proposal) -> str:
+    if proposal.state == State.NOTHING:
+        return f"nothing is proposed. {proposal.why}".removesuffix(".")
+    if proposal.state in (State.APPROVED, State.REJECTED) and proposal.decided_at:
+        return f"{proposal.decided_by} {proposal.state} it on {proposal.decided_at:%Y-%m-%d at %H:%M} UTC"
+    return f"its state is {proposal.state}"
+
+
+def _require(proposal: Proposal, verb: str, *states: State) -> None:
+    if proposal.state not in states:
+        raise UserError(f"It cannot be {verb}: {_standing(proposal)}.")
+
+
+def _apply(
+    store: Store,
+    tickets: Sequence[Ticket],
+    change: Callable[[Proposal], tuple[Proposal, str]],
+    event: Event,
+    by: str,
+    at: datetime,
+) -> Decided:
+    if not by.strip():
+        raise UserError("A decision needs the name of whoever makes it.")
+    stored = store.proposals.by_id([ticket.id for ticket in tickets])
+    changes, refused = [], []
+    for ticket in dict.fromkeys(tickets):
+        if ticket.id not in stored:
+            raise UserError(f"There is no proposal {ticket.id} in the store in {store.folder}.")
+        proposal = stored[ticket.id]
+        try:
+            if proposal.ticket != ticket:
+                raise UserError(f"It changed after it was shown: {_standing(proposal)}. Look at it again.")
+            changes.append(change(proposal))
+        except UserError as error:
+            refused.append(Refusal(proposal.key, str(error)))
+    done = store.proposals.change(changes, event, by, at)
+    saved = {proposal.id for proposal in done}
+    refused += [Refusal(proposal.key, _STALE) for proposal, _ in changes if proposal.id not in saved]
+    return Decided(tuple(done), tuple(refused))

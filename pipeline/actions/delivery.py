@@ -1,0 +1,220 @@
+"""Posts, or undoes, one proposal.
+
+Each write is noted in the store before it is sent. Whatever interrupts the work (a lost answer, a rate limit, a kill),
+it starts again in the same way: read the issue, check that the approval still covers it, and send what is missing.
+"""
+
+import time
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from pipeline.actions import calls
+from pipeline.actions.calls import Call
+from pipeline.actions.pacing import Pace
+from pipeline.actions.subscriptions import Subscriptions
+from pipeline.config import Config
+from pipeline.sources.github.client import (
+    Client,
+    GitHubError,
+    LimitedError,
+    RefusedError,
+    Say,
+    UnsureError,
+    duration,
+)
+from pipeline.sources.github.collaborators import with_access
+from pipeline.sources.github.rest import GoneError, Live, read_issue, read_labels
+from store.issues import Issue
+from store.proposals import Event, Progress, Proposal, State
+from store.store import Store
+
+_WORTH_SAYING_SECONDS = 5
+
+
+class OvertakenError(Exception):
+    """A maintainer or a sweep changed the proposal before its first write."""
+
+
+class Channel:
+    """What the deliveries of one run share."""
+
+    def __init__(self, store: Store, config: Config, client: Client, pace: Pace, say: Say) -> None:
+        self.store, self.config, self.client, self.pace, self.say = store, config, client, pace, say
+        self.subscriptions = Subscriptions(client, config.actions.posting)
+        self._labels: dict[tuple[str, str], bool] = {}
+
+    def has_label(self, repo: str, name: str) -> bool:
+        """Adding a label that the repository lacks would create it."""
+        if (repo, name) not in self._labels:
+            try:
+                self._labels[repo, name] = bool(self.client.get(calls.label_path(repo, name)).data)
+            except RefusedError as error:
+                if error.status != 404:
+                    raise
+                self._labels[repo, name] = False
+        return self._labels[repo, name]
+
+    def make_room(self, writes: int) -> None:
+        seconds = self.pace.wait(time.time(), writes)
+        if seconds > _WORTH_SAYING_SECONDS:
+            self.say(f"Waiting {duration(seconds)}, to stay within GitHub's limits on writing.")
+        time.sleep(seconds)
+
+
+class Delivery:
+    def __init__(self, channel: Channel, proposal: Proposal) -> None:
+        self._channel, self._store, self.proposal = channel, channel.store, proposal
+        self._undoing = proposal.state == State.UNDOING
+
+    def run(self) -> Proposal:
+        """The proposal as it ends up. After an `UnsureError` it is still in the queue."""
+        patience = self._channel.client.patience()
+        while True:
+            try:
+                live = self._look()
+            except GoneError as error:
+                return self._give_up(str(error), State.LAPSED)
+            except RefusedError as error:
+                return self._give_up(f"It cannot be read. {error}", State.FAILED)
+            try:
+                return self._undo(live) if self._undoing else self._post(live)
+            except (UnsureError, LimitedError) as error:
+                patience.wait(error)
+            except RefusedError as error:
+                self._restore_subscription(live.node, live.issue)
+                return self._give_up(str(error), State.FAILED)
+
+    def _look(self) -> Live:
+        """All waiting comes first, so that the writes follow the check at once."""
+        progress = self.proposal.progress
+        if set(progress.tried) - set(progress.done):
+            time.sleep(self._channel.config.actions.posting.settle_seconds)
+        self._channel.make_room(self.proposal.actions.writes)
+        return read_issue(self._channel.client, self.proposal.key)
+
+    def _post(self, live: Live) -> Proposal:
+        todo = calls.forward(self.proposal, live.issue)
+        self._confirm_all_but(todo)
+        (finding,) = self._store.findings.get([self.proposal.key])
+        finished = self.proposal.progress.tried and not todo
+        if not finished and (why := calls.why_lapsed(self.proposal, live.issue, finding)):
+            self._finish(live, calls.mending(self.proposal, live.issue))
+            return self._give_up(why, State.LAPSED)
+        todo = self._with_known_labels(todo)
+        if not todo and not self.proposal.progress.tried:
+            return self._give_up(self.proposal.problem or "There was nothing to send.", State.FAILED)
+        if not self.proposal.progress.tried:
+            progress = Progress(labels=live.issue.labels, subscription=self._read_subscription(live.node))
+            self._record(Event.STARTED, "", replace(self.proposal, state=State.POSTING, progress=progress))
+        elif self.proposal.state != State.POSTING:
+            self._record(Event.STARTED, "", replace(self.proposal, state=State.POSTING))
+        self._finish(live, todo)
+        return self._record(Event.POSTED, "", replace(self.proposal, state=State.POSTED, posted_at=datetime.now(UTC)))
+
+    def _undo(self, live: Live) -> Proposal:
+        todo = calls.backward(self.proposal, live)
+        self._confirm_all_but(todo)
+        self._finish(live, self._with_known_labels(todo))
+        return self._record(Event.UNDONE, "", replace(self.proposal, state=State.UNDONE))
+
+    def _finish(self, live: Live, todo: list[Call]) -> None:
+        issue = live.issue
+        for call in todo:
+            self._send(call)
+            issue = calls.after(call, self.proposal, issue, datetime.now(UTC))
+        self._keep(issue)
+        self._restore_subscription(live.node, issue)
+
+    def _send(self, call: Call) -> None:
+        self._channel.make_room(1)
+        request, before = f"{call.verb} {call.path}", self.proposal.progress
+        untried = tuple(step for step in before.tried if step != call.step)
+        self._journal(Event.SENDING, request, replace(before, tried=(*untried, call.step)))
+        self._channel.pace.note(time.time())
+        try:
+            self._write(call)
+        except (RefusedError, LimitedError) as error:
+            self._journal(Event.WARNING, f"{request}: {error}", replace(before, tried=untried))
+            if isinstance(error, RefusedError):
+                raise RefusedError(error.status, f"Could not {call.step}. {error}") from error
+            raise
+        self._journal(Event.SENT, request, replace(self.proposal.progress, done=(*before.done, call.step)))
+
+    def _write(self, call: Call) -> None:
+        client = self._channel.client
+        try:
+            reply = client.send(call.verb, call.path, call.body)
+        except RefusedError as error:
+            # A 404 means that the token may not remove the label, or that somebody has just done so.
+            if error.status == 404 and call.label and call.label not in read_labels(client, self.proposal.key):
+                return
+            raise
+        if call.verb == "PATCH" and call.body and (reply.data or {}).get("state") != call.body["state"]:
+            raise RefusedError(403, "GitHub left it as it was. The token may lack the right to triage.")
+
+    def _confirm_all_but(self, todo: list[Call]) -> None:
+        """Settles the steps that were in doubt: those that are no longer needed did happen."""
+        progress, needed = self.proposal.progress, {call.step for call in todo}
+        if arrived := [step for step in progress.tried if step not in progress.done and step not in needed]:
+            done = (*progress.done, *arrived)
+            self._journal(Event.SENT, f"{', '.join(arrived)}: found to have arrived", replace(progress, done=done))
+
+    def _with_known_labels(self, todo: list[Call]) -> list[Call]:
+        kept = []
+        for call in todo:
+            known = [name for name in call.added if self._channel.has_label(self.proposal.repo, name)]
+            for name in call.added:
+                if name not in known:
+                    self._warn(f"{self.proposal.repo} has no label {name!r}, so it was not added.")
+            if known or not call.added:
+                kept.append(replace(call, body={"labels": known}) if known else call)
+        return kept
+
+    def _read_subscription(self, node: str) -> str | None:
+        try:
+            return self._channel.subscriptions.read(node)
+        except GitHubError as error:
+            self._warn(f"Your subscription could not be saved, so you may be notified of this issue. {error}")
+            return None
+
+    def _restore_subscription(self, node: str, issue: Issue) -> None:
+        """Whoever closes an issue stays subscribed, so as to hear an objection."""
+        progress = self.proposal.progress
+        touched = calls.REOPEN in progress.tried if self._undoing else progress.tried
+        if issue.closed or not touched:
+            return
+        try:
+            spoke = self._undoing or calls.COMMENT in progress.tried
+            self._channel.subscriptions.restore(node, progress.subscription, expect_change=spoke)
+        except GitHubError as error:
+            self._warn(f"Your subscription could not be restored, so you may be notified of this issue. {error}")
+
+    def _keep(self, issue: Issue) -> None:
+        """Saves the fresh copy, with what only a sync finds out carried over from the stored one."""
+        (stored,) = self._store.issues.get([issue.key])
+        authors = (stored.author, *(comment.author for comment in stored.comments))
+        can_push = {author.login for author in authors if author.can_push}
+        self._store.issues.save([replace(with_access(issue, can_push), pulls=stored.pulls)])
+
+    def _give_up(self, why: str, state: State) -> Proposal:
+        if self._undoing:
+            state, why = State.POSTED if self.proposal.posted_at else State.LAPSED, f"The undo failed. {why}"
+        event = Event.FAILED if self._undoing or state == State.FAILED else Event.LAPSED
+        return self._record(event, why, replace(self.proposal, state=state, problem=why))
+
+    def _warn(self, warning: str) -> None:
+        if warning not in self.proposal.problem:
+            self._channel.say(f"{self.proposal.key}: {warning}")
+            self._record(
+                Event.WARNING, warning, replace(self.proposal, problem=f"{self.proposal.problem} {warning}".strip())
+            )
+
+    def _journal(self, event: Event, detail: str, progress: Progress) -> None:
+        self._record(event, detail, replace(self.proposal, progress=progress))
+
+    def _record(self, event: Event, detail: str, changed: Proposal) -> Proposal:
+        saved = self._store.proposals.change([(changed, detail)], event, "", datetime.now(UTC))
+        if not saved:
+            raise OvertakenError
+        self.proposal = saved[0]
+        return self.proposal

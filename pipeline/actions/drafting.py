@@ -1,0 +1,77 @@
+"""Keeps each issue's proposal in step with its finding."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from pipeline.actions.comments import Templates
+from pipeline.actions.proposing import SETTLED, Fix, Situation, propose, refresh_due
+from pipeline.config import Config
+from store.findings import Finding
+from store.issues import IssueKey, digest
+from store.proposals import PENDING, Proposal, Redraft, State
+from store.store import Store
+
+# Issues in one transaction: few enough that a maintainer's click never waits long for the store.
+_BATCH = 2000
+
+
+def draft(store: Store, config: Config, keys: Iterable[IssueKey], now: datetime) -> None:
+    """Drafts those of ``keys`` whose finding, text or settings have changed. It makes no network call."""
+    templates = Templates(config.actions)
+    wording = config.actions.model_dump(exclude={"maintainer", "require_note", "posting"})
+    outdated = store.proposals.outdated(digest(wording, templates.sources, config.triage.kind_labels), now)
+    wanted = sorted(outdated.keys() & set(keys))
+    for start in range(0, len(wanted), _BATCH):
+        batch = wanted[start : start + _BATCH]
+        issues = {issue.key: issue for issue in store.issues.get(batch)}
+        histories = store.proposals.histories(batch)
+        findings = store.findings.get(batch)
+        builds = _builds(store, findings)
+        redrafts = []
+        for finding in findings:
+            issue, history = issues[finding.key], histories.get(finding.key, [])
+            if any(_under_way(each) for each in history):
+                continue
+            situation = Situation(now, history, builds.get(finding.key), Fix())
+            previous = history[-1] if history else None
+            new = _successor(previous, propose(finding, issue, situation, templates, config))
+            due = refresh_due(history, config)
+            redrafts.append(Redraft(issue.key, outdated[issue.key], previous, new, due if due and due > now else None))
+        store.proposals.redraft(redrafts, "The issue, the evidence or the wording changed after the approval.", now)
+
+
+def actions_by_issue(store: Store) -> dict[IssueKey, list[str]]:
+    """The actions that wait for a decision or for posting. An issue with none is left out."""
+    return {proposal.key: proposal.actions.describe() for proposal in store.proposals.current(PENDING)}
+
+
+def _builds(store: Store, findings: Sequence[Finding]) -> dict[IssueKey, str]:
+    """The exact torch version on which each finding's runs of the current release were made."""
+    releases = {run: each for each in findings for run in each.runs}
+    found = store.proposals.builds(list(releases))
+    return {releases[run].key: build for run, (release, build) in found.items() if release == releases[run].current}
+
+
+def _under_way(proposal: Proposal) -> bool:
+    """Half-posted work is the poster's to finish or to give up."""
+    begun = proposal.state in (State.APPROVED, State.FAILED) and proposal.progress.tried
+    return bool(begun) or proposal.state in (State.POSTING, State.UNDOING)
+
+
+def _successor(previous: Proposal | None, new: Proposal) -> Proposal | None:
+    """What takes the place of ``previous``, with the maintainer's work on it carried over. None if it stands."""
+    if previous is None:
+        return new
+    if previous.state in SETTLED:
+        stands = not new.actions and (previous.state == State.POSTED or previous.verdict == new.verdict)
+        return None if stands else new
+    if previous.state != State.LAPSED and _substance(previous) == _substance(new):
+        return None
+    if previous.drafted == new.drafted and new.actions:
+        new = replace(new, actions=previous.actions, edited=previous.edited)
+    return replace(new, note=previous.note) if previous.kind == new.kind else new
+
+
+def _substance(proposal: Proposal) -> tuple[str, ...]:
+    return (proposal.drafted, proposal.evidence, proposal.fingerprint, proposal.why)

@@ -1,0 +1,188 @@
+"""From a finding to a proposal. Pure: all that it needs is passed in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from pipeline.actions.comments import Templates, changed_materially
+from pipeline.actions.coverage import evidence_of, fingerprint_of
+from pipeline.actions.marker import last_verdict
+from pipeline.config import Config
+from pipeline.triage.triage import text_digest
+from store.findings import Finding, Kind, Outcome, Verdict
+from store.issues import Issue, digest
+from store.proposals import Actions, CloseReason, Proposal, ProposalKind, State
+
+SETTLED = (State.POSTED, State.REJECTED, State.UNDONE)
+_CLOSES = {
+    ProposalKind.FIXED: CloseReason.COMPLETED,
+    ProposalKind.NO_BASELINE: CloseReason.NOT_PLANNED,
+    ProposalKind.STALE: CloseReason.NOT_PLANNED,
+}
+
+
+@dataclass(frozen=True)
+class Fix:
+    """What is known of the pull request that fixed an issue."""
+
+    pull: int | None = None  # only when it is clear
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Situation:
+    """What a proposal depends on beside the finding and the issue."""
+
+    now: datetime
+    history: Sequence[Proposal] = ()  # the issue's earlier proposals, oldest first
+    build: str | None = None  # the exact version of the current release
+    fix: Fix = Fix()
+
+
+def propose(finding: Finding, issue: Issue, situation: Situation, templates: Templates, config: Config) -> Proposal:
+    nothing = Proposal(
+        issue.repo,
+        issue.number,
+        ProposalKind.NOTHING,
+        finding.verdict,
+        State.NOTHING,
+        current=finding.current,
+        fixed_by=situation.fix.pull,
+        fix_note=situation.fix.note,
+        evidence=evidence_of(finding),
+        fingerprint=fingerprint_of(issue),
+        drafted_at=situation.now,
+    )
+    if why := _hands_off(finding, issue, config):
+        return replace(nothing, why=why)
+    kind = _kind(finding, config)
+    wanted = _labels(finding, issue, config)
+    if kind != ProposalKind.LABELS:
+        build = situation.build or finding.current or ""
+        comment = templates.analysis(kind, finding, issue, build, _reference(situation.fix, issue, config))
+        wanted = replace(wanted, comment=comment, close=None if kind == ProposalKind.NO_BASELINE else _CLOSES.get(kind))
+    elif not wanted and _only_needs_a_look(finding):
+        kind, wanted = ProposalKind.TRIAGED, _triaged(issue, config)
+        if (due := refresh_due(situation.history, config)) and situation.now < due:
+            return replace(nothing, why=f"Something was posted lately. The label is next due on {due:%Y-%m-%d}.")
+    if not wanted:
+        return replace(nothing, why=_why_nothing(finding))
+    actions = _not_yet_settled(wanted, finding, issue, situation.history)
+    if not actions:
+        return replace(nothing, why="This was posted or rejected before, and the verdict has not changed.")
+    if kind != ProposalKind.TRIAGED and not actions.comment and not actions.close:
+        kind = ProposalKind.LABELS
+    doubt = _doubt(kind, finding, issue)
+    return replace(
+        nothing,
+        kind=kind,
+        state=State.PROPOSED,
+        actions=actions,
+        preselected=not doubt,
+        why=doubt,
+        offered_close=_CLOSES.get(kind),
+        drafted=digest(repr(actions)),
+    )
+
+
+def refresh_due(history: Sequence[Proposal], config: Config) -> datetime | None:
+    """The first moment at which `triaged` may be refreshed, if anything has been posted."""
+    last = max((each.posted_at for each in history if each.posted_at), default=None)
+    return last and last + timedelta(days=config.actions.refresh_days)
+
+
+def _hands_off(finding: Finding, issue: Issue, config: Config) -> str | None:
+    if issue.closed:
+        return "It is closed."
+    if issue.locked:
+        return "It is locked."
+    if issue.title.lstrip().startswith(config.actions.untouchable_titles):
+        return "It steers PyTorch's CI: closing it enables the test again, and any other change delays the bot."
+    if finding.issue_digest and finding.issue_digest != text_digest(issue):
+        return "It has changed since its finding was made. Sweep it again."
+    return None
+
+
+def _kind(finding: Finding, config: Config) -> ProposalKind:
+    """Which comment the finding calls for. LABELS stands for none."""
+    if finding.verdict.still_broken:
+        return ProposalKind.REPRODUCES
+    if finding.verdict in (Verdict.FIXED, Verdict.NO_BASELINE):
+        return ProposalKind(finding.verdict.value)
+    if finding.stale:
+        return ProposalKind.STALE
+    runs_now = finding.verdict == Verdict.NOT_ACTIONABLE and (finding.current, Outcome.PASS) in finding.releases
+    updated = finding.kind == Kind.FEATURE and runs_now and changed_materially(finding, config.actions)
+    return ProposalKind.UPDATED_SCRIPT if updated else ProposalKind.LABELS
+
+
+def _labels(finding: Finding, issue: Issue, config: Config) -> Actions:
+    names = config.actions.labels
+    add = []
+    label = names.kinds.get(finding.kind)
+    if label and not any(map(issue.has_label, (label, *config.triage.kind_labels.get(finding.kind, ())))):
+        add.append(label)
+    asked = issue.has_label(names.needs_reproduction)
+    if finding.verdict == Verdict.NEEDS_REPRODUCTION and not asked:
+        add.append(names.needs_reproduction)
+    remove = (names.needs_reproduction,) if asked and finding.verdict.decided else ()
+    return Actions(add_labels=tuple(add), remove_labels=remove)
+
+
+def _only_needs_a_look(finding: Finding) -> bool:
+    skipped = finding.verdict == Verdict.NEEDS_REVIEW and any(flag.rule == "skipped" for flag in finding.flags)
+    return skipped or finding.verdict in (Verdict.NOT_ACTIONABLE, Verdict.NEEDS_HARDWARE)
+
+
+def _triaged(issue: Issue, config: Config) -> Actions:
+    label = config.actions.labels.triaged
+    return Actions(refresh_labels=(label,)) if issue.has_label(label) else Actions(add_labels=(label,))
+
+
+def _why_nothing(finding: Finding) -> str:
+    if finding.verdict == Verdict.NEEDS_REPRODUCTION:
+        return "It is already labelled as needing a reproduction."
+    if finding.verdict in (Verdict.DIFFERENT_ERROR, Verdict.INCONCLUSIVE, Verdict.SCREENSHOT_ONLY):
+        return "The evidence needs a maintainer's eye."
+    if finding.verdict in (Verdict.NOT_RUN, Verdict.ERROR):
+        return "There is no result to post."
+    return "It waits for an answer from a maintainer."
+
+
+def _not_yet_settled(wanted: Actions, finding: Finding, issue: Issue, history: Sequence[Proposal]) -> Actions:
+    """``wanted`` without what was posted or rejected since the last such decision under another verdict."""
+    if last_verdict(issue.comments) == finding.verdict:
+        wanted = replace(wanted, comment=None)
+    for earlier in reversed([each for each in history if each.state in SETTLED]):
+        if earlier.verdict != finding.verdict:
+            break
+        was = earlier.actions
+        labelled = (*was.add_labels, *was.refresh_labels)
+        wanted = Actions(
+            None if was.comment else wanted.comment,
+            tuple(name for name in wanted.add_labels if name not in labelled),
+            tuple(name for name in wanted.remove_labels if name not in was.remove_labels),
+            # A refresh is meant to recur, unless a maintainer said no to it.
+            tuple(name for name in wanted.refresh_labels if name not in labelled or earlier.state == State.POSTED),
+            None if earlier.offered_close else wanted.close,
+        )
+    return wanted
+
+
+def _doubt(kind: ProposalKind, finding: Finding, issue: Issue) -> str:
+    """Why a maintainer must pick this proposal by hand. Empty if a filter may take it."""
+    doubts = (
+        (not issue.repo, "The issue has no repository, so nothing can be posted to it."),
+        (finding.dissent, "A comment disagrees with the verdict."),
+        (kind == ProposalKind.FIXED and not finding.strong, "The evidence for the fix is weak."),
+        (kind == ProposalKind.FIXED and last_verdict(issue.comments) == Verdict.FIXED, "It was called fixed before."),
+        (kind == ProposalKind.NO_BASELINE, "The bug was seen on no release, so passing proves no fix."),
+        (kind == ProposalKind.STALE, "Whether an old issue still matters is a maintainer's call."),
+        (kind == ProposalKind.UPDATED_SCRIPT, "The changes to the script may have changed its point."),
+    )
+    return next((why for applies, why in doubts if applies), "")
+
+
+def _reference(fix: Fix, issue: Issue, config: Config) -> str | None:
+    torch_repo = config.github.torch_repo.lower()
+    return f"{'' if issue.repo == torch_repo else torch_repo}#{fix.pull}" if fix.pull else None

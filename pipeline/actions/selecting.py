@@ -1,0 +1,29 @@
+"""Finds the proposals that a maintainer means."""
+
+from collections.abc import Collection
+
+from pipeline.errors import UserError
+from store.findings import Verdict
+from store.issues import IssueKey
+from store.proposals import Proposal, State
+from store.store import Store
+
+
+def matching(store: Store, verdicts: Collection[str] = (), labels: Collection[str] = ()) -> list[Proposal]:
+    """The undecided proposals with one of ``verdicts``, whose issue has all of ``labels``."""
+    if unknown := set(verdicts) - set(Verdict):
+        raise UserError(f"There is no verdict {min(unknown)!r}. Choose from {', '.join(Verdict)}.")
+    found = [each for each in store.proposals.current([State.PROPOSED]) if not verdicts or each.verdict in verdicts]
+    if labels:
+        issues = store.issues.get([each.key for each in found])
+        labelled = {issue.key for issue in issues if all(map(issue.has_label, labels))}
+        found = [each for each in found if each.key in labelled]
+    return found
+
+
+def latest_post(store: Store, key: IssueKey) -> Proposal:
+    """The newest of the issue's proposals of which something reached GitHub and is still there."""
+    for proposal in reversed(store.proposals.histories([key]).get(key, [])):
+        if proposal.progress.tried and proposal.state != State.UNDONE:
+            return proposal
+    raise UserError(f"There is nothing to undo on {key}.")

@@ -1,0 +1,169 @@
+"""Issues by GraphQL: one request for a page of them, with their comments and linked pull requests."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from pipeline.config.github import GitHubConfig
+from pipeline.sources.github.client import Client, Json
+from pipeline.sources.github.listing import Page, landing, moment, stamp
+from pipeline.textfiles import tidy
+from store.issues import Author, Comment, Issue, LinkedPull
+
+_POST = "body createdAt authorAssociation author { __typename login }"
+_PULL = "number repository { nameWithOwner }"
+_MORE = "pageInfo { hasNextPage endCursor }"
+# An issue's lists that can pass 100 items: the arguments of each, and what is read of an item.
+_LONG_LISTS = {
+    "comments": ("", _POST),
+    "timelineItems": (
+        ", itemTypes: [CROSS_REFERENCED_EVENT]",
+        f"... on CrossReferencedEvent {{ source {{ ... on PullRequest {{ {_PULL} }} }} }}",
+    ),
+}
+
+
+def _list(name: str, after: str = "") -> str:
+    arguments, item = _LONG_LISTS[name]
+    return f"{name}(first: 100{after}{arguments}) {{ {_MORE} nodes {{ {item} }} }}"
+
+
+# A query costs a point for each hundred lists that it might read. Labels are read only for the few pull requests
+# that close the issue, which keeps a page of 50 at 5 points, and 15,000 issues well within an hour's 5,000.
+ISSUES = f"""
+query Issues($owner: String!, $name: String!, $size: Int!, $after: String, $states: [IssueState!], $since: DateTime) {{
+  repository(owner: $owner, name: $name) {{
+    issues(first: $size, after: $after, states: $states, filterBy: {{since: $since}},
+           orderBy: {{field: CREATED_AT, direction: ASC}}) {{
+      totalCount {_MORE}
+      nodes {{
+        id number title url closed locked updatedAt {_POST}
+        labels(first: 100) {{ nodes {{ name }} }}
+        assignees(first: 10) {{ nodes {{ login }} }}
+        {_list("comments")}
+        {_list("timelineItems")}
+        closedByPullRequestsReferences(first: 5, includeClosedPrs: true) {{
+          nodes {{ {_PULL} mergedAt closedAt labels(first: 100) {{ nodes {{ name }} }} }}
+        }}
+      }}
+    }}
+  }}
+}}"""
+NUMBERS = f"""
+query Numbers($owner: String!, $name: String!, $size: Int!, $after: String) {{
+  repository(owner: $owner, name: $name) {{
+    issues(first: $size, after: $after, states: [OPEN], orderBy: {{field: CREATED_AT, direction: ASC}}) {{
+      totalCount {_MORE} nodes {{ number }}
+    }}
+  }}
+}}"""
+OVERFLOW = {
+    name: f"""
+query More($id: ID!, $after: String) {{
+  node(id: $id) {{ ... on Issue {{ {_list(name, ", after: $after")} }} }}
+}}"""
+    for name in _LONG_LISTS
+}
+# A slow page is a few long threads, so the size goes back up after this many pages that worked.
+_PAGES_BEFORE_GROWING = 3
+
+
+class GraphQLListing:
+    api = "graphql"
+    pages_per_save = 5
+
+    def __init__(self, client: Client, repo: str, config: GitHubConfig) -> None:
+        self._client, self._repo, self._config = client, repo, config
+        self._names = dict(zip(("owner", "name"), repo.split("/"), strict=True))
+
+    def pages(self, since: datetime | None, cursor: str | None) -> Iterator[Page]:
+        states = ["OPEN", "CLOSED"] if since else ["OPEN"]
+        variables: Json = {**self._names, "states": states, "since": since and stamp(since)}
+        size, good = self._config.page_size, 0
+        while True:
+            variables.update(size=size, after=cursor)
+            listed = self._client.graphql(ISSUES, variables, _halve)["repository"]["issues"]
+            size, good = variables["size"], good + 1 if variables["size"] == size else 0
+            if good >= _PAGES_BEFORE_GROWING:
+                size, good = min(size * 2, self._config.page_size), 0
+            issues = tuple(self._issue(node) for node in _nodes(listed))
+            cursor = _next(listed)
+            yield Page(issues, tuple(issue.number for issue in issues), cursor, listed["totalCount"])
+            if not cursor:
+                return
+
+    def open_count(self) -> int:
+        return int(self._numbers(1, None)["totalCount"])
+
+    def open_numbers(self) -> set[int]:
+        numbers: set[int] = set()
+        cursor = None
+        while True:
+            listed = self._numbers(100, cursor)
+            numbers.update(node["number"] for node in _nodes(listed))
+            if not (cursor := _next(listed)):
+                return numbers
+
+    def _numbers(self, size: int, cursor: str | None) -> Json:
+        data = self._client.graphql(NUMBERS, {**self._names, "size": size, "after": cursor})
+        listed: Json = data["repository"]["issues"]
+        return listed
+
+    def _whole(self, node: Json, name: str) -> list[Json]:
+        part = node[name]
+        items = _nodes(part)
+        while cursor := _next(part):
+            part = self._client.graphql(OVERFLOW[name], {"id": node["id"], "after": cursor})["node"][name]
+            items += _nodes(part)
+        return items
+
+    def _issue(self, node: Json) -> Issue:
+        comments = self._whole(node, "comments")
+        sources = [each["source"] for each in self._whole(node, "timelineItems") if each.get("source")]
+        pulls = {_pull_key(each): LinkedPull(*_pull_key(each)) for each in sources}
+        for each in _nodes(node["closedByPullRequestsReferences"]):
+            landed = landing(each["mergedAt"], each["closedAt"], _labels(each), self._config)
+            pulls[_pull_key(each)] = LinkedPull(*_pull_key(each), True, landed)
+        return Issue(
+            self._repo,
+            node["number"],
+            tidy(node["title"]),
+            tidy(node["body"]),
+            _author(node),
+            closed=node["closed"],
+            locked=node["locked"],
+            labels=tuple(sorted(_labels(node))),
+            assignees=tuple(sorted(each["login"] for each in _nodes(node["assignees"]))),
+            created_at=moment(node["createdAt"]),
+            updated_at=moment(node["updatedAt"]),
+            url=node["url"],
+            comments=tuple(Comment(tidy(each["body"]), _author(each), moment(each["createdAt"])) for each in comments),
+            comment_count=len(comments),
+            pulls=tuple(pulls[each] for each in sorted(pulls)),
+        )
+
+
+def _halve(variables: Json) -> None:
+    variables["size"] = max(1, variables["size"] // 2)
+
+
+def _nodes(connection: Json | None) -> list[Json]:
+    return [node for node in (connection or {}).get("nodes") or () if node]
+
+
+def _next(connection: Json) -> str | None:
+    return connection["pageInfo"]["endCursor"] if connection["pageInfo"]["hasNextPage"] else None
+
+
+def _labels(node: Json) -> list[str]:
+    return [each["name"] for each in _nodes(node["labels"])]
+
+
+def _pull_key(node: Json) -> tuple[str, int]:
+    return node["repository"]["nameWithOwner"].lower(), node["number"]
+
+
+def _author(post: Json) -> Author:
+    author = post["author"] or {"login": "", "__typename": "User"}
+    # REST spells a bot's name with this suffix, and the two must agree or every approval would lapse.
+    login = author["login"] + "[bot]" * (author["__typename"] == "Bot")
+    return Author("" if login == "ghost" else login, post["authorAssociation"], can_push=False)

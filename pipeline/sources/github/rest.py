@@ -1,0 +1,166 @@
+"""Issues by REST: a request for each page of the list, and up to two more for each issue that changed."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from pipeline.config.github import GitHubConfig
+from pipeline.sources.github.client import Client, GitHubError, Json, RefusedError
+from pipeline.sources.github.listing import Page, landing, moment, stamp
+from pipeline.sources.references import repo_of
+from pipeline.textfiles import tidy
+from store.issues import Author, Comment, Issue, IssueKey, LinkedPull
+
+
+class GoneError(GitHubError):
+    """The issue was deleted or transferred, or the number is a pull request's."""
+
+
+@dataclass(frozen=True)
+class Live:
+    """An issue as it is this moment, with the names by which GitHub knows it and its comments."""
+
+    issue: Issue
+    node: str = ""
+    comment_ids: tuple[int, ...] = ()
+
+
+def issue_path(key: IssueKey) -> str:
+    return f"/repos/{key.repo}/issues/{key.number}"
+
+
+def read_issue(client: Client, key: IssueKey) -> Live:
+    """Without its linked pull requests."""
+    try:
+        data = client.get(issue_path(key)).data
+    except RefusedError as error:
+        if error.status == 410:
+            raise GoneError(f"{key} was deleted.") from error
+        raise
+    if "pull_request" in data:
+        raise GoneError(f"{key} is a pull request, not an issue.")
+    # PyGithub follows the redirect to wherever the issue went.
+    if (found := IssueKey(repo_of(data["repository_url"]), data["number"])) != key:
+        raise GoneError(f"{key} was transferred, and is now {found}.")
+    # The count of comments is not trusted here: it may lag behind one that we have just written.
+    comments = list(client.items(f"{issue_path(key)}/comments"))
+    return Live(_issue(key.repo, data, comments), data["node_id"], tuple(each["id"] for each in comments))
+
+
+def read_labels(client: Client, key: IssueKey) -> list[str]:
+    return _labels(client.get(issue_path(key)).data)
+
+
+def with_pulls(client: Client, issue: Issue, config: GitHubConfig) -> Issue:
+    pulls = {}
+    for event in client.items(f"{issue_path(issue.key)}/timeline"):
+        source = (event.get("source") or {}).get("issue") or {}
+        if event.get("event") == "cross-referenced" and "pull_request" in source:
+            repo = repo_of(source["repository_url"])
+            landed = landing(source["pull_request"].get("merged_at"), source.get("closed_at"), _labels(source), config)
+            closes = says_it_fixes(source.get("body") or "", issue.key, repo)
+            pulls[repo, source["number"]] = LinkedPull(repo, source["number"], closes, landed)
+    return replace(issue, pulls=tuple(pulls[each] for each in sorted(pulls)))
+
+
+def reference_pattern(key: IssueKey, written_in: str) -> str:
+    """A regular expression for the ways to name the issue in a text of the repository ``written_in``."""
+    bare = r"|(?<![\w/])#" if written_in == key.repo else ""
+    return rf"(?:https?://[\w.:-]+/{re.escape(key.repo)}/issues/|\b{re.escape(key.repo)}#{bare}){key.number}\b"
+
+
+def says_it_fixes(text: str, key: IssueKey, written_in: str) -> bool:
+    """Whether ``text`` has one of GitHub's closing keywords before the issue, and does not hedge it."""
+    keyword = r"\b(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?):?[ \t]+"
+    for found in re.finditer(keyword + reference_pattern(key, written_in), text, re.IGNORECASE):
+        around = text[max(0, found.start() - 30) : found.end() + 20]
+        if not re.search(r"\b(part(ly|ial\w*)|not|may|might|towards?|helps?|maybe|attempt\w*)\b|n't", around, re.I):
+            return True
+    return False
+
+
+class RestListing:
+    api = "rest"
+    pages_per_save = 1
+
+    def __init__(
+        self, client: Client, repo: str, config: GitHubConfig, stored: Callable[[Sequence[IssueKey]], list[Issue]]
+    ) -> None:
+        self._client, self._repo, self._config, self._stored = client, repo, config, stored
+        self._path = f"/repos/{repo}/issues"
+
+    def pages(self, since: datetime | None, cursor: str | None) -> Iterator[Page]:
+        wanted = {"state": "all", "since": stamp(since)} if since else {"state": "open"}
+        start = f"{self._path}?" + "&".join(f"{name}={value}" for name, value in wanted.items())
+        here: str | None = cursor or f"{start}&sort=created&direction=asc&per_page=100"
+        while here:
+            reply = self._client.get(here)
+            listed = {IssueKey(self._repo, each["number"]): each for each in reply.data if "pull_request" not in each}
+            stored = {issue.key: issue for issue in self._stored(list(listed))}
+            for key, data in listed.items():
+                if issue := self._changed(data, stored.get(key)):
+                    yield Page((issue,), (), here)  # one at a time, since a quota of 60 does not last for a page
+            here = reply.next_page
+            yield Page((), tuple(key.number for key in listed), here)
+
+    def open_count(self) -> None:
+        """The repository's own count includes pull requests."""
+
+    def open_numbers(self) -> set[int]:
+        listed = self._client.items(self._path, state="open", sort="created", direction="asc")
+        return {each["number"] for each in listed if "pull_request" not in each}
+
+    def _changed(self, data: Json, stored: Issue | None) -> Issue | None:
+        issue = _issue(self._repo, data, [])
+        if not stored and issue.closed:
+            return None
+        if stored and _is_complete(stored) and _summary(stored) == _summary(issue):
+            return None
+        try:
+            comments = list(self._client.items(f"{issue_path(issue.key)}/comments")) if data["comments"] else []
+            return with_pulls(self._client, _issue(self._repo, data, comments), self._config)
+        except RefusedError as error:
+            if error.status in (404, 410):  # since the page was listed
+                return stored and replace(stored, closed=True)
+            raise
+
+
+def _is_complete(stored: Issue) -> bool:
+    """False for a copy that came from a file."""
+    return stored.author.can_push is not None and len(stored.comments) == stored.comment_count
+
+
+def _summary(issue: Issue) -> tuple[object, ...]:
+    """All that a list shows. The time of the last update alone is too coarse: it is given to the second."""
+    return (issue.updated_at, issue.comment_count, issue.closed, issue.locked, issue.labels, issue.title, issue.body)
+
+
+def _issue(repo: str, data: Json, comments: list[Json]) -> Issue:
+    return Issue(
+        repo,
+        data["number"],
+        tidy(data["title"]),
+        tidy(data.get("body") or ""),
+        _author(data),
+        closed=data["state"] == "closed",
+        locked=data["locked"],
+        labels=tuple(sorted(_labels(data))),
+        assignees=tuple(sorted(each["login"] for each in data.get("assignees") or () if each)),
+        created_at=moment(data["created_at"]),
+        updated_at=moment(data["updated_at"]),
+        url=data["html_url"],
+        comments=tuple(
+            Comment(tidy(each.get("body") or ""), _author(each), moment(each["created_at"])) for each in comments
+        ),
+        comment_count=len(comments) or data["comments"],
+    )
+
+
+def _labels(data: Json) -> list[str]:
+    return [each if isinstance(each, str) else each["name"] for each in data.get("labels") or ()]
+
+
+def _author(post: Json) -> Author:
+    login = (post.get("user") or {}).get("login", "")
+    return Author("" if login == "ghost" else login, post.get("author_association") or "", can_push=False)

@@ -1,0 +1,211 @@
+"""Reads and writes proposals and the audit log. Every change is a compare-and-swap on the proposal's revision."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import fields, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from store.database import Connection, Database, Row, from_column, insert, scalar, staged, to_column
+from store.findings import Verdict
+from store.issues import IssueKey
+from store.proposals import (
+    QUEUED,
+    Actions,
+    CloseReason,
+    Entry,
+    Event,
+    Progress,
+    Proposal,
+    ProposalKind,
+    Redraft,
+    State,
+    Ticket,
+)
+
+_PROGRESS = TypeAdapter(Progress)
+_ACTIONS = tuple(field.name for field in fields(Actions))
+_OWN = tuple(field.name for field in fields(Proposal) if field.name != "actions")
+_COLUMNS = ", ".join(f'"{name}"' for name in (*_ACTIONS, *_OWN))
+_MOMENTS = ("drafted_at", "decided_at", "posted_at")
+_IN_STATES = "state IN (SELECT unnest(?::VARCHAR[]))"
+
+
+class ProposalTables:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def current(self, states: Collection[State] = tuple(State)) -> list[Proposal]:
+        """Each issue's proposal, if it is in one of ``states``, by repository and number."""
+        with self._database.connect() as connection:
+            return _select(connection, f"current_proposals WHERE {_IN_STATES} ORDER BY repo, number", list(states))
+
+    def get(self, keys: Sequence[IssueKey]) -> list[Proposal]:
+        """The proposals of those of ``keys`` that have one, in that order."""
+        histories = self.histories(keys)
+        return [histories[key][-1] for key in keys if key in histories]
+
+    def histories(self, keys: Sequence[IssueKey]) -> dict[IssueKey, list[Proposal]]:
+        """Every proposal of these issues, oldest first."""
+        if not keys:
+            return {}
+        with self._database.connect() as connection, staged(connection, [key._asdict() for key in keys]):
+            proposals = _select(connection, "proposals SEMI JOIN staged USING (repo, number) ORDER BY id")
+        found = defaultdict(list)
+        for proposal in proposals:
+            found[proposal.key].append(proposal)
+        return dict(found)
+
+    def by_id(self, ids: Sequence[int]) -> dict[int, Proposal]:
+        if not ids:
+            return {}
+        with self._database.connect() as connection, staged(connection, [{"id": each} for each in ids]):
+            return {each.id: each for each in _select(connection, "proposals SEMI JOIN staged USING (id)")}
+
+    def queue(self) -> list[Proposal]:
+        """What waits to be sent: first what was interrupted, then what is to be undone, then in order of approval."""
+        order = "state != 'posting', state != 'undoing', decided_at, number"
+        with self._database.connect() as connection:
+            return _select(connection, f"proposals WHERE {_IN_STATES} ORDER BY {order}", list(QUEUED))
+
+    def counts(self) -> dict[State, int]:
+        """How many proposals, past ones included, are in each state."""
+        with self._database.connect() as connection:
+            found = dict(connection.execute("SELECT state, count(*) FROM proposals GROUP BY ALL").fetchall())
+        return {state: found.get(state, 0) for state in State}
+
+    def change(self, changes: Sequence[tuple[Proposal, str]], event: Event, by: str, at: datetime) -> list[Proposal]:
+        """Saves changed copies of proposals, each with a detail for the audit log, in one transaction.
+
+        Returns those that were saved. One that somebody else has changed since it was read is left out.
+        """
+        if not changes:
+            return []
+        with self._database.connect() as connection:
+            with staged(connection, [{"id": proposal.id} for proposal, _ in changes]):
+                query = "SELECT id, revision FROM proposals SEMI JOIN staged USING (id)"
+                stored = set(connection.execute(query).fetchall())
+            fresh = {each.id: (each, detail) for each, detail in changes if each.ticket in stored}.values()
+            _log(connection, [Entry(at, each.id, each.key, event, by, detail) for each, detail in fresh])
+            return _overwrite(connection, [each for each, _ in fresh])
+
+    def outdated(self, settings: str, now: datetime) -> dict[IssueKey, str]:
+        """The issues whose finding, record or ``settings`` changed since they were drafted, with their new inputs."""
+        with self._database.connect() as connection:
+            rows = connection.execute(
+                """SELECT repo, number, concat_ws(' ', f.id, i.digest, ?) AS wanted
+                   FROM (SELECT repo, number, max(id) AS id FROM findings GROUP BY ALL) f
+                   JOIN issues i USING (repo, number) LEFT JOIN drafts d USING (repo, number)
+                   WHERE d.inputs IS DISTINCT FROM wanted OR d.again_at <= ?""",
+                [settings, to_column(now)],
+            ).fetchall()
+        return {IssueKey(repo, number): inputs for repo, number, inputs in rows}
+
+    def redraft(self, redrafts: Sequence[Redraft], lapse: str, at: datetime) -> None:
+        """Puts new proposals in the place of old ones. An approved one lapses, with ``lapse`` as the reason.
+
+        An issue whose proposal changed while it was being drafted is left for the next time.
+        """
+        if not redrafts:
+            return
+        with self._database.connect() as connection:
+            with staged(connection, [each.key._asdict() for each in redrafts]):
+                query = "SELECT repo, number, id, revision FROM current_proposals SEMI JOIN staged USING (repo, number)"
+                stored = {row[:2]: Ticket(*row[2:]) for row in connection.execute(query).fetchall()}
+                connection.execute("DELETE FROM drafts WHERE (repo, number) IN (FROM staged)")
+            fresh = [each for each in redrafts if stored.get(each.key) == (each.previous and each.previous.ticket)]
+            replaced = [each.previous for each in fresh if each.previous and each.new]
+            lapsed = [each for each in replaced if each.state in (State.APPROVED, State.FAILED)]
+            unseen = [each for each in replaced if each.state in (State.PROPOSED, State.NOTHING)]
+            _log(connection, [Entry(at, each.id, each.key, Event.LAPSED, "", lapse) for each in lapsed])
+            _overwrite(connection, [replace(each, state=State.LAPSED, problem=lapse) for each in lapsed])
+            _overwrite(connection, [replace(each, state=State.SUPERSEDED) for each in unseen])
+            first = scalar(connection, "SELECT coalesce(max(id), 0) + 1 FROM proposals")
+            new = enumerate((each.new for each in fresh if each.new), first)
+            insert(connection, "proposals", [{**_row(proposal), "id": row} for row, proposal in new])
+            drafts: list[Row] = [
+                {**each.key._asdict(), "inputs": each.inputs, "again_at": to_column(each.again_at)} for each in fresh
+            ]
+            insert(connection, "drafts", drafts)
+
+    def builds(self, runs: Sequence[str]) -> dict[str, tuple[str, str]]:
+        """The release and the exact build on which each of these runs was made."""
+        if not runs:
+            return {}
+        query = """SELECT runs.id, runs.release, build FROM runs
+                   SEMI JOIN staged USING (id) JOIN environments ON environments.id = environment ORDER BY build"""
+        with self._database.connect() as connection, staged(connection, [{"id": each} for each in runs]):
+            return {run: (release, build) for run, release, build in connection.execute(query).fetchall()}
+
+    def audit(self, key: IssueKey | None = None, last: int | None = None) -> list[Entry]:
+        """The audit log, of one issue or of all, oldest first."""
+        query = f"""SELECT logged_at, proposal, repo, number, event, actor, detail FROM audit_log
+                    {"WHERE repo = ? AND number = ?" if key else ""} ORDER BY id DESC LIMIT ?"""
+        with self._database.connect() as connection:
+            rows = connection.execute(query, [*(key or ()), last]).fetchall()
+        return [
+            Entry(at.replace(tzinfo=UTC), proposal, IssueKey(repo, number), Event(event), actor, detail)
+            for at, proposal, repo, number, event, actor, detail in reversed(rows)
+        ]
+
+    def writes_since(self, moment: datetime) -> list[datetime]:
+        """When each write to GitHub since ``moment`` was begun, oldest first."""
+        query = "SELECT logged_at FROM audit_log WHERE event = 'sending' AND logged_at > ? ORDER BY 1"
+        with self._database.connect() as connection:
+            return [at.replace(tzinfo=UTC) for (at,) in connection.execute(query, [to_column(moment)]).fetchall()]
+
+
+def _select(connection: Connection, source: str, *parameters: object) -> list[Proposal]:
+    return [_proposal(row) for row in connection.execute(f"SELECT {_COLUMNS} FROM {source}", parameters).fetchall()]
+
+
+def _overwrite(connection: Connection, proposals: Sequence[Proposal]) -> list[Proposal]:
+    revised = [replace(each, revision=each.revision + 1) for each in proposals]
+    if revised:
+        with staged(connection, [{"id": each.id} for each in revised]):
+            connection.execute("DELETE FROM proposals WHERE id IN (FROM staged)")
+        insert(connection, "proposals", [_row(each) for each in revised])
+    return revised
+
+
+def _log(connection: Connection, entries: Sequence[Entry]) -> None:
+    first = scalar(connection, "SELECT coalesce(max(id), 0) + 1 FROM audit_log")
+    rows: list[Row] = [
+        {
+            "id": row,
+            "logged_at": to_column(entry.at),
+            "proposal": entry.proposal,
+            **entry.key._asdict(),
+            "event": entry.event,
+            "actor": entry.actor,
+            "detail": entry.detail,
+        }
+        for row, entry in enumerate(entries, first)
+    ]
+    insert(connection, "audit_log", rows)
+
+
+def _row(proposal: Proposal) -> Row:
+    return {
+        **{name: getattr(proposal.actions, name) for name in _ACTIONS},
+        **{name: getattr(proposal, name) for name in _OWN},
+        **{name: to_column(getattr(proposal, name)) for name in _MOMENTS},
+        "progress": _PROGRESS.dump_json(proposal.progress, exclude_defaults=True).decode(),
+    }
+
+
+def _proposal(row: tuple[Any, ...]) -> Proposal:
+    comment, add, remove, refresh, close = row[: len(_ACTIONS)]
+    values = dict(zip(_OWN, row[len(_ACTIONS) :], strict=True))
+    values.update(
+        {name: from_column(values[name]) for name in _MOMENTS},
+        kind=ProposalKind(values["kind"]),
+        verdict=Verdict(values["verdict"]),
+        state=State(values["state"]),
+        actions=Actions(comment, tuple(add), tuple(remove), tuple(refresh), close and CloseReason(close)),
+        offered_close=values["offered_close"] and CloseReason(values["offered_close"]),
+        progress=_PROGRESS.validate_json(values["progress"]),
+    )
+    return Proposal(**values)
