@@ -1,7 +1,9 @@
 """Installs from conda-forge through py-rattler, which needs no conda program."""
 
 import asyncio
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import rattler
@@ -14,6 +16,16 @@ _FAILURES = (exceptions.GatewayError, exceptions.InstallerError, exceptions.Fetc
 
 class UnsolvableError(Exception):
     """The channel has no set of packages that meets the request."""
+
+
+@contextmanager
+def readable_by_all() -> Iterator[None]:
+    """For the length of an installation. The sandbox's user may not be the one who installs."""
+    before = os.umask(0o022)
+    try:
+        yield
+    finally:
+        os.umask(before)
 
 
 def torch_builds(channel: str, cache: Path) -> list[tuple[str, str]]:

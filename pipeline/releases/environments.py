@@ -2,9 +2,9 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -13,7 +13,7 @@ from packaging.version import Version
 
 from pipeline.config import Config
 from pipeline.errors import UserError
-from pipeline.releases import history, pypi, recipes
+from pipeline.releases import conda, history, pypi, recipes
 from pipeline.releases.discover import discover
 from pipeline.releases.probe import BrokenEnvironmentError, Interpreter, forget, probe, remembered
 from pipeline.releases.requests import Request, Source
@@ -27,16 +27,6 @@ Say = Callable[[str], None]
 _COMPLETE = "torchscrub-source"
 # Until then, and while it is being removed, that file stands beside it with this suffix. No other folder is deleted.
 _UNFINISHED = ".unfinished"
-
-
-@contextmanager
-def _readable_by_all() -> Iterator[None]:
-    """The sandbox's user may not be the one who builds."""
-    before = os.umask(0o022)
-    try:
-        yield
-    finally:
-        os.umask(before)
 
 
 class Environments:
@@ -86,7 +76,7 @@ class Environments:
         _check_packages([package for request in requests for package in request.packages])
         self._remove_half_made()
         # Each probe keeps a core busy with the C++ compiler while the next release downloads.
-        with _readable_by_all(), ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+        with conda.readable_by_all(), ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
             return [each.result() for each in [pool.submit(self._probed, self._build(one)) for one in requests]]
 
     def _build(self, request: Request) -> Interpreter:
@@ -132,7 +122,7 @@ class Environments:
             raise UserError("torchscrub has built no environment, and it installs into no others. Name a release.")
         for interpreter in own:
             try:
-                with _readable_by_all():
+                with conda.readable_by_all():
                     self._install_packages(interpreter, packages)
             except UserError as error:
                 refused += 1

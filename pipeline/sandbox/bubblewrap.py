@@ -44,8 +44,11 @@ def ensure(config: Config) -> Path:
     from pipeline.releases import conda  # slow to import, and rarely needed
 
     prefix = _own_prefix(config)
-    prefix.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(prefix.with_suffix(".lock")):
+    try:
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(f"Cannot install bubblewrap in {prefix}: {error.strerror}.") from error
+    with FileLock(prefix.with_suffix(".lock")), conda.readable_by_all():
         if not (prefix / "complete").exists():
             shutil.rmtree(prefix, ignore_errors=True)
             conda.install(["bubblewrap"], prefix, config.environments.channel, config.environments.folder / "downloads")

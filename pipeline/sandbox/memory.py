@@ -3,8 +3,9 @@
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import product
 from pathlib import Path
 from typing import Protocol
 
@@ -12,6 +13,11 @@ import psutil
 
 _MOUNT = Path("/sys/fs/cgroup")
 _PREFIX = "torchscrub-"
+# For cgroups 2 and 1: the files of the limit and the usage, and the counter of cache that the kernel can take back.
+_ACCOUNTS = (
+    ("memory.max", "memory.current", "inactive_file"),
+    ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+)
 
 
 class Cap(Protocol):
@@ -33,9 +39,15 @@ class _Watchdog:
         with suppress(psutil.NoSuchProcess):
             for process in psutil.Process(self._keeper).children(recursive=True):
                 with suppress(psutil.Error):
-                    if process.memory_info().rss > self._limit // 256:  # the exact figure is slow to get
-                        used += process.memory_full_info().pss
+                    used += self._share(process)
         return used > self._limit
+
+    def _share(self, process: psutil.Process) -> int:
+        resident = process.memory_info().rss
+        try:
+            return process.memory_full_info().pss if resident > self._limit // 256 else 0  # that figure is slow to get
+        except psutil.AccessDenied:  # it has made itself undumpable
+            return resident
 
     def killed(self) -> bool:
         return False
@@ -55,14 +67,27 @@ class _Cgroup:
         return bool(re.search(r"^oom_kill [1-9]", events.read_text(), re.MULTILINE))
 
 
+def _own_cgroups() -> list[Path]:
+    """Where this process's memory may be accounted, under either version of cgroups."""
+    lines = [line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()]
+    return [_MOUNT / controllers / path.lstrip("/") for _, controllers, path in lines if controllers in ("", "memory")]
+
+
+def available_mb(cgroups: Sequence[Path] | None = None) -> int:
+    """The memory that could still be had: the machine's, or less within a container's limit."""
+    room = psutil.virtual_memory().available
+    for cgroup in _own_cgroups() if cgroups is None else cgroups:
+        for folder, (limit, usage, cache) in product((cgroup, *cgroup.parents), _ACCOUNTS):
+            with suppress(OSError, ValueError):  # the other version's files, or the limit "max"
+                free = int((folder / limit).read_text()) - int((folder / usage).read_text())
+                counters = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
+                room = min(room, free + int(counters.get(cache, 0)))
+    return room >> 20
+
+
 def usable_cgroup(configured: str) -> Path | None:
     """A cgroup below which we may create others that have a memory limit."""
-    folders = [Path(configured)] if configured else []
-    for line in [] if configured else Path("/proc/self/cgroup").read_text().splitlines():
-        _, controllers, path = line.split(":", 2)
-        if controllers in ("", "memory"):
-            folders.append(_MOUNT / controllers / path.lstrip("/"))
-    for folder in folders:
+    for folder in [Path(configured)] if configured else _own_cgroups():
         delegates = folder / "cgroup.subtree_control"
         has_memory = "memory" in delegates.read_text().split() if delegates.exists() else _is_version_1(folder)
         if has_memory and os.access(folder, os.W_OK):

@@ -18,9 +18,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
-from pipeline.sandbox import bubblewrap
+from pipeline.sandbox import bubblewrap, memory
 from store.issues import digest
 from store.runs import Environment
 
@@ -74,8 +72,10 @@ def open_yard() -> Iterator[Path]:
 def _remove_abandoned_yards() -> None:
     """A yard whose owner was killed is removed by its wardens, unless it had none."""
     for code in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/code"):
-        with suppress(OSError), _locked(code.parent / "lease", fcntl.LOCK_SH | fcntl.LOCK_NB):
-            shutil.rmtree(code.parent)
+        with suppress(OSError):
+            if code.parent.lstat().st_uid == os.getuid():  # anybody can make such a name in the temporary folder
+                with _locked(code.parent / "lease", fcntl.LOCK_SH | fcntl.LOCK_NB):
+                    shutil.rmtree(code.parent)
 
 
 def _stop(alive: Path) -> None:
@@ -133,7 +133,7 @@ class Servers:
         """Stops idle servers, the least recently used first, until enough memory is available."""
         busy = [alive.with_suffix(".busy") for alive in self.yard.glob("servers/*.alive")]
         for path in sorted(busy, key=os.path.getmtime):
-            if psutil.virtual_memory().available >> 20 >= self.reserve_mb:
+            if memory.available_mb() >= self.reserve_mb:
                 return
             with suppress(BlockingIOError), _locked(path, fcntl.LOCK_EX | fcntl.LOCK_NB):
                 path.with_suffix(".socket").unlink(missing_ok=True)

@@ -47,6 +47,7 @@ def enter(request: dict[str, Any]) -> None:
     # conda's OpenMP registers each fork in /dev/shm by process id, so that must be new before the first fork.
     for folder in ("/tmp", "/dev/shm"):
         linux.mount("tmpfs", folder, "tmpfs", linux.NOSUID | linux.NODEV, f"size={request['disk_mb']}m,nr_inodes=100k")
+    linux.mount("devpts", "/dev/pts", "devpts", linux.NOSUID | linux.NOEXEC, "newinstance,ptmxmode=0666,max=64")
     for path, descriptor in covered.items():  # an environment that lives under /tmp
         linux.bind(descriptor, path)
         os.close(descriptor)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import errno
 import fcntl
@@ -10,6 +11,7 @@ import platform
 import signal
 import socket
 import struct
+import time
 
 NEW_MOUNT, NEW_UTS, NEW_IPC = 0x00020000, 0x04000000, 0x08000000
 NEW_USER, NEW_PID, NEW_NET = 0x10000000, 0x20000000, 0x40000000
@@ -56,6 +58,24 @@ def bind(descriptor: int, target: str) -> None:
 
 def die_with_parent() -> None:
     _check(_prctl(1, signal.SIGKILL), "PR_SET_PDEATHSIG")
+
+
+def adopt_orphans() -> None:
+    """Makes this process the parent of every descendant that loses its own, so that `end_descendants` finds it."""
+    _check(_prctl(36, 1), "PR_SET_CHILD_SUBREAPER")
+
+
+def end_descendants() -> None:
+    """Kills every process below this one, and returns when none is left."""
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            if os.waitpid(-1, os.WNOHANG)[0]:
+                continue
+            for process in filter(str.isdigit, os.listdir("/proc")):
+                with contextlib.suppress(OSError), open(f"/proc/{process}/stat", "rb") as stat:
+                    if int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                        os.kill(int(process), signal.SIGKILL)
+            time.sleep(0.002)
 
 
 def start_loopback() -> None:

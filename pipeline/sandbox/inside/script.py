@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import builtins
+import contextlib
 import faulthandler
 import importlib.machinery
 import json
@@ -19,6 +20,7 @@ from typing import Any
 NAME = "repro.py"
 REPORT = 200  # the descriptor that the report goes to, out of the way of the script's own
 _LONGEST_MESSAGE, _MOST_FRAMES, _LONGEST_CHAIN, _MOST_WARNINGS = 8000, 60, 8, 50
+_LONGEST_LINE = 500
 _SEEDERS = {"torch": "manual_seed", "numpy.random": "seed"}
 
 
@@ -61,16 +63,16 @@ def _record_warnings(seen: list[str]) -> None:
     warnings.showwarning = show_and_record
 
 
-def _chain(error: BaseException | None) -> list[dict[str, Any]]:
+def _chain(error: BaseException | None, script: str) -> list[dict[str, Any]]:
     chain: list[BaseException] = []
     while error is not None and len(chain) < _LONGEST_CHAIN and not any(error is each for each in chain):
         chain.append(error)
         # Dynamo hides causes with `from None`, and they are what identifies a bug.
         error = error.__cause__ or error.__context__
-    return [_describe(each) for each in chain]
+    return [_describe(each, script) for each in chain]
 
 
-def _describe(error: BaseException) -> dict[str, Any]:
+def _describe(error: BaseException, script: str) -> dict[str, Any]:
     try:
         message = str(error)
     except Exception as failure:  # noqa: BLE001 (the script's own __str__ may raise anything)
@@ -82,7 +84,12 @@ def _describe(error: BaseException) -> dict[str, Any]:
         "type": type(error).__name__,
         "message": message[:_LONGEST_MESSAGE],
         "frames": [
-            {"file": _short(each.filename), "line": each.lineno or 0, "function": each.name, "code": each.line or ""}
+            {
+                "file": NAME if each.filename == script else _short(each.filename),
+                "line": each.lineno or 0,
+                "function": each.name,
+                "code": (each.line or "")[:_LONGEST_LINE],
+            }
             for each in frames
         ],
     }
@@ -90,8 +97,6 @@ def _describe(error: BaseException) -> dict[str, Any]:
 
 def _short(path: str) -> str:
     """A frame's file without the folders that differ between machines."""
-    if path == sys.argv[0]:
-        return NAME
     torch_folder = os.path.dirname(getattr(sys.modules.get("torch"), "__file__", None) or "/nowhere/")
     if path.startswith(torch_folder + "/"):
         return "torch" + path[len(torch_folder) :]
@@ -129,8 +134,9 @@ def run(seed: int) -> int:
     _record_warnings(seen)
     code, error = _execute(path)
     if os.getpid() == process:  # not one of the script's own forks
-        with open(REPORT, "w", encoding="utf-8", errors="replace", closefd=False) as report:
-            json.dump({"errors": _chain(error), "warnings": seen}, report, ensure_ascii=False)
+        text = json.dumps({"errors": _chain(error, path), "warnings": seen}, ensure_ascii=False)
+        with contextlib.suppress(OSError), open(REPORT, "wb", closefd=False) as report:  # it may have closed this
+            report.write(text.encode(errors="replace"))
     return code
 
 

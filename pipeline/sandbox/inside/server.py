@@ -12,7 +12,6 @@ Anything more from the client, its death included, ends the run.
 from __future__ import annotations
 
 import array
-import contextlib
 import json
 import os
 import select
@@ -62,6 +61,7 @@ def _receive(connection: socket.socket) -> tuple[dict[str, Any], list[int]]:
 
 def _script(request: dict[str, Any], pipes: list[int], status: int) -> None:
     os.setsid()
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     linux.die_with_parent()
     os.environ.update(request["variables"])
     os.environ["HOME"] = work = os.path.join(os.environ["TMPDIR"], "work")
@@ -90,9 +90,8 @@ def _init(request: dict[str, Any], pipes: list[int], status: int) -> None:
     linux.die_with_parent()
     if request["isolated"]:
         cell.furnish()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # with no handler, no signal from the script reaches process 1
     child = _fork(lambda: _script(request, pipes, status), status)
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    _say(status, script=child)
     while True:
         ended, how = os.wait()
         if ended == child:
@@ -109,6 +108,7 @@ def _keeper(connection: socket.socket, listener: socket.socket) -> None:
     if request["isolated"]:
         cell.enter(request)
     else:
+        linux.adopt_orphans()
         os.environ["TMPDIR"] = tempfile.mkdtemp(dir=os.environ["TMPDIR"])
     news, status = os.pipe()
 
@@ -130,8 +130,7 @@ def _keeper(connection: socket.socket, listener: socket.socket) -> None:
     os.waitpid(child, 0)  # returns only when the kernel has ended all else in the cell
     answer = {key: value for line in heard.splitlines() for key, value in json.loads(line).items()}
     if not request["isolated"]:
-        with contextlib.suppress(ProcessLookupError, KeyError):
-            os.killpg(answer["script"], signal.SIGKILL)
+        linux.end_descendants()
         shutil.rmtree(os.environ["TMPDIR"], ignore_errors=True)
     _say(connection.fileno(), **answer)
 

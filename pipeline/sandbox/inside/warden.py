@@ -35,7 +35,7 @@ def _stage(sources: list[str]) -> dict[str, str]:
     return {source: f"/tmp/{index}" for index, source in enumerate(opened)}
 
 
-def _become_server(plan: dict[str, Any]) -> None:
+def _become_server(plan: dict[str, Any], warden: int) -> None:
     command = plan["command"]
     if plan["isolated"] and os.geteuid() == 0:
         # Under root, RLIMIT_NPROC is ignored, a fresh /proc fails, and kernel settings look writable.
@@ -50,7 +50,8 @@ def _become_server(plan: dict[str, Any]) -> None:
         os.setgid(_NOBODY)
         os.setuid(_NOBODY)
     linux.die_with_parent()
-    os.execve(command[0], command, plan["variables"])
+    if os.getppid() == warden:  # or it was killed before it could take us with it
+        os.execve(command[0], command, plan["variables"])
 
 
 def main() -> None:
@@ -61,7 +62,8 @@ def main() -> None:
     os.umask(0o022)
     os.write(plan["alive"], str(os.getpid()).encode())
     lease = os.open(plan["lease"], os.O_RDONLY)
-    launch = [sys.executable, "-S", "-m", "inside.warden", sys.argv[1], "server"]
+    launch = [sys.executable, "-S", "-m", "inside.warden", sys.argv[1], str(os.getpid())]
+    linux.adopt_orphans()
     server = subprocess.Popen(launch, pass_fds=[plan["listener"]])
     os.close(plan["listener"])
     signal.signal(signal.SIGTERM, lambda *_: server.kill())
@@ -74,9 +76,10 @@ def main() -> None:
 
     threading.Thread(target=outlast_the_owner, daemon=True).start()
     server.wait()
+    linux.end_descendants()
     if abandoned.is_set():
         shutil.rmtree(os.path.dirname(plan["lease"]), ignore_errors=True)
 
 
 if __name__ == "__main__":
-    _become_server(json.loads(sys.argv[1])) if sys.argv[2:] == ["server"] else main()
+    _become_server(json.loads(sys.argv[1]), int(sys.argv[2])) if sys.argv[2:] else main()
