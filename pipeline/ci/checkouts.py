@@ -1,4 +1,4 @@
-"""PyTorch checkouts: which release each serves, and where in it a test's template stands. Nothing here runs its code."""
+"""PyTorch checkouts: which release each serves, and where a test's template stands. Nothing here runs their code."""
 
 import ast
 import re

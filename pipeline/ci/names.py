@@ -107,7 +107,7 @@ def _readings(test: CiTest, catalog: Catalog) -> Iterator[tuple[str, Operator, P
     spaced = [at for at in starts if NAMESPACED.match(stem, at + 1) and (not by_chance or stem[at + 1] == "_")]
     for at in spaced if by_chance else starts:
         found = _listed(stem[at + 1 :], test, catalog)
-        # In test_loss_reduction_mean and test_grad_inner_x_y_z_w_True, what looks like an operator is more likely not one.
+        # In test_loss_reduction_mean and test_grad_inner_x_y_z_w_True, mean and inner are hardly operators.
         is_value = found and parameters.ends_in_one(f"{stem[:at]}_{found[0].spelling}")
         is_doubtful = found and found[1] and not all(map(parameters.is_plain, found[1]))
         if found and (at in spaced or not (is_value or is_doubtful)):
@@ -179,5 +179,5 @@ def split(test: CiTest, catalog: Catalog, templates: Sequence[Template] = ()) ->
                 return replace(reading, template_class=template.template_class, template_at=at)
     reading = _by_convention(start, catalog)
     # Some decorators are the file's own, so that the source does not tell how they spell their part.
-    template = next((each for each in fitting if each.method == reading.template_method), None)
-    return replace(reading, template_at=(template.file, template.line) if template else None)
+    places = ((each.file, each.line) for each in fitting if each.method == reading.template_method)
+    return replace(reading, template_at=next(places, None))

@@ -70,3 +70,34 @@ def decode(
         else:
             rows = [f"  {label:<11}{value}" for label, value in explain.as_rows(test)]
             out.print("\n".join([*([""] if index else []), test.id, *rows]), soft_wrap=True)
+
+
+@app.command()
+def fixes(
+    issues: Annotated[list[str] | None, typer.Argument(metavar="[N]...", help="Print these issues' patches.")] = None,
+    apply: Annotated[bool, typer.Option("--apply", help="Apply them to the checkout's working tree.")] = False,
+    store: StoreOption = None,
+    config_file: ConfigOption = None,
+) -> None:
+    """List the markers that fixed issues left in a checkout, and print or apply the patches that remove them."""
+    from pipeline.ci import patches
+    from pipeline.textfiles import printable
+    from store.ci_tables import patched_issues
+
+    if apply and not issues:
+        raise UserError("Name the issues whose patches to apply: torchscrub fixes --apply N")
+    opened = open_store(store, settings(config_file))
+    keys = [stored_issue(opened, each) for each in issues] if issues else patched_issues(opened.database)
+    offered = [(each, each.patch) for each in opened.findings.get(keys) if each.patch]
+    if lacking := set(keys) - {finding.key for finding, _ in offered}:
+        raise UserError(f"Issue {min(lacking).number} has no trivial fix. To list those that do: torchscrub fixes")
+    if not offered:
+        say("No trivial fix is on offer. Sweeps look for them in the checkouts that ci.checkouts names.")
+    for finding, patch in offered:
+        if apply:
+            patches.apply(patch)
+            say(f"The patch for {finding.key} is in {patch.checkout}. Nothing was committed.")
+        elif issues:
+            sys.stdout.write(patch.diff)
+        else:
+            print(printable(f"{finding.key}  {patches.state_of(patch)}  {finding.trivial_fix}"))
