@@ -1,0 +1,69 @@
+"""All analytics of a store at once, as `torchscrub stats` prints them."""
+
+from dataclasses import dataclass
+
+from pipeline.releases.history import released_on
+from store.analytics import Analytics
+from store.analytics_records import (
+    EVERYTHING,
+    Blocker,
+    Dimension,
+    FixSpan,
+    GroupStats,
+    Regression,
+    ReleaseStats,
+    Stage,
+    TrackRecord,
+    VerdictChange,
+)
+from store.finding_tables import Unlock
+from store.findings import Sweep
+from store.store import Store
+
+
+@dataclass(frozen=True)
+class Stats:
+    totals: GroupStats | None  # None when the store has no issue
+    funnel: list[Stage]
+    blockers: list[Blocker]
+    unlocks: list[Unlock]
+    releases: list[ReleaseStats]
+    regressions: list[Regression]
+    time_to_fix: list[FixSpan]
+    groups: list[GroupStats]
+    group_releases: list[ReleaseStats]
+    last_sweep: Sweep | None
+    changes: list[VerdictChange]
+    track_record: list[TrackRecord]
+
+
+def date_releases(store: Store) -> None:
+    """Copies the release calendar into the store, where the views about time to fix need it."""
+    Analytics(store.database).date_releases(released_on)
+
+
+def stats(store: Store) -> Stats:
+    date_releases(store)
+    analytics = Analytics(store.database)
+    progress, history = analytics.progress(), analytics.history(EVERYTHING)
+    breakdowns = [analytics.breakdown(dimension) for dimension in Dimension if dimension != Dimension.ALL]
+    last = next(reversed(store.sweeps.all()), None)
+    return Stats(
+        history.totals,
+        progress.funnel,
+        progress.blockers,
+        progress.unlocks,
+        history.releases,
+        history.regressions,
+        history.fix_spans,
+        [group for each in breakdowns for group in each.groups],
+        [release for each in breakdowns for release in each.releases],
+        last,
+        analytics.changes(last.id) if last else [],
+        analytics.track_record(),
+    )
+
+
+def share(part: int, whole: int) -> str:
+    """A rate that keeps its denominator: ``3 of 4 (75%)``."""
+    return f"{part:,} of {whole:,} ({part / whole:.0%})" if whole else "-"

@@ -1,0 +1,242 @@
+"""Finds, orders and pages through issues."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from datetime import datetime
+from enum import StrEnum
+
+from store.analytics import records
+from store.analytics_records import Basis, Change, Dimension, Group, State
+from store.database import Connection, Database, staged
+from store.findings import Kind, Outcome, SymptomKind, Verdict
+from store.issues import IssueKey
+from store.proposals import ProposalKind, Ticket
+from store.proposals import State as ProposalState
+
+
+class Order(StrEnum):
+    NEWEST = "newest"
+    OLDEST = "oldest"
+    RECENTLY_UPDATED = "recently_updated"
+    MOST_COMMENTS = "most_comments"
+    FIXING_RELEASE = "fixing_release"
+
+
+class Evidence(StrEnum):
+    STRONG = "strong"  # its proposal is preselected
+    DOUBTFUL = "doubtful"
+
+
+@dataclass(frozen=True)
+class IssueFilter:
+    """An issue must meet every field that is set."""
+
+    search: str = ""  # words, each in the title, labels, reason or error; or a number
+    verdict: tuple[Verdict, ...] = ()
+    kind: Kind | None = None
+    label: str = ""
+    age: str = ""
+    symptom: SymptomKind | None = None
+    reached: int | None = None  # this stage of the funnel, or a later one
+    stopped: int | None = None  # at this stage
+    need: str = ""
+    release: str = ""  # the one that state, basis and change are about
+    state: State | None = None
+    basis: Basis | None = None
+    change: Change | None = None
+    regressed: bool = False
+    span: str = ""  # from report to fix
+    sweep: int | None = None  # this sweep changed its verdict
+    before: str = ""  # from this verdict, or "new"
+    after: Verdict | None = None
+    only: tuple[int, ...] = ()  # these numbers
+    status: ProposalState | None = None  # of its proposal
+    proposal: ProposalKind | None = None
+    evidence: Evidence | None = None
+    order: Order = Order.NEWEST
+
+    @staticmethod
+    def of(group: Group) -> "IssueFilter":
+        match group.dimension:
+            case Dimension.ALL:
+                return IssueFilter()
+            case Dimension.MODULE | Dimension.ONCALL:
+                return IssueFilter(label=group.name)
+            case Dimension.AGE:
+                return IssueFilter(age=group.name)
+            case Dimension.SYMPTOM:
+                return IssueFilter(symptom=SymptomKind(group.name))
+
+
+@dataclass(frozen=True)
+class Listed:
+    """An issue as a row of a list shows it."""
+
+    repo: str
+    number: int
+    title: str
+    labels: tuple[str, ...]
+    closed: bool
+    created_at: datetime | None
+    verdict: Verdict
+    strong: bool
+    reason: str
+    fixed_in: str | None
+    introduced_in: str | None
+    reported_error: str | None
+    observed_error: str | None
+    outcomes: dict[str, Outcome]
+
+    @property
+    def key(self) -> IssueKey:
+        return IssueKey(self.repo, self.number)
+
+
+@dataclass(frozen=True)
+class Listing:
+    keys: list[IssueKey]  # of all that match, in order
+    page: int  # from 1; the last one, if a later one was asked for
+    rows: list[Listed]
+    ladder: list[str]
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A proposal that waits for a decision."""
+
+    ticket: Ticket
+    preselected: bool
+
+
+@dataclass(frozen=True)
+class _Lookup:
+    """Fields of a filter, each with its column, that one row of a view must meet together."""
+
+    view: str
+    asking: dict[str, str]
+    narrowing: dict[str, str]  # these mean nothing alone
+
+
+_KEY = "(repo, number)"
+_CONDITIONS = {
+    "verdict": "list_contains($verdict, verdict)",
+    "kind": "kind = $kind",
+    "label": "list_contains(labels, $label)",
+    "age": f"{_KEY} IN (SELECT repo, number FROM issue_groups WHERE dimension = 'age' AND name = $age)",
+    "symptom": "symptom = $symptom",
+    "reached": "stage >= $reached",
+    "stopped": "stage = $stopped",
+    "only": "list_contains($only, number)",
+    "need": "list_contains(needs, $need)",
+    "regressed": f"$regressed AND {_KEY} IN (SELECT repo, number FROM regressions)",
+    "span": f"{_KEY} IN (SELECT repo, number FROM fix_times WHERE span = $span)",
+}
+_LOOKUPS = (
+    _Lookup("release_matrix", {"state": "state", "basis": "basis"}, {"release": "release"}),
+    _Lookup("release_changes", {"change": "change"}, {"release": "release"}),
+    _Lookup("verdict_changes", {"sweep": "sweep"}, {"before": "coalesce(before, 'new')", "after": "after"}),
+    _Lookup(
+        "current_proposals",
+        {"status": "state", "proposal": "kind", "evidence": "CASE WHEN preselected THEN 'strong' ELSE 'doubtful' END"},
+        {},
+    ),
+)
+_SEARCHED = "lower(concat_ws(' ', title, array_to_string(labels, ' '), reason, signature))"
+_ORDERS = {
+    Order.NEWEST: "number DESC",
+    Order.OLDEST: "number",
+    Order.RECENTLY_UPDATED: "updated_at DESC NULLS LAST, number DESC",
+    Order.MOST_COMMENTS: "comment_count DESC, number DESC",
+    Order.FIXING_RELEASE: "fixed_in IS NULL, release_order(fixed_in) DESC, number DESC",
+}
+_LISTED = """(
+    SELECT repo, number, title, labels, closed, created_at, coalesce(verdict, 'not_run') AS verdict,
+           coalesce(strong, false) AS strong, coalesce(reason, 'No sweep has reached it yet.') AS reason,
+           fixed_in, introduced_in,
+           record ->> 'reported_error' AS reported_error, record ->> 'observed_error' AS observed_error,
+           coalesce((SELECT map(list(release), list(outcome)) FROM outcomes WHERE finding = id), map {}) AS outcomes
+    FROM (FROM issues SEMI JOIN staged USING (repo, number))
+    LEFT JOIN (FROM findings SEMI JOIN staged USING (repo, number) SEMI JOIN counted_findings USING (id))
+    USING (repo, number)
+)"""
+
+
+class Browser:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def listing(self, chosen: IssueFilter, page: int, size: int) -> Listing:
+        with self._database.connect() as connection:
+            keys = _matching(connection, chosen)
+            page = max(1, min(page, -(-len(keys) // size)))
+            return Listing(keys, page, _rows(connection, keys[(page - 1) * size : page * size]), _ladder(connection))
+
+    def listing_of(self, keys: Sequence[IssueKey]) -> Listing:
+        with self._database.connect() as connection:
+            return Listing(list(keys), 1, _rows(connection, keys), _ladder(connection))
+
+    def around(self, key: IssueKey, chosen: IssueFilter) -> list[IssueKey]:
+        """All that match, with ``key`` in its place even if it no longer does, as after a decision on it."""
+        with self._database.connect() as connection:
+            return _matching(connection, chosen, also=key)
+
+    def ladder(self) -> list[str]:
+        """Every release that was swept, oldest first."""
+        with self._database.connect() as connection:
+            return _ladder(connection)
+
+    def likely_duplicates(self, key: IssueKey) -> list[IssueKey]:
+        query = "SELECT unnest(numbers) FROM likely_duplicates WHERE repo = ? AND list_contains(numbers, ?)"
+        with self._database.connect() as connection:
+            found = connection.execute(query, key).fetchall()
+        return [IssueKey(key.repo, number) for (number,) in found if number != key.number]
+
+    def offers(self) -> dict[IssueKey, Offer]:
+        query = "SELECT repo, number, id, revision, preselected FROM current_proposals WHERE state = 'proposed'"
+        with self._database.connect() as connection:
+            rows = connection.execute(query).fetchall()
+        return {IssueKey(*row[:2]): Offer(Ticket(*row[2:4]), row[4]) for row in rows}
+
+    def labels(self) -> list[str]:
+        """The most used first."""
+        query = "SELECT label FROM (SELECT unnest(labels) AS label FROM issues) GROUP BY 1 ORDER BY count(*) DESC, 1"
+        with self._database.connect() as connection:
+            return [label for (label,) in connection.execute(query).fetchall()]
+
+
+def _matching(connection: Connection, chosen: IssueFilter, also: IssueKey | None = None) -> list[IssueKey]:
+    where, parameters = _where(chosen)
+    if also:
+        where += " OR (repo = $repo AND number = $number)"
+        parameters |= also._asdict()
+    query = f"SELECT repo, number FROM issue_facts WHERE {where} ORDER BY {_ORDERS[chosen.order]}, repo"
+    return [IssueKey(*row) for row in connection.execute(query, parameters).fetchall()]
+
+
+def _where(chosen: IssueFilter) -> tuple[str, dict[str, object]]:
+    """Only the names of fields go into the SQL. Their values are parameters."""
+    given = {field.name: value for field in fields(chosen) if (value := getattr(chosen, field.name))}
+    parameters: dict[str, object] = {name: given[name] for name in _CONDITIONS if name in given}
+    conditions = [_CONDITIONS[name] for name in parameters]
+    for lookup in _LOOKUPS:
+        if given.keys() & lookup.asking:
+            used = {name: column for name, column in (lookup.asking | lookup.narrowing).items() if name in given}
+            tests = " AND ".join(f"{column} = ${name}" for name, column in used.items())
+            conditions.append(f"{_KEY} IN (SELECT repo, number FROM {lookup.view} WHERE {tests})")
+            parameters |= {name: given[name] for name in used}
+    for index, word in enumerate(chosen.search.lower().split()):
+        conditions.append(f"(contains({_SEARCHED}, $word{index}) OR number::VARCHAR = ltrim($word{index}, '#'))")
+        parameters[f"word{index}"] = word
+    return f"({' AND '.join(conditions) or 'true'})", parameters
+
+
+def _rows(connection: Connection, keys: Sequence[IssueKey]) -> list[Listed]:
+    if not keys:
+        return []
+    with staged(connection, [key._asdict() for key in keys]):
+        found = {row.key: row for row in records(connection, Listed, _LISTED)}
+    return [found[key] for key in keys if key in found]
+
+
+def _ladder(connection: Connection) -> list[str]:
+    return [release for (release,) in connection.execute("SELECT release FROM ladder ORDER BY position").fetchall()]

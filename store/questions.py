@@ -1,0 +1,118 @@
+"""The questions that wait for a maintainer, and answers that hold only if nobody else answered first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from store.database import Connection, Database, Row, insert, scalar, to_column
+from store.findings import Guidance, Kind, Ruling, Verdict
+from store.issue_tables import IssueTables
+from store.issues import IssueKey, digest
+
+
+class Topic(StrEnum):
+    FLAGGED = "flagged"  # the safety review flagged a line
+    AUTHOR = "author"  # held only because its author is not a collaborator
+    CONFIRMED = "confirmed"
+    ANSWERED = "answered"  # and still to be swept again
+
+
+@dataclass(frozen=True)
+class Question:
+    key: IssueKey
+    topic: Topic
+    script: str
+    revision: int
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Guidance on one issue, from someone who saw it at ``revision``."""
+
+    key: IssueKey
+    revision: int
+    subject: str
+    value: str | None
+
+    @staticmethod
+    def ruling(key: IssueKey, revision: int, script: str, ruling: Ruling) -> "Answer":
+        return Answer(key, revision, f"ruling:{digest(script)}", ruling)
+
+    @staticmethod
+    def script(key: IssueKey, revision: int, script: str | None) -> "Answer":
+        return Answer(key, revision, "script", script)
+
+    @staticmethod
+    def kind(key: IssueKey, revision: int, kind: Kind | None) -> "Answer":
+        return Answer(key, revision, "kind", kind)
+
+    @staticmethod
+    def reverify(key: IssueKey, revision: int) -> "Answer":
+        return Answer(key, revision, "reverify", "yes")
+
+
+@dataclass(frozen=True)
+class Conflict:
+    key: IssueKey
+    answered_by: str
+
+
+_STOPPED = """
+    SELECT repo, number, verdict, record ->> '$.flags[*].rule', coalesce(script, ''), original
+    FROM current_findings JOIN issues USING (repo, number) LEFT JOIN repros ON finding = id
+    WHERE verdict IN ('needs_review', 'recently_confirmed') AND NOT closed
+    ORDER BY number DESC, repo"""
+
+
+class Questions:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def waiting(self) -> list[Question]:
+        """Newest issue first. A script that a maintainer chose to skip waits for nothing."""
+        with self._database.connect() as connection:
+            rows = connection.execute(_STOPPED).fetchall()
+            latest = _latest(connection)
+        # Read after the revisions, so that guidance given in between makes an answer stale and is never lost.
+        guidance = IssueTables(self._database).guidance()
+        found = []
+        for repo, number, verdict, rules, script, original in rows:
+            key = IssueKey(repo, number)
+            if topic := _topic(verdict, rules or [], script, original, guidance.get(key, Guidance())):
+                found.append(Question(key, topic, script, latest.get(key, (0, ""))[0]))
+        return found
+
+    def revision(self, key: IssueKey) -> int:
+        """A number that rises whenever anyone gives guidance on this issue."""
+        with self._database.connect() as connection:
+            return _latest(connection).get(key, (0, ""))[0]
+
+    def answer(self, answers: Sequence[Answer], by: str, at: datetime) -> list[Conflict]:
+        """Records ``answers`` in one step, but for those on issues that got other guidance since they were seen."""
+        with self._database.connect() as connection:
+            latest = _latest(connection)
+            stale = {each.key for each in answers if latest.get(each.key, (0, ""))[0] > each.revision}
+            first = scalar(connection, "SELECT count(*) + 1 FROM guidance")
+            given = {"given_by": by, "given_at": to_column(at)}
+            rows: list[Row] = [
+                {"id": row, **each.key._asdict(), "subject": each.subject, "value": each.value, **given}
+                for row, each in enumerate((each for each in answers if each.key not in stale), first)
+            ]
+            insert(connection, "guidance", rows)
+        return [Conflict(key, latest[key][1]) for key in sorted(stale)]
+
+
+def _topic(verdict: Verdict, rules: list[str], script: str, original: str, guidance: Guidance) -> Topic | None:
+    if guidance.script not in (None, original):
+        return Topic.ANSWERED
+    if verdict == Verdict.RECENTLY_CONFIRMED:
+        return Topic.ANSWERED if guidance.reverify else Topic.CONFIRMED
+    if ruling := dict(guidance.rulings).get(digest(script)):
+        return Topic.ANSWERED if ruling == Ruling.ALLOW else None
+    return Topic.AUTHOR if set(rules) == {"author"} else Topic.FLAGGED
+
+
+def _latest(connection: Connection) -> dict[IssueKey, tuple[int, str]]:
+    query = "SELECT repo, number, max(id), arg_max(given_by, id) FROM guidance GROUP BY ALL"
+    return {IssueKey(repo, number): (row, by) for repo, number, row, by in connection.execute(query).fetchall()}
