@@ -1,0 +1,90 @@
+"""The frame around every page: sign-in, navigation and notices."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+
+from dashboard import links, notices
+from dashboard.markup import heading, literal
+from dashboard.views import groups, issue, issues, overview, posting, releases, review, sweeps, waiting
+from dashboard.visit import Site, Visit
+from pipeline.access import Role, Visitor, admit
+from pipeline.cli.common import maintainer
+from pipeline.errors import UserError
+from store.database import StoreError
+
+
+@dataclass(frozen=True)
+class Page:
+    path: str
+    title: str
+    icon: str
+    show: Callable[[Visit], None]
+    listed: bool = True
+
+
+PAGES = (
+    Page("overview", "Overview", ":material/dashboard:", overview.show),
+    Page("releases", "Releases", ":material/bar_chart:", releases.show),
+    Page("groups", "Groups", ":material/category:", groups.show),
+    Page("issues", "Issues", ":material/list:", issues.show),
+    Page("review", "Review", ":material/checklist:", review.show),
+    Page("posting", "Posting", ":material/send:", posting.show),
+    Page("waiting", "Waiting", ":material/front_hand:", waiting.show),
+    Page("sweeps", "Sweeps", ":material/history:", sweeps.show),
+    Page("issue", "Issue", ":material/description:", issue.show, listed=False),
+)
+_STYLE = Path(__file__).with_name("style.css")
+# Our own file: for an emoji or a Material icon, the browser would be sent to another host.
+_ICON = str(Path(__file__).with_name("icon.svg"))
+
+
+def draw(site: Site) -> None:
+    st.set_page_config(page_icon=_ICON, layout="wide")
+    st.logo(_ICON)
+    st.html(_STYLE)
+    settings = site.config.dashboard
+    visitor = admit(settings, st.user.to_dict(), site.config.actions.maintainer or maintainer())
+    if visitor.role in (Role.SIGNED_OUT, Role.REFUSED):
+        _door(visitor)
+        return
+    visit = Visit(site, visitor)
+    pages = {
+        each.path: st.Page(
+            partial(_show, each, visit),
+            title=each.title,
+            icon=each.icon,
+            url_path=each.path,
+            default=each is PAGES[0],
+            visibility="visible" if each.listed else "hidden",
+        )
+        for each in PAGES
+    }
+    links.register(pages)
+    st.navigation(list(pages.values()), position="top").run()
+
+
+def _show(page: Page, visit: Visit) -> None:
+    st.set_page_config(page_title=f"{page.title} · torchscrub")
+    notices.draw_notices()
+    try:
+        page.show(visit)
+    except (UserError, StoreError) as error:
+        st.error(literal(str(error)))
+    with st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center", key="footer"):
+        who = f"decisions are recorded under {literal(visit.name)}" if visit.can_decide else "read-only"
+        st.caption(f"torchscrub · {who}", width="content")
+        if visit.config.dashboard.sign_in:
+            st.button("Sign out", type="tertiary", on_click=st.logout)
+
+
+def _door(visitor: Visitor) -> None:
+    if visitor.role == Role.SIGNED_OUT:
+        heading("torchscrub", "This dashboard is for the project's maintainers.")
+        st.button("Sign in", type="primary", on_click=st.login)
+    else:
+        heading("torchscrub", "Your account has no verified address on the list of maintainers.")
+        st.button("Sign out", on_click=st.logout)

@@ -1,0 +1,78 @@
+"""Runs sweeps apart from the server, so that they outlive a closed tab and the dashboard itself."""
+
+import fcntl
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dashboard.visit import Site
+from pipeline.textfiles import printable
+
+_KEPT_LOGS = 20
+_TAIL_BYTES = 4000
+
+
+@dataclass(frozen=True)
+class Job:
+    log: Path
+
+    @property
+    def running(self) -> bool:
+        """The job's output holds a lock on the log. So it ends with the job, however that ends."""
+        with self.log.open("rb") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return not self._status()
+        return False
+
+    @property
+    def failed(self) -> bool:
+        return not self.running and self._status() != "0"
+
+    def output(self) -> str:
+        """The end of what it printed."""
+        with self.log.open("rb") as file:
+            file.seek(max(0, self.log.stat().st_size - _TAIL_BYTES))
+            return printable(file.read().decode(errors="replace")).strip()
+
+    def _status(self) -> str:
+        status = self.log.with_suffix(".status")
+        return status.read_text().strip() if status.exists() else ""
+
+
+def start_sweep(site: Site, arguments: Sequence[str]) -> Job:
+    log = _folder(site) / f"sweep-{time.time_ns()}.log"
+    log.parent.mkdir(exist_ok=True)
+    settings = ["--config", str(site.config_file)] if site.config_file else []
+    line = [sys.executable, "-P", "-m", "pipeline.cli", "sweep", "--store", str(site.store.folder), *settings]
+    # Under another name until it is locked, or a page could take it for the log of a job that was killed.
+    with log.with_suffix(".new").open("wb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        process = subprocess.Popen(
+            ["/bin/sh", "-c", '"$@"; echo $? > "$0"', log.with_suffix(".status"), *line, *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=file,
+            stderr=file,
+            start_new_session=True,
+        )
+        log.with_suffix(".new").rename(log)
+    threading.Thread(target=process.wait, daemon=True).start()
+    for old in jobs(site)[_KEPT_LOGS:]:
+        if not old.running:
+            old.log.unlink(missing_ok=True)
+            old.log.with_suffix(".status").unlink(missing_ok=True)
+    return Job(log)
+
+
+def jobs(site: Site) -> list[Job]:
+    """Those that were started from the dashboard, the latest first."""
+    return [Job(log) for log in sorted(_folder(site).glob("sweep-*.log"), reverse=True)]
+
+
+def _folder(site: Site) -> Path:
+    return site.store.folder / "logs"

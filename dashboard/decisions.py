@@ -1,0 +1,86 @@
+"""What the pages that decide on proposals share: the selection, the report of a decision, and the start of posting."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from datetime import datetime
+
+import streamlit as st
+from markupsafe import Markup
+
+from dashboard import links
+from dashboard.markup import html, join, literal, pill
+from dashboard.notices import tell
+from dashboard.visit import Visit
+from dashboard.words import counted, numbers, spoken
+from pipeline.actions import background, posting
+from pipeline.actions.deciding import Decided
+from pipeline.errors import UserError
+from store.issues import IssueKey
+from store.proposals import QUEUED, Proposal, Ticket
+from store.store import Store
+
+Decision = Callable[[Store, Sequence[Ticket], str, datetime], Decided]
+
+_MOST_REASONS = 4
+
+
+def selection() -> dict[IssueKey, Ticket]:
+    """What this visitor has ticked, each as it was then. It lasts across pages and filters."""
+    selected: dict[IssueKey, Ticket] = st.session_state.setdefault("selected", {})
+    return selected
+
+
+def action_pills(proposal: Proposal) -> Markup:
+    actions = proposal.actions
+    pills = [
+        actions.comment and pill("comment", "action"),
+        *(pill(f"remove “{name}”", "action") for name in actions.remove_labels),
+        *(pill(f"refresh “{name}”", "action") for name in actions.refresh_labels),
+        *(pill(f"add “{name}”", "action") for name in actions.add_labels),
+        actions.close and pill(f"close as {spoken(actions.close)}", "action closing"),
+    ]
+    return html('<span class="actions">{}</span>', join(pills, " "))
+
+
+def report(decided: Decided, verb: str) -> None:
+    for key in [each.key for each in decided.done] + [each.key for each in decided.refused]:
+        selection().pop(key, None)
+    if done := decided.done:
+        tell("success", f"{verb} {f'#{done[0].number}' if len(done) == 1 else counted(len(done), 'proposal')}.")
+    by_reason = defaultdict(list)
+    for refusal in decided.refused:
+        by_reason[refusal.reason].append(refusal.key)
+    reasons = list(by_reason.items())
+    for reason, keys in reasons[:_MOST_REASONS]:
+        tell("error", f"Left as it was: {numbers(keys)}. {literal(reason)}")
+    if others := [key for _, keys in reasons[_MOST_REASONS:] for key in keys]:
+        tell("error", f"Also left as it was: {numbers(others)}.")
+
+
+def decide(visit: Visit, decision: Decision, tickets: Sequence[Ticket], verb: str, then_post: bool = False) -> None:
+    decided = decision(visit.store, tickets, visit.name, visit.now)
+    report(decided, verb)
+    if then_post and decided.done and can_post():
+        start_posting(visit)
+
+
+def can_post() -> bool:
+    """Asked once for each visitor, since it may start `gh`."""
+    if "has_token" not in st.session_state:
+        st.session_state["has_token"] = posting.has_token()
+    return bool(st.session_state["has_token"])
+
+
+def start_posting(visit: Visit) -> None:
+    try:
+        background.start_posting(visit.store, visit.config)
+    except UserError as error:
+        tell("error", literal(str(error)))
+
+
+def queue_reminder(visit: Visit) -> None:
+    counts = visit.store.proposals.counts()
+    if queued := sum(counts[state] for state in QUEUED):
+        doing = "being posted now" if background.is_posting(visit.store) else "approved and not posted yet"
+        label = f"{counted(queued, 'proposal')} {doing}"
+        st.page_link(links.page("posting"), label=label, icon=":material/send:")

@@ -1,0 +1,67 @@
+"""The server process, which `torchscrub dashboard` starts with a store, settings as JSON, and maybe a config file."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+from starlette.middleware import Middleware
+
+from dashboard import app
+from dashboard.guard import Guard
+from dashboard.visit import Site
+from pipeline.access import check_exposure, public_host
+from pipeline.config import load_config
+from pipeline.config.dashboard import DashboardConfig
+from pipeline.stats import date_releases
+from store.store import Store
+
+# Given as flags, these win over the user's own Streamlit settings.
+_OPTIONS = {
+    "browser.gatherUsageStats": False,
+    "logger.hideWelcomeMessage": True,  # to print it, Streamlit looks up this machine's public address
+    "logger.level": "warning",
+    "global.developmentMode": False,
+    "server.headless": True,
+    "server.fileWatcherType": "none",
+    "server.enableAgentApi": False,
+    "server.enableCORS": True,
+    "server.enableXsrfProtection": True,
+    "runner.fastReruns": False,  # a second click must not cut a decision short
+    "client.toolbarMode": "viewer",
+    "client.showErrorLinks": "false",
+    "theme.baseFontSize": 15,
+    "theme.paddingTop": "0.5rem",
+    "theme.paddingBottom": "3rem",
+    "theme.headingFontSizes": ["1.75rem", "1.3rem", "1.1rem"],
+    "theme.metricValueFontSize": "1.9rem",
+    "theme.linkUnderline": False,
+    "theme.light.primaryColor": "#0072B2",
+    "theme.light.linkColor": "#0066A1",
+    "theme.dark.primaryColor": "#1F7FBA",
+    "theme.dark.linkColor": "#6DBEF0",
+}
+
+
+def options(settings: DashboardConfig) -> dict[str, Any]:
+    secrets = {"secrets.files": [str(Path(settings.sign_in).expanduser().absolute())]} if settings.sign_in else {}
+    return {**_OPTIONS, **secrets, "server.address": settings.address, "server.port": settings.port}
+
+
+def serve(site: Site) -> None:
+    settings = site.config.dashboard
+    check_exposure(settings)
+    date_releases(site.store)
+    guard = Middleware(Guard, address=settings.address, public_host=public_host(settings))
+
+    def draw() -> None:
+        app.draw(site)
+
+    st.App(draw, middleware=[guard]).run(config=options(settings))
+
+
+if __name__ == "__main__":
+    folder, given, *files = sys.argv[1:]
+    file = Path(files[0]) if files else None
+    serve(Site(Store(folder), load_config(file, dashboard=json.loads(given)), file))

@@ -1,0 +1,60 @@
+"""Tables of figures that more than one page shows."""
+
+from collections.abc import Sequence
+
+from markupsafe import Markup
+
+from dashboard.links import to_issue, to_issues
+from dashboard.markup import clipped, html, quiet, table
+from dashboard.words import spoken, verdict_pill, when
+from pipeline.stats import share
+from store.analytics_records import TrackRecord, VerdictChange
+from store.browse import IssueFilter
+from store.proposals import Entry
+
+
+def tile(name: str, figure: int | str, detail: str, address: str) -> Markup:
+    shown = f"{figure:,}" if isinstance(figure, int) else figure
+    template = '<a class="tile" href="{}" target="_self"><span>{}</span><b>{}</b>{}</a>'
+    return html(template, address, name, shown, quiet(detail))
+
+
+def count_link(count: int, behind: IssueFilter) -> Markup:
+    return to_issues(count, behind) if count else quiet(0)
+
+
+def changes_table(changes: Sequence[VerdictChange]) -> Markup:
+    rows = [
+        [
+            verdict_pill(each.before) if each.before else quiet("not swept"),
+            verdict_pill(each.after),
+            to_issues(each.issues, IssueFilter(sweep=each.sweep, before=each.before or "new", after=each.after)),
+        ]
+        for each in changes
+    ]
+    return table(["From", "To", "Issues"], rows, figures=[2]) if rows else quiet("It changed no verdict.")
+
+
+def record_table(record: Sequence[TrackRecord]) -> Markup:
+    rows = [
+        [spoken(each.kind), each.approved, each.rejected, each.posted, each.undone, share(each.reopened, each.closed)]
+        for each in record
+    ]
+    headers = ["Proposal", "Approved", "Rejected", "Posted", "Undone", "Closures reopened"]
+    return table(headers, rows, figures=range(1, 6)) if rows else quiet("No proposal has been decided yet.")
+
+
+def audit_table(entries: Sequence[Entry], issues: bool = True) -> Markup:
+    """The latest first."""
+    rows = [
+        [
+            *([to_issue(each.key)] if issues else []),
+            html('<span class="whole">{}</span>', when(each.at)),
+            spoken(each.event),
+            each.actor,
+            quiet(clipped(each.detail.partition("\n")[0], 200)),
+        ]
+        for each in reversed(entries)
+    ]
+    headers = [*(["Issue"] if issues else []), "When", "Event", "By", ""]
+    return table(headers, rows) if rows else quiet("Nothing has been edited, decided or posted yet.")

@@ -1,0 +1,91 @@
+"""Fixed against still broken by label, age and symptom."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import streamlit as st
+from markupsafe import Markup
+
+from dashboard import filters, links, notices
+from dashboard.markup import bar, draw, heading, html, link, quiet, table
+from dashboard.rows import short
+from dashboard.tables import count_link
+from dashboard.views.releases import group_name
+from dashboard.visit import Visit
+from dashboard.words import spoken
+from pipeline.stats import date_releases, share
+from store.analytics_records import Dimension, GroupStats, ReleaseStats, State
+from store.browse import IssueFilter
+from store.findings import Verdict
+
+
+def show(visit: Visit) -> None:
+    if not visit.analytics.groups():
+        notices.nothing_swept("Groups")
+        return
+    heading("Groups", "Fixed against still broken by label, age and symptom. A group's name opens its releases.")
+    dimensions = dict.fromkeys(each.value for each in Dimension if each != Dimension.ALL)
+    asked = Dimension(filters.section("by", dimensions, Dimension.MODULE.value))
+    date_releases(visit.store)
+    breakdown = visit.analytics.breakdown(asked)
+    if not breakdown.groups:
+        st.info(f"No issue has a {asked}." if asked == Dimension.SYMPTOM else f"No issue has a `{asked}:` label.")
+        return
+    size = visit.config.dashboard.page_size
+    page, part = filters.one_page(breakdown.groups, size)
+    groups = breakdown.groups[part]
+    with st.card("Today"):
+        draw(_totals(groups, asked.capitalize()))
+    if decided := [each for each in groups if each.decided]:
+        caption = "Fixed, of those known to have had the bug by then. Blue is mostly fixed, orange mostly broken."
+        with st.card("Release by release", caption=caption):
+            draw(_rates(decided, breakdown.releases))
+    filters.pager(page, len(breakdown.groups), size)
+
+
+def _name(group: GroupStats) -> Markup | str:
+    name = spoken(group.name) if group.dimension == Dimension.SYMPTOM else group.name
+    return link(name, links.address("releases", {"group": group_name(group.group)})) if group.decided else name
+
+
+def _totals(groups: Sequence[GroupStats], title: str) -> Markup:
+    most = max(each.decided for each in groups) or 1
+
+    def line(each: GroupStats) -> list[object]:
+        scope = IssueFilter.of(each.group)
+        days = each.median_days_to_fix
+        return [
+            _name(each),
+            bar((each.fixed / most, "fixed"), (each.broken / most, "broken")),
+            count_link(each.fixed, replace(scope, verdict=(Verdict.FIXED,))),
+            count_link(each.broken, replace(scope, verdict=(Verdict.REPRODUCES, Verdict.FLAKY))),
+            share(each.fixed, each.decided),
+            count_link(each.regressed, replace(scope, regressed=True)),
+            quiet("-") if days is None else html("{:,.0f} days {}", days, quiet(f"over {each.timed_fixes:,}")),
+            count_link(each.issues, scope),
+        ]
+
+    headers = [title, "", "Fixed", "Still broken", "Fixed rate", "Came back", "Median time to fix", "All issues"]
+    return html('<div class="funnel">{}</div>', table(headers, map(line, groups), figures=range(2, 8)))
+
+
+def _rates(groups: Sequence[GroupStats], releases: Sequence[ReleaseStats]) -> Markup:
+    ladder = list(dict.fromkeys(each.release for each in releases))
+    cells = {(each.name, each.release): each for each in releases}
+    rows = [[_name(group), *(_rate(group, cells.get((group.name, name))) for name in ladder)] for group in groups]
+    return html('<div class="tight">{}</div>', table(["", *map(short, ladder)], rows))
+
+
+def _rate(group: GroupStats, cell: ReleaseStats | None) -> Markup:
+    if not cell or cell.fixed_rate is None:
+        return quiet("-")
+    tone, lean = ("fixed" if cell.fixed_rate > 0.5 else "broken"), abs(cell.fixed_rate - 0.5)
+    behind = replace(
+        IssueFilter.of(group.group), release=cell.release, state=State.FIXED if cell.fixed else State.BROKEN
+    )
+    return html(
+        '<a class="rate" style="background:color-mix(in srgb, var(--{}) {:.0%}, var(--wash))" href="{}" '
+        'target="_self" title="{}">{:,}/{:,}</a>',
+        *(tone, lean, links.address("issues", links.query_of(behind))),
+        *(f"{cell.release}: {share(cell.fixed, cell.affected)} fixed", cell.fixed, cell.affected),
+    )

@@ -1,0 +1,175 @@
+"""One issue: its verdict and evidence on the left, and what is proposed for it on the right."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+from markupsafe import Markup
+
+from dashboard import guidance, links, rows
+from dashboard.markup import clipped, draw, facts, heading, html, is_web_address, join, pill, prose, quiet, table
+from dashboard.tables import audit_table
+from dashboard.views import issue_proposal, issue_runs, issue_script
+from dashboard.visit import Visit
+from dashboard.words import spoken, verdict_pill, when
+from store.findings import Finding, Verdict
+from store.issues import Author, Comment, Issue, IssueKey
+
+_MOST_COMMENTS = 50
+_MOST_DUPLICATES = 12
+
+
+def show(visit: Visit) -> None:
+    issue = _find(visit)
+    if not issue:
+        return
+    st.set_page_config(page_title=f"#{issue.number} · torchscrub")
+    _navigation(visit, issue.key)
+    draw(_title(issue))
+    with st.container(key="standing"):
+        guidance.progress(visit)
+    # The revision is read first, so that guidance given in between makes an answer stale and is never lost.
+    revision = visit.questions.revision(issue.key)
+    findings = visit.store.findings.history(issue.key)
+    if not findings:
+        st.info("No sweep has reached this issue yet.")
+        draw(_thread(issue))
+        return
+    finding = findings[-1]
+    evidence, proposal = st.columns([3, 2], gap="medium")
+    with evidence:
+        with st.container(border=True):
+            draw(_verdict(visit, issue, findings))
+        names = ["Script", "Report", "Runs", "History"]
+        script, report, runs, history = st.tabs(names, key="tab", default=names[not finding.repro], on_change="rerun")
+        if script.open:
+            with script:
+                issue_script.show(visit, finding, revision)
+        if report.open:
+            with report:
+                draw(_thread(issue))
+        if runs.open:
+            with runs:
+                issue_runs.show(visit, finding)
+        if history.open:
+            with history:
+                draw(_history(visit, findings))
+    with proposal:
+        issue_proposal.show(visit, issue.key)
+        issue_script.kind_picker(visit, finding, revision)
+
+
+def _find(visit: Visit) -> Issue | None:
+    number, repo = links.number_in_address("number"), st.query_params.get("repo")
+    keys = [] if number is None else visit.store.issues.numbered(number)
+    if repo is not None or len(keys) > 1:
+        named = [key for key in keys if key.repo == (repo or "").lower()]
+        keys = named if named or repo is not None else keys
+    if len(keys) == 1:
+        return visit.store.issues.get(keys)[0]
+    if keys:
+        heading("Which one?", "More than one repository has an issue with this number.")
+        for key in keys:
+            links.issue_link(key, key.repo)
+    else:
+        heading("No such issue", "The store has no issue at this address.")
+        st.page_link(links.page("issues"), label="Search all issues", icon=":material/search:")
+    return None
+
+
+def _navigation(visit: Visit, key: IssueKey) -> None:
+    chosen = links.current_filter()
+    context, keys = links.query_of(chosen), visit.browser.around(key, chosen)
+    at, back = keys.index(key), "review" if chosen.status else "issues"
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        kept = {name: value for name, value in context.items() if name != "status"}
+        page = at // visit.config.dashboard.page_size + 1
+        kept |= {"page": str(page)} if page > 1 else {}
+        st.page_link(links.page(back), label=back.capitalize(), icon=":material/arrow_back:", query_params=kept)
+        st.space("stretch")
+        st.caption(f"{at + 1:,} of {len(keys):,}", width="content")
+        for label, shortcut, place in (("Previous", "K", at - 1), ("Next", "J", at + 1)):
+            query = links.issue_query(keys[place], context) if 0 <= place < len(keys) else None
+            st.button(
+                label,
+                label.lower(),
+                shortcut=shortcut,
+                disabled=not query,
+                on_click=st.query_params.from_dict,
+                args=(query,),
+            )
+
+
+def _title(issue: Issue) -> Markup:
+    elsewhere = '<a href="{}" target="_blank" rel="noreferrer">{} ↗</a>'
+    about = [
+        html(elsewhere, issue.url, issue.key) if is_web_address(issue.url) else issue.repo,
+        _byline(issue.author, when(issue.created_at)[:10]),
+        issue.closed and pill("closed"),
+        issue.locked and pill("locked"),
+        rows.label_pills(issue.labels, most=20),
+    ]
+    title = html('<h1 class="title">{} {}</h1>', clipped(issue.title, 300), quiet(f"#{issue.number}"))
+    return join([title, html("<p>{}</p>", join(about, " &nbsp;"))])
+
+
+def _byline(author: Author, date: str) -> Markup:
+    return quiet(" ".join(part for part in (author.login and f"by {author.login}", date and f"on {date}") if part))
+
+
+def _verdict(visit: Visit, issue: Issue, findings: Sequence[Finding]) -> Markup:
+    finding, earlier = findings[-1], [each for each in findings if each.verdict != Verdict.NOT_ACTIONABLE]
+    # A closed issue is not run again, and the evidence on which it was closed is what a reader comes for.
+    shown = earlier[-1] if issue.closed and earlier else finding
+    twins = visit.browser.likely_duplicates(issue.key)
+    reported = [shown.reported_release and f"torch {shown.reported_release}", shown.reported_device]
+    details = facts(
+        [
+            ("Symptom", shown.symptom and (clipped(shown.symptom.description, 300) or spoken(shown.symptom.kind))),
+            ("Reported on", join([*reported, shown.reported_python and f"Python {shown.reported_python}"], ", ")),
+            ("Introduced in", shown.introduced_in),
+            ("Fixed in", shown.fixed_in),
+            ("Shows in", shown.ratio and "{} of {} runs".format(*shown.ratio)),
+            ("Only when", shown.conditions and html("<ul>{}</ul>", join(map(_condition, shown.conditions)))),
+            ("Needs", join(shown.needs, ", ")),
+            ("Duplicate of", shown.duplicate_of and links.to_issue(IssueKey(issue.repo, shown.duplicate_of))),
+            ("Likely duplicates", join(map(links.to_issue, twins[:_MOST_DUPLICATES]), ", ")),
+        ]
+    )
+    parts = [
+        html('<p class="lead">{} {}</p>', verdict_pill(shown.verdict, shown.strong), shown.reason),
+        *(html('<p class="doubt">{}</p>', note) for note in shown.notes),
+        shown.releases and rows.strip(dict(shown.releases), visit.browser.ladder()),
+        rows.errors(shown.reported_error, shown.observed_error, length=600),
+        details,
+        *(html('<div class="prose">{}<pre>{}</pre></div>', quiet(f"torch {r} prints"), t) for r, t in shown.outputs),
+    ]
+    return html('<div class="stack">{}</div>', join(parts))
+
+
+def _condition(phrase: str) -> Markup:
+    """The minimizer marks code with backticks."""
+    pieces = (html("<code>{}</code>", text) if at % 2 else text for at, text in enumerate(phrase.split("`")))
+    return html("<li>{}</li>", join(pieces))
+
+
+def _thread(issue: Issue) -> Markup:
+    def post(name: str, each: Comment) -> Markup:
+        template = '<div class="post"><header><b>{}</b> {}</header>{}</div>'
+        return html(template, name, _byline(each.author, when(each.created_at)), prose(each.body or "*No text.*"))
+
+    comments = list(enumerate(issue.comments, 1))[-_MOST_COMMENTS:]
+    missing = max(issue.comment_count, len(issue.comments)) - len(comments)
+    posts = [
+        post("Report", Comment(issue.body, issue.author, issue.created_at)),
+        missing and quiet(f"Comments that are not shown here: {missing:,}."),
+        *(post(f"Comment {position}", each) for position, each in comments),
+    ]
+    return html('<div class="stack">{}</div>', join(posts))
+
+
+def _history(visit: Visit, findings: Sequence[Finding]) -> Markup:
+    distinct = {(each.verdict, each.reason, each.current): each for each in findings}.values()
+    lines = [[verdict_pill(each.verdict, each.strong), each.reason, each.current] for each in reversed(distinct)]
+    entries = visit.store.proposals.audit(findings[-1].key)
+    shown = table(["Verdict", "Reason", "Current torch"], lines), entries and audit_table(entries, issues=False)
+    return html('<div class="stack">{}</div>', join(shown))

@@ -1,0 +1,87 @@
+"""Each run behind a finding, with its log, its environment and a command to replay it."""
+
+import shlex
+
+import streamlit as st
+
+from dashboard.markup import clipped, draw, facts, html, quiet
+from dashboard.views.issue_script import download
+from dashboard.visit import Visit
+from dashboard.words import spoken
+from pipeline.textfiles import printable
+from pipeline.verdict.outcomes import describe, outcome
+from store.findings import Finding, Outcome
+from store.runs import Run
+
+
+def show(visit: Visit, finding: Finding) -> None:
+    runs = visit.store.runs.get(finding.runs)
+    if not runs:
+        draw(quiet("Nothing was run for this finding."))
+        return
+    scripts = _script_names(finding, runs)
+    outcomes = [_outcome(visit, finding, run) for run in runs]
+    lines = [
+        {
+            "torch": run.release,
+            "Script": scripts[run.key.script],
+            "Outcome": spoken(seen or ""),
+            "Ended with": clipped(describe(run), 200),
+            "Mode": run.key.mode.value,
+            "Seed": run.key.seed,
+            "Seconds": round(run.seconds, 2),
+        }
+        for run, seen in zip(runs, outcomes, strict=True)
+    ]
+    first = outcomes.index(Outcome.BUG) if Outcome.BUG in outcomes else 0
+    picked = st.dataframe(
+        lines,
+        height=min(len(lines) + 1, 9) * 33 + 2,
+        hide_index=True,
+        column_config={"Ended with": st.column_config.TextColumn(width=220)},
+        key=f"runs_{finding.key}_{len(runs)}",
+        on_select="rerun",
+        selection_mode="single-row-required",
+        selection_default={"selection": {"rows": [first]}},
+        row_height=33,
+    )
+    _detail(visit, finding, runs[next(iter(picked.selection.rows), first)])
+
+
+def _script_names(finding: Finding, runs: list[Run]) -> dict[str, str]:
+    """A sweep tries several scripts of an issue, and several forms of each, before it settles on one."""
+    chosen = finding.repro.digest if finding.repro else None
+    others = dict.fromkeys(run.key.script for run in runs if run.key.script != chosen)
+    return {chosen or "": "chosen"} | {script: f"variant {at}" for at, script in enumerate(others, 1)}
+
+
+def _outcome(visit: Visit, finding: Finding, run: Run) -> Outcome | None:
+    """A symptom tells the bug in one particular script only."""
+    if finding.symptom and finding.repro and run.key.script == finding.repro.digest:
+        return outcome(run, finding.symptom, visit.config.verdict.text_match)
+    return None
+
+
+def _detail(visit: Visit, finding: Finding, run: Run) -> None:
+    environment = next((each for each in visit.store.runs.environments() if each.id == run.key.environment), None)
+    draw(
+        facts(
+            [
+                ("Ended with", html("<code>{}</code>", clipped(describe(run), 600))),
+                ("torch", run.build),
+                ("Python", environment and f"{environment.python_version}, from {environment.source}"),
+                ("What works there", environment and ", ".join(environment.capabilities)),
+                ("Run", f"{run.key.mode}, seed {run.key.seed}, {run.seconds:.2f} s"),
+            ]
+        )
+    )
+    for name, text in (("Output", run.stdout), ("Error output", run.stderr), ("Warnings", "\n".join(run.warnings))):
+        if text.strip():
+            st.caption(name)
+            st.code(printable(text), language=None, height=320 if text.count("\n") > 14 else "content")
+    if script := visit.store.runs.script(run.key.script):
+        file = f"issue_{finding.number}_{run.key.script[:6]}.py"
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.caption("To replay it in the sandbox, download its script and run:")
+            download(script, file)
+        st.code(shlex.join(["torchscrub", "bisect", file, "--releases", run.release]), language="bash")

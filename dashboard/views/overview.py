@@ -1,0 +1,110 @@
+"""The first page: where the backlog stands, and what to do next."""
+
+import streamlit as st
+from markupsafe import Markup
+
+from dashboard import charts, links, notices
+from dashboard.links import to_issues
+from dashboard.markup import bar, clipped, draw, heading, html, join, quiet, table
+from dashboard.tables import changes_table, count_link, record_table, tile
+from dashboard.visit import Visit
+from dashboard.words import MEANINGS, counted, spoken, when
+from store.analytics import Progress
+from store.browse import IssueFilter
+from store.findings import Verdict
+from store.questions import Topic
+
+_MOST_ROWS = 8
+_NEEDS = {Verdict.NEEDS_PACKAGES: "package", Verdict.NEEDS_HARDWARE: "hardware", Verdict.NO_BASELINE: "torch release"}
+
+
+def show(visit: Visit) -> None:
+    progress = visit.analytics.progress()
+    if not progress.funnel[0].issues:
+        notices.nothing_swept("Overview")
+        return
+    releases = visit.analytics.releases()
+    last = next(reversed(visit.store.sweeps.all()), None)
+    swept = f" The last sweep began on {when(last.started_at)}." if last else ""
+    heading("Overview", f"{counted(progress.funnel[0].issues, 'issue')} in the store.{swept}")
+    _tiles(visit, progress)
+    if releases:
+        with st.card("Fixed against still broken", caption="Decided issues on each torch release. Click a bar."):
+            charts.by_release(releases, IssueFilter())
+    left, right = st.columns(2)
+    with left.card("From all issues to decided ones"):
+        draw(_funnel(progress))
+    with left.card("What would unlock the most"):
+        draw(_unlocks(progress))
+    with right.card("What blocks the rest"):
+        draw(_blockers(progress))
+    left, right = st.columns(2)
+    with left.card("What the last sweep changed"):
+        changes = visit.analytics.changes(last.id) if last else []
+        draw(changes_table(changes[:_MOST_ROWS]))
+        if len(changes) > _MOST_ROWS:
+            st.page_link(links.page("sweeps"), label="All changes")
+    with right.card("Our own record"):
+        draw(record_table(visit.analytics.track_record()))
+    notices.warn_of_newer_release(visit, releases[-1].release if releases else None)
+
+
+def _tiles(visit: Visit, progress: Progress) -> None:
+    def listed(chosen: IssueFilter) -> str:
+        return links.address("issues", links.query_of(chosen))
+
+    everything, decided = progress.funnel[0].issues, progress.funnel[-1].issues
+    fixed, broken = progress.fixed, decided - progress.fixed
+    offers = visit.browser.offers().values()
+    strong = sum(each.preselected for each in offers)
+    questions = sum(each.topic != Topic.ANSWERED for each in visit.questions.waiting())
+    still = IssueFilter(verdict=(Verdict.REPRODUCES, Verdict.FLAKY))
+    tiles = [
+        tile("Decided", decided, _of(decided, everything, "issues"), listed(IssueFilter(reached=5))),
+        tile("Fixed", fixed, _of(fixed, decided, "decided"), listed(IssueFilter(verdict=(Verdict.FIXED,)))),
+        tile("Still broken", broken, _of(broken, decided, "decided"), listed(still)),
+        tile("To review", len(offers), f"{strong:,} with strong evidence", links.address("review", {})),
+        tile("Waiting for you", questions, "a sweep cannot answer these", links.address("waiting", {})),
+    ]
+    draw(html('<div class="tiles">{}</div>', join(tiles)))
+
+
+def _of(part: int, whole: int, noun: str) -> str:
+    return f"{part / whole:.0%} of {whole:,} {noun}" if whole else f"nothing is {noun} yet"
+
+
+def _funnel(progress: Progress) -> Markup:
+    everything = progress.funnel[0].issues
+    rows = [
+        [
+            each.name.capitalize(),
+            bar((each.issues / everything, "fixed" if each is progress.funnel[-1] else "plain")),
+            count_link(each.issues, IssueFilter(reached=each.stage)),
+            quiet(f"{each.issues / everything:.0%}"),
+        ]
+        for each in progress.funnel
+    ]
+    return html('<div class="funnel">{}</div>', table([], rows, figures=[2, 3]))
+
+
+def _blockers(progress: Progress) -> Markup:
+    issues: dict[Verdict, int] = {}
+    for each in progress.blockers:
+        issues[each.verdict] = issues.get(each.verdict, 0) + each.issues
+    rows = [
+        [spoken(verdict).capitalize(), quiet(MEANINGS[verdict]), to_issues(count, IssueFilter(verdict=(verdict,)))]
+        for verdict, count in sorted(issues.items(), key=lambda item: -item[1])
+    ]
+    return table([], rows, figures=[2]) if rows else quiet("Nothing: every issue is decided.")
+
+
+def _unlocks(progress: Progress) -> Markup:
+    rows = [
+        [
+            clipped(each.need, 60),
+            quiet(_NEEDS.get(each.verdict, "")),
+            to_issues(each.issues, IssueFilter(verdict=(each.verdict,), need=each.need)),
+        ]
+        for each in progress.unlocks[:_MOST_ROWS]
+    ]
+    return table([], rows, figures=[2]) if rows else quiet("No issue waits for a package, a release or hardware.")

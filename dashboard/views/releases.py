@@ -1,0 +1,155 @@
+"""What each torch release fixed and broke, for all issues or for one group."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import streamlit as st
+from markupsafe import Markup
+
+from dashboard import charts, filters, links, notices
+from dashboard.markup import bar, clipped, draw, heading, html, join, quiet, table
+from dashboard.rows import short
+from dashboard.tables import count_link
+from dashboard.visit import Visit
+from dashboard.words import counted, spoken
+from pipeline.stats import date_releases, share
+from store.analytics import History
+from store.analytics_records import EVERYTHING, Basis, Change, Group, ReleaseStats, State
+from store.browse import IssueFilter
+
+_MOST_REGRESSIONS = 10
+_MARKS = {State.BROKEN: ("bug", "✕"), State.FIXED: ("pass", "✓"), State.UNAFFECTED: ("unaffected", "○")}
+
+
+def show(visit: Visit) -> None:
+    groups = visit.analytics.groups()
+    if not groups:
+        notices.nothing_swept("Releases")
+        return
+    heading("Releases", "What each torch release fixed and broke. Every bar and figure leads to its issues.")
+    group = _choose_group(groups)
+    date_releases(visit.store)
+    history, scope = visit.analytics.history(group), IssueFilter.of(group)
+    if not history.releases or not history.totals:
+        st.info("No issue is decided yet. The overview shows what blocks them.")
+        return
+    caption = "Of the issues known to have had the bug by then. A cell is inferred between two runs that agree."
+    with st.card("Fixed against still broken", caption=caption):
+        if group != EVERYTHING:
+            charts.by_release(history.releases, scope)
+        draw(_figures(history.releases, scope))
+    left, right = st.columns(2)
+    with left.card("What each release fixed and broke", caption="Counted for the first release that shows it."):
+        charts.changes(history.releases[1:] or history.releases, scope)
+    with right.card("From report to fix", caption=_median(history)):
+        if history.fix_spans:
+            charts.fix_spans(history.fix_spans, scope)
+    with st.card("Fixed, then broken again"):
+        draw(_regressions(history, scope))
+    with st.card("Issue by release"):
+        _matrix(visit, scope)
+
+
+def _choose_group(groups: Sequence[Group]) -> Group:
+    named = {group_name(each): each for each in groups}
+    asked = st.query_params.get("group", "")
+    name = st.selectbox(
+        "Issues",
+        list(named),
+        format_func=lambda name: "All issues" if named[name] == EVERYTHING else name,
+        label_visibility="collapsed",
+        icon=":material/filter_list:",
+        width=360,
+        **filters.bound("group", asked if asked in named else group_name(EVERYTHING)),
+    )
+    return named[name]
+
+
+def group_name(group: Group) -> str:
+    """A label already starts with its dimension."""
+    return group.name if group.name.startswith(group.dimension) else f"{group.dimension}: {spoken(group.name)}"
+
+
+def _figures(releases: Sequence[ReleaseStats], scope: IssueFilter) -> Markup:
+    def line(each: ReleaseStats) -> list[object]:
+        here = replace(scope, release=each.release)
+
+        def state(state: State, measured: int, inferred: int) -> list[Markup]:
+            bases = ((measured, Basis.MEASURED), (inferred, Basis.INFERRED))
+            return [count_link(count, replace(here, state=state, basis=basis)) for count, basis in bases]
+
+        rate = each.fixed_rate
+        return [
+            html("<b>{}</b>", each.release),
+            bar() if rate is None else bar((rate, "fixed"), (1 - rate, "broken")),
+            share(each.fixed, each.affected),
+            *state(State.FIXED, each.fixed_measured, each.fixed_inferred),
+            *state(State.BROKEN, each.broken_measured, each.broken_inferred),
+            count_link(each.unknown, replace(here, state=State.UNKNOWN)),
+            count_link(each.newly_fixed, replace(here, change=Change.FIXED)),
+            count_link(each.newly_broken, replace(here, change=Change.BROKE)),
+        ]
+
+    headers = [
+        "torch",
+        "",
+        "Fixed rate",
+        "Fixed",
+        "+ inferred",
+        "Broken",
+        "+ inferred",
+        "Unknown",
+        "It fixed",
+        "It broke",
+    ]
+    shown = table(headers, map(line, reversed(releases)), figures=range(2, 10))
+    inexact = sum(each.inexact_changes for each in releases)
+    note = f"{counted(inexact, 'change')} may have come earlier: a release before says nothing about the issue."
+    return join([shown, inexact and quiet(note)])
+
+
+def _median(history: History) -> str:
+    if not history.totals or history.totals.median_days_to_fix is None:
+        return "No fix came after a dated report."
+    fixes = counted(history.totals.timed_fixes, "fix", "fixes")
+    return f"Until the fixing release came out. Median: {history.totals.median_days_to_fix:,.0f} days, over {fixes}."
+
+
+def _regressions(history: History, scope: IssueFilter) -> Markup:
+    rows = [
+        [links.to_issue(each.key), clipped(each.title, 120), each.fixed_in, each.broke_in]
+        for each in history.regressions[:_MOST_REGRESSIONS]
+    ]
+    if not rows:
+        return quiet("No decided issue came back after a fix.")
+    everything = links.to_issues(f"All {len(history.regressions):,}", replace(scope, regressed=True))
+    more = len(history.regressions) > len(rows) and everything
+    return join([table(["Issue", "", "Fixed in", "Broke again in"], rows, figures=[2, 3]), more])
+
+
+def _matrix(visit: Visit, scope: IssueFilter) -> None:
+    size = visit.config.dashboard.page_size
+    listing = visit.browser.listing(replace(scope, reached=5), filters.page_number(), size)
+    cells = visit.analytics.matrix([row.key for row in listing.rows])
+    marks = {(cell.repo, cell.number, cell.release): _mark(cell.state, cell.basis) for cell in cells}
+    rows = [
+        [
+            join([links.to_issue(row.key), clipped(row.title, 80)], " "),
+            *(marks.get((*row.key, release)) for release in listing.ladder),
+        ]
+        for row in listing.rows
+    ]
+    entries = [*((state, Basis.MEASURED) for state in _MARKS), (State.FIXED, Basis.INFERRED)]
+    legend = [html("<span>{} {}</span>", _mark(s, b), s if b == Basis.MEASURED else b) for s, b in entries]
+    unknown = html("<span>{} unknown</span>", _mark(State.UNKNOWN, Basis.UNKNOWN))
+    draw(
+        html('<span class="legend">{}{}</span>', join(legend), unknown),
+        html('<div class="tight">{}</div>', table(["Issue", *map(short, listing.ladder)], rows)),
+    )
+    filters.pager(listing.page, len(listing.keys), size)
+
+
+def _mark(state: State, basis: Basis) -> Markup:
+    tone, sign = _MARKS.get(state, ("not_run", ""))
+    said = state if state == State.UNKNOWN else f"{state}, {basis}"
+    return html('<i class="mark {0} {1}" role="img" title="{2}" aria-label="{2}">{3}</i>', tone, basis, said, sign)

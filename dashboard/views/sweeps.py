@@ -1,0 +1,119 @@
+"""Sweeps: the one that runs, the past ones, their environments and their errors."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+from markupsafe import Markup
+from packaging.version import Version
+
+from dashboard import background, filters, links, notices, rows
+from dashboard.markup import clipped, draw, heading, html, join, link, pill, quiet, table
+from dashboard.tables import changes_table
+from dashboard.visit import Visit
+from dashboard.words import duration, when
+from pipeline.sweep.locking import is_sweeping
+from store.browse import IssueFilter
+from store.findings import Sweep, Verdict
+from store.runs import Environment
+
+_SWEEPS_ON_A_PAGE = 10
+_MOST_ERRORS = 5
+
+
+def show(visit: Visit) -> None:
+    sweeps = visit.store.sweeps.all()[::-1]
+    running = is_sweeping(visit.store)
+    if not sweeps and not running:
+        notices.nothing_swept("Sweeps")
+        return
+    heading("Sweeps", "A sweep can be stopped at any moment. The next one goes on where it stopped.")
+    with st.container(key="standing"):
+        st.fragment(_live, run_every=visit.config.dashboard.refresh_seconds)(visit, running)
+    if not sweeps:
+        return
+    shown = next((each for each in sweeps if each.id == links.number_in_address("sweep")), sweeps[0])
+    left, right = st.columns([2, 1])
+    with left.card("History"):
+        page, part = filters.one_page(sweeps, _SWEEPS_ON_A_PAGE)
+        draw(_history(sweeps[part], _under_way(sweeps) if running else (), page))
+        filters.pager(page, len(sweeps), _SWEEPS_ON_A_PAGE)
+    with right.card(f"What sweep {shown.id} changed"):
+        draw(changes_table(visit.analytics.changes(shown.id)))
+    with st.card("Environments", caption="Every torch build that a sweep has used, and what works in it."):
+        draw(_environments(visit.store.runs.environments()))
+    with st.card("Errors", caption="Faults of torchscrub's own. They say nothing about torch."):
+        _errors(visit)
+
+
+def _under_way(sweeps: Sequence[Sweep]) -> list[Sweep]:
+    """Given that something runs: the newest unfinished sweep of each source. ``sweeps`` has the newest first."""
+    newest = {each.source: each for each in reversed(sweeps) if not each.finished_at}
+    return list(newest.values())
+
+
+def _live(visit: Visit, was_running: bool) -> None:
+    if is_sweeping(visit.store) != was_running:
+        st.rerun()
+    if not was_running:
+        return
+    current = _under_way(visit.store.sweeps.all()[::-1])
+    for each in current:
+        spent = (visit.now - each.started_at).total_seconds()
+        text = f"Sweep {each.id}: {each.done:,} of {each.total:,} issues, after {duration(max(spent, 0))}."
+        st.progress(min(1.0, each.done / max(each.total, 1)), text)
+    if not current:
+        st.progress(0.0, "A sweep is starting.")
+
+
+def _history(sweeps: Sequence[Sweep], running: Sequence[Sweep], page: int) -> Markup:
+    def took(each: Sweep) -> object:
+        if each.finished_at:
+            return duration((each.finished_at - each.started_at).total_seconds())
+        return pill("running", "fixed") if each in running else pill("stopped", "warn")
+
+    def span(releases: Sequence[str]) -> object:
+        ends = " to ".join(dict.fromkeys([*releases[:1], *releases[-1:]]))
+        return html('<span title="{}">{} {}</span>', ", ".join(releases), ends, quiet(f"({len(releases)})"))
+
+    lines = [
+        [
+            link(f"Sweep {each.id}", links.address("sweeps", {"sweep": str(each.id), "page": str(page)})),
+            clipped(each.source, 40),
+            when(each.started_at),
+            span(each.releases) if each.releases else quiet("none"),
+            f"{each.done:,} of {each.total:,}",
+            took(each),
+        ]
+        for each in sweeps
+    ]
+    return table(["", "Source", "Began", "Releases", "Issues", "Took"], lines, figures=[4, 5])
+
+
+def _environments(environments: Sequence[Environment]) -> Markup:
+    lines = [
+        [
+            html("<b>{}</b>", each.release),
+            html("<code>{}</code>", each.build),
+            each.python_version,
+            each.source,
+            join((pill(name, "label") for name in each.capabilities), " "),
+            join((html('<abbr title="{}">{}</abbr>', clipped(why, 300), name) for name, why in each.problems), ", "),
+        ]
+        for each in sorted(environments, key=lambda each: Version(each.release), reverse=True)
+    ]
+    headers = ["torch", "Build", "Python", "Source", "Works", "Does not"]
+    return table(headers, lines) if lines else quiet("No sweep has run a script yet.")
+
+
+def _errors(visit: Visit) -> None:
+    faults = IssueFilter(verdict=(Verdict.ERROR,))
+    listing = visit.browser.listing(faults, 1, _MOST_ERRORS)
+    rows.draw_rows(listing, links.query_of(faults))
+    if len(listing.keys) > _MOST_ERRORS:
+        draw(links.to_issues(f"All {len(listing.keys):,}", faults))
+    failed = [job for job in background.jobs(visit.site)[:1] if job.failed]
+    for job in failed:
+        st.markdown("The last sweep that was started from the dashboard failed:")
+        st.code(job.output(), language=None, wrap_lines=True)
+    if not listing.keys and not failed:
+        draw(quiet("None."))

@@ -1,0 +1,135 @@
+"""The questions that a sweep cannot answer."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import streamlit as st
+
+from dashboard import filters, guidance, links, rows
+from dashboard.markup import clipped, draw, heading, html, join, quiet, table
+from dashboard.views import scripts
+from dashboard.visit import Visit
+from dashboard.words import counted
+from store.browse import IssueFilter
+from store.finding_tables import Unlock
+from store.findings import Finding, Ruling, Verdict
+from store.questions import Answer, Question, Topic
+
+# A script takes far more room than a row of a list.
+_SCRIPTS_ON_A_PAGE = 6
+_MOST_PACKAGES = 40
+
+
+def show(visit: Visit) -> None:
+    heading("Waiting for you", "The questions that a sweep cannot answer. An answer is kept for all later sweeps.")
+    waiting = visit.questions.waiting()
+    about = {topic: [each for each in waiting if each.topic == topic] for topic in Topic}
+    packages = [each for each in visit.store.findings.unlocks() if each.verdict == Verdict.NEEDS_PACKAGES]
+    with st.container(key="standing"):
+        guidance.progress(visit, [each.key for each in about[Topic.ANSWERED]])
+    sections: dict[str, tuple[int, Callable[[], None]]] = {
+        "flagged scripts": (len(about[Topic.FLAGGED]), lambda: _flagged(visit, about[Topic.FLAGGED])),
+        "unknown authors": (len(about[Topic.AUTHOR]), lambda: _authors(visit, about[Topic.AUTHOR])),
+        "missing packages": (len(packages), lambda: _packages(packages)),
+        "recently confirmed": (len(about[Topic.CONFIRMED]), lambda: _confirmed(visit, about[Topic.CONFIRMED])),
+    }
+    counts = {name: count for name, (count, _) in sections.items()}
+    count, section = sections[filters.section("about", counts, max(counts, key=lambda name: counts[name] > 0))]
+    if count:
+        section()
+    else:
+        st.info("Nothing of this kind waits for you.", icon=":material/done_all:")
+
+
+def _flagged(visit: Visit, questions: Sequence[Question]) -> None:
+    st.caption("The safety review held these back. “Run” allows exactly this text, and still runs it in the sandbox.")
+    _held(visit, questions)
+
+
+def _authors(visit: Visit, questions: Sequence[Question]) -> None:
+    st.caption("No line of these is flagged. They are held because their author is not a collaborator.")
+    if visit.can_decide:
+        with st.popover(f"Allow all {len(questions):,}…", type="primary"):
+            where = "in the sandbox" if visit.config.sandbox.enabled else "**with no sandbox**, as you"
+            st.markdown(f"This runs {counted(len(questions), 'script')} by strangers {where}.")
+            answers = [Answer.ruling(each.key, each.revision, each.script, Ruling.ALLOW) for each in questions]
+            st.button("Allow and run", key="allow_all", on_click=guidance.give, args=(visit, answers))
+    _held(visit, questions)
+
+
+def _held(visit: Visit, questions: Sequence[Question]) -> None:
+    page, part = filters.one_page(questions, _SCRIPTS_ON_A_PAGE)
+    keys = [each.key for each in questions[part]]
+    findings = {each.key: each for each in visit.store.findings.get(keys)}
+    titles = {row.key: row.title for row in visit.browser.listing_of(keys).rows}
+    for question in questions[part]:
+        with st.container(border=True, gap="xsmall", key=f"held_{question.key}"):
+            links.issue_link(question.key, titles[question.key])
+            held_script(visit, question, findings[question.key])
+    filters.pager(page, len(questions), _SCRIPTS_ON_A_PAGE)
+
+
+def held_script(visit: Visit, question: Question, finding: Finding) -> None:
+    key, script = question.key, question.script
+    editing = st.session_state.get(f"edit_{key}", False) and visit.can_decide
+    if editing:
+        scripts.editor(visit, key, script, question.revision)
+    else:
+        shown = scripts.flag_list(finding.flags), scripts.marked(script, finding.flags)
+        draw(html('<div class="stack">{}{}</div>', *shown))
+    if not visit.can_decide:
+        return
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        for label, icon, ruling in (("Run", "play_arrow", Ruling.ALLOW), ("Skip", "block", Ruling.SKIP)):
+            answers = [Answer.ruling(key, question.revision, script, ruling)]
+            name, icon = f"{ruling}_{key}", f":material/{icon}:"
+            st.button(label, name, icon=icon, disabled=editing, on_click=guidance.give, args=(visit, answers))
+        st.toggle("Edit", key=f"edit_{key}")
+
+
+def _packages(packages: Sequence[Unlock]) -> None:
+    st.caption(
+        "torchscrub never installs what a script imports, since anyone can publish under that name. "
+        "Check the name on PyPI, which may differ from the module's. Then run its command, and sweep again."
+    )
+    lines = [
+        [
+            html("<b>{}</b>", clipped(each.need, 60)),
+            html("<code>torchscrub envs add --with {}</code>", each.need) if _is_name(each.need) else "",
+            links.to_issues(each.issues, IssueFilter(verdict=(each.verdict,), need=each.need)),
+        ]
+        for each in packages[:_MOST_PACKAGES]
+    ]
+    rest = len(packages) - len(lines)
+    more = rest and quiet(f"And {rest:,} more, which torchscrub stats --json lists.")
+    draw(join([table(["Module", "Command", "Issues"], lines, figures=[2]), more]))
+
+
+def _is_name(need: str) -> bool:
+    """Only such a name is safe in a command that someone will paste into a shell."""
+    return bool(re.fullmatch(r"\w[\w.-]{0,80}", need, re.ASCII))
+
+
+def _confirmed(visit: Visit, questions: Sequence[Question]) -> None:
+    st.caption("A recent comment says that these still happen, so no sweep has run them.")
+    size = visit.config.dashboard.page_size
+    page, part = filters.one_page(questions, size)
+    if visit.can_decide and len(questions) > 1:
+        everything = [Answer.reverify(each.key, each.revision) for each in questions]
+        label = f"Verify all {len(questions):,} again"
+        st.button(label, "verify_all", on_click=guidance.give, args=(visit, everything), kwargs={"minimize": False})
+    listing = visit.browser.listing_of([each.key for each in questions[part]])
+    with st.container(gap=None):
+        for question, row in zip(questions[part], listing.rows, strict=True):
+            with rows.row_frame(row.key):
+                rows.row_body(row, listing.ladder, None)
+                if visit.can_decide:
+                    verify_buttons(visit, question)
+    filters.pager(page, len(questions), size)
+
+
+def verify_buttons(visit: Visit, question: Question) -> None:
+    answers = [Answer.reverify(question.key, question.revision)]
+    for label, minimize in (("Verify again", False), ("Minimize", True)):
+        name = f"{'minimize' if minimize else 'verify'}_{question.key}"
+        st.button(label, name, on_click=guidance.give, args=(visit, answers), kwargs={"minimize": minimize})

@@ -1,0 +1,89 @@
+"""Where the dashboard may listen, and what each visitor may do there."""
+
+import ipaddress
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from pipeline.config.dashboard import DashboardConfig
+from pipeline.errors import UserError
+from pipeline.textfiles import read_text
+
+_AUTH_KEYS = ("redirect_uri", "cookie_secret", "client_id", "client_secret", "server_metadata_url")
+
+
+class Role(StrEnum):
+    MAINTAINER = "maintainer"
+    READER = "reader"
+    SIGNED_OUT = "signed_out"
+    REFUSED = "refused"
+
+
+@dataclass(frozen=True)
+class Visitor:
+    role: Role
+    name: str = ""  # whom a maintainer's decisions are recorded under
+
+
+def is_loopback(host: str) -> bool:
+    """Names are never resolved: whoever owns one chooses what it resolves to."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def check_exposure(settings: DashboardConfig) -> None:
+    """Raises `UserError` unless these settings keep strangers from deciding."""
+    if settings.sign_in:
+        public_host(settings)
+        if not settings.maintainers and not settings.read_only:
+            raise UserError("dashboard.sign_in is set, but dashboard.maintainers lists nobody who may sign in.")
+    elif not is_loopback(settings.address) and not settings.read_only:
+        raise UserError(
+            f"Anyone who can reach {settings.address} could post to GitHub in your name. "
+            "Set dashboard.sign_in and dashboard.maintainers, or add --read-only."
+        )
+
+
+def public_host(settings: DashboardConfig) -> str | None:
+    """The host that the provider sends people back to after they sign in. None without sign-in."""
+    if not settings.sign_in:
+        return None
+    try:
+        auth = tomllib.loads(read_text(Path(settings.sign_in))).get("auth")
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{settings.sign_in} is not valid TOML: {error}") from error
+    given = auth if isinstance(auth, dict) else {}
+    if missing := [key for key in _AUTH_KEYS if not given.get(key)]:
+        raise UserError(f"The [auth] table of {settings.sign_in} lacks {', '.join(missing)}.")
+    if not (host := host_of(str(given["redirect_uri"]))):
+        raise UserError(f"redirect_uri in {settings.sign_in} should look like https://HOST/oauth2callback.")
+    return host
+
+
+def host_of(url: str) -> str:
+    """Empty if ``url`` has none."""
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:
+        return ""
+
+
+def admit(settings: DashboardConfig, claims: Mapping[str, object], local_name: str) -> Visitor:
+    """Who a visitor is. ``claims`` come from the sign-in provider; without one, it is the user who started us."""
+    if not settings.sign_in:
+        trusted = is_loopback(settings.address) and not settings.read_only
+        return Visitor(Role.MAINTAINER, local_name) if trusted else Visitor(Role.READER)
+    if claims.get("is_logged_in") is not True:
+        return Visitor(Role.SIGNED_OUT)
+    # Some providers let anyone claim any address, and say so in this claim.
+    verified = claims.get("email_verified", True) in (True, "true")
+    logins = {email.casefold(): login for email, login in settings.maintainers.items()}
+    login = logins.get(str(claims.get("email")).casefold()) if verified else None
+    if settings.read_only:
+        return Visitor(Role.READER if login or not logins else Role.REFUSED)
+    return Visitor(Role.MAINTAINER, login) if login else Visitor(Role.REFUSED)
