@@ -3,13 +3,16 @@
 import logging
 import os
 import re
+import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from pipeline.errors import UserError
+import psutil
+
+from pipeline.errors import SandboxError, UserError
 
 # Left alone, Ray reports usage, and connects to a public address to learn its own.
 _QUIET = {
@@ -23,6 +26,8 @@ os.environ.update({name: os.environ.get(name, value) for name, value in _QUIET.i
 import ray  # noqa: E402 (it reads the variables above when it is imported)
 
 _SECRET = re.compile(r"^(?!RAY_).*(TOKEN|SECRET|PASSWORD|CREDENTIAL|_KEY)", re.IGNORECASE)
+_TOKEN = secrets.token_hex(32)  # keeps other users of this machine out; Ray reads it once in a process
+_TRIES = 3  # on a busy machine the first start can time out, with Ray's files not yet in memory
 _OBJECT_STORE_BYTES = 256 << 20  # only scripts and their logs pass through; the default is a third of the memory
 _LONGEST_TEMPORARY_PATH = 20  # Ray puts sockets some 85 characters below it, and their paths end at 107
 
@@ -61,17 +66,38 @@ def _embed(cpus: int, folder: Path) -> None:
     (folder / "ray_bootstrap_config.yaml").write_text("{}")
     visible = {name: value for name, value in os.environ.items() if not _SECRET.match(name)}
     user_base = os.environ.get("PYTHONUSERBASE") or os.path.expanduser("~/.local")  # where `pip --user` put us
-    with _variables(visible | _QUIET | {"HOME": str(folder), "PYTHONUSERBASE": user_base}):
-        ray.init(
-            address="local",
-            num_cpus=cpus or None,
-            include_dashboard=False,
-            object_store_memory=_OBJECT_STORE_BYTES,
-            logging_level=logging.ERROR,
-            log_to_driver=False,
-            _node_ip_address="127.0.0.1",
-            _temp_dir=str(folder),
-        )
+    own = {"HOME": str(folder), "PYTHONUSERBASE": user_base, "RAY_AUTH_TOKEN": _TOKEN}
+    with _variables(visible | _QUIET | own):
+        for tries_left in reversed(range(_TRIES)):
+            try:
+                _start(cpus, folder)
+                return
+            except Exception as error:  # Ray raises a plain Exception when it has waited 30 s for its own processes
+                _end_half_started(folder)
+                if not tries_left:
+                    raise SandboxError(f"Ray did not start: {error}") from error
+
+
+def _start(cpus: int, folder: Path) -> None:
+    ray.init(
+        address="local",
+        num_cpus=cpus or None,
+        include_dashboard=False,
+        object_store_memory=_OBJECT_STORE_BYTES,
+        logging_level=logging.ERROR,
+        log_to_driver=False,
+        _node_ip_address="127.0.0.1",
+        _temp_dir=str(folder),
+    )
+
+
+def _end_half_started(folder: Path) -> None:
+    """After a failed start, Ray has no handle on the processes that it did start."""
+    ray.shutdown()
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if any(str(folder) in word for word in child.cmdline()):
+                child.kill()
 
 
 def _join(address: str) -> None:
