@@ -76,6 +76,10 @@ class Issue:
     def key(self) -> IssueKey:
         return IssueKey(self.repo, self.number)
 
+    @property
+    def authors(self) -> tuple[Author, ...]:
+        return (self.author, *(comment.author for comment in self.comments))
+
     def has_label(self, name: str) -> bool:
         """GitHub ignores case in the names of labels."""
         return any(label.casefold() == name.casefold() for label in self.labels)

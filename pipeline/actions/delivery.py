@@ -192,8 +192,7 @@ class Delivery:
     def _keep(self, issue: Issue) -> None:
         """Saves the fresh copy, with what only a sync finds out carried over from the stored one."""
         (stored,) = self._store.issues.get([issue.key])
-        authors = (stored.author, *(comment.author for comment in stored.comments))
-        can_push = {author.login for author in authors if author.can_push}
+        can_push = {author.login for author in stored.authors if author.can_push}
         self._store.issues.save([replace(with_access(issue, can_push), pulls=stored.pulls)])
 
     def _give_up(self, why: str, state: State) -> Proposal:

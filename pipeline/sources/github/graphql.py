@@ -69,7 +69,6 @@ _PAGES_BEFORE_GROWING = 3
 
 class GraphQLListing:
     api = "graphql"
-    pages_per_save = 5
 
     def __init__(self, client: Client, repo: str, config: GitHubConfig) -> None:
         self._client, self._repo, self._config = client, repo, config

@@ -19,7 +19,6 @@ class Page:
 
 class Listing(Protocol):
     api: str
-    pages_per_save: int
 
     def pages(self, since: datetime | None, cursor: str | None) -> Iterator[Page]:
         """All open issues, or with ``since`` all that changed from then on, open or closed. Oldest first."""

@@ -82,7 +82,6 @@ def says_it_fixes(text: str, key: IssueKey, written_in: str) -> bool:
 
 class RestListing:
     api = "rest"
-    pages_per_save = 1
 
     def __init__(
         self, client: Client, repo: str, config: GitHubConfig, stored: Callable[[Sequence[IssueKey]], list[Issue]]

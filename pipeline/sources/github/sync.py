@@ -1,6 +1,7 @@
 """Keeps the store's copy of a repository's issues up to date."""
 
 import re
+import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -17,6 +18,9 @@ from pipeline.sources.github.rest import GoneError, RestListing, read_issue, wit
 from store.issues import Issue, IssueKey
 from store.store import Store
 from store.syncs import Sync
+
+# The most work that a `kill -9` can lose. Any other end saves all that has arrived.
+_SAVE_SECONDS = 5
 
 
 def fetch_issues(store: Store, config: Config, repo: str, numbers: Sequence[int], say: Say) -> list[IssueKey]:
@@ -72,7 +76,7 @@ def _fetch_named(store: Store, config: GitHubConfig, client: Client, keys: list[
         raise UserError(" ".join(problems))
     for problem in problems:
         say(problem)
-    logins = [post.author.login for issue in issues for post in (issue, *issue.comments) if not post.author.is_bot]
+    logins = [author.login for issue in issues for author in issue.authors if not author.is_bot]
     can_push = collaborators.among(client, keys[0].repo, logins)
     store.issues.save([with_access(issue, can_push) for issue in issues])
     return [issue.key for issue in issues]
@@ -108,11 +112,12 @@ class _Backlog:
         """Goes through the list from the state's cursor on. Issues are saved before the cursor that passes them."""
         since = state.complete_at and state.complete_at - timedelta(seconds=self._config.overlap_seconds)
         unsaved: list[Page] = []
+        saved_at = time.monotonic()
         try:
             for page in listing.pages(since, state.cursor):
                 unsaved.append(page)
-                if len(unsaved) >= listing.pages_per_save and page.cursor:
-                    state, unsaved = self._checkpoint(state, unsaved), []
+                if time.monotonic() - saved_at > _SAVE_SECONDS:
+                    state, unsaved, saved_at = self._checkpoint(state, unsaved), [], time.monotonic()
         finally:
             state = self._checkpoint(state, unsaved)
         if not since:
@@ -128,7 +133,8 @@ class _Backlog:
         known = {each.key for each in self._store.issues.get([issue.key for issue in issues if issue.closed])}
         self._save([issue for issue in issues if not issue.closed or issue.key in known])
         if numbers := [number for page in pages for number in page.numbers]:
-            state = replace(state, cursor=pages[-1].cursor or state.cursor, seen=(*state.seen, *numbers))
+            cursor = next((page.cursor for page in reversed(pages) if page.cursor), state.cursor)
+            state = replace(state, cursor=cursor, seen=(*state.seen, *numbers))
             self._store.syncs.save(self._repo, state)
             total = f" of {pages[-1].total:,}" if pages[-1].total else ""
             which = "changed" if state.complete_at else "open"

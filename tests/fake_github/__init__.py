@@ -1,0 +1,1 @@
+"""A stateful GitHub on loopback. Import the fixture `github` from `tests.fake_github.fixtures`."""
