@@ -6,7 +6,7 @@ under one exclusive file lock, which is never held across a run, a network call 
 
 import fcntl
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -25,6 +25,8 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "memory_limit": "1GB",
 }
+# A full disk or a damaged file, as opposed to a mistake in a query.
+_FAULTS = (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException, duckdb.SerializationException)
 
 
 class StoreError(Exception):
@@ -45,7 +47,7 @@ class Database:
                     connection.begin()
                     yield connection
                     connection.commit()
-            except (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as error:
+            except _FAULTS as error:
                 raise StoreError(f"Could not use the store in {self.folder}: {error}") from error
 
     @contextmanager
@@ -62,26 +64,60 @@ class Database:
         finally:
             os.close(descriptor)
 
+    @contextmanager
+    def _draft(self) -> Iterator[Connection]:
+        """A new file that becomes the store's once it is whole. Half of one would never open. Needs the lock."""
+        draft = self.file.with_suffix(".new")
+        leftovers = (draft, draft.with_suffix(".new.wal"))
+        try:
+            for path in leftovers:
+                path.unlink(missing_ok=True)
+            with duckdb.connect(draft, config=_SETTINGS) as connection:
+                yield connection
+                connection.execute("CHECKPOINT")
+            draft.replace(self.file)
+        except _FAULTS as error:
+            raise StoreError(f"Could not write the store in {self.folder}: {error}") from error
+        finally:
+            for path in leftovers:
+                path.unlink(missing_ok=True)
+
+    def create(self, fill: Callable[[Connection], None] = lambda _: None) -> bool:
+        """Makes the file, with all that ``fill`` puts in it or not at all. False if there already is one."""
+        with self._lock():
+            if self.file.exists():
+                return False
+            with self._draft() as connection:
+                fill(connection)
+        return True
+
+    def compact(self) -> None:
+        """Writes the file anew. DuckDB reuses the room of deleted rows, but does not give it back."""
+        with self._lock(), self._draft() as connection:
+            (name,) = connection.execute("SELECT current_database()").fetchall()[0]
+            connection.execute("ATTACH '{}' AS old".format(str(self.file).replace("'", "''")))
+            connection.execute(f'COPY FROM DATABASE old TO "{name}"')
+            connection.execute("CHECKPOINT old; DETACH old")  # or its log would be replayed into the new file
+
     def migrate(self) -> None:
         """Brings the file to this release's format, in one transaction."""
-        with self._lock():
-            if not self.file.exists():
-                # A process killed while DuckDB writes the header would leave a file that never opens.
-                draft = self.file.with_suffix(".new")
-                draft.unlink(missing_ok=True)
-                duckdb.connect(draft, config=_SETTINGS).close()
-                draft.rename(self.file)
+        self.create()
         with self.connect() as connection:
-            connection.execute("CREATE TABLE IF NOT EXISTS migrations (version INTEGER, name VARCHAR)")
-            version = scalar(connection, "SELECT coalesce(max(version), 0) FROM migrations")
-            if version > FORMAT_VERSION:
+            if (version := apply_migrations(connection, FORMAT_VERSION)) > FORMAT_VERSION:
                 raise StoreError(
                     f"The store in {self.folder} has format {version}, and this torchscrub reads up to "
                     f"{FORMAT_VERSION}. Upgrade torchscrub."
                 )
-            for number, migration in enumerate(_MIGRATIONS[version:], version + 1):
-                connection.execute(migration.read_text(encoding="utf-8"))
-                connection.execute("INSERT INTO migrations VALUES (?, ?)", [number, migration.stem])
+
+
+def apply_migrations(connection: Connection, up_to: int) -> int:
+    """Applies those that are missing, and returns the format that it found."""
+    connection.execute("CREATE TABLE IF NOT EXISTS migrations (version INTEGER, name VARCHAR)")
+    version = scalar(connection, "SELECT coalesce(max(version), 0) FROM migrations")
+    for number, migration in enumerate(_MIGRATIONS[version:up_to], version + 1):
+        connection.execute(migration.read_text(encoding="utf-8"))
+        connection.execute("INSERT INTO migrations VALUES (?, ?)", [number, migration.stem])
+    return version
 
 
 def scalar(connection: Connection, query: str, parameters: Sequence[object] = ()) -> int:

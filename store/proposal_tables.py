@@ -12,6 +12,7 @@ from store.database import Connection, Database, Row, from_column, insert, scala
 from store.findings import Verdict
 from store.issues import IssueKey
 from store.proposals import (
+    PENDING,
     QUEUED,
     Actions,
     CloseReason,
@@ -89,6 +90,9 @@ class ProposalTables:
                 stored = set(connection.execute(query).fetchall())
             fresh = {each.id: (each, detail) for each, detail in changes if each.ticket in stored}.values()
             _log(connection, [Entry(at, each.id, each.key, event, by, detail) for each, detail in fresh])
+            if ended := [each.key._asdict() for each, _ in fresh if each.state not in PENDING]:
+                with staged(connection, ended):  # what is proposed next, and when, depends on how this one ended
+                    connection.execute("DELETE FROM drafts WHERE (repo, number) IN (FROM staged)")
             return _overwrite(connection, [each for each, _ in fresh])
 
     def outdated(self, settings: str, now: datetime) -> dict[IssueKey, str]:
@@ -135,7 +139,7 @@ class ProposalTables:
         if not runs:
             return {}
         query = """SELECT runs.id, runs.release, build FROM runs
-                   SEMI JOIN staged USING (id) JOIN environments ON environments.id = environment ORDER BY build"""
+                   SEMI JOIN staged USING (id) JOIN environments ON environments.id = environment"""
         with self._database.connect() as connection, staged(connection, [{"id": each} for each in runs]):
             return {run: (release, build) for run, release, build in connection.execute(query).fetchall()}
 

@@ -34,7 +34,6 @@ class Templates:
         """What the sweep found, in the words of the template for ``kind``. ``build`` is torch's exact version."""
         script = self._script_worth_posting(finding)
         fits = len(script or "") <= self._config.script_characters
-        tried = dict(finding.releases)
         return self._render(
             f"{kind}.md.j2",
             build=build,
@@ -48,7 +47,7 @@ class Templates:
             fixed_in=finding.fixed_in,
             last_bad=last_before(finding, Outcome.BUG, finding.fixed_in),
             fixed_by=fixed_by and Markdown(fixed_by),
-            untried=None if finding.reported_release in tried else finding.reported_release,
+            untried=_untried(finding),
             device=None if (finding.reported_device or "").lower() == "cpu" else finding.reported_device,
             reasons=(finding.reason, *finding.notes),
             conditions=_news(finding.conditions, issue),
@@ -83,7 +82,7 @@ class Templates:
             return self._environment.get_template(name).render(values).strip()
         except jinja2.TemplateSyntaxError as error:
             raise UserError(f"The template {error.name}, line {error.lineno}: {error.message}") from error
-        except jinja2.TemplateError as error:
+        except (jinja2.TemplateError, TypeError, ValueError) as error:
             raise UserError(f"The template {name} cannot be filled in: {error}") from error
 
 
@@ -118,6 +117,12 @@ def last_before(finding: Finding, outcome: Outcome, release: str | None) -> str 
     """The newest release with ``outcome`` that is older than ``release``, or than any if that is None."""
     found = [name for name, seen in finding.releases if seen == outcome]
     return next((name for name in reversed(found) if not release or Version(name) < Version(release)), None)
+
+
+def _untried(finding: Finding) -> str | None:
+    """The reported release, if no run was made on it. A report may name a whole series, as in 2.6."""
+    reported = finding.reported_release
+    return None if any(f"{name}.".startswith(f"{reported}.") for name, _ in finding.releases) else reported
 
 
 def _lines(script: str) -> int:

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from pipeline.actions.clone import Clone
 from pipeline.actions.comments import Templates
-from pipeline.actions.proposing import SETTLED, Fix, Situation, propose, refresh_due
+from pipeline.actions.fixing import find_fix
+from pipeline.actions.proposing import SETTLED, Situation, propose, refresh_due
 from pipeline.config import Config
 from store.findings import Finding
 from store.issues import IssueKey, digest
@@ -20,7 +22,10 @@ def draft(store: Store, config: Config, keys: Iterable[IssueKey], now: datetime)
     """Drafts those of ``keys`` whose finding, text or settings have changed. It makes no network call."""
     templates = Templates(config.actions)
     wording = config.actions.model_dump(exclude={"maintainer", "require_note", "posting"})
-    outdated = store.proposals.outdated(digest(wording, templates.sources, config.triage.kind_labels), now)
+    clone = Clone(config.github.clone, config.github.clone_seconds) if config.github.clone else None
+    torch_repo = config.github.torch_repo.lower()
+    settings = digest(wording, templates.sources, config.triage.kind_labels, torch_repo, clone and sorted(clone.tags))
+    outdated = store.proposals.outdated(settings, now)
     wanted = sorted(outdated.keys() & set(keys))
     for start in range(0, len(wanted), _BATCH):
         batch = wanted[start : start + _BATCH]
@@ -33,7 +38,7 @@ def draft(store: Store, config: Config, keys: Iterable[IssueKey], now: datetime)
             issue, history = issues[finding.key], histories.get(finding.key, [])
             if any(_under_way(each) for each in history):
                 continue
-            situation = Situation(now, history, builds.get(finding.key), Fix())
+            situation = Situation(now, history, builds.get(finding.key), find_fix(finding, issue, torch_repo, clone))
             previous = history[-1] if history else None
             new = _successor(previous, propose(finding, issue, situation, templates, config))
             due = refresh_due(history, config)
@@ -48,9 +53,13 @@ def actions_by_issue(store: Store) -> dict[IssueKey, list[str]]:
 
 def _builds(store: Store, findings: Sequence[Finding]) -> dict[IssueKey, str]:
     """The exact torch version on which each finding's runs of the current release were made."""
-    releases = {run: each for each in findings for run in each.runs}
-    found = store.proposals.builds(list(releases))
-    return {releases[run].key: build for run, (release, build) in found.items() if release == releases[run].current}
+    runs = store.proposals.builds(list({run for each in findings for run in each.runs}))
+    return {
+        finding.key: runs[run][1]
+        for finding in findings
+        for run in finding.runs
+        if run in runs and runs[run][0] == finding.current
+    }
 
 
 def _under_way(proposal: Proposal) -> bool:

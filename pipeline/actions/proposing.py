@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from pipeline.actions.comments import Templates, changed_materially
 from pipeline.actions.coverage import evidence_of, fingerprint_of
+from pipeline.actions.fixing import Fix
 from pipeline.actions.marker import last_verdict
 from pipeline.config import Config
 from pipeline.triage.triage import text_digest
@@ -19,14 +20,6 @@ _CLOSES = {
     ProposalKind.NO_BASELINE: CloseReason.NOT_PLANNED,
     ProposalKind.STALE: CloseReason.NOT_PLANNED,
 }
-
-
-@dataclass(frozen=True)
-class Fix:
-    """What is known of the pull request that fixed an issue."""
-
-    pull: int | None = None  # only when it is clear
-    note: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Commands about this machine: `envs list|add|remove` and `doctor`."""
+"""Commands about this machine: `envs` and `doctor`."""
 
 import json
 from collections.abc import Sequence
@@ -88,6 +88,15 @@ def remove(
 
     for name in Environments(settings(config), say).remove(releases):
         say(f"Removed {name}.")
+
+
+@envs.command()
+def prune(store: StoreOption = None, config: ConfigOption = None) -> None:
+    """Remove every nightly but the newest, and the downloaded conda packages."""
+    from pipeline.releases.environments import Environments
+
+    removed = Environments(settings(config), say).prune()
+    say(f"Removed {', '.join(removed)}." if removed else "There was no older nightly to remove.")
 
 
 @envs.command()

@@ -1,4 +1,4 @@
-"""Commands that read the store out: `report` and `export`."""
+"""Commands on the store as a whole: `report`, `export`, `restore` and `prune`."""
 
 import io
 import sys
@@ -59,3 +59,40 @@ def export(
     """Write every table of the store as a Parquet file."""
     written = open_store(store, settings(config)).export(folder.expanduser())
     say(f"Wrote {len(written)} Parquet files to {folder}.")
+
+
+@app.command()
+def restore(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="What export wrote, or a store's parquet folder.")],
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Make a new store from a Parquet export."""
+    from store import upkeep
+
+    loaded = settings(config)
+    upkeep.restore(folder.expanduser(), (store or Path(loaded.store.path)).expanduser())
+    opened = open_store(store, loaded)
+    say(f"Restored {len(opened.findings.keys()):,} findings to {opened.folder}.")
+
+
+@app.command()
+def prune(
+    days: Annotated[int, typer.Option(min=0, max=36500, help="Keep the logs of sweeps this recent.")] = 90,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Delete the output of old runs that no current finding rests on."""
+    from datetime import UTC, datetime, timedelta
+
+    from pipeline.sweep.locking import sweeping
+    from store.upkeep import prune_logs
+
+    opened = open_store(store, settings(config))
+    before = opened.database.file.stat().st_size
+    with sweeping(opened, alone=True):  # a sweep's newest runs belong to no finding yet
+        pruned = prune_logs(opened.database, datetime.now(UTC) - timedelta(days))
+    after = opened.database.file.stat().st_size
+    say(
+        f"Deleted the output of {pruned:,} runs. The store took {before / 2**20:.1f} MB, and takes {after / 2**20:.1f}."
+    )

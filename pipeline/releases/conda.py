@@ -1,7 +1,10 @@
 """Installs from conda-forge through py-rattler, which needs no conda program."""
 
 import asyncio
+import json
 import os
+import subprocess
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +13,9 @@ import rattler
 from rattler import exceptions
 
 from pipeline.errors import UserError
+from pipeline.sandbox.inside import linux
 
+_UNSOLVABLE = 3
 _FAILURES = (exceptions.GatewayError, exceptions.InstallerError, exceptions.FetchRepoDataError, exceptions.IoError)
 
 
@@ -40,12 +45,31 @@ def torch_builds(channel: str, cache: Path) -> list[tuple[str, str]]:
 
 def install(specs: Sequence[str], prefix: Path, channel: str, cache: Path, *, cuda: bool = False) -> None:
     """Creates ``prefix`` with ``specs``. No install script of any package runs."""
+    # In a process of its own, since after Ctrl-C rattler's threads would go on writing while we clear up.
+    command = [sys.executable, "-P", "-m", __name__, json.dumps([specs, str(prefix), channel, str(cache), cuda])]
+    path = os.pathsep.join(filter(None, (str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH"))))
+    variables = {**os.environ, "PYTHONPATH": path}
+    with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as child:
+        try:
+            said = child.communicate()[0].strip()
+        finally:
+            child.kill()
+            child.wait()
+    if child.returncode == _UNSOLVABLE:
+        raise UnsolvableError(said)
+    if child.returncode:
+        raise UserError(f"Could not install {', '.join(specs)} from {channel}: {said or 'the installer was killed'}")
+
+
+def _main() -> int:
+    linux.die_with_parent()
+    specs, prefix, channel, cache, cuda = json.loads(sys.argv[1])
     try:
-        asyncio.run(_install(specs, prefix, channel, cache, cuda))
-    except exceptions.SolverError as error:
-        raise UnsolvableError(str(error)) from error
-    except _FAILURES as error:
-        raise UserError(f"Could not install {', '.join(specs)} from {channel}: {error}") from error
+        asyncio.run(_install(specs, Path(prefix), channel, Path(cache), cuda))
+    except (exceptions.SolverError, *_FAILURES) as error:
+        print(error, flush=True)
+        return _UNSOLVABLE if isinstance(error, exceptions.SolverError) else 1
+    return 0
 
 
 async def _install(specs: Sequence[str], prefix: Path, channel: str, cache: Path, cuda: bool) -> None:
@@ -58,3 +82,7 @@ async def _install(specs: Sequence[str], prefix: Path, channel: str, cache: Path
     await rattler.install(
         records, prefix, cache_dir=cache / "packages", show_progress=False, execute_link_scripts=False
     )
+
+
+if __name__ == "__main__":
+    os._exit(_main())  # without waiting for rattler's threads

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -74,6 +75,8 @@ class Environments:
     def add(self, requests: Sequence[Request]) -> list[Environment]:
         """Builds each release that is not there yet, and adds the requested packages to it."""
         _check_packages([package for request in requests for package in request.packages])
+        if sys.platform != "linux":
+            raise UserError("Environments need Linux. Use a virtual machine or WSL 2, or sweep with --no-run.")
         self._remove_half_made()
         # Each probe keeps a core busy with the C++ compiler while the next release downloads.
         with conda.readable_by_all(), ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
@@ -155,6 +158,18 @@ class Environments:
                 forget(Interpreter(name, prefix / "bin/python", ""), self._home)
                 _discard(prefix)
         return names
+
+    def prune(self) -> list[str]:
+        """Removes every nightly but the newest of its kind, and the downloads. Returns the nightlies' names."""
+        nightlies = [each.name for each in self._own() if _matches(each.name.split("-")[0], "nightly")]
+        nightlies.sort(key=lambda name: Version(name.split("-")[0]))
+        newest = {name.partition("-")[2]: name for name in nightlies}.values()
+        removed = self.remove([name for name in nightlies if name not in newest])
+        if any(self._built.glob(f"*{_UNFINISHED}")):
+            self._say("Keeping the downloads, since a release is being installed.")
+        else:  # they share their files with the environments, so removing one frees little until they go too
+            shutil.rmtree(self._home / "downloads", ignore_errors=True)
+        return removed
 
     def _names(self, request: str) -> list[str]:
         releases = {each.name: each.name.split("-")[0] for each in self._own()}

@@ -12,11 +12,13 @@ from store.issues import Author
 
 _WORKS = re.compile(
     r"\b(works?( fine| well| as expected| correctly)?|working|workarounds?|work around|is (fine|ok|scriptable|correct)"
-    r"|(does ?n[o']t|do not|won't) (fail|crash|error|break|happen|occur)|no (problems?|issues?)|succeeds|passes|runs (fine|ok)"
+    r"|(does ?n[o']t|do not|won't) (fail|crash|error|break|happen|occur)|no (problems?|issues?)|succeeds|passes"
+    r"|runs (fine|ok)"
     r"|solution|fix(ed|es)? (is|it|this|by)|(can|could) (use|try|do)|instead|control)\b"
 )
 _FAILS = re.compile(
-    r"\b(fail\w*|crash\w*|errors?|breaks?|broken|bug|repro\w*|raises?|throws?|wrong|incorrect|mre|not|\w+n't|cannot|segfaults?)\b"
+    r"\b(fail\w*|crash\w*|errors?|breaks?|broken|bug|repro\w*|raises?|throws?|wrong|incorrect|mre|not|\w+n't|cannot"
+    r"|segfaults?)\b"
 )
 _MINIMAL = re.compile(
     r"\b(mini(mal|fied|mi[sz]ed)|smaller|simpler|simplified|shorter|reduced|mre|mwe)\b", re.IGNORECASE

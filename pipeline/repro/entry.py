@@ -43,12 +43,28 @@ def _call(function: ast.FunctionDef, owner: ast.ClassDef | None) -> str | None:
     return f"{function.name}({', '.join(arguments)})"
 
 
+def _is_body_of_test(script: str) -> bool:
+    """Whether its only use of an undefined ``self`` is to assert."""
+    uses = [
+        node.attr
+        for node in source.nodes(script)
+        if isinstance(node, ast.Attribute) and source.dotted(node.value) == "self"
+    ]
+    return "self" in source.undefined_names(script) and bool(uses) and all(each.startswith("assert") for each in uses)
+
+
 def with_entry_points(repro: Repro) -> list[Repro]:
     """The script as it is if it needs no call, else one script for each test or uncalled function."""
     script = repro.script
     body = source.tree(script).body
     if any(name.endswith(("unittest.main", "run_tests", "pytest.main")) for name, _ in source.calls(script)):
         return [repro]
+    if _is_body_of_test(script):
+        return [
+            repro.repaired(
+                source.after_imports(script, "self = TestCase()"), "call_entry_point", "Gave it a test case."
+            )
+        ]
     mentioned = {node.id for node in source.nodes(script) if isinstance(node, ast.Name)}
     unused = [each for each in body if isinstance(each, source.Definition) and each.name not in mentioned]
     functions: list[tuple[ast.FunctionDef, ast.ClassDef | None]] = []

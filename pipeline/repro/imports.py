@@ -109,12 +109,27 @@ def without_package(repro: Repro, module: str) -> tuple[Repro, bool] | None:
             )
     if not edits:
         return None
-    script = source.replace_statements(script, edits)
+    rest = _without_users(source.replace_statements(script, edits), lost)
+    if source.size(rest) == source.size(source.replace_statements(script, edits)):
+        return repro.repaired(rest, "drop_package", f"Removed {module}, which is not installed and not used."), False
+    return repro.repaired(rest, "cut_package", f"Removed {module}, which is not installed, and what uses it."), True
+
+
+def without_line(repro: Repro, line: int, module: str) -> Repro:
+    """For a package that torch imports on the script's behalf: the script without the statement that led there."""
+    for statement in source.tree(repro.script).body:
+        if statement.lineno <= line <= (statement.end_lineno or 0):
+            rest = _without_users(
+                source.replace_statements(repro.script, [(statement, "")]), source.names_bound(statement)
+            )
+            return repro.repaired(rest, "cut_package", f"Removed line {line}, which needs {module}, and what uses it.")
+    return repro
+
+
+def _without_users(script: str, names: set[str]) -> str:
     dependent = []
     for statement in source.tree(script).body:
-        if source.names_read(statement) & lost:
+        if source.names_read(statement) & names:
             dependent.append(statement)
-            lost |= source.names_bound(statement)
-    script = source.replace_statements(script, [(statement, "") for statement in dependent]).lstrip("\n")
-    note = f"Removed {module}, which is not installed" + (", and what uses it." if dependent else " and not used.")
-    return repro.repaired(script, "drop_package", note), bool(dependent)
+            names = names | source.names_bound(statement)
+    return source.replace_statements(script, [(statement, "") for statement in dependent]).lstrip("\n")

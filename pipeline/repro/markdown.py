@@ -13,10 +13,12 @@ _UNFENCED_START = re.compile(
 )
 _UNFENCED_LINE = re.compile(
     r"[ \t]|$|#(?!##)|>>>|\.\.\.|In \[|Out\[|@\w+[.(]|[)\]}]|(import|from|def|class|for|with|if|else|elif|try|except"
-    r"|finally|while|assert|del)\b.{0,300}[^.?!]$|[\w.]{1,80}(\[|\(|\s{0,9}[-+*/]?=[^=]|, ?[\w, ]{1,80}=|: [\w.\[\]]{1,80} =)"
+    r"|finally|while|assert|del)\b.{0,300}[^.?!]$"
+    r"|[\w.]{1,80}(\[|\(|\s{0,9}[-+*/]?=[^=]|, ?[\w, ]{1,80}=|: [\w.\[\]]{1,80} =)"
 )
 _VERSIONS_HEADING = re.compile(r"#+ *(versions?|environment|system info\w*)\b", re.IGNORECASE)
-_LEAD = 300
+_CODE_LINE = re.compile(r" {0,3}(?:(?:\d{1,2}\.|[-*]) {1,3})?(?:`([^`]+)`|(torch\.[\w.]+\(.*\)))")
+_LEAD, _LONGEST_CODE_LINE = 300, 300
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,15 @@ def split(text: str) -> Post:
             blocks.append(Block("\n".join(body).strip("\n"), tag, lead.strip()))
             (versions if in_versions else prose).extend([*(body if in_versions else []), after])
             lead = after[-_LEAD:]
+    blocks += _code_among(prose)
     return Post("\n".join(prose), tuple(block for block in blocks if block.text.strip()), "\n".join(versions))
+
+
+def _code_among(prose: list[str]) -> list[Block]:
+    """Code that was written a line at a time, each in backticks or as a step of a list."""
+    found = (_CODE_LINE.fullmatch(line.rstrip()) for line in prose if len(line) < _LONGEST_CODE_LINE)
+    text = "\n".join(each[1] or each[2] for each in found if each)
+    return [Block(text)] if re.search(r"\btorch\.[\w.]+\(", text) else []
 
 
 def _inside_traceback(prose: list[str]) -> bool:

@@ -42,7 +42,8 @@ _LOADS = re.compile(
 )
 _SAVES = re.compile(r"(.*\.)?(save|savez|dumps?|save_to_buffer|to_pickle)")
 _HOST_VARIABLE = re.compile(
-    r"LD_\w+|DYLD_\w+|PATH|HOME|SHELL|ENV|BASH_ENV|IFS|CC|CXX|PYTHON(PATH|HOME|STARTUP|USERBASE)|\w*_PROXY|SSH_\w+|GIT_\w+"
+    r"LD_\w+|DYLD_\w+|PATH|HOME|SHELL|ENV|BASH_ENV|IFS|CC|CXX|PYTHON(PATH|HOME|STARTUP|USERBASE)|\w*_PROXY|SSH_\w+"
+    r"|GIT_\w+"
     r"|PIP_\w+|CONDA_\w+|XDG_\w+|AWS_\w+|\w*(TOKEN|SECRET|PASSWORD)",
     re.IGNORECASE,
 )

@@ -16,7 +16,8 @@ _SHELL = re.compile(
     r"(\(\S{1,40}\) )?(\S{1,80} ?)?[$%] (cat|python|pytest|torchrun|pip|\w+=)|[!%]%?[a-z]|(pip3?|conda) install "
 )
 _ERROR_START = re.compile(
-    r"\s{0,12}(Traceback \(most|File \".{0,400}\", line \d|-{20,}$)|>? ?[\w.]{0,100}(Error|Exception|Warning|Unsupported)(:|\s+Traceback)"
+    r"\s{0,12}(Traceback \(most|File \".{0,400}\", line \d|-{20,}$)"
+    r"|>? ?[\w.]{0,100}(Error|Exception|Warning|Unsupported)(:|\s+Traceback)"
 )
 _REMARK = re.compile(r"\s+(=+>|<[-=]+|-+>(?!.*:$)|//) ?[A-Za-z].*$")
 _PRINTED_VALUE = re.compile(r"(tensor|array|Variable containing|torch\.Size|torch\.return_types\.\w+)$")
@@ -34,7 +35,7 @@ class Snippet:
 def read_block(block: Block, origin: str) -> Snippet | None:
     """The block as Python that parses, or None if it is something else."""
     text = block.text + "\n"
-    if "(" not in text or (_OTHER_LANGUAGE.search(text) and "import torch" not in text):
+    if ("(" not in text and "import " not in text) or (_OTHER_LANGUAGE.search(text) and "import torch" not in text):
         return None
     snippet = Snippet(Repro(text, text, origin))
     for step in (_lift_from_diff, _strip_prompts, _strip_shell, _dedent, _strip_output):

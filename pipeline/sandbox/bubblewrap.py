@@ -86,7 +86,7 @@ def command(
         for folder in shown
         if secret.is_dir() and Path(folder).resolve() in secret.resolve().parents
     }
-    # Outer folders first, so that an environment inside a hidden home shows, and a store inside an environment does not.
+    # Outer folders first, so that an environment in a hidden home shows, and a store in an environment does not.
     for path in sorted({*shown, *secrets}):
         words += ["--tmpfs", path] if path in secrets else ["--ro-bind", path, path]
     if environment.cache:

@@ -145,7 +145,9 @@ class _Sweep:
         # An old finding stands until its turn comes, unless the issue has changed under it.
         standings = self.store.findings.standings()
         waiting = [case.finding for case in left.values()]
-        outdated = [each for each in waiting if getattr(standings.get(each.key), "issue_digest", "") != each.issue_digest]
+        outdated = [
+            each for each in waiting if getattr(standings.get(each.key), "issue_digest", "") != each.issue_digest
+        ]
         self._save([replace(each, inputs_digest="") for each in outdated])
         return len(left)
 

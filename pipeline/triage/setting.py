@@ -14,7 +14,8 @@ from store.issues import Issue
 _NUMBER = r"v?([0-2]\.\d{1,2}(?:\.\d{1,2})?(?:a0|rc\d+|\.dev\d{8})?)(?!\.?\d)"
 _TORCH = (
     re.compile(rf"(?:py)?torch version[^:\n]{{0,20}}:[ *`]*{_NUMBER}", re.IGNORECASE),
-    re.compile(rf"(?<![\w/-])(?:(?:py|lib)?torch(?:\.__version__)?|pt)(?:[ :=`'\"*(-]|version|nightly|is){{0,12}}{_NUMBER}", re.IGNORECASE),
+    re.compile(rf"(?<![\w/-])(?:(?:py|lib)?torch(?:\.__version__)?|pt)(?:[ :=`'\"*(-]|version|nightly"
+        rf"|is){{0,12}}{_NUMBER}", re.IGNORECASE),
 )  # fmt: skip
 _BARE = re.compile(rf"(?<![\w.=-]){_NUMBER}")
 _PYTHON = re.compile(r"\bpython(?: version)?[ :=*`]{0,6}(3\.\d{1,2})", re.IGNORECASE)

@@ -13,18 +13,24 @@ from pipeline.triage.setting import stated_release
 from store.issues import Comment, Issue
 
 _CONFIRMS = re.compile(
-    r"\bstill (\w+ ){0,2}?(repro\w*|happen\w*|occur\w*|fail\w*|crash\w*|broken|present|exists?|persists?|there|see\w*|get\w*|hit\w*"
+    r"\bstill (\w+ ){0,2}?(repro\w*|happen\w*|occur\w*|fail\w*|crash\w*|broken|present|exists?|persists?|there|see\w*"
+    r"|get\w*|hit\w*"
     r"|an? (issue|problem|bug))|\b(can|could|able to) (also |still )?(repro\w*|confirm (this|the) (bug|issue))"
     r"|\b(reproduced|reproducible|reproduces|repros) (it |this )?(on|with|in)\b"
-    r"|\b(same|this) (issue|error|problem|bug) (here|on|with|in|too|as well|persists)\b|\b(not|n't) (been |yet |really )?(fixed|resolved)"
+    r"|\b(same|this) (issue|error|problem|bug) (here|on|with|in|too|as well|persists)\b"
+    r"|\b(not|n't) (been |yet |really )?(fixed|resolved)"
 )
 _RESOLVES = re.compile(
-    r"\b(is|was|been|seems|looks|appears to be|got|already|now|it's) (now |already )?(fixed|resolved|solved)\b|^(fixed|resolved|solved) (in|by|on|via|with)\b"
-    r"|\bno longer (repro\w*|happens|occurs|fails|an issue)|\bclosing (this|as|since|it|the issue)\b|\bworks (fine )?now\b|\bcan be closed\b"
-    r"|\b(not|n't) (repro\w*|happen\w*|occur\w*|see \w+)( it| this)? any ?more|\b(that|this) (fixed|solved|resolved) (it|my|the)\b"
+    r"\b(is|was|been|seems|looks|appears to be|got|already|now|it's) (now |already )?(fixed|resolved|solved)\b"
+    r"|^(fixed|resolved|solved) (in|by|on|via|with)\b"
+    r"|\bno longer (repro\w*|happens|occurs|fails|an issue)|\bclosing (this|as|since|it|the issue)\b"
+    r"|\bworks (fine )?now\b|\bcan be closed\b"
+    r"|\b(not|n't) (repro\w*|happen\w*|occur\w*|see \w+)( it| this)? any ?more"
+    r"|\b(that|this) (fixed|solved|resolved) (it|my|the)\b"
 )
 _DOUBT = re.compile(
-    r"\?$|\b(if|whether|once|when|until|unless|will|would|should|might|may|maybe|hope\w*|think|possibl\w+|probabl\w+|please|partial\w*)\b"
+    r"\?$|\b(if|whether|once|when|until|unless|will|would|should|might|may|maybe|hope\w*|think|possibl\w+|probabl\w+"
+    r"|please|partial\w*)\b"
 )
 _DENIAL = re.compile(r"(\bnot|n't|\bcannot|\bunable|\bno longer|\bnever)\b")
 _DUPLICATE = re.compile(r"\b(?:duplicate|dupe?) (?:of|with|to):? (?:issue )?(?:#|https?://\S{1,200}/issues/)(\d{1,12})")

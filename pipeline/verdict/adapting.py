@@ -8,6 +8,7 @@ from pipeline.repro import demands, entry, imports, renames, repairs
 from pipeline.repro.safety import review
 from pipeline.triage.claims import Claim, Claims
 from pipeline.verdict.lab import Lab
+from pipeline.verdict.matching import SCRIPT
 from pipeline.verdict.outcomes import Lack, Obstacle, failure, obstacle
 from store.findings import Repro
 from store.runs import Limit, Run
@@ -48,8 +49,9 @@ def _answer(adapted: Adapted, run: Run, claims: Claims) -> Adapted:
     if (renamed := renames.update_apis(repro, said)).script != repro.script:
         return replace(adapted, repro=renamed)
     match stopped:
-        case Obstacle(Lack.PACKAGE, module) if dropped := imports.without_package(repro, module):
-            rest, was_used = dropped
+        case Obstacle(Lack.PACKAGE, module):
+            line = next((each.line for each in failure(run)[0].frames if each.file == SCRIPT), 0)
+            rest, was_used = imports.without_package(repro, module) or (imports.without_line(repro, line, module), True)
             if entry.does_something(rest.script) and not imports.unknown_names(rest.script):
                 return adapted.without(stopped, rest) if was_used else replace(adapted, repro=rest)
         case Obstacle(Lack.HARDWARE) if adapted.lacking:

@@ -21,6 +21,8 @@ from store.runs import Raised
 
 # Dynamo breaks the graph at these by design, and scripts use them to look at something else.
 _MEANT_TO_BREAK = {"print": r"\bprint\(", "graph_break": r"\bgraph_break\(\)", "disable": r"\.disable\b"}
+_ALTERING = ("cut_package", "move_to_cpu", "shrink_tensors")
+_COMPARES = re.compile(r"assert_close|allclose|assertEqual|torch\.equal")
 _ASSERTS = re.compile(r"\bassert(\b|[A-Z_])|\braise\b")
 
 
@@ -32,6 +34,16 @@ class Subject:
     candidate: Candidate
     claims: Claims
     lab: Lab
+
+    @cached_property
+    def is_altered(self) -> bool:
+        """Whether it lost a part or a device to run here. It may then fail, or pass, for that reason alone."""
+        return any(repair.name in _ALTERING for repair in self.repro.repairs)
+
+    @property
+    def speaks_for_itself(self) -> bool:
+        """Whether a symptom may be read into it that the report does not quote."""
+        return self.candidate.by_reporter and not self.is_altered
 
     @cached_property
     def forms(self) -> list[Repro]:
@@ -59,7 +71,8 @@ class Subject:
 
     @property
     def about_results(self) -> bool:
-        said = Claim.WRONG_RESULT in self.claims or Claim.EXPECTATION in self.claims
+        pasted = "print" in self.repro.script and not self.errors and bool(read_outputs(self.candidate).wrong)
+        said = Claim.WRONG_RESULT in self.claims or Claim.EXPECTATION in self.claims or pasted
         other = self.claims.in_title & {Claim.GRAPH_BREAK, Claim.CRASH, Claim.WORDING, Claim.HANG, Claim.MEMORY}
         in_title = Claim.WRONG_RESULT in self.claims.in_title
         return self.candidate.by_reporter and not other and (in_title or (said and not self.quotes_exception))
@@ -94,7 +107,7 @@ def _death(subject: Subject) -> Iterator[Hypothesis]:
     if Claim.CRASH in claims:
         yield from (Hypothesis(each, Symptom(SymptomKind.CRASH, "a crash")) for each in subject.forms)
     for claim, kind in ((Claim.HANG, SymptomKind.HANG), (Claim.MEMORY, SymptomKind.MEMORY)):
-        if claim in claims.in_title and subject.candidate.by_reporter:
+        if claim in claims.in_title and subject.speaks_for_itself:
             limit = "time" if claim == Claim.HANG else "memory"
             doubt = f"A script can reach the {limit} limit, or stay under it, for other reasons than the bug."
             yield Hypothesis(form, Symptom(kind, f"it reaches the {limit} limit"), doubt)
@@ -102,19 +115,21 @@ def _death(subject: Subject) -> Iterator[Hypothesis]:
 
 def _own_assertion(subject: Subject) -> Iterator[Hypothesis]:
     quotes_torch = subject.quotes_exception and not subject.about_results
-    if _ASSERTS.search(subject.repro.script) and not quotes_torch:
+    if (_COMPARES if subject.is_altered else _ASSERTS).search(subject.repro.script) and not quotes_torch:
         symptom = Symptom(SymptomKind.WRONG_RESULT, "the script's own check fails", own_assertion=True)
         yield from (Hypothesis(form, symptom) for form in subject.forms)
 
 
 def _missing_error(subject: Subject) -> Iterator[Hypothesis]:
     statement, _ = checks.should_raise(subject.repro.script)
-    if subject.wants_error and statement and subject.candidate.by_reporter:
+    if subject.wants_error and statement and subject.speaks_for_itself:
         # A script that raises on the release of the report is the control that shows what should happen.
         lab = subject.lab
         if any(lab.run(subject.repro.script, place).succeeded for place in lab.near or [lab.current]):
             repro = checks.assert_raises(subject.repro, statement, subject.claims.wanted_error)
-            yield Hypothesis(repro, Symptom(SymptomKind.MISSING_ERROR, checks.MISSING_ERROR, check=checks.MISSING_ERROR))
+            yield Hypothesis(
+                repro, Symptom(SymptomKind.MISSING_ERROR, checks.MISSING_ERROR, check=checks.MISSING_ERROR)
+            )
 
 
 def _graph_break(subject: Subject) -> Iterator[Hypothesis]:
@@ -124,9 +139,9 @@ def _graph_break(subject: Subject) -> Iterator[Hypothesis]:
     if not (quotes_break or Claim.GRAPH_BREAK in claims.in_title) or subject.quotes_exception or not compiles(script):
         return
     if re.search(r"(fullgraph|nopython) *= *True", script):
-        if not subject.errors and subject.candidate.by_reporter:
+        if not subject.errors and subject.speaks_for_itself:
             yield Hypothesis(subject.repro, Symptom(SymptomKind.GRAPH_BREAK, "a graph break"))
-    elif quotes_break or subject.candidate.by_reporter:
+    elif quotes_break or subject.speaks_for_itself:
         about = " ".join([claims.title, *(each.message for each in reasons)])
         ignored = [word for word, use in _MEANT_TO_BREAK.items() if re.search(use, script) and word not in about]
         quoted = reasons if quotes_break else ()
@@ -135,7 +150,7 @@ def _graph_break(subject: Subject) -> Iterator[Hypothesis]:
 
 
 def _recompile(subject: Subject) -> Iterator[Hypothesis]:
-    if Claim.RECOMPILE not in subject.claims.in_title or subject.errors or not subject.candidate.by_reporter:
+    if Claim.RECOMPILE not in subject.claims.in_title or subject.errors or not subject.speaks_for_itself:
         return
     counting = checks.assert_few_recompiles(subject.repro, 1).script
     for place in subject.lab.near:
@@ -161,7 +176,7 @@ def _wrong_result(subject: Subject) -> Iterator[Hypothesis]:
     said, lab = read_outputs(subject.candidate), subject.lab
     for form in subject.forms:
         if "print" in form.script:
-            yield from printed.against_eager(form, said, lab)
+            yield from printed.against_eager(form, said, Claim.WRONG_RESULT in subject.claims, lab)
             yield from printed.against_report(form, said, lab)
     symptom = Symptom(SymptomKind.WRONG_RESULT, "a wrong result", check=comparisons.WRONG_RESULT)
     for compare in (comparisons.assert_actual_is_expected, comparisons.assert_compiled_matches_eager):
@@ -184,7 +199,7 @@ def may_learn(subject: Subject) -> bool:
     claims = subject.claims
     says_how = any(each.type for each in subject.errors) or subject.wants_error or Claim.WORDING in claims.in_title
     about_more = claims.in_title & {Claim.WRONG_RESULT, Claim.CRASH, Claim.HANG, Claim.MEMORY, Claim.WARNING}
-    return subject.candidate.by_reporter and not (says_how or about_more or subject.candidate.undefined)
+    return subject.speaks_for_itself and not (says_how or about_more or subject.candidate.undefined)
 
 
 def learned(subject: Subject) -> Iterator[Hypothesis]:

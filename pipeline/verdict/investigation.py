@@ -108,7 +108,7 @@ def _challenged(finding: Finding, case: Case, shown_by: _Script, scripts: Sequen
     cut = next((each.what for each in shown_by.lacking if each.lack == Lack.PACKAGE), None)
     return weakened(
         replace(finding, dissent=bool(later)),
-        f"A comment says that it still happened after {fixed_in}." if later else "",
+        f"A comment confirms the bug, and may be about {fixed_in} or later." if later else "",
         f"The script in {unrun[0].repro.origin} could not be run." if unrun else "",
         f"It was not tested with {device}." if device and not lab.gpus_for(shown_by.subject.repro.script) else "",
         f"It was not tested with {cut}." if cut else "",

@@ -60,8 +60,8 @@ def _holds(values: str, stdout: str) -> bool:
     return bool(endings) and all(any(ending.search(line) for line in printed) for ending in endings)
 
 
-def against_eager(repro: Repro, said: Outputs, lab: Lab) -> Iterator[Hypothesis]:
-    """The right output is the one with torch.compile switched off."""
+def against_eager(repro: Repro, said: Outputs, claimed: bool, lab: Lab) -> Iterator[Hypothesis]:
+    """The right output is the one with torch.compile switched off. ``claimed``: the report calls a result wrong."""
     twin = eager_twin(repro.script)
     right = twin and _steady_output(twin, lab.current, lab)
     if not twin or not right or (said.right and not _holds(said.right, right) and _holds(said.wrong, right)):
@@ -73,7 +73,9 @@ def against_eager(repro: Repro, said: Outputs, lab: Lab) -> Iterator[Hypothesis]
         if run.succeeded and differ(run.stdout, right) and not differ(lab.run(twin, place).stdout, right):
             if wrong := _steady_output(repro.script, place, lab):
                 stated = said.right and _holds(said.right, right) and not _holds(said.right, wrong)
-                doubt = "" if stated else "The report does not quote the wrong output; it differs from eager's."
+                doubt = (
+                    "" if stated or claimed else "The report names no wrong result; the output differs from eager's."
+                )
                 yield _hypothesis(repro, wrong, right, doubt)
             return
 

@@ -27,7 +27,9 @@ def explain(case: Case, subject: Subject, lacking: Sequence[Obstacle], trials: S
     lab, script = subject.lab, subject.repro.script
     now, release = lab.now(script), lab.release(lab.current)
     passing = [each for each in trials if each.outcome(lab.current) == Outcome.PASS and not each.hypothesis.open_ended]
-    finding = replace(case.finding, repro=subject.repro, observed_error=None if now.succeeded else outcomes.describe(now))
+    finding = replace(
+        case.finding, repro=subject.repro, observed_error=None if now.succeeded else outcomes.describe(now)
+    )
     if shown := next(iter(passing or trials), None):
         finding = with_evidence(finding, shown) if passing or shown.script == script else finding
     stopped = outcomes.obstacle(now)
@@ -47,7 +49,7 @@ def explain(case: Case, subject: Subject, lacking: Sequence[Obstacle], trials: S
     says_it_fails = hypotheses.may_learn(subject) and Claim.FAILURE in case.claims.in_title
     if passing or says_it_fails:
         return _no_baseline(finding, case, lab)
-    return _only_prints(finding, script, lab)
+    return _only_prints(replace(finding, repro=subject.forms[-1]), subject.forms[-1].script, lab)
 
 
 _WAITS = (Lack.PACKAGE, Lack.HARDWARE, Lack.FILE)

@@ -120,8 +120,8 @@ def _keeper(connection: socket.socket, listener: socket.socket) -> None:
     child = _fork(init, status)
     for descriptor in (status, *pipes):
         os.close(descriptor)
-    heard = b""
-    while b'"code"' not in heard and connection not in select.select([connection, news], [], [])[0]:
+    heard, client = b"", connection.fileno()
+    while b'"code"' not in heard and client not in select.select([client, news], [], [])[0]:
         more = os.read(news, 1 << 16)
         if not more:
             break
@@ -132,7 +132,7 @@ def _keeper(connection: socket.socket, listener: socket.socket) -> None:
     if not request["isolated"]:
         linux.end_descendants()
         shutil.rmtree(os.environ["TMPDIR"], ignore_errors=True)
-    _say(connection.fileno(), **answer)
+    _say(client, **answer)
 
 
 def main() -> None:

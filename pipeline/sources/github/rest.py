@@ -1,6 +1,5 @@
 """Issues by REST: a request for each page of the list, and up to two more for each issue that changed."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -8,6 +7,7 @@ from datetime import datetime
 from pipeline.config.github import GitHubConfig
 from pipeline.sources.github.client import Client, GitHubError, Json, RefusedError
 from pipeline.sources.github.listing import Page, landing, moment, stamp
+from pipeline.sources.github.mentions import says_it_fixes
 from pipeline.sources.references import repo_of
 from pipeline.textfiles import tidy
 from store.issues import Author, Comment, Issue, IssueKey, LinkedPull
@@ -62,22 +62,6 @@ def with_pulls(client: Client, issue: Issue, config: GitHubConfig) -> Issue:
             closes = says_it_fixes(source.get("body") or "", issue.key, repo)
             pulls[repo, source["number"]] = LinkedPull(repo, source["number"], closes, landed)
     return replace(issue, pulls=tuple(pulls[each] for each in sorted(pulls)))
-
-
-def reference_pattern(key: IssueKey, written_in: str) -> str:
-    """A regular expression for the ways to name the issue in a text of the repository ``written_in``."""
-    bare = r"|(?<![\w/])#" if written_in == key.repo else ""
-    return rf"(?:https?://[\w.:-]+/{re.escape(key.repo)}/issues/|\b{re.escape(key.repo)}#{bare}){key.number}\b"
-
-
-def says_it_fixes(text: str, key: IssueKey, written_in: str) -> bool:
-    """Whether ``text`` has one of GitHub's closing keywords before the issue, and does not hedge it."""
-    keyword = r"\b(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?):?[ \t]+"
-    for found in re.finditer(keyword + reference_pattern(key, written_in), text, re.IGNORECASE):
-        around = text[max(0, found.start() - 30) : found.end() + 20]
-        if not re.search(r"\b(part(ly|ial\w*)|not|may|might|towards?|helps?|maybe|attempt\w*)\b|n't", around, re.I):
-            return True
-    return False
 
 
 class RestListing:

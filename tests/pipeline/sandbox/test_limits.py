@@ -82,7 +82,11 @@ def test_forking_without_end_meets_the_process_limit(run):
 
 
 def test_threads_count_as_processes(run):
-    script = "import threading, time\nfor _ in range({}): threading.Thread(target=time.sleep, args=[60], daemon=True).start()"
+    script = """
+        import threading, time
+        for _ in range({}):
+            threading.Thread(target=time.sleep, args=[60], daemon=True).start()
+    """
     assert run(script.format(5), processes=12).succeeded
     assert run(script.format(20), processes=12).limit == Limit.PROCESSES
 

@@ -82,7 +82,7 @@ def test_a_server_that_is_killed_twice_is_our_fault_and_no_run(own, plain, proce
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(own.run, plain(sleeper(marker)))
         for _ in range(2):
-            seen |= eventually(lambda: set(processes_with(marker)) - seen)
+            seen.update(eventually(lambda: set(processes_with(marker)) - seen))
             fork_server(own).kill()
             eventually(lambda: not alive(seen))
     with pytest.raises(SandboxError, match="died"):

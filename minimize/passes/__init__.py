@@ -1,0 +1,68 @@
+"""The passes, and the order in which they are tried.
+
+A pass is a function from a `Script` to edits, the most promising first. Each edit should leave valid Python by
+itself. It need not be right, or even simpler: the search screens it, and the oracle decides. A pass runs nothing,
+is deterministic, and never invents a name where the author gave one.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from minimize.edits import Edit
+from minimize.passes import classes, control, expressions, functions, model, options, sizes, tensors, unused, variables
+from minimize.script import Script
+
+Pass = Callable[[Script], Iterable[Edit]]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Passes whose edits are tried side by side on one version of the script."""
+
+    name: str
+    passes: tuple[Pass, ...]
+    together: bool = False  # nearly all edits are expected to hold, so one run tries them all
+    sweeps: bool = False  # whatever an edit leaves unused goes with it, even a computation
+    repeats: bool = False  # one edit makes way for the next
+
+
+_UNEXECUTED = Stage("drop what never ran", (unused.drop_unexecuted,), together=True)
+_UNUSED = Stage("drop what is unused", (unused.drop_noise, unused.drop_unused), together=True, sweeps=True)
+_FLATTENING = (
+    control.take_branches,
+    functions.inline_functions,
+    classes.dissolve_classes,
+    classes.unwrap_tests,
+    functions.drop_parameters,
+    functions.drop_results,
+    variables.split_assignments,
+    variables.open_containers,
+    variables.inline_aliases,
+)
+_POLISH = Stage("inline what is used once", (variables.inline_single_uses, variables.restore_names), together=True, repeats=True)
+
+STAGES = (
+    _UNEXECUTED,
+    Stage("isolate the failing line", (tensors.isolate_last_statement,)),
+    # Early, because every run after it is then several times cheaper.
+    Stage("step down the backend", (options.step_down_backend,)),
+    _UNUSED,
+    Stage("write out constants", (expressions.fold_constants, unused.drop_annotations), together=True, sweeps=True),
+    Stage("drop statements", (unused.drop_statements, control.unwrap_blocks, control.unroll_loops)),
+    Stage("shrink the model", (model.bypass_layers, model.shorten_sequences), sweeps=True),
+    Stage("flatten", _FLATTENING, together=True, repeats=True),
+    Stage("replace a prefix with a tensor", (tensors.replace_with_tensors, model.replace_modules), sweeps=True),
+    Stage("shrink sizes", (sizes.shrink_sizes,), repeats=True),
+    Stage("drop options", (options.move_to_cpu, options.use_float32, options.drop_keywords, options.drop_decorators)),
+    Stage("simplify operations", (expressions.simplify_operations, expressions.pick_recorded_values), sweeps=True),
+    _POLISH,
+)
+
+# These keep what the script computes.
+CAREFUL_STAGES = (
+    _UNEXECUTED,
+    Stage("drop what is unrelated", (unused.drop_unrelated,), together=True),
+    Stage("drop what is unused", (unused.drop_output, unused.drop_unused, unused.drop_annotations), together=True, sweeps=True),
+    Stage("flatten", _FLATTENING, together=True, repeats=True),
+    _POLISH,
+)

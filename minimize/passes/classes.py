@@ -1,0 +1,131 @@
+"""Passes that turn a class into functions and variables."""
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from minimize import calls
+from minimize.edits import Change, Edit
+from minimize.names import fresh, is_read, names_in, names_of, scope_of, taken_in
+from minimize.passes.functions import expand, is_straight, runs_once_in
+from minimize.script import Script, callee, dotted, positional, simple, sole_target
+
+_PLAIN_BASES = ("Module", "object")
+_REGISTRATIONS = ("register_buffer", "register_parameter", "add_module")
+
+
+def dissolve_classes(script: Script) -> Iterator[Edit]:
+    """A class with one instance: its attributes become variables, and ``forward`` takes the instance's name."""
+    for node in script.find(cst.ClassDef):
+        methods = [each for each in calls.body_of(node) if isinstance(each, cst.FunctionDef)]
+        plain = all(dotted(each.value).rpartition(".")[2] in _PLAIN_BASES for each in node.bases) and not node.decorators
+        uses = [each for each in names_of(script).variables[node.name].reads if not script.contains(node, each)]
+        if not plain or len(uses) != 1 or len(methods) != len(calls.body_of(node)) or not all(map(_is_plain, methods)):
+            continue
+        call = script.parent(uses[0])
+        if isinstance(call, cst.Call) and call.func is uses[0] and (edit := _dissolved(script, node, methods, call)):
+            yield edit
+
+
+def _is_plain(method: cst.FunctionDef) -> bool:
+    name = method.name.value
+    special = name.startswith("__") and name not in ("__init__", "__call__")
+    described = {"staticmethod", "classmethod", "property", "setter"} & set(calls.decorators(method))
+    return not special and not described and [each.name.value for each in method.params.params[:1]] == ["self"]
+
+
+def _registered(script: Script, node: cst.CSTNode) -> dict[cst.Call, str]:
+    """Calls such as ``self.register_buffer("name", value)``, with the name."""
+    found = {}
+    for call in script.find(cst.Call, node):
+        given = [each.value for each in positional(call)]
+        if callee(call) in _REGISTRATIONS and len(given) == 2 and isinstance(given[0], cst.SimpleString):
+            found[call] = given[0].raw_value
+    return found
+
+
+def _dissolved(script: Script, node: cst.ClassDef, methods: list[cst.FunctionDef], call: cst.Call) -> Edit | None:
+    statement, names = runs_once_in(script, call), names_of(script)
+    target = sole_target(script.parent(call))
+    instance = names.of(target)
+    if statement is None or (target and not instance):
+        return None  # it belongs to another object, which must go first
+    constructor = next((each for each in methods if each.name.value == "__init__"), None)
+    others = [each for each in methods if each is not constructor]
+    entry = next((each.name.value for each in others if each.name.value in calls.ENTRIES), None)
+    registered = _registered(script, node)
+    own = [each for each in script.find(cst.Attribute, node) if dotted(each.value) == "self"]
+    stored = [each.attr.value for each in own if not is_read(script, each)]
+
+    scope = scope_of(script, call)
+    taken = taken_in(script, scope).union(*(names_in(script, each.body) | names_in(script, each.params) for each in others))
+    members = {}
+    for name in dict.fromkeys([*stored, *registered.values(), *(each.name.value for each in others)]):
+        members[name] = fresh(name.strip("_"), taken) if name != entry or not instance else instance.name
+        taken.add(members[name])
+
+    own = [each for each in own if script.parent(each) not in registered]
+    changes = [script.replace(each, members[each.attr.value]) for each in own if each.attr.value in members]
+    bare = [each for each in script.find(cst.Name, node) if each.value == "self" and is_read(script, each)]
+    passed = [each for each in bare if not isinstance(script.parent(each), cst.Attribute | cst.Arg)]
+    if any(each.attr.value not in members for each in own) or passed:
+        return None
+    lines = []
+    if constructor:
+        expansion = expand(script, constructor, call, taken_in(script, scope) | set(members.values()))
+        if expansion is None or not is_straight(script, constructor):
+            return None
+        lines = expansion.bindings + _constructed(script, constructor, registered, members, changes + expansion.changes)
+    declaration = "global" if scope is script.module else "nonlocal"
+    lines += [_as_function(script, each, members, changes, declaration) for each in others]
+
+    holders: list[cst.CSTNode] = [*instance.reads] if instance else [call]
+    accesses = [each for holder in holders if isinstance(each := script.parent(holder), cst.Attribute)]
+    if any(each.attr.value not in members for each in accesses) or (len(accesses) < len(holders) and not entry):
+        return None
+    edit = [script.delete(node), *(script.replace(each, members[each.attr.value]) for each in accesses)]
+    if instance:
+        return (*edit, script.replace(statement, "\n".join(lines)))
+    renamed = [script.replace(call, members[entry])] if entry and not accesses else []
+    return (*edit, *renamed, script.insert_before(statement, "\n".join(lines)))
+
+
+def _constructed(
+    script: Script,
+    constructor: cst.FunctionDef,
+    registered: dict[cst.Call, str],
+    members: dict[str, str],
+    changes: list[Change],
+) -> list[str]:
+    lines = []
+    for statement in calls.body_of(constructor):
+        inner = simple(statement)
+        call = inner.value if isinstance(inner, cst.Expr) else None
+        if isinstance(call, cst.Call) and call in registered:
+            lines.append(f"{members[registered[call]]} = ({script.code(call.args[1].value, changes)})")
+        elif not script.code(statement).startswith("super("):
+            lines.append(script.code(statement, changes))
+    return lines
+
+
+def _as_function(
+    script: Script, method: cst.FunctionDef, members: dict[str, str], changes: list[Change], declaration: str
+) -> str:
+    listed = script.find(cst.Param, method.params)
+    own = [script.replace(method.name, members[method.name.value]), script.drop_item(listed, listed[0])]
+    attributes = (each for each in script.find(cst.Attribute, method) if dotted(each.value) == "self")
+    if assigned := sorted({members[each.attr.value] for each in attributes if not is_read(script, each)}):
+        own.append(script.insert_before(method.body.body[0], f"{declaration} {', '.join(assigned)}"))
+    return script.code(method, changes + own)
+
+
+def unwrap_tests(script: Script) -> Iterator[Edit]:
+    """The body of a test, in the place of its class and its runner."""
+    runners = [script.statement_of(each) for each in script.find(cst.Call) if callee(each) in ("main", "run_tests")]
+    for node in script.find(cst.ClassDef):
+        if any("Test" in dotted(each.value) for each in node.bases):
+            methods = {each.name.value: each for each in calls.body_of(node) if isinstance(each, cst.FunctionDef)}
+            set_up = calls.body_of(methods["setUp"]) if "setUp" in methods else []
+            for name in (each for each in methods if each.startswith("test")):
+                body = script.block([*set_up, *calls.body_of(methods[name])])
+                yield (script.delete(node), *(script.replace(each, body) for each in runners[-1:]))

@@ -1,0 +1,116 @@
+"""Passes that simplify operations and expressions."""
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from minimize.edits import Edit
+from minimize.names import is_import_rooted, is_literal, is_read, names_of
+from minimize.script import Script, callee, positional
+from minimize.values import Literal, Other, Tensor, Value
+
+_LONGEST_CONSTANT = 20  # a longer one is clearer by its name or its formula
+_LONGEST_NUMBER = 8
+_READS_DATA = ("item", "tolist")
+
+
+def operands(node: cst.CSTNode) -> list[cst.BaseExpression]:
+    """What an operation works on."""
+    match node:
+        case cst.Call(func=function):
+            receiver = [function.value] if isinstance(function, cst.Attribute) else []
+            given = [each.value for each in positional(node)]
+            listed = [item.value for each in given if isinstance(each, cst.List | cst.Tuple) for item in each.elements]
+            return receiver + given + listed
+        case cst.BinaryOperation() | cst.BooleanOperation():
+            return [node.left, node.right]
+        case cst.UnaryOperation():
+            return [node.expression]
+        case cst.Comparison():
+            return [node.left]
+        case cst.IfExp():
+            return [node.body, node.orelse]
+        case cst.Subscript() | cst.Attribute():
+            return [node.value]
+    return []
+
+
+def _is_called(script: Script, node: cst.CSTNode) -> bool:
+    parent = script.parent(node)
+    return isinstance(parent, cst.Call) and parent.func is node
+
+
+def _constants(script: Script, node: cst.CSTNode) -> list[str]:
+    """The values that it had, latest first, if each is a short constant."""
+    if is_literal(script, node) or any(callee(each) in _READS_DATA for each in script.find(cst.Call, node)):
+        return []
+    values = script.trace.values.get(script.number(node), [])
+    codes = [_short(each.code) for each in reversed(values) if isinstance(each, Literal)]
+    return list(dict.fromkeys(filter(None, codes))) if len(codes) == len(values) and all(codes) else []
+
+
+def _short(code: str) -> str | None:
+    if code.lstrip("-").isdigit():
+        return code if len(code) <= _LONGEST_NUMBER else None
+    try:
+        return code if len(code) <= _LONGEST_NUMBER and float(code) else repr(float(f"{float(code):.3g}"))
+    except ValueError:
+        return code if len(code) <= _LONGEST_CONSTANT else None
+
+
+def _is_foldable(script: Script, node: cst.CSTNode) -> bool:
+    """Not a statement of its own, and not what an assertion is about."""
+    whole = isinstance(script.parent(node), cst.Expr)
+    asserted = script.enclosing(cst.Assert, node) and not isinstance(node, cst.Name)
+    acts = any(callee(each) and not is_literal(script, each.func) and not _is_query(each) for each in script.find(cst.Call, node))
+    return not (whole or asserted or acts)
+
+
+def _is_query(call: cst.Call) -> bool:
+    return callee(call) in ("size", "dim", "numel", "len", "int", "float", "min", "max", "abs", "get", "round")
+
+
+def fold_constants(script: Script) -> Iterator[Edit]:
+    """Writes out an expression that always had one value, such as ``config.width`` or ``x.size(0)``.
+
+    All uses of one expression go together, since it is only then that its source can go.
+    """
+    groups: dict[str, list[cst.CSTNode]] = {}
+    folded: cst.CSTNode | None = None
+    for node in script.find(cst.BaseExpression):  # type: ignore[type-abstract]
+        inside = folded is not None and script.contains(folded, node)
+        if not inside and len(_constants(script, node)) == 1 and _is_foldable(script, node):
+            groups.setdefault(script.code(node), []).append(folded := node)
+    for nodes in groups.values():
+        yield tuple(script.replace(each, _constants(script, each)[0]) for each in nodes)
+
+
+def pick_recorded_values(script: Script) -> Iterator[Edit]:
+    """One of the values of an expression that had several, or of a call that `fold_constants` leaves alone."""
+    for node in script.find(cst.BaseExpression):  # type: ignore[type-abstract]
+        if not isinstance(script.parent(node), cst.Expr) and not script.enclosing(cst.Assert, node):
+            yield from ((script.replace(node, each),) for each in _constants(script, node)[:2])
+
+
+def _fits(result: Value | None, given: Value | None) -> bool:
+    if result is None or given is None:
+        return True
+    if isinstance(result, Tensor):
+        return isinstance(given, Tensor)
+    return isinstance(given, type(result)) and (given == result or not isinstance(result, Other) or result.kind != "module")
+
+
+def simplify_operations(script: Script) -> Iterator[Edit]:
+    """Puts an operand in the place of its operation."""
+    for node in script.find(cst.BaseExpression):  # type: ignore[type-abstract]
+        is_method = isinstance(node, cst.Attribute) and _is_called(script, node)
+        if is_method or is_import_rooted(script, node) or not is_read(script, node):
+            continue
+        discarded = isinstance(script.parent(node), cst.Expr)
+        for part in operands(node):
+            pointless = is_literal(script, part) and not isinstance(node, cst.BinaryOperation | cst.IfExp)
+            pointless = pointless or (discarded and not script.find(cst.Call, part))
+            if not pointless and (discarded or _fits(script.value(node), script.value(part))):
+                variable = names_of(script).of(part)
+                if not variable or variable.name != "self":
+                    yield (script.hoist(node, part),)

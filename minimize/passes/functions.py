@@ -1,0 +1,177 @@
+"""Passes that inline functions and trim their signatures."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import libcst as cst
+
+from minimize import calls
+from minimize.edits import Change, Edit
+from minimize.names import Variable, fresh, is_literal, names_of, scope_of, taken_in
+from minimize.script import Script, dotted, simple, sole_target
+
+_GRAD_MODES = ("no_grad", "inference_mode", "enable_grad")
+
+
+@dataclass
+class Expansion:
+    """A function's body, made ready to stand where it was called."""
+
+    bindings: list[str] = field(default_factory=list)  # assignments of arguments
+    changes: list[Change] = field(default_factory=list)  # to the body's names
+
+
+def expand(script: Script, function: cst.FunctionDef, call: cst.Call, taken: set[str]) -> Expansion | None:
+    """None if the arguments do not plainly fit. The names that it uses are added to ``taken``."""
+    wanted = calls.parameters(script, function)
+    bound = calls.Site(call, call.args).bind(wanted) if wanted is not None else None
+    if wanted is None or bound is None:
+        return None
+    names, expansion = names_of(script), Expansion()
+    given = {names.variables[each.name]: bound[each].value if each in bound else each.default for each in wanted}
+    implicit = [names.variables[each.name] for each in function.params.params if each not in wanted]
+    for variable in (each for each in names.local_to(function) if each not in implicit):
+        argument = given.get(variable)
+        if argument and _can_stand_for(script, argument, variable, call):
+            text = script.code(argument)
+        else:
+            taken.add(text := fresh(variable.name, taken))
+            if argument and (variable.reads or script.find(cst.Call, argument)):
+                expansion.bindings.append(f"{text} = ({script.code(argument)})")
+        if text != variable.name:
+            expansion.changes += [script.replace(each, text) for each in variable.uses]
+    return expansion
+
+
+def _can_stand_for(script: Script, argument: cst.BaseExpression, parameter: Variable, call: cst.Call) -> bool:
+    """Whether the body may use the argument itself, and needs no variable for it."""
+    source = names_of(script).of(argument)
+    if len(parameter.stores) == 1:
+        return is_literal(script, argument) or dotted(argument)[:1] not in ("", ".")
+    if not source or source.scope is not scope_of(script, call):
+        return False
+    # The body assigns to it, which is harmless only if the caller has no more use for the old value.
+    statement = script.statement_of(call)
+    if names_of(script).of(sole_target(simple(statement))) is source:
+        return sum(script.contains(statement, each) for each in source.reads) == 1
+    later = (each for each in source.reads if script.span(each)[0] >= script.span(statement)[0])
+    return not script.enclosing(cst.For, call) and list(later) == [argument]
+
+
+def _calls_of(script: Script, function: cst.FunctionDef) -> list[cst.Call]:
+    """All of its uses, if each is a plain call."""
+    owner, name = calls.class_of(script, function), function.name.value
+    if owner:
+        uses: list[cst.CSTNode] = [each for each in script.find(cst.Attribute) if each.attr.value == name]
+        if any(dotted(each) != f"self.{name}" or not script.contains(owner, each) for each in uses):
+            return []
+    else:
+        variable = names_of(script).variables[function.name]
+        uses = list(variable.reads) if len(variable.stores) == 1 else []
+    found = [each for use in uses if isinstance(each := script.parent(use), cst.Call) and each.func is use]
+    return found if len(found) == len(uses) and not any(script.contains(function, each) for each in found) else []
+
+
+def is_straight(script: Script, function: cst.FunctionDef) -> bool:
+    """Whether its body runs to its end, and means the same in another scope."""
+    last = [simple(each) for each in function.body.body[-1:]]
+    leaving = [each for each in script.find(cst.Return, function) if scope_of(script, each) is function]
+    special = script.find(cst.Yield, function) or script.find(cst.NameItem, function) or function.asynchronous
+    return not special and all(each in last for each in leaving)
+
+
+def runs_once_in(script: Script, call: cst.CSTNode) -> cst.CSTNode | None:
+    """The statement before which ``call`` could as well be made."""
+    statement = script.statement_of(call)
+    for each in script.ancestors(call):
+        if isinstance(each, cst.Lambda | cst.BaseComp | cst.IfExp | cst.While | cst.FunctionDef | cst.ClassDef):
+            return None
+        if each is statement:
+            break
+    return statement
+
+
+def inline_functions(script: Script) -> Iterator[Edit]:
+    """A function that is called once, such as ``main``, or whose body is one expression."""
+    for function in script.find(cst.FunctionDef):
+        modes = calls.decorators(function)
+        found = _calls_of(script, function) if all(each in _GRAD_MODES for each in modes) else []
+        if not found or not is_straight(script, function):
+            continue
+        body = calls.body_of(function)
+        last = simple(body[-1]) if body else None
+        result = last.value if isinstance(last, cst.Return) else None
+        steps = body[:-1] if isinstance(last, cst.Return) else body
+        if len(found) == 1 or not (steps or modes):
+            parts = [_inlined(script, function, each, steps, result) for each in found]
+            if all(parts):
+                yield (script.delete(function), *(change for part in parts for change in part))
+
+
+def _inlined(
+    script: Script, function: cst.FunctionDef, call: cst.Call, steps: list[cst.CSTNode], result: cst.CSTNode | None
+) -> list[Change]:
+    statement = runs_once_in(script, call)
+    taken = taken_in(script, scope_of(script, call)) - {function.name.value}
+    expansion = expand(script, function, call, taken)
+    if expansion is None or (statement is None and (steps or expansion.bindings or function.decorators)):
+        return []
+    value = script.code(result, expansion.changes) if result else "None"
+    discarded = isinstance(script.parent(call), cst.Expr)
+    lines = [script.block(steps, expansion.changes)] if steps else []
+    if discarded and result and script.find(cst.Call, result):
+        lines.append(f"({value})")
+    if function.decorators:
+        if result and not discarded:
+            lines.append(f"{(name := fresh('result', taken))} = ({value})")
+            value = name
+        mode = script.code(function.decorators[0].decorator).removesuffix("()")
+        lines = [f"with {mode}():\n    " + "\n".join(lines or ["pass"]).replace("\n", "\n    ")]
+    before = "\n".join(expansion.bindings + lines)
+    if statement and discarded:
+        return [script.replace(statement, before)]
+    return [*([script.insert_before(statement, before)] if statement and before else []), script.replace(call, value)]
+
+
+def drop_parameters(script: Script) -> Iterator[Edit]:
+    """Those that the body never reads, with their arguments, and defaults that no call relies on."""
+    for function in script.find(cst.FunctionDef):
+        wanted = calls.parameters(script, function) or []
+        idle = [each for each in wanted if not calls.reads_of(script, each)]
+        found = calls.sites(script, function) if idle or any(each.default for each in wanted) else []
+        bindings = [each.bind(wanted) for each in found]
+        if not found or None in bindings:
+            continue
+        listed = script.find(cst.Param, function.params)
+        for parameter in idle:
+            changes = [script.drop_item(listed, parameter)]
+            for site, bound in zip(found, bindings, strict=True):
+                if bound and parameter in bound and isinstance(site.holder, cst.Tuple):
+                    rest = [script.code(each) for each in site.items if each is not bound[parameter]]
+                    changes.append(site.rewritten(script, rest))
+                elif bound and parameter in bound:
+                    changes.append(script.drop_item(site.items, bound[parameter]))
+            yield tuple(changes)
+        for parameter in wanted:
+            if parameter.default and parameter not in idle and all(parameter in (each or ()) for each in bindings):
+                yield (Change(script.span(parameter.annotation or parameter.name)[1], script.span(parameter)[1], ""),)
+
+
+def drop_results(script: Script) -> Iterator[Edit]:
+    """One of several results that every caller unpacks and ignores."""
+    names = names_of(script)
+    for function in script.find(cst.FunctionDef):
+        returned = [each.value for each in script.find(cst.Return, function)]
+        if len(returned) != 1 or not isinstance(result := returned[0], cst.Tuple):
+            continue
+        targets = [sole_target(script.parent(each.holder)) for each in calls.sites(script, function)]
+        tuples = [each for each in targets if isinstance(each, cst.Tuple) and len(each.elements) == len(result.elements)]
+        for index in range(len(result.elements)) if tuples and len(tuples) == len(targets) else ():
+            variables = [names.of(each.elements[index].value) for each in tuples]
+            if len(result.elements) > 1 and all(each and not each.reads for each in variables):
+                yield tuple(_without(script, each, index) for each in (result, *tuples))
+
+
+def _without(script: Script, node: cst.Tuple, index: int) -> Change:
+    rest = [script.code(each) for place, each in enumerate(node.elements) if place != index]
+    return script.replace(node, ", ".join(rest))

@@ -1,0 +1,64 @@
+"""Passes that shrink a model."""
+
+from collections.abc import Iterator, Sequence
+
+import libcst as cst
+
+from minimize.calls import is_compiler_call
+from minimize.edits import Edit
+from minimize.names import is_literal
+from minimize.passes.expressions import operands
+from minimize.script import Script, callee, dotted, sole_target
+from minimize.values import FACTORIES, Other, Tensor
+
+_MODULE = Other("module")
+_CONTAINERS = ("Sequential", "ModuleList")
+
+
+def bypass_layers(script: Script) -> Iterator[Edit]:
+    """Skips a layer or an operation whose result has the shape of its input, and a wrapper around a module."""
+    for node in script.find(cst.BaseExpression):  # type: ignore[type-abstract]
+        parts = [each for each in operands(node) if not is_literal(script, each)]
+        result = script.value(node) if parts else None
+        for part in parts if result and not is_compiler_call(script, node) else ():
+            given = script.value(part)
+            if isinstance(result, Tensor) and isinstance(given, Tensor):
+                if (given.shape, given.dtype) == (result.shape, result.dtype):
+                    yield (script.hoist(node, part),)
+            elif given == _MODULE and (result == _MODULE or callee(node) == "Sequential"):
+                yield (script.hoist(node, part),)
+
+
+def _items(node: cst.CSTNode) -> Sequence[cst.CSTNode]:
+    if isinstance(node, cst.Call):
+        return node.args if callee(node) in _CONTAINERS else ()
+    return node.elements if isinstance(node, cst.List | cst.Tuple | cst.Set | cst.Dict) else ()
+
+
+def shorten_sequences(script: Script) -> Iterator[Edit]:
+    """Drops layers from a `Sequential`, and elements from any display but a shape. Long ones go by halves."""
+    for node in script.nodes:
+        items, outer = _items(node), script.parent(script.parent(node))
+        is_shape = isinstance(node, cst.Tuple) and is_literal(script, node)
+        is_data = callee(outer) in FACTORIES or isinstance(outer, cst.List)
+        if len(items) < 2 or is_shape or isinstance(script.parent(node), cst.AssignTarget | cst.For | cst.CompFor):
+            continue
+        if len(items) > 3:
+            for half in (items[len(items) // 2 :], items[: len(items) // 2]):
+                yield tuple(script.drop_item(items, each) for each in half)
+        if not is_data or len(items) <= 3:
+            yield from ((script.drop_item(items, each),) for each in reversed(items))
+
+
+def replace_modules(script: Script) -> Iterator[Edit]:
+    """A module that only changes the last dimension becomes a `Linear`."""
+    nn = "nn" if "nn" in {each.value for each in script.find(cst.Name) if dotted(script.parent(each)).startswith("nn.")} else "torch.nn"
+    for assignment in script.find(cst.Assign):
+        name = dotted(sole_target(assignment) or assignment)
+        calls = [each for each in script.find(cst.Call) if name and dotted(each.func) == name and len(each.args) == 1]
+        if not calls or not isinstance(assignment.value, cst.Call) or is_compiler_call(script, assignment.value):
+            continue
+        given, result = script.value(calls[0].args[0].value), script.value(calls[0])
+        if isinstance(given, Tensor) and isinstance(result, Tensor) and given.shape and result.shape:
+            if given.shape[:-1] == result.shape[:-1] and given.dtype == "float32":
+                yield (script.replace(assignment.value, f"{nn}.Linear({given.shape[-1]}, {result.shape[-1]})"),)

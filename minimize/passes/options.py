@@ -1,0 +1,101 @@
+"""Passes that return devices, dtypes, backends and other options to their defaults."""
+
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from minimize.assertions import COMPARES, TOLERANCE
+from minimize.calls import compiler_calls
+from minimize.edits import Change, Edit
+from minimize.script import Script, callee, dotted, keyword
+
+BACKENDS = ("eager", "aot_eager", "inductor")  # each does all that those before it do
+OTHER_FLOATS = re.compile(r"torch\.(float16|bfloat16|float64|half|double)")
+_CASTS = ("half", "bfloat16", "double")
+_ACCELERATOR = re.compile(r"'(cuda|mps|xpu)(:\d+)?'")
+
+
+def with_option(script: Script, node: cst.CSTNode, name: str, value: str) -> Change:
+    """Sets a keyword argument of a call, or of a decorator that is not called yet."""
+    end = script.span(node)[1]
+    if not isinstance(node, cst.Call):
+        return Change(end, end, f"({name}={value})")
+    given = keyword(node, name)
+    return script.replace(given.value, value) if given else Change(end - 1, end - 1, f"{', ' * bool(node.args)}{name}={value}")
+
+
+def compile_calls(script: Script) -> list[cst.CSTNode]:
+    return [each for each in compiler_calls(script) if (callee(each) or dotted(each)).endswith("compile")]
+
+
+def backend_of(script: Script, node: cst.CSTNode) -> str:
+    given = keyword(node, "backend") if isinstance(node, cst.Call) else None
+    return script.code(given.value).strip("'") if given else "inductor"
+
+
+def use_backend(script: Script, backend: str) -> Edit:
+    """Also drops the options that only Inductor takes."""
+    changes = []
+    for node in compile_calls(script):
+        if isinstance(node, cst.Call) and (keyword(node, "mode") or keyword(node, "options")):
+            dropped = [keyword(node, name) for name in ("mode", "options", "backend")]
+            given = [*(script.code(each) for each in node.args if each not in dropped), f"backend={backend!r}"]
+            changes.append(script.replace(node, f"{script.code(node.func)}({', '.join(given)})"))
+        else:
+            changes.append(with_option(script, node, "backend", repr(backend)))
+    return tuple(changes)
+
+
+def step_down_backend(script: Script) -> Iterator[Edit]:
+    for backend in BACKENDS[:-1]:
+        yield use_backend(script, backend)
+        optimizers = [each for each in script.find(cst.Call) if dotted(each.func).endswith("dynamo.optimize")]
+        yield tuple(script.replace(each.args[0].value, repr(backend)) for each in optimizers if each.args)
+
+
+def move_to_cpu(script: Script) -> Iterator[Edit]:
+    named = [each for each in script.find(cst.SimpleString) if _ACCELERATOR.fullmatch(each.value)]
+    moves = [each.func for each in script.find(cst.Call) if callee(each) == "cuda" and not each.args]
+    yield (
+        *(script.replace(each, "'cpu'") for each in named),
+        *(script.replace(each.attr, "cpu") for each in moves if isinstance(each, cst.Attribute)),
+    )
+
+
+def use_float32(script: Script) -> Iterator[Edit]:
+    """All at once, since dtypes must agree."""
+    changes = []
+    for node in script.find(cst.Attribute):
+        parent = script.parent(node)
+        if OTHER_FLOATS.fullmatch(dotted(node)):
+            holder = script.parent(parent)
+            optional = isinstance(holder, cst.Call) and isinstance(parent, cst.Arg) and parent is keyword(holder, "dtype")
+            changes.append(
+                script.drop_item(holder.args, parent)
+                if optional and isinstance(holder, cst.Call) and dotted(holder.func).startswith("torch.")
+                else script.replace(node, "torch.float32")
+            )
+        elif node.attr.value in _CASTS and isinstance(parent, cst.Call) and parent.func is node:
+            changes.append(Change(script.span(node.attr)[0] - 1, script.span(parent)[1], ""))
+    yield tuple(changes)
+
+
+def drop_keywords(script: Script) -> Iterator[Edit]:
+    """One that several calls share goes from all of them first. What an assertion tolerates is left alone."""
+    by_text: dict[str, list[Change]] = {}
+    for call in script.find(cst.Call):
+        for each in call.args if not COMPARES.fullmatch(callee(call)) else ():
+            name = each.keyword.value if each.keyword else ""
+            if (name or each.star == "**") and not TOLERANCE.search(name.removeprefix("eps")) and name != "backend":
+                by_text.setdefault(script.code(each), []).append(script.drop_item(call.args, each))
+    yield from (tuple(changes) for changes in by_text.values() if len(changes) > 1)
+    yield from ((each,) for changes in by_text.values() for each in changes)
+
+
+def drop_decorators(script: Script) -> Iterator[Edit]:
+    for node in script.find(cst.Decorator):
+        start = script.span(node)[0]
+        following = re.compile(r"\n *").search(script.text, start)
+        if following and dotted(node.decorator) not in ("staticmethod", "classmethod", "property"):
+            yield (Change(start, following.end(), ""),)

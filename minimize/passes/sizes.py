@@ -1,0 +1,61 @@
+"""Shrinks sizes, moving those that are linked together."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+import libcst as cst
+
+from minimize.assertions import TOLERANCE
+from minimize.edits import Edit
+from minimize.script import Script, callee, positional
+from minimize.values import FACTORIES
+
+_SMALL = (4, 8)
+_MIDDLING = (16, 64)  # for bugs in vectorized or blocked kernels
+_LARGEST_RATIO = 4  # as of a fused query, key and value, or a widening MLP
+_NOT_SIZES = re.compile(r"\w*seed\w*|Seed")
+
+
+def integers(script: Script) -> dict[int, list[cst.Integer]]:
+    """The literals that could be sizes, by value."""
+    found: dict[int, list[cst.Integer]] = {}
+    for node in script.find(cst.Integer):
+        argument = script.enclosing(cst.Arg, node)
+        named = argument.keyword.value if argument and argument.keyword else ""
+        if not TOLERANCE.search(named) and not (argument and _NOT_SIZES.fullmatch(callee(script.parent(argument)))):
+            found.setdefault(node.evaluated_value, []).append(node)
+    return found
+
+
+def _in_proportion(values: list[int], small: int) -> dict[int, int]:
+    """A small multiple of another value stays that multiple of it."""
+    mapping: dict[int, int] = {}
+    for value in sorted(values):
+        base = next((each for each in reversed(mapping) if value % each == 0 and value // each <= _LARGEST_RATIO), None)
+        mapping[value] = mapping[base] * value // base if base else small
+    return mapping
+
+
+def shrink_sizes(script: Script) -> Iterator[Edit]:
+    found = integers(script)
+    large = sorted((each for each in found if each > max(_SMALL)), reverse=True)
+
+    def moved(mapping: Mapping[int, int]) -> Edit:
+        changed = {old: new for old, new in mapping.items() if new < old}
+        return tuple(script.replace(node, str(new)) for old, new in changed.items() for node in found[old])
+
+    for small in _SMALL if len(large) > 1 else ():
+        yield moved(dict.fromkeys(large, small))
+        yield moved(_in_proportion(large, small))
+    for small in (*_SMALL, *_MIDDLING):
+        for value in large:
+            yield moved({value: small})
+            yield moved({each: each // value * small for each in large if each % value == 0})
+    if large:
+        yield moved({each: each // 2 for each in large if each % 2 == 0})
+    for call in script.find(cst.Call):
+        given = positional(call)
+        if callee(call) == "range" and len(given) == 1 and isinstance(given[0].value, cst.Integer):
+            yield (script.replace(given[0].value, "2"),)
+        elif callee(call) in FACTORIES - {"randint", "arange", "linspace", "full"} and len(given) > 2:
+            yield (script.drop_item(call.args, given[0]),)

@@ -1,0 +1,146 @@
+"""Passes that put a tensor of the recorded shape and dtype in the place of the computation that made it."""
+
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from minimize import calls
+from minimize.edits import Change, Edit
+from minimize.names import definition, fresh, is_literal, is_read, names_of, taken_in
+from minimize.script import Script, callee, dotted, simple, sole_target
+from minimize.values import FACTORIES, Literal, Tensor
+
+
+def is_new_tensor(script: Script, node: cst.CSTNode) -> bool:
+    """Whether it makes a tensor from constants alone."""
+    if not isinstance(node, cst.Call) or callee(node) not in FACTORIES:
+        return False
+    return not any(names_of(script).of(each) for each in script.find(cst.Name, node))
+
+
+def _name_for(script: Script, node: cst.CSTNode) -> str:
+    """The author's name for a value: what it is assigned to, or else the last variable or attribute in it."""
+    if target := sole_target(script.parent(node)):
+        node = target
+    words = [dotted(node), *(each.value for each in script.find(cst.Name, node) if names_of(script).of(each))]
+    return next((name for each in words if (name := each.rpartition(".")[2]) not in ("", "self")), "x")
+
+
+def _with_torch(script: Script, *changes: Change) -> Edit:
+    imported = "torch" in names_of(script).imported
+    return changes if imported else (script.insert_before(script.module.body[0], "import torch"), *changes)
+
+
+def _variant(tensor: Tensor, index: int) -> str:
+    forms = tensor.forms()
+    return forms[min(index, len(forms) - 1)]
+
+
+def isolate_last_statement(script: Script) -> Iterator[Edit]:
+    """When a run ends at the bug, the line that it was in may be enough, given inputs like those that it had."""
+    if not script.trace.executed or calls.compiler_calls(script):
+        return
+    inner = simple(script.nodes[script.trace.executed[-1] % len(script.nodes)])
+    if not isinstance(inner, cst.Assign | cst.Expr | cst.Return | cst.AugAssign) or not inner.value:
+        return
+    inputs: dict[str, tuple[str, Tensor]] = {}
+    changes = []
+    for node in _inputs(script, inner.value):
+        value = script.value(node)
+        if isinstance(value, Tensor):
+            taken = {name for name, _ in inputs.values()} | names_of(script).imported
+            name = inputs.setdefault(script.code(node), (fresh(_name_for(script, node), taken), value))[0]
+            changes.append(script.replace(node, name))
+        elif isinstance(value, Literal):
+            changes.append(script.replace(node, value.code))
+    imports = [each for each in script.module.body if isinstance(simple(each), cst.Import | cst.ImportFrom)]
+    for index in range(max((len(each.forms()) for _, each in inputs.values()), default=1)):
+        made = [f"{name} = {_variant(tensor, index)}" for name, tensor in inputs.values()]
+        lines = ["import torch", script.block(imports), *made, f"({script.code(inner.value, changes)})"]
+        yield (Change(0, len(script.text), "\n".join(lines)),)
+
+
+def _inputs(script: Script, root: cst.CSTNode) -> Iterator[cst.CSTNode]:
+    """The largest parts that were evaluated before the failure."""
+    last = None
+    for node in script.find(cst.BaseExpression, root):  # type: ignore[type-abstract]
+        plain = dotted(node)[:1] not in ("", ".") or node is not root
+        if not (last and script.contains(last, node)) and plain and isinstance(script.value(node), Tensor | Literal):
+            yield (last := node)
+
+
+def _is_worth_replacing(script: Script, node: cst.CSTNode) -> bool:
+    parent = script.parent(node)
+    if isinstance(node, cst.Name):  # a plain variable is replaced where it is assigned
+        variable = names_of(script).of(node)
+        stores = [script.parent(each) for each in variable.stores] if variable else []
+        return any(isinstance(each, cst.Element | cst.For) for each in stores) and is_read(script, node)
+    asserted = script.enclosing(cst.Assert, node) or callee(script.parent(parent)).startswith("assert")
+    return not asserted and not isinstance(parent, cst.Expr | cst.Return) and not is_literal(script, node)
+
+
+def replace_with_tensors(script: Script) -> Iterator[Edit]:
+    """The latest value first, since the most goes with it."""
+    order = {number: place for place, number in enumerate(script.trace.executed)}
+    nodes = [each for each in script.find(cst.BaseExpression) if isinstance(script.value(each), Tensor)]  # type: ignore[type-abstract]
+    compilers = calls.compiler_calls(script)
+    for node in sorted(nodes, key=lambda each: -order.get(script.number(script.statement_of(each)), 0)):
+        value, function = script.value(node), script.enclosing(cst.FunctionDef, node)
+        if not isinstance(value, Tensor) or not _is_worth_replacing(script, node):
+            continue
+        drives = function and any(script.contains(function.body, each) for each in compilers)
+        for form in value.forms():
+            if function and compilers and not drives and function.name.value != "__init__":
+                # A compiler draws other random numbers than eager does, and folds constants, so it is passed in.
+                yield from _as_argument(script, function, node, form)
+            elif not is_new_tensor(script, node):
+                yield _in_place(script, node, form)
+
+
+def _in_place(script: Script, node: cst.CSTNode, form: str) -> Edit:
+    variable, statement = names_of(script).of(node), script.statement_of(node)
+    if variable:
+        return _with_torch(script, script.insert_before(statement, f"{variable.name} = {form}"))
+    return _with_torch(script, script.replace(node, form))
+
+
+def _as_argument(script: Script, function: cst.FunctionDef, node: cst.CSTNode, form: str) -> Iterator[Edit]:
+    """Rewrites the signature and the calls, leaving out the parameters that nothing reads any more."""
+    wanted, found = calls.parameters(script, function), calls.sites(script, function)
+    bindings = [each.bind(wanted) for each in found] if wanted is not None else []
+    if wanted is None or not found or None in bindings or function.params.kwonly_params:
+        return
+    name = _name_for(script, node)
+    assigned = sole_target(script.parent(node))
+    later = [each for each in script.find(cst.Name, function.body) if script.number(each) > script.number(node)]
+    still_read = any(each.value == name and not script.contains(node, each) for each in later)
+    if not isinstance(assigned, cst.Name | None) or (still_read and not assigned and not isinstance(node, cst.Name)):
+        name = fresh(name, taken_in(script, function))
+    outside = fresh(name, taken_in(script, script.module) - _only_passed(script, found))
+    kept = [each for each in wanted if each.name.value != name]
+    head = [each for each in function.params.params if each not in wanted]
+    signature = [*(script.code(each) for each in head), name, *(script.code(each) for each in kept)]
+    start, end = script.span(function.name)[1] + 1, script.text.index(":\n", script.span(function.params)[1])
+    changes = [Change(start, script.text.rindex(")", start, end), ", ".join(signature)), script.replace(node, name)]
+    changes += _earlier_stores(script, function, node, name)
+    for site, bound in zip(found, bindings, strict=True):
+        given = [script.code(item) for parameter, item in (bound or {}).items() if parameter in kept]
+        changes.append(site.rewritten(script, [outside, *given]))
+    first = min((script.top_level(each.holder) for each in found), key=script.number)
+    yield _with_torch(script, script.insert_before(first, f"{outside} = {form}"), *changes)
+
+
+def _only_passed(script: Script, found: list[calls.Site]) -> set[str]:
+    """Globals that exist only to be passed at these calls, and whose names may thus be used again."""
+    passed = {item.value for site in found for item in site.items}
+    variables = [each for each in names_of(script).local_to(script.module) if definition(script, each)]
+    return {each.name for each in variables if all(len(site.items) == 1 for site in found) and set(each.reads) <= passed}
+
+
+def _earlier_stores(script: Script, function: cst.FunctionDef, node: cst.CSTNode, name: str) -> list[Change]:
+    """The assignments that would overwrite the new argument before it is used."""
+    statement = script.statement_of(node)
+    earlier = [each for each in script.find(cst.Assign, function) if script.span(each)[1] < script.span(statement)[0]]
+    stores = (each for each in earlier if re.search(rf"\b{name}\b", script.code(each.targets[0].target)))
+    return [script.delete(script.statement_of(each)) for each in stores]

@@ -1,0 +1,151 @@
+"""Passes that do away with variables."""
+
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from minimize.edits import Edit
+from minimize.names import Variable, definition, is_literal, is_read, names_in, names_of, scope_of, taken_in
+from minimize.passes.functions import runs_once_in
+from minimize.passes.tensors import is_new_tensor
+from minimize.script import Script, callee, dotted, simple, sole_target
+
+_LONGEST_LINE = 72  # past this, a name helps the reader more than one line fewer does
+_LONGEST_REPEATED = 16
+
+
+def _variables(script: Script) -> list[Variable]:
+    found = dict.fromkeys(names_of(script).variables.values())
+    return [each for each in found if not isinstance(each.scope, cst.ClassDef)]
+
+
+def split_assignments(script: Script) -> Iterator[Edit]:
+    """``a, b = 1, 2`` becomes two statements, which other passes can then treat one by one."""
+    for node in script.find(cst.Assign):
+        targets, values = sole_target(node), node.value
+        if isinstance(targets, cst.Tuple) and isinstance(values, cst.Tuple | cst.List):
+            pairs = list(zip(targets.elements, values.elements, strict=False))
+            changed = [(one, other) for one, other in pairs if script.code(one) != script.code(other)]
+            clash = any(
+                names_in(script, one) & names_in(script, later)
+                for index, (one, _) in enumerate(changed)
+                for _, later in changed[index + 1 :]
+            )
+            if len(targets.elements) == len(values.elements) and not clash:
+                lines = (f"{script.code(one)} = {script.code(other)}" for one, other in changed)
+                yield (script.replace(script.statement_of(node), "\n".join(lines)),)
+
+
+def _picked(script: Script, container: cst.CSTNode, access: cst.CSTNode) -> cst.CSTNode | None:
+    """The element that ``access`` takes from a container which is written out."""
+    if isinstance(container, cst.Call) and callee(container) == "ModuleList" and container.args:
+        container = container.args[0].value
+    key = script.code(access.slice[0]) if isinstance(access, cst.Subscript) and is_read(script, access) else ""
+    if isinstance(container, cst.Dict):
+        entries = (each for each in container.elements if isinstance(each, cst.DictElement))
+        return next((each.value for each in entries if script.code(each.key) == key), None)
+    if isinstance(container, cst.List | cst.Tuple) and re.fullmatch(r"-?\d+", key):
+        count = len(container.elements)
+        return container.elements[int(key)].value if -count <= int(key) < count else None
+    return None
+
+
+def open_containers(script: Script) -> Iterator[Edit]:
+    """A list or a dictionary that is only ever indexed by constants."""
+    for node in script.find(cst.Subscript):
+        if element := _picked(script, node.value, node):
+            yield (script.hoist(node, element),)
+    for assignment in script.find(cst.Assign):
+        target = sole_target(assignment)
+        variable = names_of(script).of(target)
+        uses: list[cst.CSTNode] = list(variable.reads) if definition(script, variable) and variable else []
+        if target and dotted(target).startswith("self."):
+            uses = [each for each in script.find(cst.Attribute) if dotted(each) == dotted(target) and each is not target]
+        picks = {script.parent(each): _picked(script, assignment.value, script.parent(each)) for each in uses}
+        elements = [each for each in picks.values() if each]
+        if not uses or len(elements) < len(uses):
+            continue
+        if len(set(elements)) == 1:
+            yield (script.hoist(assignment.value, elements[0]), *(script.hoist(script.parent(each), each) for each in uses))
+        elif all(isinstance(each, cst.Name) or is_literal(script, each) for each in elements):
+            yield tuple(script.hoist(access, element) for access, element in zip(picks, elements, strict=True))
+
+
+def inline_aliases(script: Script) -> Iterator[Edit]:
+    """A variable that is only a short constant, or another name for a variable."""
+    names = names_of(script)
+    for variable in _variables(script):
+        assignment = definition(script, variable)
+        if not assignment or not variable.reads:
+            continue
+        value, statement = assignment.value, script.statement_of(assignment)
+        source = names.of(value)
+        if source and source.scope is variable.scope and _only_leads_to(script, source, value, variable):
+            # The later name is the one that says what the value is for, unless it is one that we had to number.
+            yield (script.delete(statement), *(script.replace(each, variable.name) for each in source.uses if each is not value))
+        elif is_literal(script, value):
+            if len(variable.reads) == 1 or len(script.code(value)) <= _LONGEST_REPEATED:
+                yield (script.delete(statement), *(script.hoist(each, value) for each in variable.reads))
+        elif source and all(script.number(each) < script.number(assignment) for each in source.stores):
+            yield (script.delete(statement), *(script.hoist(each, value) for each in variable.reads))
+    yield from _merge_handovers(script)
+
+
+def _only_leads_to(script: Script, source: Variable, read: cst.CSTNode, variable: Variable) -> bool:
+    assigned = all(isinstance(script.parent(each), cst.AssignTarget) for each in source.stores)
+    last = all(script.number(each) <= script.number(read) for each in source.uses)
+    return assigned and last and not re.search(r"_\d$", variable.name)
+
+
+def _merge_handovers(script: Script) -> Iterator[Edit]:
+    """``b = a``, where ``a`` is never mentioned again and ``b`` never was before, but is assigned again later."""
+    names = names_of(script)
+    for assignment in script.find(cst.Assign):
+        target, source = names.of(sole_target(assignment)), names.of(assignment.value)
+        if target and source and target.scope is source.scope and len(target.stores) > 1:
+            place = script.number(assignment)
+            if all(script.number(each) > place for each in target.uses) and source.uses:
+                if max(source.uses, key=script.number) is assignment.value:
+                    yield tuple(script.replace(each, source.name) for each in target.uses)
+
+
+def inline_single_uses(script: Script) -> Iterator[Edit]:
+    """A value that the next statement uses once. Inputs, models and what an assertion compares keep their names."""
+    for block in (script.module, *script.find(cst.IndentedBlock)):
+        for statement, following in zip(block.body, block.body[1:], strict=False):
+            assignment = simple(statement)
+            variable = names_of(script).of(sole_target(assignment))
+            if not variable or not isinstance(assignment, cst.Assign) or not simple(following):
+                continue
+            reads = [each for each in variable.reads if script.span(each)[0] > script.span(statement)[1]]
+            if names_of(script).of(sole_target(simple(following))) is variable:
+                reads = [each for each in reads if script.contains(following, each)]
+            elif any(scope_of(script, each) is not variable.scope for each in variable.reads):
+                continue
+            if len(reads) != 1 or runs_once_in(script, reads[0]) is not following:
+                continue
+            change = script.hoist(reads[0], assignment.value)
+            short = len(script.code(following, [change])) <= _LONGEST_LINE
+            if short and not _deserves_name(script, assignment.value, reads[0]):
+                yield (script.replace(following, script.code(following, [change])), script.delete(statement))
+
+
+def _deserves_name(script: Script, value: cst.BaseExpression, read: cst.Name) -> bool:
+    parent = script.parent(read)
+    if isinstance(parent, cst.Return | cst.Assign):
+        return False
+    compared = script.enclosing(cst.Assert, read) or callee(script.parent(parent)).startswith("assert")
+    makes_input = any(is_new_tensor(script, each) for each in script.find(cst.Call, value))
+    return bool(compared) or makes_input or (callee(value)[:1].isupper() and not isinstance(parent, cst.Arg))
+
+
+def restore_names(script: Script) -> Iterator[Edit]:
+    """Takes the number off a name once nothing clashes with it."""
+    for variable in _variables(script):
+        name = re.sub(r"_\d$", "", variable.name)
+        inner = (scope_of(script, each) for each in variable.reads)
+        hidden = any(each.name == name for scope in inner for each in names_of(script).local_to(scope))
+        by_keyword = any(each.keyword and each.keyword.value == variable.name for each in script.find(cst.Arg))
+        if name != variable.name and not hidden and not by_keyword and name not in taken_in(script, variable.scope):
+            yield tuple(script.replace(each, name) for each in variable.uses)

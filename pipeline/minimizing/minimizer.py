@@ -1,0 +1,104 @@
+"""Minimizes one script, from the first run of the original to the conditions of the result."""
+
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+
+from minimize import order, tidy
+from minimize.actors import actor_pool
+from minimize.judge import Budget
+from minimize.reducer import Limits, Options, Reduction, Stop, reduce
+from pipeline.config import Config
+from pipeline.minimizing.calibration import Calibration, NotMinimizable, Subject, calibrate
+from pipeline.minimizing.conditions import conditions
+from pipeline.minimizing.confirmation import Confirmation
+from pipeline.minimizing.pinned import pinned_statements
+from pipeline.sandbox.jobs import Runner
+from store.findings import SymptomKind
+
+# Any script can be edited into a failing assertion or an endless loop. An error from torch is harder to fake.
+_EASILY_FAKED = (
+    SymptomKind.WRONG_RESULT, SymptomKind.MISSING_ERROR, SymptomKind.RECOMPILE, SymptomKind.HANG, SymptomKind.MEMORY,
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Minimized:
+    script: str  # the original, unless `changed`
+    changed: bool
+    symptom: str
+    stop: Stop
+    conditions: tuple[str, ...]
+    notes: tuple[str, ...]
+    runs: int
+    seconds: float
+    runs_by_stage: tuple[tuple[str, int], ...]
+
+
+def actor_count(config: Config) -> int:
+    return config.minimize.actors or min(len(os.sched_getaffinity(0)), 2 * config.minimize.window)
+
+
+def minimize(
+    subject: Subject, sandbox: Runner, config: Config, thorough: bool = False, say: Callable[[str], None] = lambda _: None
+) -> Minimized:
+    """Needs a running Ray. Raises `NotMinimizable` if the script does not show a bug."""
+    if not config.sandbox.enabled:
+        raise NotMinimizable("Minimizing runs hundreds of variants that nobody has read, so it needs the sandbox.")
+    started = time.monotonic()
+    with actor_pool(actor_count(config)) as workers:
+        calibration = calibrate(subject, sandbox, config, workers)
+        say(f"Keeping this failure: {calibration.symptom.description}")
+        options = _options(subject, calibration, config, thorough)
+        reduction = reduce(subject.script, calibration.oracle, workers, options, say)
+        confirmation = Confirmation(calibration.oracle, config.verdict.repeats, workers)
+        script, notes = _chosen(reduction, confirmation, options)
+        found, flip_runs = conditions(script or subject.script, calibration.oracle, calibration.symptom, workers)
+    return Minimized(
+        script or subject.script,
+        script is not None,
+        calibration.symptom.description,
+        reduction.stop,
+        found,
+        (*calibration.notes, *_cautions(calibration, options, reduction), *notes),
+        calibration.runs + reduction.runs + confirmation.runs + flip_runs,
+        time.monotonic() - started,
+        reduction.runs_by_stage,
+    )
+
+
+def _options(subject: Subject, calibration: Calibration, config: Config, thorough: bool) -> Options:
+    own = config.minimize
+    return Options(
+        Budget(own.max_runs, own.max_seconds),
+        own.window,
+        limits=None if thorough else Limits(own.minimal_lines, own.enough_lines, own.idle_rounds),
+        workers=actor_count(config),
+        speculate=calibration.seconds >= own.slow_run_seconds,
+        pinned=pinned_statements(subject.script, calibration.symptom.check),
+        careful=calibration.symptom.kind in _EASILY_FAKED and not calibration.is_controlled,
+    )
+
+
+def _chosen(reduction: Reduction, confirmation: Confirmation, options: Options) -> tuple[str | None, list[str]]:
+    """The script to hand over, or None to keep the original, and the notes on that choice."""
+    if len(reduction.history) == 1:
+        return None, []
+    before = order.size(tidy.normalize(reduction.history[0]) or "", options.pinned)
+    if options.limits and order.size(reduction.script, options.pinned) >= before:
+        return None, ["Only cosmetic changes were possible, so the script is as it was."]
+    script, is_last = confirmation.latest(reduction.history)
+    instead = "an earlier one is given" if script else "the original is kept"
+    return script, [] if is_last else [f"The smallest script did not show the bug cold or with other seeds: {instead}."]
+
+
+def _cautions(calibration: Calibration, options: Options, reduction: Reduction) -> list[str]:
+    if reduction.stop == Stop.MINIMAL:
+        return []
+    if options.careful:
+        return ["Nothing is known to pass this script, so only edits that keep its meaning were made."]
+    if not calibration.is_controlled and calibration.symptom.kind != SymptomKind.CRASH:
+        return ["Nothing is known to pass this script, so check that the minimized one still makes a valid call."]
+    return []

@@ -1,0 +1,134 @@
+"""The file itself: its format, and its use by several processes, of which any may die."""
+
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from store.database import FORMAT_VERSION, Database, StoreError, apply_migrations, scalar
+from store.findings import Finding, Kind, Verdict
+from store.issues import Issue, IssueKey
+from store.store import Store
+
+WRITER = """
+import sys
+from store.findings import Finding, Kind, Outcome, Repro, Verdict
+from store.store import Store
+store, repo = Store(sys.argv[1]), sys.argv[2]
+for batch in range(int(sys.argv[3])):
+    evidence = {"repro": Repro("pass", "pass", "body"), "releases": (("2.6.0", Outcome.BUG),)}
+    store.findings.save([Finding(repo, batch * 20 + n, Kind.BUG, Verdict.REPRODUCES, "", **evidence) for n in range(20)])
+    print(batch + 1, flush=True)
+"""
+
+
+def writer(folder, repo, batches):
+    return subprocess.Popen([sys.executable, "-c", WRITER, folder, repo, str(batches)], stdout=subprocess.PIPE)
+
+
+def counts(store):
+    with store.database.connect() as connection:
+        sources = ("findings", "repros", "outcomes", "(SELECT DISTINCT id FROM findings)")
+        return {scalar(connection, f"SELECT count(*) FROM {source}") for source in sources}
+
+
+def formats(store):
+    with store.database.connect() as connection:
+        return connection.execute("SELECT version, name[:4]::INTEGER FROM migrations ORDER BY 1").fetchall()
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_store_of_any_earlier_format_is_migrated_once_and_keeps_its_rows(tmp_path, version):
+    with Database(tmp_path).connect() as connection:
+        apply_migrations(connection, version)
+        connection.execute("INSERT INTO scripts VALUES ('digest', 'text')")
+    Store(tmp_path)
+    store = Store(tmp_path)
+    assert formats(store) == [(number, number) for number in range(1, FORMAT_VERSION + 1)]
+    assert store.runs.script("digest") == "text"
+
+
+def test_a_newer_format_is_refused_and_left_as_it_is(store, torchscrub):
+    with store.database.connect() as connection:
+        connection.execute("INSERT INTO migrations VALUES (?, '9999_later')", [FORMAT_VERSION + 1])
+    before = store.database.file.read_bytes()
+    done = torchscrub("report", "--store", store.folder)
+    assert done.returncode == 2
+    assert f"has format {FORMAT_VERSION + 1}, and this torchscrub reads up to {FORMAT_VERSION}" in done.stderr
+    assert store.database.file.read_bytes() == before
+
+
+@pytest.mark.parametrize("damage", [lambda data: b"not a database", lambda data: data[:13000]], ids=["other", "cut"])
+def test_a_damaged_file_is_named_and_left_as_it_is(store, damage):
+    damaged = damage(store.database.file.read_bytes())
+    store.database.file.write_bytes(damaged)
+    with pytest.raises(StoreError, match=f"Could not use the store in {store.folder}"):
+        Store(store.folder)
+    assert store.database.file.read_bytes() == damaged
+
+
+def test_a_file_in_place_of_the_folder_is_refused(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(StoreError, match=r"Cannot use .*file as a store"):
+        Store(tmp_path / "file")
+
+
+def test_what_a_killed_creation_left_is_no_obstacle(tmp_path):
+    (tmp_path / "torchscrub.new").write_bytes(b"half a header")
+    assert Store(tmp_path).findings.keys() == []
+    assert not (tmp_path / "torchscrub.new").exists()
+
+
+def test_a_transaction_that_fails_writes_nothing(store):
+    with pytest.raises(ZeroDivisionError), store.database.connect() as connection:
+        connection.execute("INSERT INTO scripts VALUES ('digest', 'text')")
+        raise ZeroDivisionError
+    assert store.runs.script_digests() == set()
+
+
+def test_processes_create_write_and_read_one_store_at_once(tmp_path):
+    writers = [writer(tmp_path, repo, 4) for repo in ("a/a", "b/b")]
+    store, seen = Store(tmp_path), []
+    while any(each.poll() is None for each in writers):
+        seen.append(counts(store))
+        time.sleep(0.1)
+    assert [each.communicate()[0].split()[-1] for each in writers] == [b"4", b"4"]
+    assert all(len(each) == 1 and min(each) % 20 == 0 for each in seen), "a reader saw half a batch"
+    assert counts(store) == {160}
+
+
+@pytest.mark.slow
+def test_kill_9_loses_nothing_that_was_saved_and_leaves_no_half_batch(store):
+    saved = 0
+    for attempt in range(8):
+        with writer(store.folder, f"try/{attempt}", 10_000) as process:
+            first = process.stdout.readline()
+            time.sleep(0.023 * attempt)
+            process.send_signal(signal.SIGKILL)
+            saved += 20 * int((first + process.stdout.read()).split()[-1])
+        (found,) = counts(Store(store.folder))
+        assert found in (saved, saved + 20)  # it may have died between saving and saying so
+        saved = found
+
+
+def test_a_write_that_finds_no_room_is_an_error_and_loses_nothing(store):
+    store.findings.save([Finding("a/a", 1, Kind.BUG, Verdict.FIXED, "kept")])
+    fill = f"""
+import os, resource
+from store.database import StoreError
+from store.issues import Issue
+from store.store import Store
+store = Store({str(store.folder)!r})
+resource.setrlimit(resource.RLIMIT_FSIZE, (store.database.file.stat().st_size,) * 2)
+try:
+    store.issues.save([Issue("a/a", n, body=os.urandom(1 << 18).hex()) for n in range(20)])
+except StoreError as error:
+    print(error)
+"""
+    done = subprocess.run([sys.executable, "-c", fill], capture_output=True, text=True)
+    assert "File too large" in done.stdout, done.stderr
+    assert store.issues.numbered(1) == []
+    store.issues.save([Issue("a/a", 1)])
+    assert store.findings.get([IssueKey("a/a", 1)])[0].reason == "kept"
