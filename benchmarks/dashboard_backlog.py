@@ -46,7 +46,9 @@ class _Inventor:
         return replace(made, created_at=opened, updated_at=opened, comments=comments, comment_count=len(comments))
 
     def finding(self, number: int) -> tuple[Finding, list[Run]]:
-        script = "import torch\n" + "".join(f"x{line} = torch.ones({number})  # {self.text(20)}\n" for line in range(20))
+        script = "import torch\n" + "".join(
+            f"x{line} = torch.ones({number})  # {self.text(20)}\n" for line in range(20)
+        )
         verdict, repro = _UNDECIDED[number % len(_UNDECIDED)], Repro(script, script, "the report")
         made = Finding(REPO, number, Kind.BUG, verdict, self.text(100), repro=repro, current=LADDER[-1])
         if number % 3 == 0:

@@ -1,8 +1,9 @@
 """A pool of Ray actors, as an `Executor`."""
 
 import queue
+import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
@@ -24,7 +25,8 @@ class _Worker:
 class _Pool(Executor):
     """A thread waits for each actor, so that work is handed out while the caller is busy with something else."""
 
-    def __init__(self, actors: list[Any]) -> None:
+    def __init__(self, actors: list[Any], stopping: threading.Event) -> None:
+        self._stopping = stopping
         self._threads = ThreadPoolExecutor(len(actors))
         self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
         for actor in actors:
@@ -36,6 +38,8 @@ class _Pool(Executor):
         return self._threads.submit(self._call, partial(fn, *args, **kwargs))
 
     def _call(self, task: Callable[[], _Result]) -> _Result:
+        if self._stopping.is_set():
+            raise CancelledError
         actor = self._idle.get()
         try:
             result: _Result = ray.get(actor.call.remote(task))
@@ -50,16 +54,16 @@ class _Pool(Executor):
 
 
 @contextmanager
-def actor_pool(count: int) -> Iterator[Executor]:
-    """``count`` actors on this machine, where the oracle's sandbox is. Ray must be running.
+def actor_pool(count: int, node: str | None = None, stopping: threading.Event | None = None) -> Iterator[Executor]:
+    """``count`` actors on one node of a running Ray, by default this one. Work is cancelled once ``stopping`` is set.
 
     They reserve no CPU. An actor keeps what it reserves, and so would starve tasks, or wait for them forever.
     """
-    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    here = NodeAffinitySchedulingStrategy(node or ray.get_runtime_context().get_node_id(), soft=False)
     kind: Any = ray.remote(_Worker)
     options = kind.options(num_cpus=0, scheduling_strategy=here, max_restarts=_RESTARTS, max_task_retries=_RESTARTS)
     actors = [options.remote() for _ in range(count)]
-    pool = _Pool(actors)
+    pool = _Pool(actors, stopping or threading.Event())
     try:
         yield pool
     finally:

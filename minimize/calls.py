@@ -85,7 +85,9 @@ def sites(script: Script, function: cst.FunctionDef) -> list[Site]:
             return True
         wrapper = node.func.func if isinstance(node.func, cst.Call) else node.func
         wraps = bool(node.args) and is_import_rooted(script, wrapper) and denotes(node.args[0].value)
-        return wraps or (isinstance(node.func, cst.Attribute) and node.func.attr.value != name and denotes(node.func.value))
+        return wraps or (
+            isinstance(node.func, cst.Attribute) and node.func.attr.value != name and denotes(node.func.value)
+        )
 
     for assignment in script.find(cst.Assign) * 2:  # twice, for an alias that is used above its assignment
         if (target := sole_target(assignment)) and denotes(assignment.value):

@@ -54,7 +54,9 @@ def _dynamic_shapes(script: Script) -> _Found:
 
 
 def _tensors(script: Script) -> list[cst.Call]:
-    return [each for each in script.find(cst.Call) if callee(each) in FACTORIES and dotted(each.func).startswith("torch.")]
+    return [
+        each for each in script.find(cst.Call) if callee(each) in FACTORIES and dotted(each.func).startswith("torch.")
+    ]
 
 
 def _set_first(script: Script, code: str) -> Edit:
@@ -118,7 +120,11 @@ def _contiguity(script: Script) -> _Found:
     copies = tuple(Change(end, end, ".contiguous()") for end in {script.span(each)[1] for each in views})
     yield "a non-contiguous tensor", "with .contiguous()", copies
     formats = [each for each in script.find(cst.Attribute) if dotted(each).startswith("torch.channels_last")]
-    yield "channels last", "in the contiguous format", tuple(script.replace(each, "torch.contiguous_format") for each in formats)
+    yield (
+        "channels last",
+        "in the contiguous format",
+        tuple(script.replace(each, "torch.contiguous_format") for each in formats),
+    )
 
 
 def _training(script: Script) -> _Found:
@@ -127,8 +133,16 @@ def _training(script: Script) -> _Found:
         edit = tuple(script.replace(each.attr, "train") for each in evals if isinstance(each, cst.Attribute))
         yield "eval mode", "in train mode", edit
     elif _MODAL.search(script.text):
-        own = {each.name.value for each in script.find(cst.ClassDef) if any("Module" in dotted(base.value) for base in each.bases)}
-        made = [each for each in script.find(cst.Call) if callee(each) in own or re.search(r"\bnn\.[A-Z]", dotted(each.func))]
+        own = {
+            each.name.value
+            for each in script.find(cst.ClassDef)
+            if any("Module" in dotted(base.value) for base in each.bases)
+        }
+        made = [
+            each
+            for each in script.find(cst.Call)
+            if callee(each) in own or re.search(r"\bnn\.[A-Z]", dotted(each.func))
+        ]
         ends = {script.span(each)[1] for each in made if callee(each) != "Parameter"}
         yield "train mode", "in eval mode", tuple(Change(end, end, ".eval()") for end in ends)
 
@@ -172,4 +186,6 @@ def compiler_of(text: str) -> str | None:
 
 def uses_inductor(text: str) -> bool:
     script = _parsed(text)
-    return bool(script and any(options.backend_of(script, each) == "inductor" for each in options.compile_calls(script)))
+    return bool(
+        script and any(options.backend_of(script, each) == "inductor" for each in options.compile_calls(script))
+    )

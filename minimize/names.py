@@ -122,7 +122,11 @@ def taken_in(script: Script, scope: cst.CSTNode) -> set[str]:
     """The names that a new variable of ``scope`` would clash with or hide."""
     names = names_of(script)
     plain = (each for each in script.find(cst.Name, scope) if is_plain_name(script, each))
-    inner = {each for each, found in names.variables.items() if found.scope is not scope and script.contains(scope, found.scope)}
+    inner = {
+        each
+        for each, found in names.variables.items()
+        if found.scope is not scope and script.contains(scope, found.scope)
+    }
     return {each.value for each in plain if each not in inner} | names.imported
 
 

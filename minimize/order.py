@@ -48,7 +48,9 @@ def _weight(node: ast.AST, imported: set[str], in_function: bool) -> int:
             backend = next((ast.unparse(each.value) for each in node.keywords if each.arg == "backend"), "")
             weight += _BACKENDS.get(backend, _ANY_OTHER_BACKEND)
     elif isinstance(node, ast.FunctionDef):
-        weight += sum(_ANY_OTHER_BACKEND + _WEIGHTS[ast.Call] for each in node.decorator_list if _is_constant(each, imported))
+        weight += sum(
+            _ANY_OTHER_BACKEND + _WEIGHTS[ast.Call] for each in node.decorator_list if _is_constant(each, imported)
+        )
     inside = in_function or isinstance(node, ast.FunctionDef | ast.Lambda)
     return weight + sum(_weight(child, imported, inside) for child in ast.iter_child_nodes(node))
 
@@ -72,12 +74,13 @@ def size(text: str, pinned: Iterable[str] = ()) -> int:
     pinned = set(pinned)
     for node in ast.walk(parse(text) or ast.Module([], [])):
         exempt: list[ast.stmt] = []
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            exempt = [node]
-        elif pinned and isinstance(node, ast.stmt) and ast.unparse(node) in pinned:
+        is_pinned = pinned and isinstance(node, ast.stmt) and ast.unparse(node) in pinned
+        if isinstance(node, ast.stmt) and (is_pinned or isinstance(node, ast.Import | ast.ImportFrom)):
             exempt = [node]
         elif isinstance(node, ast.ClassDef) and any(_EXTENDED.search(ast.unparse(base)) for base in node.bases):
-            exempt = [each for each in node.body if isinstance(each, ast.FunctionDef) and _REQUIRED.fullmatch(each.name)]
+            exempt = [
+                each for each in node.body if isinstance(each, ast.FunctionDef) and _REQUIRED.fullmatch(each.name)
+            ]
         for each in exempt:
             first = min(part.lineno for part in (each, *getattr(each, "decorator_list", ())))
             free.update(range(first, (each.end_lineno or first) + 1))

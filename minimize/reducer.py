@@ -134,7 +134,9 @@ class _Reducer:
             edit
             for edit in edits
             if _key(script, edit) not in self._refused
-            and not any(start <= each.start < end and each.start < each.end <= end for start, end in pinned for each in edit)
+            and not any(
+                start <= each.start < end and each.start < each.end <= end for start, end in pinned for each in edit
+            )
         ]
         search = Search(script.text, build, self._judge, self._options.window)
         try:

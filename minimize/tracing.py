@@ -76,7 +76,14 @@ def _value(text: str) -> Value:
         match json.loads(text):
             case {"=": str(code)}:
                 return Literal(code if re.fullmatch(r"torch\.\w+", code) else repr(ast.literal_eval(code)))
-            case [list(shape), str(dtype), grad, str(device), [] | [_, _] as extremes, "" | "nan" | "inf" | "-inf" as odd]:
+            case [
+                list(shape),
+                str(dtype),
+                grad,
+                str(device),
+                [] | [_, _] as extremes,
+                "" | "nan" | "inf" | "-inf" as odd,
+            ]:
                 if dtype.isidentifier():
                     return Tensor(tuple(map(int, shape)), dtype, bool(grad), device, tuple(map(int, extremes)), odd)
             case "module" | "sequence" as kind:

@@ -85,6 +85,9 @@ class Run:
     stdout: str = ""
     stderr: str = ""
     seconds: float = 0.0
+    gpus: tuple[int, ...] = ()  # the numbers of the devices that it could see
+    hardware: str = ""  # their model and driver; the CUDA version is part of `build`
+    node: str = ""  # the start of Ray's id for it, on a cluster
 
     @property
     def id(self) -> str:

@@ -69,6 +69,7 @@ def _detail(visit: Visit, finding: Finding, run: Run) -> None:
             [
                 ("Ended with", html("<code>{}</code>", clipped(describe(run), 600))),
                 ("torch", run.build),
+                ("GPU", run.hardware),
                 ("Python", environment and f"{environment.python_version}, from {environment.source}"),
                 ("What works there", environment and ", ".join(environment.capabilities)),
                 ("Run", f"{run.key.mode}, seed {run.key.seed}, {run.seconds:.2f} s"),

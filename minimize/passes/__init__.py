@@ -39,7 +39,9 @@ _FLATTENING = (
     variables.open_containers,
     variables.inline_aliases,
 )
-_POLISH = Stage("inline what is used once", (variables.inline_single_uses, variables.restore_names), together=True, repeats=True)
+_POLISH = Stage(
+    "inline what is used once", (variables.inline_single_uses, variables.restore_names), together=True, repeats=True
+)
 
 STAGES = (
     _UNEXECUTED,
@@ -62,7 +64,12 @@ STAGES = (
 CAREFUL_STAGES = (
     _UNEXECUTED,
     Stage("drop what is unrelated", (unused.drop_unrelated,), together=True),
-    Stage("drop what is unused", (unused.drop_output, unused.drop_unused, unused.drop_annotations), together=True, sweeps=True),
+    Stage(
+        "drop what is unused",
+        (unused.drop_output, unused.drop_unused, unused.drop_annotations),
+        together=True,
+        sweeps=True,
+    ),
     Stage("flatten", _FLATTENING, together=True, repeats=True),
     _POLISH,
 )

@@ -18,7 +18,9 @@ def dissolve_classes(script: Script) -> Iterator[Edit]:
     """A class with one instance: its attributes become variables, and ``forward`` takes the instance's name."""
     for node in script.find(cst.ClassDef):
         methods = [each for each in calls.body_of(node) if isinstance(each, cst.FunctionDef)]
-        plain = all(dotted(each.value).rpartition(".")[2] in _PLAIN_BASES for each in node.bases) and not node.decorators
+        plain = (
+            all(dotted(each.value).rpartition(".")[2] in _PLAIN_BASES for each in node.bases) and not node.decorators
+        )
         uses = [each for each in names_of(script).variables[node.name].reads if not script.contains(node, each)]
         if not plain or len(uses) != 1 or len(methods) != len(calls.body_of(node)) or not all(map(_is_plain, methods)):
             continue
@@ -58,7 +60,9 @@ def _dissolved(script: Script, node: cst.ClassDef, methods: list[cst.FunctionDef
     stored = [each.attr.value for each in own if not is_read(script, each)]
 
     scope = scope_of(script, call)
-    taken = taken_in(script, scope).union(*(names_in(script, each.body) | names_in(script, each.params) for each in others))
+    taken = taken_in(script, scope).union(
+        *(names_in(script, each.body) | names_in(script, each.params) for each in others)
+    )
     members = {}
     for name in dict.fromkeys([*stored, *registered.values(), *(each.name.value for each in others)]):
         members[name] = fresh(name.strip("_"), taken) if name != entry or not instance else instance.name

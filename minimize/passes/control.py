@@ -68,7 +68,11 @@ def _first_item(script: Script, iterable: cst.BaseExpression) -> list[str]:
     if isinstance(iterable, cst.List | cst.Tuple):
         return [f"({script.code(each.value)})" for each in iterable.elements[:1] + iterable.elements[1:][-1:]]  # type: ignore[operator]
     code = f"({script.code(iterable)})"
-    return [f"next(iter({code}))"] if isinstance(iterable, cst.Call) else [f"{code}[0]", f"{code}[-1]", f"next(iter({code}))"]
+    return (
+        [f"next(iter({code}))"]
+        if isinstance(iterable, cst.Call)
+        else [f"{code}[0]", f"{code}[-1]", f"next(iter({code}))"]
+    )
 
 
 def unroll_loops(script: Script) -> Iterator[Edit]:

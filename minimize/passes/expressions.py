@@ -62,7 +62,10 @@ def _is_foldable(script: Script, node: cst.CSTNode) -> bool:
     """Not a statement of its own, and not what an assertion is about."""
     whole = isinstance(script.parent(node), cst.Expr)
     asserted = script.enclosing(cst.Assert, node) and not isinstance(node, cst.Name)
-    acts = any(callee(each) and not is_literal(script, each.func) and not _is_query(each) for each in script.find(cst.Call, node))
+    acts = any(
+        callee(each) and not is_literal(script, each.func) and not _is_query(each)
+        for each in script.find(cst.Call, node)
+    )
     return not (whole or asserted or acts)
 
 
@@ -97,7 +100,9 @@ def _fits(result: Value | None, given: Value | None) -> bool:
         return True
     if isinstance(result, Tensor):
         return isinstance(given, Tensor)
-    return isinstance(given, type(result)) and (given == result or not isinstance(result, Other) or result.kind != "module")
+    return isinstance(given, type(result)) and (
+        given == result or not isinstance(result, Other) or result.kind != "module"
+    )
 
 
 def simplify_operations(script: Script) -> Iterator[Edit]:

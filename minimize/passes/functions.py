@@ -165,7 +165,9 @@ def drop_results(script: Script) -> Iterator[Edit]:
         if len(returned) != 1 or not isinstance(result := returned[0], cst.Tuple):
             continue
         targets = [sole_target(script.parent(each.holder)) for each in calls.sites(script, function)]
-        tuples = [each for each in targets if isinstance(each, cst.Tuple) and len(each.elements) == len(result.elements)]
+        tuples = [
+            each for each in targets if isinstance(each, cst.Tuple) and len(each.elements) == len(result.elements)
+        ]
         for index in range(len(result.elements)) if tuples and len(tuples) == len(targets) else ():
             variables = [names.of(each.elements[index].value) for each in tuples]
             if len(result.elements) > 1 and all(each and not each.reads for each in variables):

@@ -52,13 +52,18 @@ def shorten_sequences(script: Script) -> Iterator[Edit]:
 
 def replace_modules(script: Script) -> Iterator[Edit]:
     """A module that only changes the last dimension becomes a `Linear`."""
-    nn = "nn" if "nn" in {each.value for each in script.find(cst.Name) if dotted(script.parent(each)).startswith("nn.")} else "torch.nn"
+    nn = (
+        "nn"
+        if "nn" in {each.value for each in script.find(cst.Name) if dotted(script.parent(each)).startswith("nn.")}
+        else "torch.nn"
+    )
     for assignment in script.find(cst.Assign):
         name = dotted(sole_target(assignment) or assignment)
         calls = [each for each in script.find(cst.Call) if name and dotted(each.func) == name and len(each.args) == 1]
         if not calls or not isinstance(assignment.value, cst.Call) or is_compiler_call(script, assignment.value):
             continue
         given, result = script.value(calls[0].args[0].value), script.value(calls[0])
-        if isinstance(given, Tensor) and isinstance(result, Tensor) and given.shape and result.shape:
-            if given.shape[:-1] == result.shape[:-1] and given.dtype == "float32":
-                yield (script.replace(assignment.value, f"{nn}.Linear({given.shape[-1]}, {result.shape[-1]})"),)
+        if not (isinstance(given, Tensor) and isinstance(result, Tensor) and given.shape and result.shape):
+            continue
+        if given.shape[:-1] == result.shape[:-1] and given.dtype == "float32":
+            yield (script.replace(assignment.value, f"{nn}.Linear({given.shape[-1]}, {result.shape[-1]})"),)

@@ -22,7 +22,11 @@ def with_option(script: Script, node: cst.CSTNode, name: str, value: str) -> Cha
     if not isinstance(node, cst.Call):
         return Change(end, end, f"({name}={value})")
     given = keyword(node, name)
-    return script.replace(given.value, value) if given else Change(end - 1, end - 1, f"{', ' * bool(node.args)}{name}={value}")
+    return (
+        script.replace(given.value, value)
+        if given
+        else Change(end - 1, end - 1, f"{', ' * bool(node.args)}{name}={value}")
+    )
 
 
 def compile_calls(script: Script) -> list[cst.CSTNode]:
@@ -70,7 +74,9 @@ def use_float32(script: Script) -> Iterator[Edit]:
         parent = script.parent(node)
         if OTHER_FLOATS.fullmatch(dotted(node)):
             holder = script.parent(parent)
-            optional = isinstance(holder, cst.Call) and isinstance(parent, cst.Arg) and parent is keyword(holder, "dtype")
+            optional = (
+                isinstance(holder, cst.Call) and isinstance(parent, cst.Arg) and parent is keyword(holder, "dtype")
+            )
             changes.append(
                 script.drop_item(holder.args, parent)
                 if optional and isinstance(holder, cst.Call) and dotted(holder.func).startswith("torch.")

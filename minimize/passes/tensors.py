@@ -135,7 +135,9 @@ def _only_passed(script: Script, found: list[calls.Site]) -> set[str]:
     """Globals that exist only to be passed at these calls, and whose names may thus be used again."""
     passed = {item.value for site in found for item in site.items}
     variables = [each for each in names_of(script).local_to(script.module) if definition(script, each)]
-    return {each.name for each in variables if all(len(site.items) == 1 for site in found) and set(each.reads) <= passed}
+    return {
+        each.name for each in variables if all(len(site.items) == 1 for site in found) and set(each.reads) <= passed
+    }
 
 
 def _earlier_stores(script: Script, function: cst.FunctionDef, node: cst.CSTNode, name: str) -> list[Change]:

@@ -12,7 +12,9 @@ from minimize.edits import Change, Edit
 from minimize.names import names_of
 from minimize.script import Script, callee, dotted, simple, sole_target
 
-_OUTPUT = re.compile(r"p?print|(\w+\.)*(log|logger|logging|_logging|warnings|pprint)\.\w+|sys\.std\w+\.\w+|.*set_printoptions")
+_OUTPUT = re.compile(
+    r"p?print|(\w+\.)*(log|logger|logging|_logging|warnings|pprint)\.\w+|sys\.std\w+\.\w+|.*set_printoptions"
+)
 _SET_UP = re.compile(
     r".*\.(manual_seed(_all)?|seed|synchronize|empty_cache|set_float32_matmul_precision|zero_grad|sleep|collect)"
     r"|(.*\.)?(init_process_group|destroy_process_group|barrier|set_device)|.*\binit\.\w+|torch\._dynamo\.reset"
@@ -77,7 +79,9 @@ def drop_unused(script: Script) -> Iterator[Edit]:
         statement = by_line.get(node.lineno)
         aliases = script.find(cst.ImportAlias, statement) if statement and isinstance(node, ast.alias) else []
         if len(aliases) > 1:
-            yield from ((script.drop_item(aliases, each),) for each in aliases if script.code(each) == ast.unparse(node))
+            yield from (
+                (script.drop_item(aliases, each),) for each in aliases if script.code(each) == ast.unparse(node)
+            )
         elif statement:
             yield (script.delete(statement),)
 
@@ -99,7 +103,11 @@ def drop_statements(script: Script) -> Iterator[Edit]:
         inner = simple(statement)
         needed_by_class = isinstance(statement, cst.FunctionDef) and statement.name.value in ENTRIES
         if isinstance(inner, cst.Return) and inner.value:
-            yield (script.replace(statement, script.code(inner.value)),) if _has_effect(script, inner) else (script.delete(statement),)
+            yield (
+                (script.replace(statement, script.code(inner.value)),)
+                if _has_effect(script, inner)
+                else (script.delete(statement),)
+            )
         elif not needed_by_class and not script.code(statement).startswith("super("):
             yield (script.delete(statement),)
         target = names_of(script).of(sole_target(inner))

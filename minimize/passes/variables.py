@@ -61,13 +61,18 @@ def open_containers(script: Script) -> Iterator[Edit]:
         variable = names_of(script).of(target)
         uses: list[cst.CSTNode] = list(variable.reads) if definition(script, variable) and variable else []
         if target and dotted(target).startswith("self."):
-            uses = [each for each in script.find(cst.Attribute) if dotted(each) == dotted(target) and each is not target]
+            uses = [
+                each for each in script.find(cst.Attribute) if dotted(each) == dotted(target) and each is not target
+            ]
         picks = {script.parent(each): _picked(script, assignment.value, script.parent(each)) for each in uses}
         elements = [each for each in picks.values() if each]
         if not uses or len(elements) < len(uses):
             continue
         if len(set(elements)) == 1:
-            yield (script.hoist(assignment.value, elements[0]), *(script.hoist(script.parent(each), each) for each in uses))
+            yield (
+                script.hoist(assignment.value, elements[0]),
+                *(script.hoist(script.parent(each), each) for each in uses),
+            )
         elif all(isinstance(each, cst.Name) or is_literal(script, each) for each in elements):
             yield tuple(script.hoist(access, element) for access, element in zip(picks, elements, strict=True))
 
@@ -83,7 +88,10 @@ def inline_aliases(script: Script) -> Iterator[Edit]:
         source = names.of(value)
         if source and source.scope is variable.scope and _only_leads_to(script, source, value, variable):
             # The later name is the one that says what the value is for, unless it is one that we had to number.
-            yield (script.delete(statement), *(script.replace(each, variable.name) for each in source.uses if each is not value))
+            yield (
+                script.delete(statement),
+                *(script.replace(each, variable.name) for each in source.uses if each is not value),
+            )
         elif is_literal(script, value):
             if len(variable.reads) == 1 or len(script.code(value)) <= _LONGEST_REPEATED:
                 yield (script.delete(statement), *(script.hoist(each, value) for each in variable.reads))
@@ -105,9 +113,9 @@ def _merge_handovers(script: Script) -> Iterator[Edit]:
         target, source = names.of(sole_target(assignment)), names.of(assignment.value)
         if target and source and target.scope is source.scope and len(target.stores) > 1:
             place = script.number(assignment)
-            if all(script.number(each) > place for each in target.uses) and source.uses:
-                if max(source.uses, key=script.number) is assignment.value:
-                    yield tuple(script.replace(each, source.name) for each in target.uses)
+            is_new = all(script.number(each) > place for each in target.uses)
+            if is_new and max(source.uses, key=script.number, default=None) is assignment.value:
+                yield tuple(script.replace(each, source.name) for each in target.uses)
 
 
 def inline_single_uses(script: Script) -> Iterator[Edit]:

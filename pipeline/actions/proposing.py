@@ -29,7 +29,7 @@ class Situation:
     now: datetime
     history: Sequence[Proposal] = ()  # the issue's earlier proposals, oldest first
     build: str | None = None  # the exact version of the current release
-    fix: Fix = Fix()
+    fix: Fix = Fix()  # noqa: RUF009 (frozen)
 
 
 def propose(finding: Finding, issue: Issue, situation: Situation, templates: Templates, config: Config) -> Proposal:

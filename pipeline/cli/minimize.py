@@ -1,3 +1,54 @@
+"""`torchscrub minimize`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from pipeline.cli import options
+from pipeline.cli.common import ConfigOption, StoreOption, say, settings
+from pipeline.errors import UserError
+
 app = typer.Typer()
+
+
+def _release(option: str, text: str) -> str:
+    named = options.releases(text)
+    if len(named) > 1:
+        raise UserError(f"{option} takes one release, not {len(named)}.")
+    return named[0]
+
+
+@app.command()
+def minimize(
+    file: Annotated[Path, typer.Argument(metavar="FILE", show_default=False)],
+    release: Annotated[str, typer.Option(metavar="V", help="A release on which the script fails.")] = "latest",
+    good: Annotated[
+        str | None, typer.Option(metavar="V", help="A release on which it passes, and must go on passing.")
+    ] = None,
+    thorough: Annotated[bool, typer.Option("--thorough", help="Go on until no edit makes it simpler.")] = False,
+    allow: Annotated[bool, typer.Option("--allow", help="Run it although the safety review flags it.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the script and its conditions as JSON.")] = False,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Print the smallest script that fails as FILE does. The file itself is left as it is."""
+    from pipeline.minimizing.files import minimize_script
+    from pipeline.repro.source import size
+    from pipeline.sweep.bisecting import read_script
+    from pipeline.textfiles import printable, read_text
+
+    chosen, bad, passing = settings(config), _release("--release", release), good and _release("--good", good)
+    script = read_script(read_text(file), file.name, allowed=allow).script
+    hidden = [(store or Path(chosen.store.path)).expanduser().absolute()]
+    result = minimize_script(script, chosen, bad, passing, thorough, hidden, say)
+    if as_json:
+        keys = ("script", "runs", "conditions", "notes")
+        print(json.dumps({key: getattr(result, key) for key in keys} | {"seconds": round(result.seconds, 1)}))
+    else:
+        print(printable(result.script), end="")
+    say(f"From {size(script)} lines to {size(result.script)} in {result.runs} runs and {result.seconds:.0f} s.")
+    say(f"The search ended because {result.stop}.")
+    for line in (*(f"The bug needs {each}." for each in result.conditions), *result.notes):
+        say(line)

@@ -46,9 +46,7 @@ class Config(Section):
 
 def load_config(path: str | os.PathLike[str] | None = None, **sections: dict[str, Any]) -> Config:
     """The defaults, then the TOML file at ``path``, then ``sections``, as in ``sandbox={"seconds": 30}``."""
-    defaults = tomllib.loads(
-        "\n".join(each.read_text("utf-8") for each in sorted(bundled("configs").glob("default*.toml")))
-    )
+    defaults = tomllib.loads(bundled("configs/default.toml").read_text("utf-8"))
     try:
         own = tomllib.loads(read_text(Path(path))) if path else {}
         return Config.model_validate(_overlay(_overlay(defaults, own), sections))

@@ -21,6 +21,7 @@ class EnvironmentsConfig(Section):
     interpreters: tuple[str, ...]
     discover: bool
     build_missing: bool
+    follow_releases: bool
 
     @property
     def folder(self) -> Path:

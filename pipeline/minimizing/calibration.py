@@ -46,7 +46,7 @@ class Calibration:
 
     @property
     def is_controlled(self) -> bool:
-        """Whether some run shows that a candidate asks a fair question. Eager mode never recompiles, whatever is asked."""
+        """Whether some run shows that a candidate asks a fair question. Eager mode never recompiles at all."""
         return bool(self.oracle.good or (self.oracle.eager and self.symptom.kind != SymptomKind.RECOMPILE))
 
 

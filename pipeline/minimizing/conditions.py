@@ -71,8 +71,14 @@ def conditions(script: str, oracle: SameBug, symptom: Symptom, workers: Executor
     # The bisector stays in one process, and takes one pass for a fix.
     bisectable = symptom.kind not in (SymptomKind.CRASH, SymptomKind.HANG, SymptomKind.MEMORY) and bug.seeds == 1
     available = Version(bug.setting.environment.release).release >= _FIRST_BISECTOR.release
-    bisected = workers.submit(_bisect, bug, script) if bisectable and available and factors.uses_inductor(script) else None
-    trials = [(flip, workers.submit(_passes, bug, flip.script)) for flip in factors.flips(script) if oracle.admits(flip.script)]
+    bisected = (
+        workers.submit(_bisect, bug, script) if bisectable and available and factors.uses_inductor(script) else None
+    )
+    trials = [
+        (flip, workers.submit(_passes, bug, flip.script))
+        for flip in factors.flips(script)
+        if oracle.admits(flip.script)
+    ]
     found = [f"{flip.needs} (passes {flip.how})" for flip, trial in trials if trial.result()[0]]
     if oracle.eager and (compiler := factors.compiler_of(script)):
         found.insert(0, f"{compiler} (passes in eager mode)")  # the oracle has made that run

@@ -1,9 +1,9 @@
 """Minimizes one script, from the first run of the original to the conditions of the result."""
 
 import os
+import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Executor
 from dataclasses import dataclass
 
 from minimize import order, tidy
@@ -37,21 +37,35 @@ class Minimized:
     runs_by_stage: tuple[tuple[str, int], ...]
 
 
-def actor_count(config: Config) -> int:
-    return config.minimize.actors or min(len(os.sched_getaffinity(0)), 2 * config.minimize.window)
+@dataclass(frozen=True)
+class Bench:
+    """Where a search is made. The default is all of this machine."""
+
+    node: str | None = None  # Ray's id
+    cpus: int = 0
+    stopping: threading.Event | None = None  # once it is set, the search ends with a `CancelledError`
+
+    def actors(self, config: Config) -> int:
+        cpus = self.cpus or config.sweep.cpus or len(os.sched_getaffinity(0))
+        return config.minimize.actors or min(cpus, 2 * config.minimize.window)
 
 
 def minimize(
-    subject: Subject, sandbox: Runner, config: Config, thorough: bool = False, say: Callable[[str], None] = lambda _: None
+    subject: Subject,
+    sandbox: Runner,
+    config: Config,
+    thorough: bool = False,
+    say: Callable[[str], None] = lambda _: None,
+    bench: Bench | None = None,
 ) -> Minimized:
     """Needs a running Ray. Raises `NotMinimizable` if the script does not show a bug."""
     if not config.sandbox.enabled:
         raise NotMinimizable("Minimizing runs hundreds of variants that nobody has read, so it needs the sandbox.")
-    started = time.monotonic()
-    with actor_pool(actor_count(config)) as workers:
+    started, bench = time.monotonic(), bench or Bench()
+    with actor_pool(bench.actors(config), bench.node, bench.stopping) as workers:
         calibration = calibrate(subject, sandbox, config, workers)
         say(f"Keeping this failure: {calibration.symptom.description}")
-        options = _options(subject, calibration, config, thorough)
+        options = _options(subject, calibration, config, thorough, bench.actors(config))
         reduction = reduce(subject.script, calibration.oracle, workers, options, say)
         confirmation = Confirmation(calibration.oracle, config.verdict.repeats, workers)
         script, notes = _chosen(reduction, confirmation, options)
@@ -69,13 +83,13 @@ def minimize(
     )
 
 
-def _options(subject: Subject, calibration: Calibration, config: Config, thorough: bool) -> Options:
+def _options(subject: Subject, calibration: Calibration, config: Config, thorough: bool, actors: int) -> Options:
     own = config.minimize
     return Options(
         Budget(own.max_runs, own.max_seconds),
         own.window,
         limits=None if thorough else Limits(own.minimal_lines, own.enough_lines, own.idle_rounds),
-        workers=actor_count(config),
+        workers=actors,
         speculate=calibration.seconds >= own.slow_run_seconds,
         pinned=pinned_statements(subject.script, calibration.symptom.check),
         careful=calibration.symptom.kind in _EASILY_FAKED and not calibration.is_controlled,

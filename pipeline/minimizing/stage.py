@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pipeline.config import Config
 from pipeline.minimizing.calibration import NotMinimizable, Subject
-from pipeline.minimizing.minimizer import minimize
+from pipeline.minimizing.minimizer import Bench, minimize
 from pipeline.repro import demands
 from pipeline.sandbox.jobs import Runner
 from store.findings import Finding, Outcome, Verdict
@@ -27,7 +27,7 @@ def _subject(finding: Finding, script: str, ladder: Sequence[Environment]) -> Su
 
 
 def minimize_finding(
-    finding: Finding, ladder: Sequence[Environment], sandbox: Runner, config: Config, folder: Path
+    finding: Finding, ladder: Sequence[Environment], sandbox: Runner, config: Config, folder: Path, bench: Bench
 ) -> Finding:
     """Needs a running Ray. Saves the script and its original in ``folder``, whether or not it could be made smaller."""
     if not finding.repro or not finding.symptom:
@@ -38,9 +38,11 @@ def minimize_finding(
         if demands.accelerator(original) and subject and "cuda" in subject.bad.capabilities:
             raise NotMinimizable("It uses a GPU, which a sweep keeps for verdicts. Try torchscrub minimize.")
         if subject:
-            result = minimize(subject, sandbox, config)
+            result = minimize(subject, sandbox, config, bench=bench)
             notes = _with(finding.notes, result.notes if result.changed else ())
-            finding = replace(finding, minimized=result.script if result.changed else None, conditions=result.conditions, notes=notes)
+            finding = replace(
+                finding, minimized=result.script if result.changed else None, conditions=result.conditions, notes=notes
+            )
     except NotMinimizable as reason:
         finding = replace(finding, notes=_with(finding.notes, [f"The script was not minimized. {reason}"]))
     folder.mkdir(parents=True, exist_ok=True)

@@ -20,6 +20,7 @@ from pipeline.releases.probe import BrokenEnvironmentError, Interpreter, forget,
 from pipeline.releases.requests import Request, Source
 from pipeline.releases.versions import check_request, companions, is_requested
 from pipeline.sandbox.check import working_sandbox
+from pipeline.sandbox.gpus import local_gpus
 from store.runs import Capability, Environment
 
 Say = Callable[[str], None]
@@ -189,6 +190,17 @@ class Environments:
         for name in names:
             forget(known[name], self._home)
         return [self._probed(known[name]) for name in names]
+
+    def for_sweep(self, releases: Sequence[str] = ()) -> list[Environment]:
+        """`ladder`, and with `environments.follow_releases` also the newest release, which is built if it is new."""
+        settings = self._config.environments
+        if not settings.follow_releases or releases:
+            return self.ladder(releases)
+        try:
+            self.add([Request("latest", cuda=bool(local_gpus()))])
+        except UserError as error:  # an index that is down must not cost the sweep
+            self._say(f"Could not look for a new release: {error}")
+        return self.ladder([*settings.releases, "latest"] if settings.releases else ())
 
     def ladder(self, releases: Sequence[str] = ()) -> list[Environment]:
         """One environment for each of ``releases``, or for each installed release, oldest first."""

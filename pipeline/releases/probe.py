@@ -136,11 +136,15 @@ def _try_everything(environment: Environment, folder: Path, sandbox: Sandbox) ->
                 archive.extractall(cache, filter="data")
             for path in (cache, *cache.rglob("*")):
                 os.chmod(path, 0o755)  # the sandbox's user may not be the owner
+    details = [
+        facts["commit"][:10] * (len(facts["commit"]) > 9),
+        facts["cuda_version"] and f"CUDA {facts['cuda_version']}",
+    ]
     problems = {part: facts[part] for part in Capability}
     return replace(
         environment,
         release=plain(facts["version"]),
-        build=f"{facts['version']} ({facts['commit'][:10]})" if len(facts["commit"]) > 9 else facts["version"],
+        build=f"{facts['version']} ({', '.join(filter(None, details))})".removesuffix(" ()"),
         capabilities=tuple(part for part, problem in problems.items() if not problem),
         problems=tuple((part, problem) for part, problem in problems.items() if problem),
         cache=str(cache) if cache.exists() else "",

@@ -26,7 +26,8 @@ _NAMES = [
     (r"(os|posix)\.(system|popen|exec[lv]\w*|spawn[lv]\w*|posix_spawnp?)|subprocess\.(run|call|check_\w+|Popen|get\w+)"
      r"|asyncio\.create_subprocess_\w+|get_ipython", "execution", "runs a shell command"),
     (r"(builtins\.)?(eval|exec|compile|__import__)", "execution", "runs text as code"),
-    (r"torch\.utils\.cpp_extension\.load(_inline)?|torch\.(ops|classes)\.load_library", "execution", "loads native code"),
+    (r"torch\.utils\.cpp_extension\.load(_inline)?|torch\.(ops|classes)\.load_library",
+     "execution", "loads native code"),
     (r"asyncio\.(open_connection|start_server)", "network", "reaches the network"),
     (r"torch\.hub\.\w+|.*\.(from_pretrained|load_url)|(.*\.)?(load_dataset|hf_hub_download|snapshot_download)"
      r"|transformers\.pipeline", "download", "downloads files"),

@@ -18,6 +18,7 @@ from pipeline.config import Config
 from pipeline.config.sweeping import SandboxConfig
 from pipeline.errors import SandboxError
 from pipeline.sandbox import bubblewrap, memory
+from pipeline.sandbox.gpus import describe
 from pipeline.sandbox.jobs import Job, compiles
 from pipeline.sandbox.servers import Server, Servers, open_yard
 from pipeline.sandbox.watch import Watched, watch
@@ -102,7 +103,7 @@ class Sandbox:
             stack.callback(connection.close)  # first, since that ends the run and empties its cgroup
             readers = _send(connection, request, export, stack)
             watched = watch(connection, readers, cap, limit_value(Limit.TIME, job, config), config)
-        run = _record(job, watched)
+        run = replace(_record(job, watched), gpus=gpus, hardware=describe(gpus) if gpus else "")
         return replace(run, limit_value=limit_value(run.limit, job, config)) if run.limit else run
 
     def _greet(self, connection: socket.socket, server: Server) -> int:

@@ -32,8 +32,8 @@ class _Site:
 class _Keeper:
     """One actor for each node. The driver owns it, so that warm servers outlive any task and never the sweep."""
 
-    def __init__(self, config: Config, releases: Sequence[str]) -> None:
-        self._config, self._releases = config, releases
+    def __init__(self, config: Config, releases: Sequence[str], leads: bool) -> None:
+        self._config, self._releases, self._leads = config, releases, leads
         self._stack = ExitStack()
         self._site: _Site | None = None
 
@@ -41,8 +41,10 @@ class _Keeper:
         if not self._site:
             environments = Environments(self._config)
             if local_gpus() and self._config.environments.build_missing:
-                environments.add([Request(release, cuda=True) for release in self._releases])
-            ladder = tuple(environments.ladder(self._releases))
+                environments.add(
+                    [Request(release, cuda=True) for release in self._releases or self._config.environments.releases]
+                )
+            ladder = tuple((environments.for_sweep if self._leads else environments.ladder)(self._releases))
             self._site = _Site(self._stack.enter_context(working_sandbox(self._config)), ladder)
         return self._site
 
@@ -67,7 +69,8 @@ class NodeSandbox:
         if not own:
             raise SandboxError(f"a node has no torch {wanted.release}")
         more = tuple(folder for folder in wanted.folders if folder not in known.folders)
-        return site.sandbox.run(replace(job, environment=replace(own, id=wanted.id, folders=own.folders + more)), gpus)
+        run = site.sandbox.run(replace(job, environment=replace(own, id=wanted.id, folders=own.folders + more)), gpus)
+        return replace(run, node=ray.get_runtime_context().get_node_id()[:8])
 
     def _site(self) -> _Site:
         name = f"{self.sweep}-{ray.get_runtime_context().get_node_id()}"
@@ -86,7 +89,7 @@ class NodeSandbox:
 
 class Nodes:
     def __init__(self, config: Config, releases: Sequence[str]) -> None:
-        self._config, self._releases = config, releases or config.environments.releases
+        self._config, self._releases = config, releases
         self._sweep = f"torchscrub-{uuid.uuid4().hex}"
         self._keepers: dict[str, Any] = {}
 
@@ -99,7 +102,8 @@ class Nodes:
         if node not in self._keepers:
             here = NodeAffinitySchedulingStrategy(node, soft=False)
             options = {"name": f"{self._sweep}-{node}", "num_cpus": 0, "max_restarts": -1, "scheduling_strategy": here}
-            self._keepers[node] = ray.remote(_Keeper).options(**options).remote(self._config, self._releases)
+            leads = not self._keepers  # the first node settles what the ladder is
+            self._keepers[node] = ray.remote(_Keeper).options(**options).remote(self._config, self._releases, leads)
         return self._keepers[node]
 
     def sandbox(self) -> NodeSandbox:
@@ -125,6 +129,10 @@ class Nodes:
 
 def _workers() -> list[dict[str, Any]]:
     return [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+
+
+def cpus_by_node() -> dict[str, int]:
+    return {node["NodeID"]: max(1, int(node["Resources"]["CPU"])) for node in _workers()}
 
 
 def most_gpus() -> int:

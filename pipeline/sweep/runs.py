@@ -1,6 +1,7 @@
 """Makes runs as Ray tasks, unless the store already has them."""
 
 import threading
+import time
 from collections import deque
 from dataclasses import dataclass, field
 
@@ -51,6 +52,7 @@ class IssueRunner:
             self._look_up(job)
         new = {job.key: job for job in jobs if not self._is_known(job)}
         waiting = {self._submit(job): job for job in new.values()}
+        started = time.monotonic()
         while waiting:
             for reference in ray.wait(list(waiting), timeout=_POLL_SECONDS)[0]:
                 job = waiting.pop(reference)
@@ -61,6 +63,8 @@ class IssueRunner:
                 self.log.unsaved.append((job.script, self._known[job.key]))
             if waiting and self.log.stopping.is_set():
                 raise StoppedError
+            if stranded := [job for job in waiting.values() if self.log.workers.is_stranded(job, started)]:
+                raise SandboxError(f"the cluster has no node left with {'a GPU' if stranded[0].gpus else 'a CPU'}")
         runs = [self._known[job.key] for job in jobs]
         self.used |= {run.id: run.seconds for run in runs}
         return runs

@@ -16,7 +16,7 @@ from pipeline.sweep.digest import write_digest
 from pipeline.sweep.locking import sweeping
 from pipeline.sweep.progress import Reporter
 from pipeline.sweep.running import investigate_case, side_by_side
-from pipeline.sweep.runs import RunLog, StoppedError
+from pipeline.sweep.runs import RunLog
 from pipeline.sweep.workers import Workers, open_workers
 from pipeline.triage.triage import Case, Context
 from store.findings import Finding, Guidance, Verdict
@@ -152,23 +152,17 @@ class _Sweep:
         return len(left)
 
     def _minimize(self, keys: Sequence[IssueKey]) -> None:
-        from pipeline.minimizing.stage import minimize_finding  # libcst is slow to import
-
-        def minimize(finding: Finding) -> Finding:
-            if self.log.stopping.is_set():
-                raise StoppedError
-            folder = self.store.folder / "repros"
-            return inputs.marked_minimized(
-                minimize_finding(finding, self.workers.ladder, self.workers.sandbox, self.config, folder)
-            )
-
         standings = self.store.findings.standings()
         wanted = [key for key in keys if key in standings and standings[key].verdict.decided]
         wanted = [key for key in wanted if not inputs.is_minimized(standings[key].inputs_digest)]
         findings = [each for each in self.store.findings.get(wanted) if each.repro]
         findings.sort(key=lambda each: each.verdict == Verdict.FIXED)
-        for _ in self._stage("Minimizing", minimize, findings, 1) if findings else ():
-            pass
+        if findings:
+            from pipeline.sweep.minimizing import Minimizing  # libcst is slow to import
+
+            work = Minimizing(self.log)
+            for _ in self._stage("Minimizing", work, findings, work.threads):
+                pass
 
     def _stage(
         self, name: str, work: Callable[[Item], Finding], items: Sequence[Item], threads: int

@@ -1,5 +1,6 @@
 """Where runs are made: an embedded Ray on this machine, or an existing cluster."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -9,16 +10,16 @@ from pipeline.config import Config
 from pipeline.releases.environments import Environments
 from pipeline.repro import demands
 from pipeline.sandbox.check import working_sandbox
-from pipeline.sandbox.gpus import local_gpus
+from pipeline.sandbox.gpus import devices_for, local_gpus
 from pipeline.sandbox.jobs import Job
 from pipeline.sandbox.sandbox import Sandbox
 from pipeline.sweep.cluster import ray, ray_session
-from pipeline.sweep.nodes import Nodes, NodeSandbox, most_gpus
+from pipeline.sweep.nodes import Nodes, NodeSandbox, cpus_by_node, most_gpus
 from store.runs import Capability, Environment, Run
 
 
 def _run(sandbox: Sandbox | NodeSandbox, job: Job) -> Run:
-    return sandbox.run(job, [int(gpu) for gpu in ray.get_gpu_ids()])
+    return sandbox.run(job, devices_for([int(gpu) for gpu in ray.get_gpu_ids()], local_gpus()))
 
 
 # Left alone, Ray would start a new worker for each GPU task. It is the sandbox's child that holds the device.
@@ -33,6 +34,7 @@ class Workers:
         self._started = False
         self._nodes: Nodes | None = None
         self._sandbox: Sandbox | NodeSandbox | None = None
+        self._last_offered: dict[int, float] = {}  # when a node with this many GPUs was last seen alive
         self.ladder: Sequence[Environment] = ()
         self.gpus = 0  # the most that one script can have
 
@@ -50,7 +52,7 @@ class Workers:
             self._sandbox = self._nodes.sandbox()
             self.ladder, present = self._sandbox.ladder, most_gpus()
         else:
-            self.ladder, present = Environments(self._config, say).ladder(releases), len(local_gpus())
+            self.ladder, present = Environments(self._config, say).for_sweep(releases), len(local_gpus())
         usable = present if Capability.CUDA in self.ladder[-1].capabilities else 0
         self.gpus = max(usable, self._config.sweep.gpus if self._address else 0)
 
@@ -66,10 +68,21 @@ class Workers:
         self.start_ray()
         return max(1, int(ray.cluster_resources().get("CPU", 0)), self._config.sweep.cpus)
 
+    def nodes(self) -> dict[str, int]:
+        """The cores of each node that can run scripts, by its id."""
+        self.start_ray()
+        return cpus_by_node()
+
     def tend(self) -> None:
-        """Takes in nodes that have joined."""
+        """Takes in nodes that have joined, and notes what the cluster has."""
         if self._nodes:
             self._nodes.admit()
+            self._last_offered |= dict.fromkeys(range(most_gpus() + 1) if cpus_by_node() else (), time.monotonic())
+
+    def is_stranded(self, job: Job, since: float) -> bool:
+        """Whether the cluster has gone too long without any node that could take ``job``."""
+        waited = time.monotonic() - max(since, self._last_offered.get(job.gpus, since))
+        return bool(self._nodes) and waited > self._config.sweep.node_seconds
 
     def submit(self, job: Job) -> Any:
         """A reference to the run to come."""

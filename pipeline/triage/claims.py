@@ -28,44 +28,56 @@ class Claim(StrEnum):
 
 _RAISE = r"(raise|throw|error|fail|reject|complain)"
 _CUES = {
-    Claim.FAILURE: r"\b(fail\w*|errors?\b(?! logs)|exception|rais\w+|throws?|crash\w*|breaks?|broken|unsupported"
-        r"|cannot|can't"
-    r"|unable|not (be )?(work|support|handle|implement|compil|script)\w*|n't (work|support|handle|compile)"
-    r"|support for)",
-    Claim.CRASH: r"seg(mentation)? ?fault|sig(segv|abrt|fpe|bus|ill)\b|core dump|floating point exception|\baborted\b"
-        r"|bus error"
-    r"|illegal instruction|double free|exit code -?(139|134|136|11)\b|free\(\): invalid|heap.buffer.overflow"
-    r"|(kernel|interpreter) (die|crash)",
-    Claim.HANG: r"\b(hangs?|hanging|hung|deadlocks?|freezes?|infinite loop|never (returns|finishes|terminates|ends)"
-        r"|(gets?|is) stuck)\b",
-    Claim.MEMORY: r"memory leak|leaks? memory|out.of.memory|\boom\b|memory (usage|consumption|blow|grow|explo)"
-        r"|too much memory",
-    Claim.WRONG_RESULT: r"\b(wrong\w*|incorrect\w*|mismatch\w*|discrepanc\w+|inconsisten\w+|differs?|differen(t|ce)\b"
-        r"|silently|instead of"
-    r"|diverg\w+|inaccura\w+|nans?\b|garbage|stale|not (equal|match|the same|correct|preserved|respected|propagat)"
-    r"|n't (match|propagate)"
-    r"|expected (result|output|value)|should (be|return|print|give|equal)|falsely|ignor(es|ed)|as expected)",
+    Claim.FAILURE: (
+        r"\b(fail\w*|errors?\b(?! logs)|exception|rais\w+|throws?|crash\w*|breaks?|broken|unsupported|cannot|can't"
+        r"|unable|not (be )?(work|support|handle|implement|compil|script)\w*|n't (work|support|handle|compile)"
+        r"|support for)"
+    ),
+    Claim.CRASH: (
+        r"seg(mentation)? ?fault|sig(segv|abrt|fpe|bus|ill)\b|core dump|floating point exception|\baborted\b|bus error"
+        r"|illegal instruction|double free|exit code -?(139|134|136|11)\b|free\(\): invalid|heap.buffer.overflow"
+        r"|(kernel|interpreter) (die|crash)"
+    ),
+    Claim.HANG: (
+        r"\b(hangs?|hanging|hung|deadlocks?|freezes?|infinite loop|never (returns|finishes|terminates|ends)"
+        r"|(gets?|is) stuck)\b"
+    ),
+    Claim.MEMORY: (
+        r"memory leak|leaks? memory|out.of.memory|\boom\b|memory (usage|consumption|blow|grow|explo)|too much memory"
+    ),
+    Claim.WRONG_RESULT: (
+        r"\b(wrong\w*|incorrect\w*|mismatch\w*|discrepanc\w+|inconsisten\w+|differs?|differen(t|ce)\b|silently"
+        r"|instead of|diverg\w+|inaccura\w+|nans?\b|garbage|stale|n't (match|propagate)|falsely|ignor(es|ed)"
+        r"|not (equal|match|the same|correct|preserved|respected|propagat)|as expected"
+        r"|expected (result|output|value)|should (be|return|print|give|equal))"
+    ),
     Claim.GRAPH_BREAK: r"graph[ _-]?break|breaks? (the )?graph",
     Claim.RECOMPILE: r"(?<!not )(?<!n't )(?<!no )(?<!see )(?<!cause )\b(re-?compil\w+|always speciali[sz]\w+)",
     Claim.WARNING: r"\bwarn(s|ings?)?\b",
-    Claim.MISSING_ERROR: rf"(should|must|ought to|expected? (it |this )?to|supposed to)( also| have| instead)? {_RAISE}"
-    rf"|(does|do|did|will)( ?n[o']t| not) (raise|throw|error|reject|validate|check)"
-    rf"|fails to (raise|throw|reject|validate)"
-    r"|(should|would)( also)? (give|be|produce|report|issue) an? (\w+ )?(error|exception)|silently accept"
-    r"|accepts (invalid|negative)"
-    r"|(missing|lacks?|no) (\w+ ){1,2}(check|validation)|no (error|exception) is (raised|thrown)"
-    r"|without (raising|an error)"
-    r"|only (issues|raises|gives|throws) (an )?error",
-    Claim.WORDING: r"(error|exception) (message|msg|text)s? (\w+ ){0,3}(should|could|confus|mislead|unclear|unhelpful"
-        r"|wrong|not (help|clear))"
-    r"|(better|clearer|improve\w*|fix|confusing|misleading|unclear|unhelpful|cryptic|bad|poor|incorrect|wrong"
-    r"|nicer) (the |an? )?error( messages?| msg|$| when| for)"
-    r"|(nice|helpful|better) if (we|it|the \w+) (show|said|say|mention|print|told|explain)",
-    Claim.INTERMITTENT: r"\b(flaky|intermittent\w*|sporadic\w*|randomly|sometimes|occasional\w*|non-?deterministic\w*"
-        r"|race condition)\b",
-    Claim.EXPECTATION: r"\b(expect\w*|should|slow\w*|regress\w*|unexpected\w*|intended|by design|designed behaviou?r"
-        r"|a bug|surprising\w*)\b",
-}  # fmt: skip
+    Claim.MISSING_ERROR: (
+        rf"(should|must|ought to|expected? (it |this )?to|supposed to)( also| have| instead)? {_RAISE}"
+        r"|(does|do|did|will)( ?n[o']t| not) (raise|throw|error|reject|validate|check)"
+        r"|fails to (raise|throw|reject|validate)|silently accept|accepts (invalid|negative)"
+        r"|(should|would)( also)? (give|be|produce|report|issue) an? (\w+ )?(error|exception)"
+        r"|(missing|lacks?|no) (\w+ ){1,2}(check|validation)|no (error|exception) is (raised|thrown)"
+        r"|without (raising|an error)|only (issues|raises|gives|throws) (an )?error"
+    ),
+    Claim.WORDING: (
+        r"(error|exception) (message|msg|text)s? (\w+ ){0,3}"
+        r"(should|could|confus|mislead|unclear|unhelpful|wrong|not (help|clear))"
+        r"|(better|clearer|improve\w*|fix|confusing|misleading|unclear|unhelpful|cryptic|bad|poor|incorrect|wrong"
+        r"|nicer) (the |an? )?error( messages?| msg|$| when| for)"
+        r"|(nice|helpful|better) if (we|it|the \w+) (show|said|say|mention|print|told|explain)"
+    ),
+    Claim.INTERMITTENT: (
+        r"\b(flaky|intermittent\w*|sporadic\w*|randomly|sometimes|occasional\w*|non-?deterministic\w*"
+        r"|race condition)\b"
+    ),
+    Claim.EXPECTATION: (
+        r"\b(expect\w*|should|slow\w*|regress\w*|unexpected\w*|intended|by design|designed behaviou?r|a bug"
+        r"|surprising\w*)\b"
+    ),
+}
 _CUE_PATTERNS = {claim: re.compile(pattern, re.MULTILINE) for claim, pattern in _CUES.items()}
 _SOUNDS_LIKE_ERROR = re.compile(
     r"\b(error|expected an?|cannot|could not|missing|not (supported|implemented|allowed)|unsupported|failed|invalid"

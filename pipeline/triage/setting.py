@@ -19,6 +19,7 @@ _TORCH = (
 )  # fmt: skip
 _BARE = re.compile(rf"(?<![\w.=-]){_NUMBER}")
 _PYTHON = re.compile(r"\bpython(?: version)?[ :=*`]{0,6}(3\.\d{1,2})", re.IGNORECASE)
+_GPU = re.compile(r"\bGPU (?:0|models and configuration):[^\n]{0,60}?\b([A-Z]{0,2}\d{1,4}[A-Z]?)\b(?!:)")
 _MAIN = re.compile(r"\b(main|master|nightl(y|ies)|trunk|viable/strict|[0-9a-f]{9,40})\b", re.IGNORECASE)
 # Only in a title, or with "only", do such words say that the platform matters.
 _PLATFORMS = {
@@ -40,6 +41,7 @@ class Setting:
     guess: str | None = None  # what was out when it was filed; steers the search and proves nothing
     python: str | None = None
     platform: str | None = None  # that the title or a label ties the bug to
+    gpu: str | None = None  # the model in the report's versions, such as "A100"
 
     @property
     def around(self) -> str | None:
@@ -75,4 +77,5 @@ def read_setting(issue: Issue, body: Post, config: TriageConfig) -> Setting:
         release = history.main_on(day)
     python = _PYTHON.search(whole)
     guess = history.main_on(day) if day else None
-    return Setting(release or None, guess, python[1] if python else None, _platform(issue, body.prose, config))
+    gpu, platform = _GPU.search(whole), _platform(issue, body.prose, config)
+    return Setting(release or None, guess, python[1] if python else None, platform, gpu[1] if gpu else None)

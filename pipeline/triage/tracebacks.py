@@ -4,7 +4,10 @@ import re
 
 from store.runs import Frame, Raised
 
-_NAME = r"[A-Z]\w{0,60}?(?:Error|Exception|Warning|Failed|Unsupported|Interrupt|SymNode)|Exception|Unsupported|StopIteration"
+_NAME = (
+    r"[A-Z]\w{0,60}?(?:Error|Exception|Warning|Failed|Unsupported|Interrupt|SymNode)"
+    r"|Exception|Unsupported|StopIteration"
+)
 _ERROR = re.compile(
     rf"(?<![\w.])(?:(?:\w{{1,40}}\.){{0,6}}({_NAME})|torch\.(?:\w{{1,40}}\.){{1,5}}([A-Z]\w{{1,60}})(?=:))(:|$)"
 )

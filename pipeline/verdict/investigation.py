@@ -1,5 +1,6 @@
 """Takes a case through its scripts and the ladder to a finding."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -39,9 +40,9 @@ def investigate(case: Case, lab: Lab, config: VerdictConfig) -> Finding:
         if judged and judged.verdict == Verdict.FIXED:
             judged = _challenged(judged, case, script, scripts)
         found = judged if judged and (not found or judged.verdict.decided) else found
-        if found and (found.verdict.decided or trial.outcome(lab.current) == Outcome.PASS):
-            if found.verdict.decided or not trial.hypothesis.open_ended:
-                break
+        passes_now = trial.outcome(lab.current) == Outcome.PASS and not trial.hypothesis.open_ended
+        if found and (found.verdict.decided or passes_now):
+            break
     finding = undecided.with_logs(found or _undecided(case, scripts), lab)
     return _as_feature(finding) if finding.kind == Kind.FEATURE else finding
 
@@ -106,11 +107,14 @@ def _challenged(finding: Finding, case: Case, shown_by: _Script, scripts: Sequen
     unrun = [each for each in unrun if each.by_reporter and not each.undefined]
     device = next((each.what for each in shown_by.lacking if each.lack == Lack.HARDWARE), case.setting.platform)
     cut = next((each.what for each in shown_by.lacking if each.lack == Lack.PACKAGE), None)
+    ours, theirs = lab.now(shown_by.subject.repro.script).hardware, case.setting.gpu
+    other_gpu = ours and theirs and not re.search(rf"\b{theirs}\b", ours)
     return weakened(
         replace(finding, dissent=bool(later)),
         f"A comment confirms the bug, and may be about {fixed_in} or later." if later else "",
         f"The script in {unrun[0].repro.origin} could not be run." if unrun else "",
         f"It was not tested with {device}." if device and not lab.gpus_for(shown_by.subject.repro.script) else "",
+        f"It passed on {ours}, and the report is about a {theirs}." if other_gpu else "",
         f"It was not tested with {cut}." if cut else "",
         "The script was derived from a test's name, and is not that test." if shown_by.subject.repro.derived else "",
     )

@@ -14,13 +14,16 @@ _WRAPPERS = frozenset({
 })  # fmt: skip
 GRAPH_BREAKS = frozenset({"Unsupported", "UserError", "ArgsMismatchError", "SkipFrame", "UncapturedHigherOrderOpError"})
 _ADVICE = re.compile(
-    r"from user code|Set TORCH|You can suppress this|For more (information|details|debugging)|While executing %|Original traceback"
-    r"|Exception raised from|\(most recent call first\)|User Stack|To execute this test|Potential framework code|Caused by: "
+    r"from user code|Set TORCH|You can suppress this|For more (information|details|debugging)|While executing %"
+    r"|Original traceback|Exception raised from|\(most recent call first\)|User Stack|To execute this test"
+    r"|Potential framework code|Caused by: "
 )
 _BOILERPLATE = re.compile(
-    r"backend='?[\w.]*'? raised( \w+)?:|(Failed running|Dynamo failed to run FX node with fake tensors:) call_\w+ .*?\*\*\{.*?\}\):( got)?"
-    r"|\b\w*(Error|Exception|Unsupported|SymNode)(:|(?=\())|The following operation failed in the TorchScript interpreter\."
-    r"|please report a bug to PyTorch|\bat 0x[0-9a-f]+|[\"']?(?<![\w.])[\w.~:-]*(?:[/\\][\w.+-]+){2,}[\"']?|^\s*Hint: .*"
+    r"backend='?[\w.]*'? raised( \w+)?:"
+    r"|(Failed running|Dynamo failed to run FX node with fake tensors:) call_\w+ .*?\*\*\{.*?\}\):( got)?"
+    r"|\b\w*(Error|Exception|Unsupported|SymNode)(:|(?=\())"
+    r"|The following operation failed in the TorchScript interpreter\.|please report a bug to PyTorch"
+    r"|\bat 0x[0-9a-f]+|[\"']?(?<![\w.])[\w.~:-]*(?:[/\\][\w.+-]+){2,}[\"']?|^\s*Hint: .*"
 )
 _EXCERPT = re.compile(r"\s*(File \"|at \S+:\d|Traceback|[~^]{2,}|def |@torch|return |frame #)")
 _COMMON = frozenset(

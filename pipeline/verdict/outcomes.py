@@ -43,44 +43,45 @@ class Obstacle:
 
 
 # These are about our machine, so they are never the bug, even when the reporter met the same.
-_ENVIRONMENT = (
-    (Lack.PACKAGE, r"No module named '(?!torch\b|functorch\b)([\w]+)|Module (onnx) is not installed|[Pp]lease install (\w+)"),
-    (Lack.HARDWARE, r"not compiled with (CUDA|XPU)|Found no (NVIDIA) driver|No (CUDA) GPUs|not linked with support for (\w+)"
-     r"|doesn't have (NCCL)|without ATen_(cuda) library|libcuda\.so|type torch\.(cuda)\.\w+ not available"
-     r"|module 'torch\._C' has no attribute '_(cuda)_|from the '(CUDA|MPS|XPU)' backend|dummy base class"),
-    (Lack.LAUNCHER, r"environment variable (\w+) expected|KeyError: '(RANK|LOCAL_RANK|WORLD_SIZE|MASTER_\w+)'"),
-    (Lack.FILE, r"No such file or directory: '([^']*)'|The provided filename (\S+) does not exist|Parent directory (\S+) does not"),
-    (Lack.TOOL, r"(No working C\+\+ compiler)|(Ninja is required)|(not yet supported for torch\.compile)|(Dynamo is not supported on)"
-     r"|(Numpy is not available)|(Temporary failure in name resolution|Network is unreachable)|(Read-only file system)"),
-)  # fmt: skip
+_ENVIRONMENT = {
+    Lack.PACKAGE: (
+        r"No module named '(?!torch\b|functorch\b)([\w]+)|Module (onnx) is not installed|[Pp]lease install (\w+)"
+    ),
+    Lack.HARDWARE: (
+        r"not compiled with (CUDA|XPU)|Found no (NVIDIA) driver|No (CUDA) GPUs|not linked with support for (\w+)"
+        r"|doesn't have (NCCL)|without ATen_(cuda) library|libcuda\.so|type torch\.(cuda)\.\w+ not available"
+        r"|module 'torch\._C' has no attribute '_(cuda)_|from the '(CUDA|MPS|XPU)' backend|dummy base class"
+    ),
+    Lack.LAUNCHER: r"environment variable (\w+) expected|KeyError: '(RANK|LOCAL_RANK|WORLD_SIZE|MASTER_\w+)'",
+    Lack.FILE: (
+        r"No such file or directory: '([^']*)'|The provided filename (\S+) does not exist"
+        r"|Parent directory (\S+) does not"
+    ),
+    Lack.TOOL: (
+        r"(No working C\+\+ compiler)|(Ninja is required)|(not yet supported for torch\.compile)"
+        r"|(Dynamo is not supported on)|(Numpy is not available)|(Read-only file system)"
+        r"|(Temporary failure in name resolution|Network is unreachable)"
+    ),
+}
 _MISSING_API = re.compile(
     r"ModuleNotFoundError|ImportError|AttributeError: (partially initialized )?module '|AttributeError: '_OpNamespace"
-    r"|AttributeError: torch\.[\w.]+ does not exist|InvalidBackend|(NotImplemented|Runtime)Error: .*(was deprecated since|is now removed)"
+    r"|AttributeError: torch\.[\w.]+ does not exist|InvalidBackend"
+    r"|(NotImplemented|Runtime)Error: .*(was deprecated since|is now removed)"
 )
 _MISSING_IN_CALL = re.compile(
     r"AttributeError: .*has no attribute|TypeError: .*(unexpected keyword|invalid combination)"
 )
+_RELAYS = ("ChildFailedError", "ProcessRaisedException", "CalledProcessError")
 _TESTING = re.compile(r"torch/testing/|unittest/|numpy/testing/|_pytest/")
 _PRECONDITION = re.compile(r"is_available|device_count|__version__|version_info")
 
 
 def failure(run: Run) -> tuple[Raised, ...]:
     """The chain of errors. For a child process or a test runner it is read from what was printed."""
-    relayed = not run.errors or run.errors[0].type in (
-        "ChildFailedError",
-        "ProcessRaisedException",
-        "CalledProcessError",
-    )
-    if not run.exit_code or not relayed:
+    if not run.exit_code or (run.errors and run.errors[0].type not in _RELAYS):
         return run.errors
-    printed = [
-        each for each in quoted_errors(run.stderr + "\n" + run.stdout) if each.frames and "Warning" not in each.type
-    ]
-    own = [
-        each
-        for each in printed
-        if each.type not in ("ChildFailedError", "ProcessRaisedException", "CalledProcessError")
-    ]
+    printed = quoted_errors(run.stderr + "\n" + run.stdout)
+    own = [each for each in printed if each.frames and "Warning" not in each.type and each.type not in _RELAYS]
     return (*(Raised(each.type, each.message, tuple(map(_local, each.frames))) for each in own), *run.errors)
 
 
@@ -118,7 +119,7 @@ def obstacle(run: Run) -> Obstacle | None:
     if not chain:
         return None
     said = [f"{each.type}: {each.message[:2000]}" for each in chain]
-    for lack, pattern in _ENVIRONMENT:
+    for lack, pattern in _ENVIRONMENT.items():
         # Of a chain's older errors, a missing module may well have been handled.
         if found := re.search(pattern, said[0] if lack != Lack.HARDWARE else "\n".join(said)):
             what = next(filter(None, found.groups()), "CUDA")
@@ -182,9 +183,9 @@ def _shows(run: Run, symptom: Symptom, threshold: float) -> bool:
         if symptom.seen or not symptom.errors:
             return True
         # The message lists graph breaks or warnings, of which one must be the reported one.
-        chain = tuple(Raised("", line) for line in [chain[0].message, *chain[0].message.split("\n")[1:40]])
-        return any(matching.matches(Raised("Unsupported", each.message), (Raised("Unsupported", line.message),), threshold)
-                   for each in symptom.errors for line in chain)  # fmt: skip
+        listed = [Raised("Unsupported", line) for line in [chain[0].message, *chain[0].message.split("\n")[1:40]]]
+        wanted = [Raised("Unsupported", each.message) for each in symptom.errors]
+        return any(matching.matches(each, [line], threshold) for each in wanted for line in listed)
     if symptom.own_assertion:
         return is_own_assertion(chain)
     if symptom.kind == SymptomKind.GRAPH_BREAK and not (symptom.errors or symptom.seen):

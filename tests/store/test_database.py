@@ -19,7 +19,8 @@ from store.store import Store
 store, repo = Store(sys.argv[1]), sys.argv[2]
 for batch in range(int(sys.argv[3])):
     evidence = {"repro": Repro("pass", "pass", "body"), "releases": (("2.6.0", Outcome.BUG),)}
-    store.findings.save([Finding(repo, batch * 20 + n, Kind.BUG, Verdict.REPRODUCES, "", **evidence) for n in range(20)])
+    numbers = range(batch * 20, batch * 20 + 20)
+    store.findings.save([Finding(repo, n, Kind.BUG, Verdict.REPRODUCES, "", **evidence) for n in numbers])
     print(batch + 1, flush=True)
 """
 

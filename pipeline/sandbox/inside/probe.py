@@ -55,7 +55,8 @@ _PARTS = {eager: 120, numpy: 60, dynamo: 240, inductor: 480, cuda: 240, gloo: 60
 
 
 def main(wanted: list[str]) -> None:
-    print(json.dumps({"version": torch.__version__, "commit": getattr(torch.version, "git_version", "")}))
+    commit = getattr(torch.version, "git_version", "")
+    print(json.dumps({"version": torch.__version__, "commit": commit, "cuda_version": torch.version.cuda or ""}))
     for part in (each for each in _PARTS if each.__name__ in wanted):
         print(json.dumps({"trying": part.__name__}))
         signal.alarm(_PARTS[part])

@@ -29,7 +29,9 @@ def own_checkout(shared_checkout, tmp_path):
 def settings_for():
     def make(*checkouts, **ci):
         verdict = {"repeats": 2, "flaky_runs": 6}
-        return load_config(environments={"discover": False}, verdict=verdict, ci={"checkouts": list(map(str, checkouts)), **ci})
+        return load_config(
+            environments={"discover": False}, verdict=verdict, ci={"checkouts": list(map(str, checkouts)), **ci}
+        )
 
     return make
 

@@ -1,4 +1,4 @@
-"""torch's own machinery expands test_templates.py, and each name must decode to the arguments that its test was given."""
+"""torch's own machinery expands test_templates.py, and each name must decode to its test's arguments."""
 
 import inspect
 import json

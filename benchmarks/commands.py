@@ -1,0 +1,62 @@
+"""Times the real command, with all the processes that it starts."""
+
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import psutil
+
+_SAMPLE_SECONDS = 1.0
+
+
+@dataclass
+class Timing:
+    seconds: float = 0.0
+    driver_mb: int = 0  # the peak resident size of the command's own process
+    total_mb: int = 0  # the peak of all its processes, with shared pages counted once
+    busy: list[tuple[float, float]] = field(default_factory=list)  # seconds since the start, and the share of all cores
+    log: list[tuple[float, str]] = field(default_factory=list)
+
+    def busy_after(self, start: str) -> float:
+        """The share of the machine's cores that was in use from the first line that begins with ``start``."""
+        since = next(at for at, line in self.log if line.startswith(start))
+        shares = [share for at, share in self.busy if at > since]
+        return sum(shares) / len(shares)
+
+
+def _megabytes(driver: psutil.Process) -> tuple[int, int]:
+    own = total = 0
+    with suppress(psutil.Error):
+        own = driver.memory_info().rss
+        for process in (driver, *driver.children(recursive=True)):
+            with suppress(psutil.Error):
+                total += process.memory_full_info().pss
+    return own >> 20, total >> 20
+
+
+def timed(*arguments: object, memory: bool = False) -> Timing:
+    timing, started = Timing(), time.monotonic()
+    command = [sys.executable, "-m", "pipeline.cli", *map(str, arguments)]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+
+    def listen() -> None:
+        for line in process.stderr or ():
+            timing.log.append((time.monotonic() - started, line))
+            print(f"  {line}", end="", file=sys.stderr)
+        process.wait()
+        timing.seconds = time.monotonic() - started
+
+    (listener := threading.Thread(target=listen)).start()
+    driver = psutil.Process(process.pid)
+    psutil.cpu_percent()
+    while listener.is_alive():
+        listener.join(_SAMPLE_SECONDS)
+        timing.busy.append((time.monotonic() - started, psutil.cpu_percent() / 100))
+        own, total = _megabytes(driver) if memory else (0, 0)
+        timing.driver_mb, timing.total_mb = max(timing.driver_mb, own), max(timing.total_mb, total)
+    if process.returncode:
+        sys.exit(f"torchscrub {arguments[0]} exited with {process.returncode}")
+    return timing

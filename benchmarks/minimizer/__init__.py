@@ -1,0 +1,1 @@
+"""The minimizer beside Shrink Ray."""

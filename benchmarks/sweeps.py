@@ -1,0 +1,70 @@
+"""A sweep of some issues, against the same sweep repeated, and against making its runs in new processes."""
+
+import argparse
+import os
+import random
+import statistics
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from benchmarks.commands import timed
+from pipeline.config import load_config
+from pipeline.sandbox.check import working_sandbox
+from pipeline.sandbox.jobs import Job
+from pipeline.verdict import outcomes
+from store.runs import Mode, Run
+from store.store import Store
+
+
+def _ending(run: Run) -> tuple[object, ...]:
+    return run.succeeded, run.signal, run.limit, [each.type for each in outcomes.failure(run)[:1]]
+
+
+def _replay_cold(store: Store, runs: list[Run]) -> tuple[float, int]:
+    """The seconds that ``runs`` take in new processes on all cores, and how many of them end as they did."""
+    environments = {each.id: each for each in store.runs.environments()}
+    jobs = [
+        Job(store.runs.script(each.key.script) or "", environments[each.key.environment], Mode.COLD, each.key.seed)
+        for each in runs
+    ]
+    config = load_config(sandbox={"cold_threads": 1})  # or the processes would fight over the cores
+    with working_sandbox(config) as sandbox, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        started = time.monotonic()
+        again = list(pool.map(sandbox.run, jobs))
+        seconds = time.monotonic() - started
+    return seconds, sum(_ending(one) == _ending(other) for one, other in zip(runs, again, strict=True))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("issues", type=Path)
+    parser.add_argument("--releases", required=True)
+    parser.add_argument("--sample", type=int, default=100, help="how many runs, chosen at random, to make again cold")
+    parser.add_argument("--store", type=Path, help="a new folder in which to keep the store")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = given.store or Path(scratch)
+        command = ("sweep", "--from", given.issues, "--releases", given.releases, "--no-minimize", "--store", folder)
+        first, second = timed(*command), timed(*command)
+        store = Store(folder)
+        findings = store.findings.get(store.findings.keys())
+        runs = store.runs.get(sorted({run for each in findings for run in each.runs}))
+        cold = [each for each in runs if each.key.mode == Mode.COLD]
+        median = statistics.median(len(each.runs) for each in findings if each.verdict.decided)
+        share = sum(each.seconds for each in cold) / sum(each.seconds for each in runs)
+        print(f"Sweep: {len(findings)} issues, {len(runs)} runs, {first.seconds:.0f} s")
+        print(f"Cores busy while running: {first.busy_after('Running'):.0%}")
+        print(f"Runs for the median decided issue: {median}")
+        print(f"Cold runs: {len(cold)}, with {share:.0%} of all runs' time")
+        print(f"Repeated: {second.seconds:.1f} s, {second.seconds / first.seconds:.1%} of the first", flush=True)
+        sample = random.Random(0).sample(runs, min(given.sample, len(runs)))
+        seconds, alike = _replay_cold(store, sample)
+        whole = seconds * len(runs) / len(sample)
+        print(f"In new processes: {seconds:.0f} s for {len(sample)} runs, of which {alike} ended alike")
+        print(f"That makes {whole:.0f} s for all, {whole / first.seconds:.1f} times the sweep")
+
+
+if __name__ == "__main__":
+    main()
