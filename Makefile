@@ -19,6 +19,8 @@ test: install
 
 # What `make test` leaves out: cluster, fault, browser and install tests.
 test-full: install
+	@which chromium chromium-browser google-chrome | grep -q . || { apt-get -qq update && apt-get -qq install chromium >/dev/null; } \
+		|| echo "The browser tests need Chromium: install the system's chromium package."
 	$(BIN)/pytest -m slow
 
 lint: install

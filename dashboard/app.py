@@ -9,7 +9,7 @@ import streamlit as st
 
 from dashboard import links, notices
 from dashboard.markup import heading, literal
-from dashboard.views import groups, issue, issues, overview, posting, releases, review, sweeps, waiting
+from dashboard.views import ci, groups, issue, issues, overview, posting, releases, review, sweeps, waiting
 from dashboard.visit import Site, Visit
 from pipeline.access import Role, Visitor, admit
 from pipeline.cli.common import maintainer
@@ -30,6 +30,7 @@ PAGES = (
     Page("overview", "Overview", ":material/dashboard:", overview.show),
     Page("releases", "Releases", ":material/bar_chart:", releases.show),
     Page("groups", "Groups", ":material/category:", groups.show),
+    Page("ci", "CI", ":material/science:", ci.show),
     Page("issues", "Issues", ":material/list:", issues.show),
     Page("review", "Review", ":material/checklist:", review.show),
     Page("posting", "Posting", ":material/send:", posting.show),

@@ -72,7 +72,8 @@ class Judge:
 
     def _dispatch(self, scripts: list[str]) -> None:
         self._running = {each for each in self._running if not each.done()}
-        needed, guessed = [], []
+        needed: list[tuple[str, int]] = []
+        guessed: list[tuple[str, int]] = []
         for script in dict.fromkeys(scripts):
             waiting = False
             for index in range(self.oracle.checks):

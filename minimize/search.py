@@ -67,7 +67,7 @@ class Search:
             self._winners = []
         while self._waiting and len(self._open) < self._window:
             chosen: list[Edit] = []
-            rivals = []
+            rivals: list[Edit] = []
             for edit in self._waiting.popleft():
                 if not conflicts(edit, self._kept):
                     (rivals if conflicts(edit, chosen) else chosen).append(edit)

@@ -41,8 +41,8 @@ def instrument(script: Script) -> str:
         elif not _is_docstring(statement):
             change = script.insert_before(statement, f"_record({script.number(statement)})")
             insertions.append((change.start, 0, change.text))
-    for node in script.find(cst.BaseExpression):
-        if _is_recorded(script, node):
+    for node in script.nodes:
+        if isinstance(node, cst.BaseExpression) and _is_recorded(script, node):
             (first, last), number = script.span(node), script.number(node)
             insertions += [(first, number, f"_record({number}, ("), (last, -1, "))")]
     pieces, position = [script.text[:start], _RECORDER], start

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 from hypothesis import settings
@@ -50,13 +51,13 @@ def store(tmp_path):
     return Store(tmp_path / "store")
 
 
+def command(folder, *arguments, env=None, **options):
+    """Runs the real command in ``folder``."""
+    line = [sys.executable, "-m", "pipeline.cli", *map(str, arguments)]
+    variables = {**os.environ, "COLUMNS": "200", **(env or {})}
+    return subprocess.run(line, cwd=folder, env=variables, capture_output=True, text=True, **options)
+
+
 @pytest.fixture
 def torchscrub(tmp_path):
-    """Runs the real command in the test's folder."""
-
-    def run(*arguments, env=None, **options):
-        command = [sys.executable, "-m", "pipeline.cli", *map(str, arguments)]
-        variables = {**os.environ, "COLUMNS": "200", **(env or {})}
-        return subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True, **options)
-
-    return run
+    return partial(command, tmp_path)

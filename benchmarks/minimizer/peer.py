@@ -54,7 +54,8 @@ def _judge(oracle: SameBug, path: Path, progress: Progress, lock: threading.Lock
     return holds
 
 
-def shrink(program: Path, script: str, oracle: SameBug, cores: int, max_runs: int, max_seconds: float) -> Progress:
+def shrink(program: Path, script: str, oracle: SameBug, cores: int, goal: int, max_seconds: float) -> Progress:
+    """Until the script has ``goal`` bytes or fewer, the time is up, or Shrink Ray ends."""
     progress, lock = Progress(), threading.Lock()
 
     class Handler(socketserver.StreamRequestHandler):
@@ -73,7 +74,9 @@ def shrink(program: Path, script: str, oracle: SameBug, cores: int, max_runs: in
         started = time.monotonic()
         peer = subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
         try:
-            while peer.poll() is None and progress.runs < max_runs and time.monotonic() - started < max_seconds:
+            while peer.poll() is None and time.monotonic() - started < max_seconds:
+                if any(length <= goal for _, length in progress.bests):
+                    break
                 time.sleep(0.2)
             progress.seconds, progress.finished = time.monotonic() - started, peer.poll() == 0
         finally:

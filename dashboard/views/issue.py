@@ -1,6 +1,6 @@
 """One issue: its verdict and evidence on the left, and what is proposed for it on the right."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import streamlit as st
 from markupsafe import Markup
@@ -8,7 +8,7 @@ from markupsafe import Markup
 from dashboard import guidance, links, rows
 from dashboard.markup import clipped, draw, facts, heading, html, is_web_address, join, pill, prose, quiet, table
 from dashboard.tables import audit_table
-from dashboard.views import issue_proposal, issue_runs, issue_script
+from dashboard.views import issue_proposal, issue_runs, issue_script, issue_test
 from dashboard.visit import Visit
 from dashboard.words import spoken, verdict_pill, when
 from store.findings import Finding, Verdict
@@ -39,20 +39,20 @@ def show(visit: Visit) -> None:
     with evidence:
         with st.container(border=True):
             draw(_verdict(visit, issue, findings))
-        names = ["Script", "Report", "Runs", "History"]
-        script, report, runs, history = st.tabs(names, key="tab", default=names[not finding.repro], on_change="rerun")
-        if script.open:
-            with script:
-                issue_script.show(visit, finding, revision)
-        if report.open:
-            with report:
-                draw(_thread(issue))
-        if runs.open:
-            with runs:
-                issue_runs.show(visit, finding)
-        if history.open:
-            with history:
-                draw(_history(visit, findings))
+        tabs: dict[str, Callable[[], None]] = {
+            "Script": lambda: issue_script.show(visit, finding, revision),
+            "Report": lambda: draw(_thread(issue)),
+            **({"Test": lambda: issue_test.show(visit, finding)} if issue_test.has_any(finding) else {}),
+            "Runs": lambda: issue_runs.show(visit, finding),
+            "History": lambda: draw(_history(visit, findings)),
+        }
+        first = "Script" if finding.repro else "Test" if finding.test else "Report"
+        for tab, fill in zip(
+            st.tabs(list(tabs), key="tab", default=first, on_change="rerun"), tabs.values(), strict=True
+        ):
+            if tab.open:
+                with tab:
+                    fill()
     with proposal:
         issue_proposal.show(visit, issue.key)
         issue_script.kind_picker(visit, finding, revision)

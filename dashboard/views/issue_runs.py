@@ -5,7 +5,7 @@ import shlex
 import streamlit as st
 
 from dashboard.markup import clipped, draw, facts, html, quiet
-from dashboard.views.issue_script import download
+from dashboard.views.scripts import download
 from dashboard.visit import Visit
 from dashboard.words import spoken
 from pipeline.textfiles import printable

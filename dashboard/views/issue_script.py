@@ -62,12 +62,8 @@ def _listing(title: str, text: str, file: str) -> None:
     with st.container(gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(title)
-            download(text, file)
+            scripts.download(text, file)
         st.code(printable(text), language="python", height=480 if text.count("\n") > 24 else "content")
-
-
-def download(text: str, file: str, label: str = "Download") -> None:
-    st.download_button(label, text, file, key=file, on_click="ignore", type="tertiary", icon=":material/download:")
 
 
 def kind_picker(visit: Visit, finding: Finding, revision: int) -> None:

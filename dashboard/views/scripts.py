@@ -1,4 +1,4 @@
-"""Showing a script with its flagged lines, and editing it."""
+"""Showing a script with its flagged lines, editing it, and offering it as a file."""
 
 from collections.abc import Sequence
 
@@ -49,3 +49,7 @@ def editor(visit: Visit, key: IssueKey, script: str, revision: int) -> None:
     if st.button("Save and run", key=f"save_{name}", type="primary", icon=":material/play_arrow:"):
         guidance.save_script(visit, text, answers)
         st.rerun()
+
+
+def download(text: str, file: str, label: str = "Download") -> None:
+    st.download_button(label, text, file, key=file, on_click="ignore", type="tertiary", icon=":material/download:")

@@ -7,10 +7,12 @@ import streamlit as st
 
 from dashboard import filters, guidance, links, rows
 from dashboard.markup import clipped, draw, heading, html, join, quiet, table
-from dashboard.views import scripts
+from dashboard.views import issue_test, scripts
 from dashboard.visit import Visit
 from dashboard.words import counted
+from pipeline.ci import patches
 from store.browse import IssueFilter
+from store.ci_tables import patched_issues
 from store.finding_tables import Unlock
 from store.findings import Finding, Ruling, Verdict
 from store.questions import Answer, Question, Topic
@@ -25,6 +27,8 @@ def show(visit: Visit) -> None:
     waiting = visit.questions.waiting()
     about = {topic: [each for each in waiting if each.topic == topic] for topic in Topic}
     packages = [each for each in visit.store.findings.unlocks() if each.verdict == Verdict.NEEDS_PACKAGES]
+    offered = visit.store.findings.get(patched_issues(visit.store.database))
+    fixes = [each for each in offered if each.patch and patches.state_of(each.patch) == patches.PatchState.WAITING]
     with st.container(key="standing"):
         guidance.progress(visit, [each.key for each in about[Topic.ANSWERED]])
     sections: dict[str, tuple[int, Callable[[], None]]] = {
@@ -32,6 +36,7 @@ def show(visit: Visit) -> None:
         "unknown authors": (len(about[Topic.AUTHOR]), lambda: _authors(visit, about[Topic.AUTHOR])),
         "missing packages": (len(packages), lambda: _packages(packages)),
         "recently confirmed": (len(about[Topic.CONFIRMED]), lambda: _confirmed(visit, about[Topic.CONFIRMED])),
+        "trivial fixes": (len(fixes), lambda: _fixes(visit, fixes)),
     }
     counts = {name: count for name, (count, _) in sections.items()}
     count, section = sections[filters.section("about", counts, max(counts, key=lambda name: counts[name] > 0))]
@@ -85,6 +90,18 @@ def held_script(visit: Visit, question: Question, finding: Finding) -> None:
             name, icon = f"{ruling}_{key}", f":material/{icon}:"
             st.button(label, name, icon=icon, disabled=editing, on_click=guidance.give, args=(visit, answers))
         st.toggle("Edit", key=f"edit_{key}")
+
+
+def _fixes(visit: Visit, findings: Sequence[Finding]) -> None:
+    st.caption("These issues are fixed, and a marker in the checkout still expects them to fail. Nothing is committed.")
+    page, part = filters.one_page(findings, _SCRIPTS_ON_A_PAGE)
+    titles = {row.key: row.title for row in visit.browser.listing_of([each.key for each in findings[part]]).rows}
+    for finding in findings[part]:
+        with st.container(border=True, gap="xsmall"):
+            links.issue_link(finding.key, titles[finding.key])
+            if finding.patch:
+                issue_test.trivial_fix(visit, finding, finding.patch)
+    filters.pager(page, len(findings), _SCRIPTS_ON_A_PAGE)
 
 
 def _packages(packages: Sequence[Unlock]) -> None:

@@ -81,11 +81,11 @@ def unroll_loops(script: Script) -> Iterator[Edit]:
         if isinstance(node, cst.For):
             for item in _first_item(script, node.iter):
                 yield (script.replace(node, f"{script.code(node.target)} = {item}\n{script.block(node.body.body)}"),)
-    for node in script.find(cst.BaseSimpleComp):  # type: ignore[type-abstract]
-        loop = node.for_in
+    for comprehension in script.find(cst.BaseSimpleComp):  # type: ignore[type-abstract]
+        loop = comprehension.for_in
         if isinstance(loop.target, cst.Name) and not loop.inner_for_in:
-            uses = [each for each in script.find(cst.Name, node.elt) if each.value == loop.target.value]
+            uses = [each for each in script.find(cst.Name, comprehension.elt) if each.value == loop.target.value]
             for item in _first_item(script, loop.iter):
-                element = script.code(node.elt, [script.replace(each, item) for each in uses])
-                listed = script.replace(node, f"[({element})]")
+                element = script.code(comprehension.elt, [script.replace(each, item) for each in uses])
+                listed = script.replace(comprehension, f"[({element})]")
                 yield (listed,)

@@ -36,7 +36,7 @@ def expand(script: Script, function: cst.FunctionDef, call: cst.Call, taken: set
             text = script.code(argument)
         else:
             taken.add(text := fresh(variable.name, taken))
-            if argument and (variable.reads or script.find(cst.Call, argument)):
+            if argument and any((variable.reads, script.find(cst.Call, argument))):
                 expansion.bindings.append(f"{text} = ({script.code(argument)})")
         if text != variable.name:
             expansion.changes += [script.replace(each, text) for each in variable.uses]
@@ -76,7 +76,7 @@ def is_straight(script: Script, function: cst.FunctionDef) -> bool:
     """Whether its body runs to its end, and means the same in another scope."""
     last = [simple(each) for each in function.body.body[-1:]]
     leaving = [each for each in script.find(cst.Return, function) if scope_of(script, each) is function]
-    special = script.find(cst.Yield, function) or script.find(cst.NameItem, function) or function.asynchronous
+    special = any((script.find(cst.Yield, function), script.find(cst.NameItem, function), function.asynchronous))
     return not special and all(each in last for each in leaving)
 
 

@@ -123,7 +123,7 @@ def drop_unrelated(script: Script) -> Iterator[Edit]:
     """Statements that share no variable with an assertion, however indirectly, and assertions beside another."""
     names = names_of(script)
     checking = [each for each in script.statements if _is_assertion(each) or isinstance(simple(each), cst.Raise)]
-    body = list(script.module.body)
+    body: list[cst.CSTNode] = list(script.module.body)
     mentioned = {each: {names.of(name) for name in script.find(cst.Name, each)} - {None} for each in body}
     related = {script.top_level(each) for each in checking}
     while more := {each for each in body if any(mentioned[each] & mentioned[one] for one in related)} - related:

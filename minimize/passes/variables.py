@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 import libcst as cst
 
@@ -120,8 +121,8 @@ def _merge_handovers(script: Script) -> Iterator[Edit]:
 
 def inline_single_uses(script: Script) -> Iterator[Edit]:
     """A value that the next statement uses once. Inputs, models and what an assertion compares keep their names."""
-    for block in (script.module, *script.find(cst.IndentedBlock)):
-        for statement, following in zip(block.body, block.body[1:], strict=False):
+    for body in (script.module.body, *(block.body for block in script.find(cst.IndentedBlock))):
+        for statement, following in pairwise(body):
             assignment = simple(statement)
             variable = names_of(script).of(sole_target(assignment))
             if not variable or not isinstance(assignment, cst.Assign) or not simple(following):

@@ -32,7 +32,7 @@ def _role(statement: ast.stmt) -> str:
     """What a statement of a check has in common with the same one for another issue."""
     if isinstance(statement, ast.Assert):
         texts = (each.value for each in ast.walk(statement.msg or statement) if isinstance(each, ast.Constant))
-        return f"assert {next(texts, '')}"
+        return f"assert {next(texts, '')!r}"
     return " ".join(sorted(source.names_bound(statement))) or ast.dump(statement)
 
 

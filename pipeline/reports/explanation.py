@@ -28,7 +28,9 @@ def print_finding(console: Console, finding: Finding, title: str, *, script: boo
 
     def code(name: str, text: str, language: str = "python") -> None:
         console.print(Text(f"\n{name}", "bold"))
-        console.print(Syntax(printable(text).rstrip(), language, "ansi_dark", word_wrap=True, padding=(0, 0, 0, 2)))
+        console.print(
+            Syntax(printable(text).rstrip(), language, theme="ansi_dark", word_wrap=True, padding=(0, 0, 0, 2))
+        )
 
     console.print(Text(one_line(title), "bold"))
     console.print(Text(f"{finding.verdict} {evidence(finding)}".rstrip(), COLOURS.get(finding.verdict, "")))

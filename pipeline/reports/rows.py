@@ -20,7 +20,7 @@ class Row:
     actions: Sequence[str] = ()
 
     def fields(self) -> dict[str, Any]:
-        """The public keys of the jsonl and csv formats, in their order. docs/input.md describes each."""
+        """The public keys of the jsonl and csv formats, in their order. docs/reports.md describes each."""
         finding, repro, symptom = self.finding, self.finding.repro, self.finding.symptom
         return {
             "repo": finding.repo,

@@ -63,7 +63,7 @@ def _fence(line: str) -> tuple[str, str, str, str] | None:
 
 def _fenced(lines: list[str], index: int, mark: str, quoted: bool) -> tuple[list[str], int, str]:
     """The lines of a block, the index after it, and any prose that follows its closing fence."""
-    body = []
+    body: list[str] = []
     for position in range(index, len(lines)):
         line = re.sub(r"^ {0,3}> ?", "", lines[position]) if quoted else lines[position]
         stripped = line.strip()

@@ -1,6 +1,7 @@
 """Gets the Python out of one block: from a session, a diff, a shell transcript, or code with output pasted in."""
 
 import ast
+import io
 import re
 import shlex
 import textwrap
@@ -103,13 +104,13 @@ def _strip_shell(snippet: Snippet) -> Snippet:
     if not source.syntax_error(text):
         return snippet
     if (inline := re.search(r"\bpython[\d.]* +-c +(?=[\"'])", text)) and not text.startswith(("import ", "from ")):
-        words = shlex.shlex(text[inline.end() :][:8000], posix=True)
+        words = shlex.shlex(rest := io.StringIO(text[inline.end() :][:8000]), posix=True)
         words.whitespace_split = True
         try:
             code = words.get_token() or ""
         except ValueError:
             return snippet
-        return _changed(snippet, [code], "strip_shell", "Took the argument of python -c.", [words.instream.read()])
+        return _changed(snippet, [code], "strip_shell", "Took the argument of python -c.", [rest.read()])
     code_lines: list[str] = []
     lines = text.split("\n")
     for index, line in enumerate(lines):

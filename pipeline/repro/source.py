@@ -56,7 +56,7 @@ def dotted(node: ast.AST) -> str:
 
 @lru_cache(maxsize=128)
 def _aliases(script: str) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for node in nodes(script):
         if isinstance(node, ast.Import):
             found |= {alias.asname: alias.name for alias in node.names if alias.asname}

@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -25,8 +26,12 @@ os.environ.update({name: os.environ.get(name, value) for name, value in _QUIET.i
 
 import ray  # noqa: E402 (it reads the variables above when it is imported)
 
+__all__ = ["ray", "ray_session"]
+
 _SECRET = re.compile(r"^(?!RAY_).*(TOKEN|SECRET|PASSWORD|CREDENTIAL|_KEY)", re.IGNORECASE)
 _TOKEN = secrets.token_hex(32)  # keeps other users of this machine out; Ray reads it once in a process
+# Ray's processes follow ours within moments, and may write a last log meanwhile.
+_JANITOR = 'read -r _; for try in 1 2 3; do [ -d "$0" ] && sleep 2 && rm -rf "$0"; done'
 _TRIES = 3  # on a busy machine the first start can time out, with Ray's files not yet in memory
 _OBJECT_STORE_BYTES = 256 << 20  # only scripts and their logs pass through; the default is a third of the memory
 _LONGEST_TEMPORARY_PATH = 20  # Ray puts sockets some 85 characters below it, and their paths end at 107
@@ -51,14 +56,26 @@ def ray_session(cpus: int = 0, address: str | None = None) -> Iterator[None]:
     if ray.is_initialized():
         yield
         return
+    with _scratch_folder() as folder:
+        try:
+            _join(address) if address else _embed(cpus, folder)
+            yield
+        finally:
+            ray.shutdown()
+
+
+@contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    """A folder that goes even if this process is killed: a shell waits for our end of a pipe to close."""
     short = len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_PATH
     folder = Path(tempfile.mkdtemp(prefix="ts-", dir=None if short else "/tmp"))
-    try:
-        _join(address) if address else _embed(cpus, folder)
-        yield
-    finally:
-        ray.shutdown()
-        shutil.rmtree(folder, ignore_errors=True)
+    nowhere = subprocess.DEVNULL
+    command = ["/bin/sh", "-c", _JANITOR, str(folder)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere, start_new_session=True):
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _embed(cpus: int, folder: Path) -> None:

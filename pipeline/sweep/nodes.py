@@ -77,7 +77,8 @@ class NodeSandbox:
         deadline = time.monotonic() + _ADMISSION_SECONDS
         while time.monotonic() < deadline:
             try:
-                site: _Site = ray.get(ray.get_actor(name).site.remote())
+                keeper: Any = ray.get_actor(name)
+                site: _Site = ray.get(keeper.site.remote())
             except (ValueError, ray.exceptions.RayActorError):
                 time.sleep(0.2)
             except UserError as error:
@@ -128,7 +129,7 @@ class Nodes:
 
 
 def _workers() -> list[dict[str, Any]]:
-    return [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+    return [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]  # type: ignore[no-untyped-call]
 
 
 def cpus_by_node() -> dict[str, int]:

@@ -1,7 +1,7 @@
 """The stages of a sweep that make runs. Each issue has a thread on the driver, which mostly waits for Ray."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
@@ -37,7 +37,7 @@ def investigate_case(case: Case, log: RunLog) -> Finding:
 
 def side_by_side(
     work: Callable[[Item], Finding], items: Sequence[Item], log: RunLog, threads: int, deadline: float
-) -> Iterator[list[Finding]]:
+) -> Generator[list[Finding]]:
     """Every `flush_seconds`, the findings that are new. Work that is unfinished at ``deadline`` is dropped."""
     pool = ThreadPoolExecutor(threads)
     waiting = {pool.submit(work, item) for item in items}

@@ -93,9 +93,9 @@ def _only_prints(finding: Finding, script: str, lab: Lab) -> Finding:
             outputs = ((then.release, then.stdout[:_LONGEST_OUTPUT]), (release, now.stdout[:_LONGEST_OUTPUT]))
             reason = f"Its output differs between {then.release} and {release}, and nothing tells which is right."
             return replace(finding, reason=reason, outputs=outputs)
-    outputs = ((release, now.stdout[:_LONGEST_OUTPUT]),) if now.stdout.strip() else ()
+    shown = ((release, now.stdout[:_LONGEST_OUTPUT]),) if now.stdout.strip() else ()
     reason = f"The script runs on {release}, but nothing in it or in the report tells the bug from correct behaviour."
-    return replace(finding, reason=reason, outputs=outputs)
+    return replace(finding, reason=reason, outputs=shown)
 
 
 def with_logs(finding: Finding, lab: Lab) -> Finding:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from pipeline.actions.drafting import draft
 from pipeline.repro.safety import review
+from store.ci import CiResult, CiTest
 from store.findings import Finding, Flag, Kind, Outcome, Repro, Symptom, SymptomKind, Verdict
 from store.issues import Author, Comment, Issue, IssueKey
 from store.runs import Capability, Environment, Mode, Raised, Run, RunKey
@@ -20,6 +21,9 @@ HOSTILE = '<img src="http://127.0.0.1:9/a.png"> ![b](http://127.0.0.1:9/b.png) <
 
 STRONG, WEAK, DISSENT, NO_BASELINE, STALE, BROKEN = (1, 2, 3), 4, 5, 6, 7, 8
 FLAGGED, STRANGERS, PACKAGE, CONFIRMED, FAULT, MARKUP = 9, (10, 11), 12, 13, 14, 15
+
+
+TEST = CiTest("test_out_abs_cpu_int8", "TestCommonCPU", "TestCommon", "test_out", "cpu", ("int8",), "abs")
 
 
 def key(number):
@@ -74,7 +78,7 @@ def findings():
         fixed(DISSENT, dissent=True, signature=None),
         tried(NO_BASELINE, Verdict.NO_BASELINE, "p..p", needs=("2.1",), runs=()),
         stopped(STALE, Verdict.NEEDS_REPRODUCTION, stale=True),
-        tried(BROKEN, Verdict.REPRODUCES, "b.pb", regressed=True, runs=()),
+        tried(BROKEN, Verdict.REPRODUCES, "b.pb", regressed=True, runs=(), test=TEST, test_result=CiResult.FAILING),
         stopped(FLAGGED, Verdict.NEEDS_REVIEW, repro=held, flags=review(RISKY)),
         *(stopped(number, Verdict.NEEDS_REVIEW, repro=REPRO, flags=stranger) for number in STRANGERS),
         stopped(PACKAGE, Verdict.NEEDS_PACKAGES, repro=REPRO, needs=("timm", "a; rm -r b")),

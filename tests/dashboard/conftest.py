@@ -1,5 +1,7 @@
 """The real app under Streamlit's AppTest, on real stores."""
 
+import html
+import re
 import shutil
 
 import pytest
@@ -45,3 +47,21 @@ def browse():
         return app
 
     return visit
+
+
+def text_of(app):
+    """What a visitor reads, without tags."""
+    kinds = ("title", "markdown", "caption", "code", "info", "warning", "error", "success")
+    markup = [each.proto.body for each in app.get("html") if "<style" not in each.proto.body]
+    plain = [html.unescape(re.sub("<[^>]*>", " ", each)) for each in markup]
+    return " ".join(" ".join([*plain, *(each.value for kind in kinds for each in app.get(kind))]).split())
+
+
+def listed(app):
+    """The numbers of the issues that the page links to by title, in order."""
+    found = (re.match(r"\*\*#(\d+)\*\*", each.proto.label) for each in app.get("page_link"))
+    return [int(each[1]) for each in found if each]
+
+
+def keys_of(widgets):
+    return [each.key for each in widgets]

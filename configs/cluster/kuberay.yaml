@@ -1,0 +1,105 @@
+# A Ray cluster for sweeps. docs/cluster.md says how to use it, and what has been checked. First:
+#   kubectl create secret generic torchscrub --from-literal=ray-token="$(openssl rand -hex 32)" \
+#       --from-literal=github-token="$(gh auth token)"
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: torchscrub-store
+spec:
+  # One machine at a time: the store relies on flock, which network file systems do not all honour.
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests: {storage: 50Gi}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: torchscrub
+data:
+  torchscrub.toml: |
+    store.path = "/store"
+    environments.releases = ["2.4", "2.6", "2.8", "2.10"]
+    environments.follow_releases = true
+    sweep.gpus = 2  # what the autoscaler can get on one node
+---
+apiVersion: ray.io/v1
+kind: RayCluster
+metadata:
+  name: torchscrub
+spec:
+  enableInTreeAutoscaling: true
+  autoscalerOptions:
+    idleTimeoutSeconds: 900  # a new node builds its environments, so it is worth keeping for a while
+    env: &ray-token
+      - name: RAY_AUTH_TOKEN
+        valueFrom:
+          secretKeyRef: {name: torchscrub, key: ray-token}
+  headGroupSpec:
+    rayStartParams:
+      num-cpus: "0"  # no issue's script runs beside the store
+    template:
+      spec:
+        securityContext: {fsGroup: 1000}
+        containers:
+          - name: head
+            image: torchscrub
+            env: *ray-token
+            resources:
+              requests: {cpu: "2", memory: 8Gi}
+              limits: {memory: 8Gi}
+            volumeMounts: &shared
+              - {name: store, mountPath: /store}
+              - {name: settings, mountPath: /etc/torchscrub}
+          # On loopback: reach it with kubectl port-forward. Only this container can post.
+          - name: dashboard
+            image: torchscrub
+            command: [torchscrub, dashboard, --config, /etc/torchscrub/torchscrub.toml]
+            env:
+              - name: GITHUB_TOKEN
+                valueFrom:
+                  secretKeyRef: {name: torchscrub, key: github-token}
+            volumeMounts: *shared
+        volumes:
+          - name: store
+            persistentVolumeClaim: {claimName: torchscrub-store}
+          - name: settings
+            configMap: {name: torchscrub}
+  workerGroupSpecs:
+    - groupName: cpu
+      minReplicas: 0
+      maxReplicas: 8
+      rayStartParams: {}
+      template:
+        spec:
+          hostUsers: false  # Kubernetes allows an unmasked /proc only in a user namespace
+          automountServiceAccountToken: false
+          containers:
+            - name: worker
+              image: torchscrub
+              env: *ray-token
+              # The sandbox makes namespaces and mounts a /proc, which the default profiles and masks forbid.
+              securityContext: &sandbox
+                seccompProfile: {type: Unconfined}
+                appArmorProfile: {type: Unconfined}
+                procMount: Unmasked
+                allowPrivilegeEscalation: false
+                capabilities: {drop: [ALL]}
+              resources:
+                requests: {cpu: "16", memory: 64Gi, ephemeral-storage: 40Gi}
+                limits: {cpu: "16", memory: 64Gi}
+    - groupName: gpu
+      minReplicas: 1  # the first node settles the ladder, and it should be the one with CUDA builds
+      maxReplicas: 2
+      rayStartParams: {}
+      template:
+        spec:
+          hostUsers: false
+          automountServiceAccountToken: false
+          containers:
+            - name: worker
+              image: torchscrub
+              env: *ray-token
+              securityContext: *sandbox
+              resources:
+                requests: {cpu: "16", memory: 64Gi, ephemeral-storage: 80Gi}
+                limits: {cpu: "16", memory: 64Gi, nvidia.com/gpu: "2"}

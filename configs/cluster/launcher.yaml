@@ -1,0 +1,58 @@
+# For Ray's cluster launcher, on AWS: `ray up configs/cluster/launcher.yaml`. See docs/cluster.md.
+# First write a token to ~/.ray/auth_token (`openssl rand -hex 32`), and push the image where the nodes can pull it.
+cluster_name: torchscrub
+max_workers: 10
+idle_timeout_minutes: 15
+
+provider:
+  type: aws
+  region: us-west-2
+
+auth:
+  ssh_user: ubuntu
+
+docker:
+  image: torchscrub
+  container_name: torchscrub
+  head_run_options:
+    - --volume torchscrub-store:/store
+  # The sandbox makes namespaces and mounts a /proc, which Docker's default profiles and masks forbid.
+  worker_run_options:
+    - --security-opt seccomp=unconfined
+    - --security-opt apparmor=unconfined
+    - --security-opt systempaths=unconfined
+
+file_mounts:
+  ~/.ray/auth_token: ~/.ray/auth_token
+
+available_node_types:
+  head:
+    resources: {CPU: 0}  # no issue's script runs beside the store
+    node_config:
+      InstanceType: m7i.xlarge
+      BlockDeviceMappings: &disk
+        - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 200}}
+  cpu:
+    min_workers: 0
+    max_workers: 8
+    resources: {}
+    node_config: {InstanceType: m7i.4xlarge, BlockDeviceMappings: *disk}
+  gpu:
+    min_workers: 1  # the first node settles the ladder, and it should be the one with CUDA builds
+    max_workers: 2
+    resources: {}
+    node_config: {InstanceType: g6.4xlarge, BlockDeviceMappings: *disk}
+head_node_type: head
+
+# The image has all that is needed, but for what the head uses to start machines.
+setup_commands: []
+head_setup_commands:
+  - pip install --user boto3
+worker_setup_commands: []
+
+head_start_ray_commands:
+  - ray stop
+  - RAY_AUTH_MODE=token ray start --head --port=6379 --autoscaling-config=~/ray_bootstrap_config.yaml
+worker_start_ray_commands:
+  - ray stop
+  - RAY_AUTH_MODE=token ray start --address=$RAY_HEAD_IP:6379

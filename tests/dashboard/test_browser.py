@@ -1,0 +1,82 @@
+"""A maintainer's whole round in Chromium, against the fake GitHub."""
+
+import http.client
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+from pipeline.sources.github.sync import fetch_issues
+from tests.dashboard import backlog
+from tests.dashboard.browser import chromium, serving
+from tests.fake_github.fixtures import NO_WAITING, as_toml
+from tests.fake_github.server import FakeGitHub
+from tests.pipeline.sweep.sweeper import wait_for
+
+pytestmark = pytest.mark.slow
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture
+def github(swept, config, monkeypatch):
+    with FakeGitHub(backlog.REPO) as fake:
+        for name, value in fake.variables.items():
+            monkeypatch.setenv(name, value)
+        fake.mirror([backlog.issue(each.number) for each in backlog.findings()])
+        fetch_issues(swept, config, backlog.REPO, [], print)
+        yield fake
+    assert not fake.violations
+
+
+def test_filter_edit_approve_in_bulk_and_post(swept, github, tmp_path):
+    (tmp_path / "quick.toml").write_text(as_toml(NO_WAITING))
+    with serving(swept.folder, "--config", tmp_path / "quick.toml") as address, chromium() as page:
+        page.goto(f"{address}/review")
+        search = page.get_by_placeholder("Search titles")
+        search.fill("autograd fixed")
+        search.press("Enter")
+        expect(page.get_by_role("button", name="Select all 2 with strong evidence")).to_be_visible()
+
+        page.get_by_role("link", name="case 3").click()
+        page.get_by_role("tab", name="Edit").click()
+        comment = page.get_by_role("textbox", name="Comment")
+        comment.fill("Gone since 2.8.0, in my own words.")
+        comment.blur()
+        page.get_by_role("button", name="Save for later").click()
+        expect(page.get_by_text("It still waits for a decision")).to_be_visible()
+
+        page.get_by_test_id("stMain").get_by_role("link", name="Review").click()
+        page.get_by_role("button", name="Select all 2 with strong evidence").click()
+        expect(page.get_by_text("2 selected")).to_be_visible()
+        page.get_by_role("button", name="Approve…").click()
+        expect(page.get_by_role("dialog")).to_contain_text("Closures 2")
+        assert not github.writes
+        page.get_by_role("button", name="Approve and post").click()
+        expect(page.get_by_text("Approved 2 proposals.")).to_be_visible()
+        page.close()  # posting goes on without the tab
+        wait_for(lambda: swept.proposals.counts()["posted"] == 2)
+
+    touched = {number: each for number, each in github.issues.items() if each.closed}
+    assert {number: (len(each.comments), each.state_reason) for number, each in touched.items()} == {
+        1: (1, "completed"),
+        3: (1, "completed"),
+    }
+    assert "no longer reproduces" in touched[1].comments[0].body
+    assert "in my own words" in touched[3].comments[0].body
+    assert len(github.writes) == 4
+
+
+def test_no_page_loads_anything_from_elsewhere_and_other_sites_are_turned_away(swept):
+    with serving(swept.folder) as address, chromium() as page:
+        asked = []
+        page.on("request", lambda request: asked.append(request.url))
+        page.goto(f"{address}/issue?number={backlog.MARKUP}")
+        page.get_by_role("tab", name="Report").click()
+        expect(page.get_by_text("image, not loaded").first).to_be_visible()
+        page.goto(f"{address}/issues")
+        expect(page.get_by_role("link", name="<img src=")).to_be_visible()
+        assert all(each.startswith((address, "data:", "blob:")) for each in asked)
+
+        connection = http.client.HTTPConnection(urlsplit(address).netloc)
+        connection.request("GET", "/", headers={"Host": "elsewhere.example"})
+        assert connection.getresponse().status == 403

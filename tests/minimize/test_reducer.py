@@ -1,0 +1,139 @@
+"""The reducer on plain Python of our own, with an oracle that runs it in this process."""
+
+import contextlib
+import io
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from minimize import order
+from minimize.judge import Budget
+from minimize.oracle import Answer
+from minimize.reducer import Limits, Options, Stop, reduce
+
+PROGRAM = """\
+import logging
+import math
+
+log = logging.getLogger("shapes")
+
+
+class Scaler:
+    def __init__(self, factor, verbose=False):
+        self.factor = factor
+        self.verbose = verbose
+
+    def describe(self):
+        return f"scales by {self.factor}"
+
+    def apply(self, value):
+        if self.verbose:
+            log.info("applying")
+        return math.sqrt(value * self.factor)
+
+
+def main():
+    scaler = Scaler(-1)
+    results = []
+    for value in [640, 480]:
+        results.append(scaler.apply(value))
+    print(results)
+
+
+if __name__ == "__main__":
+    main()
+"""
+
+
+@dataclass
+class Raises:
+    kind: type
+    asked: list = field(default_factory=list)
+    errors: list = field(default_factory=list)
+    checks = 1
+
+    def admits(self, script):
+        return True
+
+    def check(self, script, index):
+        self.asked.append(script)
+        try:
+            exec(script, {"__name__": "__main__", "print": lambda *_: None})
+        except Exception as error:  # noqa: BLE001 (a candidate may raise anything)
+            self.errors.append(type(error))
+            return Answer(type(error) is self.kind)
+        return Answer(False)
+
+    def observe(self, script):
+        return subprocess.run([sys.executable, "-S", "-c", script], capture_output=True, text=True).stdout
+
+
+def reduced(script, oracle, workers=1, runs=2000, **options):
+    with ThreadPoolExecutor(workers) as pool, contextlib.redirect_stderr(io.StringIO()):
+        return reduce(script, oracle, pool, Options(Budget(runs, 600), 4, workers=workers, **options))
+
+
+def test_a_program_comes_down_to_its_failing_call():
+    result = reduced(PROGRAM, Raises(ValueError))
+    assert (result.script, result.stop) == ("import math\nmath.sqrt(-1)\n", Stop.EXHAUSTED)
+
+
+def test_no_text_is_run_twice_and_none_with_an_undefined_name():
+    reduced(PROGRAM, oracle := Raises(ValueError))
+    assert len(set(oracle.asked)) == len(oracle.asked)
+    assert NameError not in oracle.errors
+
+
+def test_the_number_of_workers_changes_nothing():
+    assert (
+        reduced(PROGRAM, Raises(ValueError), 1).history
+        == reduced(PROGRAM, Raises(ValueError), 5, speculate=True).history
+    )
+
+
+def test_a_budget_ends_the_search_with_the_best_so_far():
+    result = reduced(PROGRAM, Raises(ValueError), runs=3)
+    assert result.stop == Stop.BUDGET and len(result.script) < len(PROGRAM)
+    assert Raises(ValueError).check(result.script, 0).holds
+
+
+def test_a_script_that_is_small_already_costs_no_run():
+    result = reduced("import math\nvalue = -1\nmath.sqrt(value)\n", Raises(ValueError), limits=Limits(8, 20, 2))
+    assert (result.stop, result.runs) == (Stop.MINIMAL, 0)
+
+
+@pytest.mark.parametrize(("base", "size"), [("torch.Tensor", 2), ("Other", 4)])
+def test_what_a_tensor_subclass_must_define_does_not_count(base, size):
+    script = f"import torch\n\nclass Mine({base}):\n    def __torch_function__(*given):\n        return 1\nMine()\n"
+    assert order.size(script) == size
+
+
+STATEMENTS = st.sampled_from(
+    [
+        "a = b + 1",
+        "b = [a, 2][0] * 3",
+        "for turn in range(2):\n    a += turn",
+        "if a > 2:\n    b = a\nelse:\n    a = 7",
+        "def twice(value, by=2):\n    return value * by\na = twice(b)",
+        "class Box:\n    def __init__(self, item):\n        self.item = item\nb = Box(a).item",
+        "try:\n    a = int('x')\nexcept ValueError:\n    b = 5",
+        "a, b = b, a",
+        "b = sum(each for each in (a, b))",
+    ]
+)
+
+
+@settings(max_examples=15)
+@given(st.lists(STATEMENTS, max_size=5))
+def test_every_step_is_simpler_and_keeps_the_bug(statements):
+    script = "\n".join(["a = 1", "b = 2", *statements, "divmod(a + b, 0)", ""])
+    history = reduced(script, Raises(ZeroDivisionError)).history
+    assert all(Raises(ZeroDivisionError).check(each, 0).holds for each in history)
+    steps = [order.complexity(each) for each in history[1:]]
+    assert steps == sorted(set(steps), reverse=True)
+    assert order.size(history[-1]) <= 2

@@ -1,0 +1,85 @@
+"""Real bugs beside the easier failures that a reducer could slip to. Ray's actors make the runs."""
+
+import json
+
+import pytest
+
+from pipeline.config import load_config
+from pipeline.minimizing.calibration import NotMinimizable, Subject
+from pipeline.minimizing.minimizer import minimize
+from pipeline.sandbox.jobs import Job
+from pipeline.sweep.cluster import ray_session
+
+PADDING = """\
+import torch
+from torch import nn
+embed = nn.Linear(64, 32)
+hidden = embed(torch.randn(16, 64)).relu().detach()
+"""
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_cpu():
+    with ray_session(cpus=1):
+        yield
+
+
+@pytest.fixture
+def shrink(sandbox, config):
+    return lambda *subject, settings=config: minimize(Subject(*subject), sandbox, settings, thorough=True)
+
+
+def test_the_result_still_passes_on_the_good_release_and_is_the_same_for_any_number_of_actors(shrink, ladder, sandbox):
+    script = (
+        PADDING + "prediction = hidden.to(torch.bfloat16)\nloss = nn.functional.mse_loss(prediction, prediction * 2)\n"
+    )
+    one, three = (shrink(script, ladder[0], ladder[-1], settings=load_config(minimize={"actors": n})) for n in (1, 3))
+    assert one.script == three.script and "embed" not in one.script
+    assert sandbox.run(Job(one.script, ladder[-1])).succeeded
+    assert "bfloat16 (passes in float32)" in one.conditions
+
+
+def test_a_wrong_result_keeps_its_assertion_and_its_cause(shrink, ladder):
+    script = PADDING + (
+        "broken = hidden[0] * float('nan')\nshrunk = nn.functional.softshrink(broken)\nassert shrunk.isnan().all()\n"
+    )
+    small = shrink(script, ladder[0], ladder[-1]).script
+    assert all(word in small for word in ("softshrink", "nan", "assert ")) and "embed" not in small
+
+
+def test_a_compiler_bug_does_not_become_a_wrong_call(shrink, current, sandbox):
+    script = PADDING + (
+        "def step(x):\n    y = x.sin() * 2\n    print('step')\n    return y.sum()\n"
+        "torch.compile(step, backend='aot_eager', fullgraph=True)(hidden)\n"
+    )
+    result = shrink(script, current)
+    assert 'backend="eager"' in result.script and "print(" in result.script and "sin" not in result.script
+    assert "torch.compile (passes in eager mode)" in result.conditions
+
+
+@pytest.mark.slow
+def test_a_flaky_bug_keeps_its_rate(shrink, current, sandbox):
+    def rate(text):
+        return sum(not sandbox.run(Job(text, current, seed=seed)).succeeded for seed in range(20))
+
+    script = (
+        PADDING + "x = torch.randn(2, 64)\nsimilarity = torch.cosine_similarity(x, x)\nassert similarity.max() <= 1\n"
+    )
+    small = shrink(script, current).script
+    assert "embed" not in small and "cosine_similarity" in small
+    assert 20 > rate(small) >= 0.75 * rate(script)
+
+
+def test_a_script_that_passes_is_refused_with_what_to_do(shrink, current):
+    with pytest.raises(NotMinimizable, match="make the script assert"):
+        shrink(PADDING, current)
+
+
+@pytest.mark.slow
+def test_the_command_prints_json_and_leaves_the_file_alone(torchscrub, tmp_path, ladder):
+    text = PADDING + "frames = hidden.to(torch.uint16)\nframes + 12\n"
+    (tmp_path / "depth.py").write_text(text)
+    result = json.loads(torchscrub("minimize", "depth.py", "--release", "2.13", "--thorough", "--json").stdout)
+    assert {"script", "runs", "seconds", "conditions"} <= set(result)
+    assert "uint16" in result["script"] and "embed" not in result["script"]
+    assert (tmp_path / "depth.py").read_text() == text

@@ -1,0 +1,56 @@
+"""Sweep after sweep on one store."""
+
+import shutil
+
+import pytest
+
+from pipeline.sweep.locking import sweeping
+from tests.pipeline.sweep.sweeper import BACKLOG, BROKEN, FIXED, record, wait_for
+
+
+def redone(sweeper):
+    store = sweeper.store
+    return [key.number for key in store.findings.keys() if len(store.findings.history(key)) > 1]  # noqa: SIM118
+
+
+@pytest.mark.slow
+def test_only_an_edited_issue_is_done_again(sweeper, undisturbed):
+    shutil.copytree(undisturbed.store_folder, sweeper.store_folder)
+    sweeper.sweep(issues=[record(1, BROKEN), {**BACKLOG[1], "labels": ["triaged"]}, *BACKLOG[2:]])
+    assert (redone(sweeper), sweeper.findings()[1][0]) == ([1], "reproduces")
+    assert "Was fixed, and is broken again (1)" in (sweeper.store_folder / "digests/sweep-2.md").read_text()
+
+
+@pytest.mark.slow
+def test_an_issue_that_was_closed_as_fixed_is_tested_on_a_new_release(sweeper):
+    comes_back = ("if not torch.__version__.startswith('2.6'):\n    " + BROKEN[0], *BROKEN[1:])
+    issues = [record(1, comes_back), record(2, FIXED)]
+    sweeper.sweep(issues=issues, releases="2.4.1,2.6.0")
+    assert [each[0] for each in sweeper.findings().values()] == ["fixed", "fixed"]
+    sweeper.sweep(issues=[{**each, "state": "closed"} for each in issues], releases="2.4.1,2.6.0,2.8.0")
+    assert [each[0] for each in sweeper.findings().values()] == ["reproduces", "fixed"]
+    assert "Was fixed, and is broken again (1)" in (sweeper.store_folder / "digests/sweep-2.md").read_text()
+
+
+@pytest.mark.slow
+def test_a_budget_leaves_the_rest_to_the_next_sweep(sweeper, undisturbed):
+    sweeper.sweep("--budget", "1s")
+    assert "The budget ran out" in sweeper.log
+    assert "not_run" in [each[0] for each in sweeper.findings().values()]
+    sweeper.sweep()
+    assert sweeper.findings() == undisturbed.findings()
+
+
+def test_every_sweeps_again_and_reads_the_file_anew(sweeper):
+    sweeper.start("--every", "1s", "--no-run", issues=BACKLOG[:1])
+    wait_for(sweeper.findings)
+    (sweeper.folder / "new.json").write_text('[{"number": 9}]')
+    (sweeper.folder / "new.json").replace(sweeper.folder / "issues.json")
+    assert set(wait_for(lambda: 9 in (found := sweeper.findings()) and found)) == {1, 9}
+
+
+def test_a_second_sweep_on_one_store_is_refused(sweeper):
+    with sweeping(sweeper.store, alone=True):
+        sweeper.start("--no-run")
+        sweeper.finish(2)
+    assert "Another sweep is running" in sweeper.log

@@ -1,0 +1,26 @@
+import pytest
+
+from pipeline.config import load_config
+from pipeline.errors import UserError
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_changes_only_the_keys_that_it_names(tmp_path, encoding):
+    (tmp_path / "own.toml").write_bytes("[sandbox]\r\nseconds = 7\r\n".encode(encoding))
+    assert load_config(tmp_path / "own.toml") == load_config(sandbox={"seconds": 7}) != load_config()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[sandbox]\nsecond = 7", r"did you mean sandbox.seconds\?"),
+        ("[sandbox]\nseconds = -1", "sandbox.seconds: input should be greater than 0"),
+        ("[sandbox\n", "not valid TOML"),
+        ("#" * 2**21, "larger than the limit"),
+    ],
+    ids=["misspelt", "out of range", "not TOML", "too large"],
+)
+def test_a_mistake_is_named(tmp_path, text, cause):
+    (tmp_path / "own.toml").write_text(text)
+    with pytest.raises(UserError, match=cause):
+        load_config(tmp_path / "own.toml")

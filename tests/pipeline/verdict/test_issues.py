@@ -1,0 +1,53 @@
+"""Small issues, one for each repair, symptom and trap, from their text to a verdict on real releases.
+
+Each table of issues/*.toml is an issue in the keys of GitHub's REST API, and `expect` is what its finding must say.
+Where no real bug has the history that a trap needs, the script acts one out by looking at torch's version.
+"""
+
+import json
+import tomllib
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from pipeline.config import load_config
+from pipeline.reports.rows import Row
+from pipeline.sources.records import issue_from
+from pipeline.triage.triage import Context, triage
+from pipeline.verdict.investigation import investigate
+from pipeline.verdict.lab import Lab
+
+NOW = datetime(2026, 8, 1, tzinfo=UTC)
+ISSUES = {
+    f"{file.stem}.{name}": record
+    for file in sorted((Path(__file__).parent / "issues").glob("*.toml"))
+    for name, record in tomllib.loads(file.read_text()).items()
+}
+
+
+@pytest.fixture(scope="module")
+def findings(request, ladder, sandbox):
+    """Those of the selected tests, worked out two at a time."""
+
+    def find(record):
+        config = load_config(**record.get("settings", {}))
+        limited = replace(sandbox, config=config.sandbox)
+        case = triage(issue_from({"number": 1, "user": "reporter", **record}), Context(NOW), config)
+        releases = [each for each in ladder if each.release in record.get("releases", ["2.4.1", "2.13.0"])]
+        lab = Lab(releases, limited, case.setting.around)
+        return investigate(case, lab, config.verdict) if case.candidates else case.finding
+
+    names = [item.callspec.params["name"] for item in request.session.items if item.module is request.module]
+    with ThreadPoolExecutor(2) as pool:
+        yield {name: pool.submit(find, ISSUES[name]) for name in names}
+
+
+@pytest.mark.parametrize("name", ISSUES)
+def test_the_finding_is_as_expected(findings, name):
+    found = json.loads(json.dumps(Row(findings[name].result()).fields()))
+    expected = dict(ISSUES[name]["expect"])
+    assert expected.pop("says", "") in " ".join([found["reason"], *found["notes"]]), found
+    assert {key: found[key] for key in expected} == expected, found

@@ -1,0 +1,52 @@
+"""torchscrub as its users install it: outside the checkout, from a wheel or from a git URL."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from uv import find_uv_bin
+
+ROOT = Path(__file__).parents[1]
+SHIPPED = ("store", "minimize", "pipeline", "dashboard", "configs", "examples", "pyproject.toml", "README.md")
+
+
+def run(*line, cwd):
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    done = subprocess.run(list(map(str, line)), cwd=cwd, env=variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("repository")
+    for name in SHIPPED:
+        if (ROOT / name).is_dir():
+            shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+        else:
+            shutil.copy(ROOT / name, folder)
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "All"]):
+        run("git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", *arguments, cwd=folder)
+    return folder
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_demo_runs_after_installing(source, repository, tmp_path, tmp_path_factory, ladder):
+    uv, requirement = find_uv_bin(), f"git+{repository.as_uri()}"
+    if source == "wheel":
+        run(uv, "build", "--wheel", "--python", sys.executable, "--out-dir", tmp_path, cwd=repository)
+        [requirement] = tmp_path.glob("*.whl")
+    run(uv, "venv", "--python", sys.executable, "venv", cwd=tmp_path)
+    run(uv, "pip", "install", "--python", "venv/bin/python", requirement, cwd=tmp_path)
+    # One store for both, so that the second need not make all the runs again. The file below shows that it can.
+    store = tmp_path_factory.getbasetemp() / "installed-store"
+    shown = run(tmp_path / "venv/bin/torchscrub", "demo", "--no-minimize", "--store", store, cwd=tmp_path)
+    assert "fixed in 2.6.0" in shown and "reproduces" in shown
+    (tmp_path / "new.py").write_text(f"import torch\ntorch.ones(6).view({len(source)} + 1)\n")
+    assert "reproduces" in run(
+        tmp_path / "venv/bin/torchscrub", "bisect", "new.py", "--releases", "2.13.0", cwd=tmp_path
+    )
