@@ -88,7 +88,7 @@ class Analytics:
     def groups(self) -> list[Group]:
         """`EVERYTHING`, then each group that has a decided issue. Empty when the store has no issue."""
         query = """SELECT dimension, name FROM issue_groups LEFT JOIN counted_findings USING (repo, number)
-                   WHERE decided OR dimension = 'all' GROUP BY ALL ORDER BY dimension <> 'all', dimension, name"""
+                   WHERE decided OR dimension = 'all' GROUP BY 1, 2 ORDER BY dimension <> 'all', dimension, name"""
         with self._database.connect() as connection:
             return [Group(Dimension(dimension), name) for dimension, name in connection.execute(query).fetchall()]
 

@@ -12,7 +12,7 @@ _SMALL = 1024
 # A fork has already read its variables, shares one hash seed, runs one thread, and skips the interpreter's shutdown.
 _COLD = re.compile(
     r"\benviron\b(?!\[.(MASTER_|RANK|WORLD_SIZE|LOCAL_RANK)|\.get\()|putenv|set_num_(interop_)?threads|get_num_threads"
-    r"|sys\.modules|\bhash\(|importlib\.reload|__del__|\bgc\.get_"
+    r"|sys\.modules|\bhash\((?!id\()|importlib\.reload|__del__|\bgc\.get_"
 )
 
 
@@ -21,6 +21,11 @@ def needs_cold(script: str) -> bool:
     code = re.sub(r"(?m)^\s*#.*", "", script)
     only_imports = all(isinstance(each, source.Import) for each in source.tree(script).body)
     return bool(_COLD.search(code)) or only_imports
+
+
+def is_random(script: str) -> bool:
+    """Whether another seed could give it other values."""
+    return bool(re.search(r"rand|make_tensor|\bnn\.(?!Module|functional)", script)) and "manual_seed" not in script
 
 
 def accelerator(script: str) -> str | None:

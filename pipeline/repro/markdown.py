@@ -135,6 +135,6 @@ def _inside_traceback(prose: list[str]) -> bool:
 def inline_code(prose: str) -> list[str]:
     """What stands between backticks or double quotes, and in block quotes."""
     spans = re.findall(
-        r"`([^`]{8,1000})`|[\"\u201c]([^\"\u201d\n]{16,300})[\"\u201d]|^> ?(.{16,1000})$", prose, re.MULTILINE
+        r"`([^`\n]{1,1000})`|[\"\u201c]([^\"\u201d\n]{1,300})[\"\u201d]|^> ?(.{16,1000})$", prose, re.MULTILINE
     )
     return ["".join(span).strip() for span in spans]

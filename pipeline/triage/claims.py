@@ -85,6 +85,7 @@ _SOUNDS_LIKE_ERROR = re.compile(
     r"|unexpected|must (be|have)|but (got|found)|has type|no attribute)\b",
     re.IGNORECASE,
 )
+_COLLECTED = re.compile(r"Collecting environment information|Is debug build:")  # by collect_env.py
 _BREAK_REASON = re.compile(r"(?:Graph [bB]reak(?: Reason)?|\bReason): (?:Unsupported: )?(.{8,500})")
 _VARIABLE = re.compile(r"\b((?:TORCH|PYTORCH|OMP|MKL|ATEN|ONEDNN|DNNL|KMP)\w{2,60})=[\"']?([\w.,:+-]{0,80}\w)")
 _ONLY_LOGS = re.compile("LOG|VERBOSE|DEBUG|TRACE|_DSA$|PRINT|_DIR$|ARCH_LIST|VERSION")
@@ -124,7 +125,8 @@ def _own_words(posts: Sequence[Post]) -> str:
 
 def _untyped_errors(title: str, posts: Sequence[Post], outputs: Sequence[str]) -> list[Raised]:
     """Messages that were pasted without their class."""
-    lines = [line.lstrip("> ") for output in outputs for line in output.split("\n", 40)[:40]]
+    said = [output for output in outputs if not _COLLECTED.search(output[:2000])]
+    lines = [line.lstrip("> ") for output in said for line in output.split("\n", 40)[:40]]
     lines += [span for text in (title, *(post.prose[:_LONGEST_PROSE] for post in posts)) for span in inline_code(text)]
     messages = {line[:500]: None for line in lines if len(line.split()) >= 4 and _SOUNDS_LIKE_ERROR.search(line[:500])}
     return [Raised("", message) for message in list(messages)[:_MOST_UNTYPED]]

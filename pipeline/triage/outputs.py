@@ -17,6 +17,7 @@ _VALUE_START = re.compile(r"[\w.]*[(\[{]")
 _LOG_LINE = re.compile(
     r"\s*(\$ |\[?[EWIV]\d{4} |\[\d+/\d+\]|\[\d{4}-|\.\.\.$|\(\.\.\.\)|\S+\.py:\d+: |warnings\.warn|Process finished)"
 )
+_ANNOTATION = re.compile(r"(?<=\S)\s{1,80}(# |<[-=]{1,9} ).*")  # what an author writes beside a line of output
 _LONGEST = 6000
 
 
@@ -46,7 +47,8 @@ def read_outputs(candidate: Candidate) -> Outputs:
     for block in candidate.outputs:
         lead = block.lead[-120:].lower().split(". ")[-1]
         if len(block.text) < _LONGEST and all(each.type.endswith("Warning") for each in quoted_errors(block.text)):
-            text = "\n".join(line for line in block.text.split("\n") if line.strip() and not _LOG_LINE.match(line))
+            lines = [line for line in block.text.split("\n") if line.strip() and not _LOG_LINE.match(line)]
+            text = "\n".join(_ANNOTATION.sub("", line) for line in lines)
             pasted.append((bool(_RIGHT.search(lead)) and not _WRONG.search(lead.split("\n")[-1]), text))
 
     def chosen(right: bool) -> str:

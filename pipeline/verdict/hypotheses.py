@@ -84,7 +84,7 @@ def _quoted_error(subject: Subject) -> Iterator[Hypothesis]:
         return
     last = errors[-1]
     kind = SymptomKind.GRAPH_BREAK if last.type == "Unsupported" else SymptomKind.EXCEPTION
-    exact = Claim.WORDING in subject.claims.in_title
+    exact = Claim.WORDING in subject.claims
     symptom = Symptom(kind, matching.headline([last]).removeprefix(": "), errors=errors, exact=exact)
     for form in subject.forms:
         yield Hypothesis(form, symptom)

@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from pipeline.config.sweeping import VerdictConfig
 from pipeline.releases.versions import series
-from pipeline.repro import comparisons
+from pipeline.repro import comparisons, demands
 from pipeline.triage.claims import Claim
 from pipeline.triage.triage import Case, held_for_review
 from pipeline.verdict import hypotheses, judging, outcomes, undecided
@@ -22,6 +22,7 @@ from store.findings import Finding, Kind, Outcome, Verdict
 
 # Of several undecided scripts, the one whose verdict comes first here speaks for the issue.
 _MOST_TELLING = (Verdict.NEEDS_PACKAGES, Verdict.NEEDS_HARDWARE, Verdict.NEEDS_FILES, Verdict.DIFFERENT_ERROR)
+_MOST_RESEEDED = 2
 
 
 @dataclass
@@ -33,6 +34,7 @@ class _Script:
 
 def investigate(case: Case, lab: Lab, config: VerdictConfig) -> Finding:
     case = replace(case, finding=replace(case.finding, current=lab.release(lab.current)))
+    lab.expects_hang = Claim.HANG in case.claims.in_title
     scripts: list[_Script] = []
     found: Finding | None = None
     for script, trial, place in _sightings(case, scripts, lab, config):
@@ -75,6 +77,12 @@ def _sightings(
     for script in (each for each in scripts if not _is_stuck(each)):
         for trial in start(script, hypotheses.learned(script.subject)):
             yield script, trial, next(place for place in lab.near if trial.probe([place]) == [Outcome.BUG])
+    # So far each release has had one seed, with which a bug may happen not to show.
+    seeds = config.flaky_runs if Claim.INTERMITTENT in case.claims else 2 * config.repeats
+    for script, trial in (each for each in unseen[:_MOST_RESEEDED] if demands.is_random(each[1].script)):
+        for place in dict.fromkeys((lab.current, lab.outward[0])):
+            if trial.outcome(place) == Outcome.PASS and Outcome.BUG in trial.sample([place], range(seeds)):
+                yield script, trial, place
     # A fork can hide a bug. Before anyone is told that it showed nowhere, new processes get a try.
     for script, trial in unseen[:1]:
         for place in dict.fromkeys((lab.current, lab.outward[0])):

@@ -8,7 +8,11 @@ from packaging.version import Version
 from pipeline.releases.versions import series
 from pipeline.repro import demands
 from pipeline.sandbox.jobs import Job, Runner
-from store.runs import Environment, Mode, Run, RunKey
+from store.issues import digest
+from store.runs import Environment, Limit, Mode, Run, RunKey
+
+# For a script that has both hung and ended: a multiple of its slowest ending, and time for a cold import of torch.
+_PATIENCE_FACTOR, _PATIENCE_SECONDS = 5, 10
 
 
 class Lab:
@@ -18,6 +22,7 @@ class Lab:
         self.ladder = ladder
         self.current = len(ladder) - 1
         self._runner, self._around, self._gpus = runner, around, gpus
+        self.expects_hang = False  # then only the full time limit tells the bug
         self._made: dict[RunKey, Run] = {}
 
     def release(self, place: int) -> str:
@@ -51,7 +56,17 @@ class Lab:
         environment = self.ladder[place]
         if gpus:  # so that no run without a GPU is taken for this one
             environment = replace(environment, id=f"{environment.id}+gpu")
-        return Job(script, environment, mode, attempt if seed is None else seed, attempt, gpus)
+        return Job(script, environment, mode, attempt if seed is None else seed, attempt, gpus, self._patience(script))
+
+    def _patience(self, script: str) -> float | None:
+        """A shorter time limit, so that a script which hangs on many releases costs the full one only once."""
+        name = digest(script)
+        runs = [run for key, run in self._made.items() if key.script == name]
+        ended = [run.seconds for run in runs if not run.limit]
+        limits = [run.limit_value or 0 for run in runs if run.limit == Limit.TIME]
+        if self.expects_hang or not ended or not limits:
+            return None
+        return min(max(limits), _PATIENCE_SECONDS + _PATIENCE_FACTOR * max(ended))
 
     def make(self, jobs: Sequence[Job]) -> list[Run]:
         """Runs ``jobs`` side by side."""

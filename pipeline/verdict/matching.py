@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
+from pipeline.triage.tracebacks import quoted_errors
 from store.runs import Frame, Raised
 
 SCRIPT = "repro.py"
@@ -13,6 +15,8 @@ _WRAPPERS = frozenset({
     "UserError", "ProcessRaisedException", "ChildFailedError", "UncapturedHigherOrderOpError",
 })  # fmt: skip
 GRAPH_BREAKS = frozenset({"Unsupported", "UserError", "ArgsMismatchError", "SkipFrame", "UncapturedHigherOrderOpError"})
+# torch keeps moving errors from RuntimeError to subclasses of it.
+_RUNTIME = frozenset({"RuntimeError", "NotImplementedError", "LinAlgError", "AcceleratorError", "DistBackendError"})
 _ADVICE = re.compile(
     r"from user code|Set TORCH|You can suppress this|For more (information|details|debugging)|While executing %"
     r"|Original traceback|Exception raised from|\(most recent call first\)|User Stack|To execute this test"
@@ -79,7 +83,7 @@ def _share(wanted: set[str], found: set[str]) -> float:
 def _has_class(quoted: Raised, chain: Sequence[Raised]) -> bool:
     if quoted.type in _WRAPPERS or any(quoted.type == each.type or f"{quoted.type}" in each.message for each in chain):
         return True
-    return quoted.type in GRAPH_BREAKS and any(each.type in GRAPH_BREAKS for each in chain)
+    return any(quoted.type in kin and each.type in kin for kin in (GRAPH_BREAKS, _RUNTIME) for each in chain)
 
 
 def matches(quoted: Raised, chain: Sequence[Raised], threshold: float, exact: bool = False) -> bool:
@@ -100,9 +104,10 @@ def matches(quoted: Raised, chain: Sequence[Raised], threshold: float, exact: bo
     best = max((_share(wanted, each) for each in found), default=0.0)
     if not _has_class(quoted, chain):
         return best == 1 and len(wanted) > 2 * _TELLING_WORDS  # only the class has changed
-    if len(wanted) <= _TELLING_WORDS:
-        return best == 1 and bool(quoted.type)
-    return best >= threshold or (best >= threshold * 2 / 3 and any(_same_place(quoted, each) for each in chain))
+    placed = any(_same_place(quoted, each) for each in chain)
+    if len(wanted) <= _TELLING_WORDS:  # of so few, only the frames can make up for one, such as a class of the script
+        return bool(quoted.type) and (best == 1 or (placed and best > 0.5))
+    return best >= threshold or (placed and best >= threshold * 2 / 3)
 
 
 def script_line(chain: Sequence[Raised]) -> str:
@@ -140,10 +145,15 @@ def headline(chain: Sequence[Raised]) -> str:
     """One line for a person."""
     error = chain[0]
     lines = [line for line in error.message.split("\n") if line.strip()]
-    text = next((line for line in lines if lines_of(line) and not line.rstrip().endswith(":")), "")
+    if "Traceback (most recent call last)" in error.message and (relayed := quoted_errors(error.message)):
+        lines = f"{relayed[-1].type}: {relayed[-1].message}".split("\n")  # from a worker, a thread or TorchScript
+    telling = [line for line in takewhile(lambda line: not _EXCERPT.match(line), lines) if lines_of(line)]
+    telling = telling or [line for line in lines if lines_of(line)]
+    text = next((line for line in telling if not line.rstrip().endswith(":")), "".join(telling[:1]))
     if not lines_of(error.message) and (frame := innermost(error) or next(reversed(error.frames), None)):
         text = f"{frame.code} (in {frame.function})"
-    return f"{error.type}: {' '.join((text or ' '.join(lines)).split())}".rstrip(": ")[:300]
+    text = " ".join((text or " ".join(lines)).split()).removeprefix(f"{error.type}: ")
+    return f"{error.type}: {text}".rstrip(": ")[:300]
 
 
 def signature(chain: Sequence[Raised]) -> str | None:

@@ -35,7 +35,7 @@ def swept(swept_once, tmp_path):
 def browse():
     """Opens a page as a new visitor. ``settings`` are sections of the config, and other keywords go in the address."""
 
-    def visit(store, page, *, settings=None, user=None, config_file=None, **query):
+    def visit(store, page, /, *, settings=None, user=None, config_file=None, **query):
         sections = {"actions": {"maintainer": "first"}, **(settings or {})}
         site = Site(store, load_config(config_file, **sections), config_file)
         app = AppTest.from_function(_script, args=(site,), default_timeout=60)

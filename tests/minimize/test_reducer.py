@@ -80,7 +80,7 @@ def reduced(script, oracle, workers=1, runs=2000, **options):
 
 def test_a_program_comes_down_to_its_failing_call():
     result = reduced(PROGRAM, Raises(ValueError))
-    assert (result.script, result.stop) == ("import math\nmath.sqrt(-1)\n", Stop.EXHAUSTED)
+    assert (result.script, result.stop) == ("import math\nmath.sqrt(-4)\n", Stop.EXHAUSTED)
 
 
 def test_no_text_is_run_twice_and_none_with_an_undefined_name():

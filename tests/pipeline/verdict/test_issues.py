@@ -49,5 +49,5 @@ def findings(request, ladder, sandbox):
 def test_the_finding_is_as_expected(findings, name):
     found = json.loads(json.dumps(Row(findings[name].result()).fields()))
     expected = dict(ISSUES[name]["expect"])
-    assert expected.pop("says", "") in " ".join([found["reason"], *found["notes"]]), found
-    assert {key: found[key] for key in expected} == expected, found
+    assert expected.pop("says", "") in " ".join([found["reason"], *found["notes"]])
+    assert {key: found[key] for key in expected} == expected, found["reason"]
