@@ -11,7 +11,7 @@ from minimize.tidy import parse
 from minimize.values import FACTORIES, RANDOM_FACTORIES
 
 _WEIGHTS: dict[type[ast.AST], int] = {
-    ast.ClassDef: 20, ast.FunctionDef: 14, ast.For: 12, ast.While: 12, ast.comprehension: 8, ast.Try: 6,
+    ast.ClassDef: 20, ast.FunctionDef: 14, ast.For: 18, ast.While: 12, ast.comprehension: 8, ast.Try: 6,
     ast.Call: 3, ast.arg: 2, ast.keyword: 1, ast.alias: 1, ast.Import: 0, ast.ImportFrom: 0, ast.Pass: 0,
 }  # fmt: skip
 _STATEMENT = 4

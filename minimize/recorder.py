@@ -17,7 +17,7 @@ def _make_recorder():
             if value.is_floating_point() and not value.isfinite().all():
                 unusual = "nan" if value.isnan().any() else "inf" if value.max() > 1e4 else "-inf"
             elif "int" in str(value.dtype):
-                extremes = [int(value.min()), int(value.max())]
+                extremes = [int(value.long().min()), int(value.long().max())]  # most unsigned types have no min
         shape = [int(size) for size in value.shape]
         return [shape, str(value.dtype)[6:], int(value.requires_grad), value.device.type, extremes, unusual]
 

@@ -1,7 +1,7 @@
 """Takes a script through the stages, round after round, until it is time to stop."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from enum import StrEnum
@@ -14,7 +14,7 @@ from minimize import order, tidy
 from minimize.edits import Edit, apply
 from minimize.judge import Budget, Judge, OutOfBudget
 from minimize.oracle import Oracle
-from minimize.passes import CAREFUL_STAGES, STAGES, Stage
+from minimize.passes import CAREFUL_STAGES, CLOSING_STAGES, STAGES, Stage
 from minimize.screen import Screen
 from minimize.script import Script
 from minimize.search import Search
@@ -104,18 +104,20 @@ class _Reducer:
         limits, idle = self._options.limits, 0
         while True:
             text, size, remembered = self.history[-1], self._size(), bool(self._refused)
-            for stage in CAREFUL_STAGES if self._options.careful else STAGES:
-                while self._attempt(stage) and stage.repeats:
-                    pass
+            self._round(CAREFUL_STAGES if self._options.careful else STAGES)
             idle = idle + 1 if self._size() >= size else 0
-            if limits and self._size() <= limits.enough_lines:
-                return Stop.SMALL
-            if limits and idle >= limits.idle_rounds:
-                return Stop.IDLE
+            if limits and (self._size() <= limits.enough_lines or idle >= limits.idle_rounds):
+                self._round(() if self._options.careful else CLOSING_STAGES)
+                return Stop.SMALL if self._size() <= limits.enough_lines else Stop.IDLE
             if self.history[-1] == text:
                 if not remembered:
                     return Stop.EXHAUSTED
                 self._refused.clear()  # what failed in another context gets one more chance
+
+    def _round(self, stages: Sequence[Stage]) -> None:
+        for stage in stages:
+            while self._attempt(stage) and stage.repeats:
+                pass
 
     def _attempt(self, stage: Stage) -> bool:
         used = self._judge.used

@@ -4,7 +4,7 @@ import json
 import shutil
 import tomllib
 
-import duckdb
+import pyarrow.parquet as pq
 import pytest
 
 from pipeline.bundled import bundled
@@ -64,7 +64,7 @@ def test_the_long_script_is_minimized_and_saved_beside_its_original(demo, report
 
 
 def test_the_sweep_leaves_parquet_and_a_digest(demo):
-    assert duckdb.read_parquet(str(demo[0] / "parquet/issues.parquet")).count("*").fetchone() == (len(BACKLOG),)
+    assert pq.read_table(demo[0] / "parquet/issues.parquet").num_rows == len(BACKLOG)
     assert "## Newly fixed (8)" in (demo[0] / "digests/sweep-1.md").read_text()
 
 
@@ -79,7 +79,7 @@ def test_scrub_explains_one_verdict(copy, torchscrub):
 
 
 def test_a_maintainers_script_replaces_a_held_one(copy, torchscrub, tmp_path):
-    (tmp_path / "own.py").write_text("import torch\ntorch.save(len, 'a.pt')\ntorch.load('a.pt')\n")
+    (tmp_path / "own.py").write_text("import torch\ntorch.save(torch.nn.ReLU(), 'a.pt')\ntorch.load('a.pt')\n")
     assert torchscrub("edit", 14, "own.py", "--store", copy).returncode == 0
     torchscrub("sweep", "--issue", 14, "--no-minimize", "--store", copy, *LADDER)
     store = Store(copy)

@@ -66,11 +66,13 @@ def shrink(program: Path, script: str, oracle: SameBug, cores: int, goal: int, m
 
     with tempfile.TemporaryDirectory() as folder, socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever).start()
-        test, file = Path(folder, "test.sh"), Path(folder, "repro.py")
+        # For a name that ends in .py, Shrink Ray would download a tree-sitter grammar. It knows Python by its text.
+        test, file = Path(folder, "test.sh"), Path(folder, "repro")
         test.write_text(_TEST.format(port=server.server_address[1]))
         test.chmod(0o755)
         file.write_text(script)
-        command = [str(program), *_OPTIONS.split(), "--parallelism", str(cores), str(test), str(file)]
+        command = [str(program), *_OPTIONS.split(), "--parallelism", str(cores)]
+        command += ["--formatter", "none", str(test), str(file)]
         started = time.monotonic()
         peer = subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
         try:

@@ -27,6 +27,7 @@ class Stage:
 
 
 _UNEXECUTED = Stage("drop what never ran", (unused.drop_unexecuted,), together=True)
+_ISOLATE = Stage("isolate the failing line", (tensors.isolate_last_statement,))
 _UNUSED = Stage("drop what is unused", (unused.drop_noise, unused.drop_unused), together=True, sweeps=True)
 _FLATTENING = (
     control.take_branches,
@@ -45,7 +46,7 @@ _POLISH = Stage(
 
 STAGES = (
     _UNEXECUTED,
-    Stage("isolate the failing line", (tensors.isolate_last_statement,)),
+    _ISOLATE,
     # Early, because every run after it is then several times cheaper.
     Stage("step down the backend", (options.step_down_backend,)),
     _UNUSED,
@@ -60,6 +61,8 @@ STAGES = (
     _POLISH,
 )
 
+# For a search that stops early: a round leaves code after the failure that nothing has checked.
+CLOSING_STAGES = (_UNEXECUTED, _ISOLATE, _UNUSED, _POLISH)
 # These keep what the script computes.
 CAREFUL_STAGES = (
     _UNEXECUTED,

@@ -79,6 +79,7 @@ def unroll_loops(script: Script) -> Iterator[Edit]:
     """Keeps one turn of a loop, or one element of a comprehension."""
     for node in script.statements:
         if isinstance(node, cst.For):
+            yield (script.replace(node, script.block(node.body.body)),)  # for a body that ignores the items
             for item in _first_item(script, node.iter):
                 yield (script.replace(node, f"{script.code(node.target)} = {item}\n{script.block(node.body.body)}"),)
     for comprehension in script.find(cst.BaseSimpleComp):  # type: ignore[type-abstract]

@@ -67,6 +67,8 @@ def _bisect(bug: Check, script: str) -> str | None:
 
 def conditions(script: str, oracle: SameBug, symptom: Symptom, workers: Executor) -> tuple[tuple[str, ...], int]:
     """The conditions, a phrase each, and the number of runs made."""
+    if symptom.kind == SymptomKind.MISSING_ERROR:
+        return (), 0  # a variant would pass by raising any error, however unrelated
     bug = oracle.bug
     # The bisector stays in one process, and takes one pass for a fix.
     bisectable = symptom.kind not in (SymptomKind.CRASH, SymptomKind.HANG, SymptomKind.MEMORY) and bug.seeds == 1

@@ -27,12 +27,20 @@ _TELLING_LINES = 2
 
 
 @dataclass(frozen=True)
+class _Operations:
+    """The operators and the dotted calls of the failing line."""
+
+    names: frozenset[str]
+    telling: bool  # False if its outermost call is by a plain name, behind which anything may have failed
+
+
+@dataclass(frozen=True)
 class Ending:
     how: str  # an exit code, a limit or a signal
     places: tuple[str, ...] = ()  # each error's class, and where in torch it was raised
     words: frozenset[str] = frozenset()
     names: frozenset[str] = frozenset()  # that the script defines, which a message may quote
-    calls: frozenset[str] = frozenset()  # on the failing line, when no frame of torch says what failed
+    operations: _Operations | None = None  # when no frame of torch says what failed
     comparison: str = ""  # the form of the script's own assertion, if that is what failed
     difference: float | None = None  # how wrong the result was
 
@@ -40,7 +48,8 @@ class Ending:
         """With ``listing``, the message lists several things, such as graph breaks, of which some may go."""
         if (self.how, self.places, self.comparison) != (original.how, original.places, original.comparison):
             return False
-        if original.calls and not self.calls & original.calls:
+        wanted, found = original.operations, self.operations
+        if wanted and wanted.telling and not (found and found.names & wanted.names):
             return False
         ours, theirs = (each.words - self.names - original.names for each in (self, original))
         shared = len(ours & theirs)
@@ -70,17 +79,17 @@ def ending(run: Run, script: str, listing: bool = False) -> Ending:
         # The script's own message shows values, which change. A library's first line says what differed.
         text = first.message if listing else first.message.strip().split("\n")[0] if by_library else ""
         comparison = comparison_in(_statement_at(script, line))
-        return Ending("assertion", (first.type,), _words(text), names, frozenset(), comparison, _difference(first))
+        return Ending("assertion", (first.type,), _words(text), names, None, comparison, _difference(first))
     text = " ".join(matching.lines_of(first.message)[:_TELLING_LINES])
     placed = any(map(_below_script, chain))
-    return Ending("error", tuple(map(_place, chain)), _words(text), names, _calls(script, 0 if placed else line))
+    return Ending("error", tuple(map(_place, chain)), _words(text), names, None if placed else _operations(script, line))
 
 
 def _crash(signal: str, run: Run, script: str) -> Ending:
     """Python's fault handler prints the frames, innermost first."""
     found = _CRASH_FRAME.search(run.stderr.rpartition("Current thread")[2])
     if found and found[1].endswith("/" + matching.SCRIPT):
-        return Ending(signal, calls=_calls(script, int(found[2])))
+        return Ending(signal, operations=_operations(script, int(found[2])))
     in_torch = found and "/torch/" in found[1]  # generated code has another file name each time
     return Ending(signal, (found[3],) if found and in_torch else ())
 
@@ -124,13 +133,13 @@ def _statement_at(script: str, line: int) -> ast.stmt | None:
     return around[-2] if guarded else innermost
 
 
-def _calls(script: str, line: int) -> frozenset[str]:
-    """What the line calls by a dotted name. Nothing, if its outermost call is by a name that inlining may change."""
-    calls = [node for node in source.nodes(script) if isinstance(node, ast.Call) and node.lineno == line]
-    outermost = calls[0].func if calls else None
-    if not isinstance(outermost, ast.Attribute):
-        return frozenset()
-    return frozenset(call.func.attr for call in calls if isinstance(call.func, ast.Attribute))
+def _operations(script: str, line: int) -> _Operations:
+    here = [node for node in source.nodes(script) if isinstance(node, ast.expr) and node.lineno == line]
+    called = [node.func for node in here if isinstance(node, ast.Call)]
+    names = {each.attr for each in called if isinstance(each, ast.Attribute)}
+    names |= {type(node.op).__name__ for node in here if isinstance(node, ast.BinOp)}
+    names |= {type(node).__name__ for node in here if isinstance(node, ast.Subscript | ast.Compare)}
+    return _Operations(frozenset(names), bool(called) and isinstance(called[0], ast.Attribute))
 
 
 def _difference(error: Raised) -> float | None:

@@ -197,7 +197,7 @@ def stated(subject: Subject) -> Iterator[Hypothesis]:
 def may_learn(subject: Subject) -> bool:
     """Whether the report says that the script fails, and not how."""
     claims = subject.claims
-    says_how = any(each.type for each in subject.errors) or subject.wants_error or Claim.WORDING in claims.in_title
+    says_how = any(each.type for each in subject.errors) or subject.wants_error or Claim.WORDING in claims
     about_more = claims.in_title & {Claim.WRONG_RESULT, Claim.CRASH, Claim.HANG, Claim.MEMORY, Claim.WARNING}
     return subject.speaks_for_itself and not (says_how or about_more or subject.candidate.undefined)
 

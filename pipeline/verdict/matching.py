@@ -153,7 +153,7 @@ def headline(chain: Sequence[Raised]) -> str:
     if not lines_of(error.message) and (frame := innermost(error) or next(reversed(error.frames), None)):
         text = f"{frame.code} (in {frame.function})"
     text = " ".join((text or " ".join(lines)).split()).removeprefix(f"{error.type}: ")
-    return f"{error.type}: {text}".rstrip(": ")[:300]
+    return f"{error.type}: {text}".rstrip(": .")[:300]
 
 
 def signature(chain: Sequence[Raised]) -> str | None:
