@@ -76,9 +76,6 @@ def with_entry_points(repro: Repro) -> list[Repro]:
     if does_something(script):
         # Then only a name can tell an entry point from a leftover.
         functions = [each for each in functions if each[0].name.startswith(("test", "main", "repro"))]
-    found = [
-        repro.repaired(source.append(script, call), "call_entry_point", f"Called {function.name}.")
-        for function, owner in functions
-        if (call := _call(function, owner))
-    ]
-    return found[:_MOST_TESTS] or [repro]
+    calls = [(function.name, call) for function, owner in functions if (call := _call(function, owner))][:_MOST_TESTS]
+    found = [repro.repaired(source.append(script, call), "call_entry_point", f"Called {name}.") for name, call in calls]
+    return found or [repro]

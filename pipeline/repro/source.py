@@ -42,7 +42,21 @@ def tree(script: str) -> ast.Module:
 
 @lru_cache(maxsize=128)
 def nodes(script: str) -> tuple[ast.AST, ...]:
-    return tuple(ast.walk(tree(script)))
+    """In the order of `ast.walk`, but faster, and without the contexts of names."""
+    found: list[ast.AST] = [tree(script)]
+    for node in found:
+        for name in node._fields:
+            value = getattr(node, name, None)
+            if type(value) is list:
+                found += [each for each in value if isinstance(each, ast.AST)]
+            elif name != "ctx" and isinstance(value, ast.AST):
+                found.append(value)
+    return tuple(found)
+
+
+@lru_cache(maxsize=128)
+def _imports(script: str) -> list[Import]:
+    return [node for node in nodes(script) if isinstance(node, Import)]
 
 
 def dotted(node: ast.AST) -> str:
@@ -57,10 +71,10 @@ def dotted(node: ast.AST) -> str:
 @lru_cache(maxsize=128)
 def _aliases(script: str) -> dict[str, str]:
     found: dict[str, str] = {}
-    for node in nodes(script):
+    for node in _imports(script):
         if isinstance(node, ast.Import):
             found |= {alias.asname: alias.name for alias in node.names if alias.asname}
-        elif isinstance(node, ast.ImportFrom):
+        else:
             found |= {alias.asname or alias.name: f"{node.module}.{alias.name}" for alias in node.names}
     return found
 
@@ -77,8 +91,8 @@ def calls(script: str) -> Iterator[tuple[str, ast.Call]]:
 
 def imported_modules(script: str) -> set[str]:
     """The top-level packages that the script imports."""
-    names = [alias.name for node in nodes(script) if isinstance(node, ast.Import) for alias in node.names]
-    names += [node.module or "" for node in nodes(script) if isinstance(node, ast.ImportFrom)]
+    names = [alias.name for node in _imports(script) if isinstance(node, ast.Import) for alias in node.names]
+    names += [node.module or "" for node in _imports(script) if isinstance(node, ast.ImportFrom)]
     return {name.split(".")[0] for name in names}
 
 
