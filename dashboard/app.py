@@ -21,7 +21,7 @@ from store.database import StoreError
 class Page:
     path: str
     title: str
-    icon: str
+    icon: str | None
     show: Callable[[Visit], None]
     listed: bool = True
 
@@ -36,7 +36,7 @@ PAGES = (
     Page("posting", "Posting", ":material/send:", posting.show),
     Page("waiting", "Waiting", ":material/front_hand:", waiting.show),
     Page("sweeps", "Sweeps", ":material/history:", sweeps.show),
-    Page("issue", "Issue", ":material/description:", issue.show, listed=False),
+    Page("issue", "Issue", None, issue.show, listed=False),
 )
 _STYLE = Path(__file__).with_name("style.css")
 # Our own file: for an emoji or a Material icon, the browser would be sent to another host.

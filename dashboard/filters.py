@@ -122,7 +122,10 @@ def page_number() -> int:
 def pager(page: int, items: int, size: int) -> None:
     if items > size:
         with st.container(horizontal_alignment="center"):
-            st.pagination(-(-items // size), **bound("page", page))
+            key = f"page_{page}_of_{items}"
+            st.pagination(
+                -(-items // size), default=page, key=key, on_change=lambda: _keep("page", st.session_state[key])
+            )
 
 
 def one_page(items: Sequence[Any], size: int) -> tuple[int, slice]:

@@ -71,7 +71,7 @@ def issue_query(key: IssueKey, context: Query | None = None) -> Query:
 
 def issue_link(key: IssueKey, title: str, context: Query | None = None) -> None:
     label = f"**#{key.number}** {literal(clipped(title, 200))}"
-    st.page_link(page("issue"), label=label, query_params=issue_query(key, context))
+    st.page_link(page("issue"), label=label, query_params=issue_query(key, context), width="stretch")
 
 
 def to_issue(key: IssueKey) -> Markup:

@@ -20,12 +20,15 @@ from store.findings import Verdict
 
 
 def show(visit: Visit) -> None:
-    if not visit.analytics.groups():
+    if not (known := visit.analytics.groups()):
         notices.nothing_swept("Groups")
         return
     heading("Groups", "Fixed against still broken by label, age and symptom. A group's name opens its releases.")
     dimensions = dict.fromkeys(each.value for each in Dimension if each != Dimension.ALL)
-    asked = Dimension(filters.section("by", dimensions, Dimension.MODULE.value))
+    filled = next(
+        (name for name in dimensions if any(each.dimension == name for each in known)), Dimension.MODULE.value
+    )
+    asked = Dimension(filters.section("by", dimensions, filled))
     date_releases(visit.store)
     breakdown = visit.analytics.breakdown(asked)
     if not breakdown.groups:

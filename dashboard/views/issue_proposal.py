@@ -35,7 +35,7 @@ class _Draft:
 
 def show(visit: Visit, key: IssueKey) -> None:
     proposal = next(iter(visit.store.proposals.get([key])), None)
-    with st.card("Proposal"):
+    with st.card("Proposal", height="content"):
         _rescue_draft(key, proposal)
         if not proposal or proposal.state == State.NOTHING:
             draw(quiet(f"Nothing to post. {proposal.why if proposal else 'The next sweep drafts a proposal.'}"))

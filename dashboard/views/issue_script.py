@@ -16,7 +16,8 @@ def show(visit: Visit, finding: Finding, revision: int) -> None:
     repro, key = finding.repro, finding.key
     given = visit.store.issues.guidance().get(key, Guidance())
     if repro:
-        draw(html("<p>From {}, with {}.</p>", repro.origin, counted(len(repro.repairs), "repair")))
+        repaired = f", with {counted(len(repro.repairs), 'repair')}" if repro.repairs else ""
+        draw(html("<p>From {}{}.</p>", repro.origin, repaired))
     if repro and finding.verdict == Verdict.NEEDS_REVIEW:
         waiting.held_script(visit, Question(key, Topic.FLAGGED, repro.script, revision), finding)
     elif repro:

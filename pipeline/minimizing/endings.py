@@ -82,7 +82,9 @@ def ending(run: Run, script: str, listing: bool = False) -> Ending:
         return Ending("assertion", (first.type,), _words(text), names, None, comparison, _difference(first))
     text = " ".join(matching.lines_of(first.message)[:_TELLING_LINES])
     placed = any(map(_below_script, chain))
-    return Ending("error", tuple(map(_place, chain)), _words(text), names, None if placed else _operations(script, line))
+    return Ending(
+        "error", tuple(map(_place, chain)), _words(text), names, None if placed else _operations(script, line)
+    )
 
 
 def _crash(signal: str, run: Run, script: str) -> Ending:

@@ -6,6 +6,7 @@ import re
 import signal
 import socket
 import struct
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -25,6 +26,7 @@ from pipeline.sandbox.watch import Watched, watch
 from store.runs import Capability, Limit, Mode, Raised, Run
 
 _START_SECONDS = 600  # importing a CUDA build from a network disk takes minutes
+_DYING_SECONDS = 0.5  # a killed server still takes connections until the kernel has freed its memory
 _IMPORT_MB = 1024  # what a cold run may map for torch itself, which a warm one inherits
 
 # How a script fails when it meets a limit that the kernel enforces.
@@ -71,7 +73,7 @@ class Sandbox:
         try:
             return self._run(job, tuple(gpus), export)
         except (SandboxError, OSError):
-            pass  # most often a server was killed, and the second try starts a new one
+            time.sleep(_DYING_SECONDS)  # most often a server was killed, and the second try starts a new one
         try:
             return self._run(job, tuple(gpus), export)
         except OSError as error:

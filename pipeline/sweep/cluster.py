@@ -6,6 +6,7 @@ import re
 import secrets
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -30,8 +31,7 @@ __all__ = ["ray", "ray_session"]
 
 _SECRET = re.compile(r"^(?!RAY_).*(TOKEN|SECRET|PASSWORD|CREDENTIAL|_KEY)", re.IGNORECASE)
 _TOKEN = secrets.token_hex(32)  # keeps other users of this machine out; Ray reads it once in a process
-# Ray's processes follow ours within moments, and may write a last log meanwhile.
-_JANITOR = 'read -r _; for try in 1 2 3; do [ -d "$0" ] && sleep 2 && rm -rf "$0"; done'
+_JANITOR = str(Path(__file__).with_name("janitor.py"))
 _TRIES = 3  # on a busy machine the first start can time out, with Ray's files not yet in memory
 _OBJECT_STORE_BYTES = 256 << 20  # only scripts and their logs pass through; the default is a third of the memory
 _LONGEST_TEMPORARY_PATH = 20  # Ray puts sockets some 85 characters below it, and their paths end at 107
@@ -56,26 +56,30 @@ def ray_session(cpus: int = 0, address: str | None = None) -> Iterator[None]:
     if ray.is_initialized():
         yield
         return
-    with _scratch_folder() as folder:
+    short = len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_PATH
+    folder = Path(tempfile.mkdtemp(prefix="ts-", dir=None if short else "/tmp"))
+    command, nowhere = [sys.executable, "-I", "-S", _JANITOR, str(folder)], subprocess.DEVNULL
+    with subprocess.Popen(
+        command, 0, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere, start_new_session=True
+    ) as janitor:
         try:
             _join(address) if address else _embed(cpus, folder)
+            if janitor.stdin and sys.platform == "linux":
+                janitor.stdin.write("".join(f"{each.pid}\n" for each in _started_in(folder)).encode())
             yield
         finally:
             ray.shutdown()
-
-
-@contextmanager
-def _scratch_folder() -> Iterator[Path]:
-    """A folder that goes even if this process is killed: a shell waits for our end of a pipe to close."""
-    short = len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_PATH
-    folder = Path(tempfile.mkdtemp(prefix="ts-", dir=None if short else "/tmp"))
-    nowhere = subprocess.DEVNULL
-    command = ["/bin/sh", "-c", _JANITOR, str(folder)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere, start_new_session=True):
-        try:
-            yield folder
-        finally:
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def _started_in(folder: Path) -> set[psutil.Process]:
+    """Our children that Ray started with this folder, and theirs."""
+    found: set[psutil.Process] = set()
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if _JANITOR not in (words := child.cmdline()) and any(str(folder) in word for word in words):
+                found |= {child, *child.children(recursive=True)}
+    return found
 
 
 def _embed(cpus: int, folder: Path) -> None:
@@ -111,10 +115,9 @@ def _start(cpus: int, folder: Path) -> None:
 def _end_half_started(folder: Path) -> None:
     """After a failed start, Ray has no handle on the processes that it did start."""
     ray.shutdown()
-    for child in psutil.Process().children(recursive=True):
+    for process in _started_in(folder):
         with suppress(psutil.Error):
-            if any(str(folder) in word for word in child.cmdline()):
-                child.kill()
+            process.kill()
 
 
 def _join(address: str) -> None:

@@ -22,6 +22,7 @@ class Claim(StrEnum):
     WARNING = "warning"
     MISSING_ERROR = "missing error"
     WORDING = "wording"  # an error is right, and its message is what the report is about
+    TOOL = "tool"  # it takes a type checker or a sanitizer to see it
     INTERMITTENT = "intermittent"
     EXPECTATION = "expectation"
 
@@ -69,6 +70,7 @@ _CUES = {
         r"|nicer) (the |an? )?error( messages?| msg|$| when| for)"
         r"|(nice|helpful|better) if (we|it|the \w+) (show|said|say|mention|print|told|explain)"
     ),
+    Claim.TOOL: r"\b(mypy|pyright|pylance|pylint|[aut]b?san|\w*sanitizer|valgrind)\b",
     Claim.INTERMITTENT: (
         r"\b(flaky|intermittent\w*|sporadic\w*|randomly|sometimes|occasional\w*|non-?deterministic\w*"
         r"|race condition)\b"

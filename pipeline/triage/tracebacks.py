@@ -16,7 +16,7 @@ _FRAME = re.compile(
     r'File "([^"]{1,400})", line (\d{1,9}),? in (\S+)|(?:File )?(\S{1,400}\.py)(?::(\d{1,9}),)? in ([\w.<>]+)\('
 )
 _PREFIX = re.compile(r"^(\[rank\d+\]: ?|E {3}|> ?|# ?|[EWIV]\d{4} [\d:.]+ .{0,120}?\] (\[\d+/[\d_]+\] )?)+")
-_SOURCE = re.compile(r"\b(raise|except|class|import|assertRaises\w*|raises)\b")
+_SOURCE = re.compile(r"\b(raise|except|class|import|assertRaises\w*|raises)\b|\bprint\(")
 _MESSAGE_END = re.compile(
     r"\s*(```|~~~$|Traceback|File \"|The above exception|During handling|from user code|#{2,} |>>>|cc @|</)"
 )

@@ -175,7 +175,7 @@ def _says_what_is_wrong(case: Case) -> bool:
     shows = any(
         each.outputs or re.search(r"\bassert|\braise\b|fullgraph", each.repro.script) for each in case.candidates
     )
-    said = case.claims.anywhere - {Claim.INTERMITTENT}
+    said = case.claims.anywhere - {Claim.INTERMITTENT, Claim.TOOL}
     return bool(said or case.claims.errors or shows or case.finding.kind == Kind.FEATURE)
 
 

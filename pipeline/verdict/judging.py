@@ -137,7 +137,7 @@ def _broken(finding: Finding, trial: Trial) -> Finding:
 
 def _shown(trial: Trial, place: int) -> str:
     by_error = trial.symptom.kind == SymptomKind.CRASH or not (trial.symptom.check or trial.symptom.own_assertion)
-    return (outcomes.describe(trial.run(place)) if by_error else trial.symptom.description).rstrip(".")
+    return (outcomes.describe(trial.run(place)) if by_error else trial.symptom.description).rstrip(".…")
 
 
 def _fixed(finding: Finding, trial: Trial, seen_at: int) -> Finding:

@@ -149,7 +149,8 @@ def headline(chain: Sequence[Raised]) -> str:
         lines = f"{relayed[-1].type}: {relayed[-1].message}".split("\n")  # from a worker, a thread or TorchScript
     telling = [line for line in takewhile(lambda line: not _EXCERPT.match(line), lines) if lines_of(line)]
     telling = telling or [line for line in lines if lines_of(line)]
-    text = next((line for line in telling if not line.rstrip().endswith(":")), "".join(telling[:1]))
+    headings = [line for line in telling if line.rstrip().endswith(":") and len(words_of(line)) < 2 * _TELLING_WORDS]
+    text = next((line for line in telling if line not in headings), "".join(telling[:1]))
     if not lines_of(error.message) and (frame := innermost(error) or next(reversed(error.frames), None)):
         text = f"{frame.code} (in {frame.function})"
     text = " ".join((text or " ".join(lines)).split()).removeprefix(f"{error.type}: ")

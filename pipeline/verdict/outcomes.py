@@ -73,12 +73,19 @@ _MISSING_IN_CALL = re.compile(
 )
 _RELAYS = ("ChildFailedError", "ProcessRaisedException", "CalledProcessError")
 _TESTING = re.compile(r"torch/testing/|unittest/|numpy/testing/|_pytest/")
+_GUARD = re.compile(
+    r"\b(CUDA|MPS|XPU|ROCm|GPU)s?\b.{0,40}\b(not available|unavailable|required|needed|not found)"
+    r"|\b(?:requires?|needs?|no)\b.{0,20}\b(CUDA|MPS|XPU|ROCm|GPU)s?\b",
+    re.IGNORECASE,
+)
+_IN_BACKGROUND = re.compile(r"^(Exception in thread|Process \w*Process-\d+:$)", re.MULTILINE)
 _PRECONDITION = re.compile(r"is_available|device_count|__version__|version_info")
 
 
 def failure(run: Run) -> tuple[Raised, ...]:
-    """The chain of errors. For a child process or a test runner it is read from what was printed."""
-    if not run.exit_code or (run.errors and run.errors[0].type not in _RELAYS):
+    """The chain of errors. For a thread, a child process or a test runner it is read from what was printed."""
+    unheard = run.succeeded and _IN_BACKGROUND.search(run.stderr)  # a thread's error does not change the exit code
+    if not (run.exit_code or unheard) or (run.errors and run.errors[0].type not in _RELAYS):
         return run.errors
     printed = quoted_errors(run.stderr + "\n" + run.stdout)
     own = [each for each in printed if each.frames and "Warning" not in each.type and each.type not in _RELAYS]
@@ -123,9 +130,12 @@ def obstacle(run: Run) -> Obstacle | None:
         # Of a chain's older errors, a missing module may well have been handled.
         if found := re.search(pattern, said[0] if lack != Lack.HARDWARE else "\n".join(said)):
             what = next(filter(None, found.groups()), "CUDA")
+            what = what.upper() if lack == Lack.HARDWARE else what
             if lack != Lack.PACKAGE or is_third_party(what):
                 return Obstacle(lack, what)
     first = chain[0]
+    if is_own_assertion(chain) and (guard := _GUARD.search(first.message[:300])):
+        return Obstacle(Lack.HARDWARE, (guard[1] or guard[2]).upper().replace("GPU", "CUDA"))
     if first.type == "SkipTest" or (_in_script(first) and first.frames and _PRECONDITION.search(first.frames[-1].code)):
         return (
             Obstacle(Lack.HARDWARE, "CUDA")
@@ -203,7 +213,7 @@ def outcome(run: Run, symptom: Symptom, threshold: float = TEXT_MATCH) -> Outcom
     if stopped:
         return Outcome.CANNOT_RUN
     correct, chain = symptom.correct_error, failure(run)
-    if run.succeeded or (correct and chain and matching.same_error(correct, chain[0])):
+    if (run.succeeded and not chain) or (correct and chain and matching.same_error(correct, chain[0])):
         return Outcome.PASS
     return Outcome.OTHER_FAILURE
 

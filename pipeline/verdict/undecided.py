@@ -46,6 +46,9 @@ def explain(case: Case, subject: Subject, lacking: Sequence[Obstacle], trials: S
     if not now.succeeded and not passing:
         reason = f"It fails on {release}, but not in a way that the report describes: {outcomes.describe(now)}."
         return replace(finding, verdict=Verdict.DIFFERENT_ERROR, reason=reason)
+    if Claim.TOOL in case.claims:
+        reason = f"The script runs on {release}, but the report relies on a type checker or a sanitizer."
+        return replace(finding, verdict=Verdict.INCONCLUSIVE, reason=reason)
     says_it_fails = hypotheses.may_learn(subject) and Claim.FAILURE in case.claims.in_title
     if passing or says_it_fails:
         return _no_baseline(finding, case, lab)
