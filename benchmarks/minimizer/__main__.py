@@ -23,6 +23,7 @@ from store.runs import Mode
 
 _CORES = len(os.sched_getaffinity(0))
 _SLOW_RUN = 1.0
+_LEAD = 15  # the peer is stopped once it has made this many times our runs
 
 
 @dataclass
@@ -37,6 +38,7 @@ class Measured:
     peer_bytes: int | None = None
     fewer_runs: float | None = None
     less_time: float | None = None  # with each of the peer's runs at the cost of a cold one, on all cores
+    not_python: float | None = None  # the share of the peer's candidates that would fail before importing torch
 
 
 def _measure(case: Case, sandbox: Sandbox, given: argparse.Namespace) -> Measured:
@@ -57,12 +59,14 @@ def _measure(case: Case, sandbox: Sandbox, given: argparse.Namespace) -> Measure
         started = time.monotonic()
         sandbox.run(Job(result.script, subject.bad, Mode.COLD))  # the smallest script, which favours the peer
         cold = time.monotonic() - started
-        progress = peer.shrink(given.peer, subject.script, calibration.oracle, _CORES, found.bytes, given.peer_seconds)
+        progress = peer.shrink(
+            given.peer, subject.script, calibration.oracle, _CORES, found.bytes, _LEAD * found.runs, given.peer_seconds
+        )
         reached = next((each for each in progress.bests if each[1] <= found.bytes), None)
         found.peer_runs, found.peer_bytes = reached or (progress.runs, len(progress.script.encode()))
         found.fewer_runs = found.peer_runs / found.runs
-        # A candidate that is not Python would fail before it imports torch, so it is counted as free.
-        found.less_time = found.peer_runs * (1 - progress.refused / progress.runs) * cold / _CORES / found.seconds
+        found.less_time = found.peer_runs * cold / _CORES / found.seconds
+        found.not_python = progress.refused / progress.runs
     return found
 
 

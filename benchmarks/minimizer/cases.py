@@ -34,5 +34,11 @@ CASES = (
     Case("tagged_tensors", "graph break", "2.4.1", "2.13.0", r"hasattr\(.*fullgraph=True"),
     Case("spectral_mixer", "Inductor exception", "2.4.1", "2.13.0", r"transpose.* \+ .*compile"),
     Case("packed_sequences", "Inductor wrong result", "2.13.0", None, r"cumsum\(.*int32.*assert_close"),
-    Case("keypoint_decoder", "Inductor wrong result", "2.13.0", None, r"argmax\(.*assert_close"),
+    Case(
+        "keypoint_decoder",
+        "Inductor wrong result",
+        "2.13.0",
+        None,
+        r"argmax\(.*expected = (?!torch\.full).*assert_close",
+    ),
 )

@@ -54,8 +54,10 @@ def _judge(oracle: SameBug, path: Path, progress: Progress, lock: threading.Lock
     return holds
 
 
-def shrink(program: Path, script: str, oracle: SameBug, cores: int, goal: int, max_seconds: float) -> Progress:
-    """Until the script has ``goal`` bytes or fewer, the time is up, or Shrink Ray ends."""
+def shrink(
+    program: Path, script: str, oracle: SameBug, cores: int, goal: int, max_runs: int, max_seconds: float
+) -> Progress:
+    """Until the script has ``goal`` bytes or fewer, the runs or the time are up, or Shrink Ray ends."""
     progress, lock = Progress(), threading.Lock()
 
     class Handler(socketserver.StreamRequestHandler):
@@ -77,7 +79,7 @@ def shrink(program: Path, script: str, oracle: SameBug, cores: int, goal: int, m
         peer = subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
         try:
             while peer.poll() is None and time.monotonic() - started < max_seconds:
-                if any(length <= goal for _, length in progress.bests):
+                if progress.runs >= max_runs or any(length <= goal for _, length in progress.bests):
                     break
                 time.sleep(0.2)
             progress.seconds, progress.finished = time.monotonic() - started, peer.poll() == 0

@@ -80,6 +80,13 @@ def _is_worth_replacing(script: Script, node: cst.CSTNode) -> bool:
     return not asserted and not isinstance(parent, cst.Expr | cst.Return) and not is_literal(script, node)
 
 
+def _is_compared(script: Script, node: cst.CSTNode) -> bool:
+    """Whether it is assigned to a variable that an assertion reads."""
+    variable = names_of(script).of(sole_target(script.parent(node)))
+    lines = (script.code(script.statement_of(each)) for each in (variable.reads if variable else ()))
+    return any(re.match(r"(\w+\.)*assert", line) for line in lines)
+
+
 def replace_with_tensors(script: Script) -> Iterator[Edit]:
     """The latest value first, since the most goes with it."""
     order = {number: place for place, number in enumerate(script.trace.executed)}
@@ -90,7 +97,8 @@ def replace_with_tensors(script: Script) -> Iterator[Edit]:
         if not isinstance(value, Tensor) or not _is_worth_replacing(script, node):
             continue
         drives = function and any(script.contains(function.body, each) for each in compilers)
-        for form in value.forms():
+        # A constant in the place of a reference result would be right only for the seed that it was recorded with.
+        for form in (each for each in value.forms() if "rand" in each or not _is_compared(script, node)):
             if function and compilers and not drives and function.name.value != "__init__":
                 # A compiler draws other random numbers than eager does, and folds constants, so it is passed in.
                 yield from _as_argument(script, function, node, form)

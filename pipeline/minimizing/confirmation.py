@@ -32,6 +32,8 @@ class Confirmation:
         seeds = range(1, self.repeats) if bug.seeds == 1 else ()
         first = self.workers.submit(cold, script)
         others = [self.workers.submit(_shows, bug, script, seed) for seed in seeds]
+        controls = [each for each in (self.oracle.eager, self.oracle.good) if each and seeds]
+        others += [self.workers.submit(_shows, each, script, seeds[0]) for each in controls]
         self.runs += first.result().runs + len(others)
         return all([first.result().holds, *(each.result() for each in others)])
 

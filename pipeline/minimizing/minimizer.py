@@ -15,6 +15,7 @@ from pipeline.minimizing.calibration import Calibration, NotMinimizable, Subject
 from pipeline.minimizing.conditions import conditions
 from pipeline.minimizing.confirmation import Confirmation
 from pipeline.minimizing.pinned import pinned_statements
+from pipeline.minimizing.plain import plain_form
 from pipeline.sandbox.jobs import Runner
 from store.findings import SymptomKind
 
@@ -70,6 +71,10 @@ def minimize(
         confirmation = Confirmation(calibration.oracle, config.verdict.repeats, workers)
         script, notes = _chosen(reduction, confirmation, options)
         found, flip_runs = conditions(script or subject.script, calibration.oracle, calibration.symptom, workers)
+        plain, plain_runs = workers.submit(
+            plain_form, script or subject.script, calibration.symptom, calibration.oracle
+        ).result()
+    script = plain or script
     return Minimized(
         script or subject.script,
         script is not None,
@@ -77,7 +82,7 @@ def minimize(
         reduction.stop,
         found,
         (*calibration.notes, *_cautions(calibration, options, reduction), *notes),
-        calibration.runs + reduction.runs + confirmation.runs + flip_runs,
+        calibration.runs + reduction.runs + confirmation.runs + flip_runs + plain_runs,
         time.monotonic() - started,
         reduction.runs_by_stage,
     )

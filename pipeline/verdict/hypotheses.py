@@ -174,15 +174,19 @@ def _wrong_result(subject: Subject) -> Iterator[Hypothesis]:
     if not subject.about_results or subject.wants_error:
         return
     said, lab = read_outputs(subject.candidate), subject.lab
+    yield from _compared(subject, comparisons.assert_actual_is_expected)
     for form in subject.forms:
         if "print" in form.script:
             yield from printed.against_eager(form, said, Claim.WRONG_RESULT in subject.claims, lab)
             yield from printed.against_report(form, said, lab)
+    yield from _compared(subject, comparisons.assert_compiled_matches_eager)
+
+
+def _compared(subject: Subject, compare: Callable[[Repro], Repro]) -> Iterator[Hypothesis]:
     symptom = Symptom(SymptomKind.WRONG_RESULT, "a wrong result", check=comparisons.WRONG_RESULT)
-    for compare in (comparisons.assert_actual_is_expected, comparisons.assert_compiled_matches_eager):
-        for form in subject.forms if Claim.WRONG_RESULT in subject.claims else ():
-            if (checked := compare(form)) != form:
-                yield Hypothesis(checked, symptom)
+    for form in subject.forms if Claim.WRONG_RESULT in subject.claims else ():
+        if (checked := compare(form)) != form:
+            yield Hypothesis(checked, symptom)
 
 
 _STATED: tuple[Callable[[Subject], Iterator[Hypothesis]], ...] = (

@@ -7,8 +7,10 @@ import pytest
 from pipeline.config import load_config
 from pipeline.minimizing.calibration import NotMinimizable, Subject
 from pipeline.minimizing.minimizer import minimize
+from pipeline.repro import checks, comparisons
 from pipeline.sandbox.jobs import Job
 from pipeline.sweep.cluster import ray_session
+from store.findings import Repro
 
 PADDING = """\
 import torch
@@ -68,6 +70,23 @@ def test_a_flaky_bug_keeps_its_rate(shrink, current, sandbox):
     small = shrink(script, current).script
     assert "embed" not in small and "cosine_similarity" in small
     assert 20 > rate(small) >= 0.75 * rate(script)
+
+
+@pytest.mark.parametrize(
+    ("check", "plain"),
+    [
+        (comparisons.assert_actual_is_expected, "torch.testing.assert_close(actual, expected"),
+        (lambda repro: checks.assert_output(repro, "[0.0]", "[1.0]"), 'assert "[0.0]" not in captured_output'),
+    ],
+    ids=["values", "output"],
+)
+def test_our_own_helpers_give_way_to_a_plain_assertion(shrink, ladder, check, plain):
+    script = (
+        "import torch\nactual = torch.nn.functional.rms_norm(torch.full((1,), 300.0).half(), (1,))\n"
+        "expected = torch.ones(1).half()\nprint(actual.tolist())\n"
+    )
+    small = shrink(check(Repro(script, script, "")).script, ladder[0], ladder[-1]).script
+    assert plain in small and "def " not in small
 
 
 def test_a_script_that_passes_is_refused_with_what_to_do(shrink, current):

@@ -1,0 +1,75 @@
+"""Swaps the careful helpers with which torchscrub compared results for the assertion that a person would write."""
+
+import ast
+from dataclasses import replace
+
+from minimize import tidy
+from pipeline.minimizing.oracle import SameBug, Setting
+from pipeline.repro import checks, comparisons, source
+from pipeline.verdict import outcomes
+from store.findings import Symptom
+from store.runs import Mode, Run
+
+_HELPERS = {
+    checks.WRONG_OUTPUT: ("was_printed",),
+    comparisons.WRONG_RESULT: ("assert_same", "assert_matches_eager"),
+}
+# The arguments of assert_close, which unlike our helper minds dtypes and NaN, and a number beside a tensor.
+_FORMS = ("{}, {}", "{}, {}, check_dtype=False, equal_nan=True", "torch.as_tensor({}), torch.as_tensor({})")
+
+
+def _expression(code: str) -> ast.expr:
+    return ast.parse(code, mode="eval").body
+
+
+class _Plain(ast.NodeTransformer):
+    def __init__(self, helpers: tuple[str, ...], form: str) -> None:
+        self._helpers, self._form = helpers, form
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST | None:
+        return None if node.name in self._helpers else self.generic_visit(node)
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+        if isinstance(node.operand, ast.Call) and source.dotted(node.operand.func) == "was_printed":
+            return _expression(f"{ast.unparse(node.operand.args[0])} not in captured_output.getvalue()")
+        return self.generic_visit(node)
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        name, given = source.dotted(node.func), [ast.unparse(each) for each in (*node.args, *node.keywords)]
+        if name not in self._helpers:
+            return self.generic_visit(node)
+        if name == "was_printed":
+            return _expression(f"{given[0]} in captured_output.getvalue()")
+        arguments = ", ".join(given[2:])
+        actual, expected = given[:2] if name == "assert_same" else (f"{each}({arguments})" for each in given[:2])
+        return _expression(f"torch.testing.assert_close({self._form.format(actual, expected)})")
+
+
+def _fails_by_value(run: Run, mark: str) -> bool:
+    chain = outcomes.failure(run)
+    return outcomes.is_own_assertion(chain) and (
+        chain[0].message.startswith(mark) or " are not " in chain[0].message[:40]
+    )
+
+
+def plain_form(script: str, symptom: Symptom, oracle: SameBug) -> tuple[str | None, int]:
+    """The script without our helpers, if it still fails cold and passes where it did, and the runs that this took."""
+    helpers = _HELPERS.get(symptom.check)
+    made: list[Run] = []
+    if not helpers or oracle.bug.seeds > 1:
+        return None, 0
+
+    def run(setting: Setting, text: str) -> Run:
+        made.append(setting.run(text))
+        return made[-1]
+
+    bug, controls = oracle.bug.setting, [each.setting for each in (oracle.eager, oracle.good) if each]
+    rewritten = (ast.unparse(_Plain(helpers, form).visit(ast.parse(script))) for form in _FORMS)
+    for each in dict.fromkeys(rewritten):
+        text = tidy.formatted(tidy.normalize(each, tidy.unused_keys(script)) or each)
+        fails = oracle.admits(text) and _fails_by_value(
+            run(replace(bug, mode=Mode.COLD, seconds=None), text), symptom.check
+        )
+        if fails and all(run(control, text).succeeded for control in controls):
+            return text, len(made)
+    return None, len(made)
