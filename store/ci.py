@@ -49,10 +49,6 @@ class CiTest:
     def template(self) -> str:
         return f"{self.template_class}.{self.template_method}" if self.template_class else self.template_method
 
-    @property
-    def full_op(self) -> str | None:
-        return f"{self.op}.{self.variant}" if self.variant else self.op
-
 
 class CiResult(StrEnum):
     """What a test did on the current release, run from a checkout."""

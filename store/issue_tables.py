@@ -131,13 +131,6 @@ class IssueTables:
         """Has sweeps run ``script`` for this issue. None goes back to the issue's own."""
         self._guide(key, "script", script, by, at)
 
-    def set_kind(self, key: IssueKey, kind: Kind | None, by: str, at: datetime) -> None:
-        self._guide(key, "kind", kind, by, at)
-
-    def set_reverify(self, key: IssueKey, wanted: bool, by: str, at: datetime) -> None:
-        """Has sweeps run this issue although a comment confirmed it recently."""
-        self._guide(key, "reverify", "yes" if wanted else None, by, at)
-
     def _guide(self, key: IssueKey, subject: str, value: str | None, by: str, at: datetime) -> None:
         with self._database.connect() as connection:
             row = [scalar(connection, "SELECT count(*) + 1 FROM guidance"), *key, subject, value, by, to_column(at)]

@@ -1,6 +1,7 @@
 """Real parts for all tests. The four releases of the demo are built on first use and kept between test runs."""
 
 import os
+import signal
 import subprocess
 import sys
 from functools import partial
@@ -17,6 +18,9 @@ RELEASES = ("2.4.1", "2.6.0", "2.8.0", "2.13.0")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
+
+# A shell starts a background job with Ctrl-C ignored, which the commands under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # No test may reach the real GitHub, or use the token of whoever runs it.
 for name in ("GITHUB_TOKEN", "GH_TOKEN"):

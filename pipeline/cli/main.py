@@ -1,5 +1,6 @@
 """The `torchscrub` command."""
 
+import io
 import os
 import sys
 
@@ -20,6 +21,8 @@ for module in (sweeps, scrubbing, minimize, ci, reports, actions, dashboard, env
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # an issue may hold what the locale cannot write
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="torchscrub")
     except BrokenPipeError:  # as after `| head`

@@ -33,7 +33,7 @@ class Confirmation:
         first = self.workers.submit(cold, script)
         others = [self.workers.submit(_shows, bug, script, seed) for seed in seeds]
         controls = [each for each in (self.oracle.eager, self.oracle.good) if each and seeds]
-        others += [self.workers.submit(_shows, each, script, seeds[0]) for each in controls]
+        others += [self.workers.submit(_shows, each, script, 1) for each in controls]
         self.runs += first.result().runs + len(others)
         return all([first.result().holds, *(each.result() for each in others)])
 

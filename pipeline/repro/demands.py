@@ -56,7 +56,3 @@ def is_small(script: str) -> bool:
     """Whether it can share a GPU: it names no large size, and does not look at the device's memory."""
     sizes = [node.value for node in source.nodes(script) if isinstance(node, ast.Constant) and type(node.value) is int]
     return max(sizes, default=0) <= _SMALL and not re.search(r"memory|\*\* *\d\d|<< *\d\d|\de\+?\d", script)
-
-
-def starts_processes(script: str) -> bool:
-    return bool(re.search(r"\bspawn\(|\bProcess\(|\bPool\(|distributed\.run\b|torchrun|start_processes\(", script))

@@ -8,8 +8,8 @@ from pipeline.repro import demands, entry, imports, renames, repairs
 from pipeline.repro.safety import review
 from pipeline.triage.claims import Claim, Claims
 from pipeline.verdict.lab import Lab
-from pipeline.verdict.matching import SCRIPT
-from pipeline.verdict.outcomes import Lack, Obstacle, failure, obstacle
+from pipeline.verdict.matching import SCRIPT, matches
+from pipeline.verdict.outcomes import TEXT_MATCH, Lack, Obstacle, failure, obstacle
 from store.findings import Repro
 from store.runs import Limit, Run
 
@@ -46,6 +46,10 @@ def adapt(repro: Repro, claims: Claims, lab: Lab) -> Adapted:
 def _answer(adapted: Adapted, run: Run, claims: Claims) -> Adapted:
     repro, stopped = adapted.repro, obstacle(run)
     said = "\n".join(f"{error.type}: {error.message[:2000]}" for error in failure(run))
+    if any(matches(each, failure(run), TEXT_MATCH) for each in claims.errors) and not (
+        stopped and stopped.lack != Lack.API
+    ):
+        return adapted  # it is the reported failure, which a repair would erase
     if (renamed := renames.update_apis(repro, said)).script != repro.script:
         return replace(adapted, repro=renamed)
     match stopped:

@@ -135,7 +135,7 @@ def obstacle(run: Run) -> Obstacle | None:
                 return Obstacle(lack, what)
     first = chain[0]
     if is_own_assertion(chain) and (guard := _GUARD.search(first.message[:300])):
-        return Obstacle(Lack.HARDWARE, (guard[1] or guard[2]).upper().replace("GPU", "CUDA"))
+        return Obstacle(Lack.HARDWARE, (guard[1] or guard[3]).upper().replace("GPU", "CUDA"))
     if first.type == "SkipTest" or (_in_script(first) and first.frames and _PRECONDITION.search(first.frames[-1].code)):
         return (
             Obstacle(Lack.HARDWARE, "CUDA")

@@ -94,13 +94,13 @@ def test_a_held_script_is_shown_with_its_flagged_line_and_can_be_skipped(browse,
 
 @pytest.mark.slow
 def test_an_edited_script_is_run_in_the_background_and_kept(browse, swept, config, ladder):
-    app = browse(swept, "issue", number=backlog.FAULT)
+    app = browse(swept, "issue", number=backlog.PACKAGE)
     script = "import torch\nassert torch.ones(1).item() == 2\n"
     widget(app.text_area, "script_").input(script).run()
-    app.button(key=f"save_{backlog.key(backlog.FAULT)}").click().run()
+    app.button(key=f"save_{backlog.key(backlog.PACKAGE)}").click().run()
     [job] = background.jobs(Site(swept, config))
     wait_for(lambda: not job.running, 300)
-    [finding] = swept.findings.get([backlog.key(backlog.FAULT)])
+    [finding] = swept.findings.get([backlog.key(backlog.PACKAGE)])
     assert (finding.verdict, finding.repro.script) == ("reproduces", script), job.output()
 
 

@@ -60,6 +60,10 @@ def main() -> None:
         return  # Ray ends a worker's children with the worker
     os.setsid()
     os.umask(0o022)
+    # Ray's workers block signals, and nohup ignores some. Scripts must not inherit either.
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    for number in (signal.SIGHUP, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
     os.write(plan["alive"], str(os.getpid()).encode())
     lease = os.open(plan["lease"], os.O_RDONLY)
     launch = [sys.executable, "-S", "-m", "inside.warden", sys.argv[1], str(os.getpid())]

@@ -24,7 +24,7 @@ def test_as_an_ordinary_user(files, config, ladder, sandbox, temporary, pytestco
     home, root = config.environments.folder, pytestconfig.rootpath
     command = [sys.executable, HERE / "as_nobody.py", home, root, "--", "-q", "-p", "no:cacheprovider"]
     variables = {"HOME": str(temporary), "TORCHSCRUB_HOME": str(home), "USER": "nobody", "LOGNAME": "nobody"}
-    variables |= {"PYTHONPATH": str(root), "HYPOTHESIS_STORAGE_DIRECTORY": str(temporary)}
+    variables |= {"PYTHONPATH": str(root), "HYPOTHESIS_STORAGE_DIRECTORY": str(temporary), "PYTEST_ADDOPTS": ""}
     command += ["-m", "not slow", *(HERE / name for name in files)]
     done = subprocess.run(command, cwd=root, env=os.environ | variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

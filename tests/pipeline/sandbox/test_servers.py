@@ -176,3 +176,13 @@ def test_a_containers_limit_bounds_the_available_memory(tmp_path, limit, usage, 
     (tmp_path / "inner").mkdir()
     (tmp_path / "inner" / limit).write_text("max\n")
     assert available_mb([tmp_path / "inner"]) == 30
+
+
+def test_signals_that_its_starter_blocked_reach_a_script(config, plain):
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        with open_sandbox(config) as own:
+            run = own.run(plain("import signal; print(signal.pthread_sigmask(signal.SIG_BLOCK, []))"))
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+    assert run.stdout == "set()\n"
