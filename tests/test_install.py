@@ -46,7 +46,7 @@ def test_the_demo_runs_after_installing(source, repository, tmp_path, tmp_path_f
     store = tmp_path_factory.getbasetemp() / "installed-store"
     shown = run(tmp_path / "venv/bin/torchscrub", "demo", "--no-minimize", "--store", store, cwd=tmp_path)
     assert "fixed in 2.6.0" in shown and "reproduces" in shown
-    (tmp_path / "new.py").write_text(f"import torch\ntorch.ones(6).view({len(source)} + 1)\n")
+    (tmp_path / "new.py").write_text("import torch\ntorch.ones(6).view(4)\n")
     assert "reproduces" in run(
         tmp_path / "venv/bin/torchscrub", "bisect", "new.py", "--releases", "2.13.0", cwd=tmp_path
     )

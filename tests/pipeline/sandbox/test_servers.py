@@ -1,6 +1,7 @@
 """Servers through faults: killed, abandoned by their owner, and evicted."""
 
 import pickle
+import signal
 import subprocess
 import sys
 import uuid
