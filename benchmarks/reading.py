@@ -20,6 +20,7 @@ _PIECES = (
     *("`", "```\n", "~", " ", "\n", "(", "[", "a", "a.", "a/", "1.", "<!--", "> ", "#", "'", "\\", "形", "test_a_cpu "),
     *("x = 1\n", "x = x + (", "x + ", "x.y().", ">>> x\n", "import a\n", "def f():\n ", "    if x:\n", "f(x)\n"),
     *("RuntimeError: a\n", 'File "a.py", line 1, in f\n', "torch 2.", "```\nimport torch\nf(x)\n```\n"),
+    *("def test_a(): torch.ones(1, 2, 3)\n", "x = torch.add(x, f(x), g(x, y), 1)\n"),
     *("torch.ones(1)\n", "def test_a(): torch.ones(1)\n", "torch.load(x)\n", "tensor([1.])\n", "class A(B): pass\n"),
 )
 _OPENINGS = ("", "```python\nimport torch\n", "RuntimeError: ")

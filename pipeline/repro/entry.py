@@ -8,6 +8,7 @@ from store.findings import Repro
 _ARGUMENTS = {"device": '"cpu"', "dtype": "torch.float32"}  # what torch's own test machinery would pass
 _COMPILES_AT_ONCE = ("torch.jit.script", "torch.jit.interface")
 _MOST_TESTS = 4
+_LONG_SCRIPT = 30_000  # characters; each entry point makes a script that must be parsed and reviewed anew
 
 
 def does_something(script: str) -> bool:
@@ -76,6 +77,7 @@ def with_entry_points(repro: Repro) -> list[Repro]:
     if does_something(script):
         # Then only a name can tell an entry point from a leftover.
         functions = [each for each in functions if each[0].name.startswith(("test", "main", "repro"))]
-    calls = [(function.name, call) for function, owner in functions if (call := _call(function, owner))][:_MOST_TESTS]
+    calls = [(function.name, call) for function, owner in functions if (call := _call(function, owner))]
+    calls = calls[: _MOST_TESTS if len(script) < _LONG_SCRIPT else 1]
     found = [repro.repaired(source.append(script, call), "call_entry_point", f"Called {name}.") for name, call in calls]
     return found or [repro]

@@ -24,6 +24,7 @@ _REMARK = re.compile(r"\s+(=+>|<[-=]+|-+>(?!.*:$)|//) ?[A-Za-z].*$")
 _PRINTED_VALUE = re.compile(r"(tensor|array|Variable containing|torch\.Size|torch\.return_types\.\w+)$")
 _TYPOGRAPHY = str.maketrans({"\xa0": " ", "\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'", "\u200b": None})
 _OTHER_LANGUAGE = re.compile(r"^\s{0,12}(#include|std::|torch::|at::|graph\(%|cmake_|template ?<)", re.MULTILINE)
+_MOST_LINES = 2000  # a real script that fills a whole GitHub post has fewer
 _MOST_MENDS = 12  # each costs a parse
 
 
@@ -36,6 +37,8 @@ class Snippet:
 def read_block(block: Block, origin: str) -> Snippet | None:
     """The block as Python that parses, or None if it is something else."""
     text = block.text + "\n"
+    if text.count("\n") > _MOST_LINES:
+        return None
     if ("(" not in text and "import " not in text) or (_OTHER_LANGUAGE.search(text) and "import torch" not in text):
         return None
     snippet = Snippet(Repro(text, text, origin))
