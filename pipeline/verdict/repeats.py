@@ -24,9 +24,15 @@ def repeat(trial: Trial, place: int) -> bool:
     repeats = 1 if slow else config.repeats
     warm = set(trial.sample([place], range(repeats)))
     [cold] = trial.sample([place], range(repeats, repeats + 1), cold=True)
-    if warm == {cold} or slow:
+    shown, runs = trial.ratio(place)  # earlier attempts may have disagreed with these
+    if (warm == {cold} and shown in (0, runs)) or slow:
         return True
-    if len(warm) == 1 and not trial.cold and set(trial.sample([place], range(repeats), cold=True)) == {cold}:
+    if (
+        warm != {cold}
+        and len(warm) == 1
+        and not trial.cold
+        and set(trial.sample([place], range(repeats), cold=True)) == {cold}
+    ):
         trial.go_cold()
         return False
     trial.sample([place], range(config.flaky_runs - 1))
