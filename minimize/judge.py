@@ -1,9 +1,11 @@
 """Gets the oracle's answers from the workers, and never asks the same thing twice."""
 
+import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass
+from typing import Any
 
 from minimize.oracle import Answer, Oracle
 
@@ -18,72 +20,108 @@ class Budget:
     seconds: float
 
 
+@dataclass(frozen=True)
+class Wish:
+    """A script that will probably be asked about."""
+
+    script: str
+    whole: bool = False  # start its later checks without waiting for its first
+    observed: bool = False  # it is its output that is wanted, and no verdict
+
+
 class Judge:
     """Idle workers look ahead. That changes how soon an answer is there, but never which answers are used."""
 
-    def __init__(self, oracle: Oracle, workers: Executor, count: int, budget: Budget, speculate: bool) -> None:
-        self.oracle, self._workers, self._count, self._speculate = oracle, workers, count, speculate
+    def __init__(self, oracle: Oracle, workers: Executor, count: int, budget: Budget) -> None:
+        self.oracle, self._workers, self._count = oracle, workers, count
         self._runs_left, self._deadline = budget.runs, time.monotonic() + budget.seconds
         self._asked: dict[tuple[str, int], Future[Answer]] = {}
-        self._running: set[Future[Answer]] = set()
+        self._observed: dict[str, Future[str]] = {}
+        self._running: set[Future[Any]] = set()
         self._verdicts: dict[str, bool] = {}
-        self._observed: dict[str, str] = {}
-        self.used = 0  # the runs that one worker would have made
+        self._held: list[list[bool]] = [[] for _ in range(oracle.checks)]
+        self.used = 0  # the runs of candidates that one worker would have made
 
     @property
     def runs(self) -> int:
         """All the runs that were made or begun."""
-        finished = (each.result().runs if each.done() and not each.exception() else 1 for each in self._asked.values())
-        return sum(finished) + len(self._observed)
+        return sum(each.result().runs if _is_in(each) else 1 for each in self._asked.values()) + len(self._observed)
 
     def _spend(self) -> None:
         if self.used >= self._runs_left or time.monotonic() > self._deadline:
             raise OutOfBudget
 
-    def observe(self, script: str) -> str:
-        if script not in self._observed:
-            self._spend()
-            self._observed[script] = self._workers.submit(self.oracle.observe, script).result()
-            self.used += 1
-        return self._observed[script]
+    def observe(self, script: str) -> None:
+        """Waits until `output` has that of ``script``."""
+        self._spend()
+        while script not in self._observed:
+            self._dispatch([Wish(script, observed=True)])
+            wait(self._running, return_when=FIRST_COMPLETED)
+        self._observed[script].result()
 
-    def accepts(self, script: str, upcoming: Sequence[str] = ()) -> bool:
-        """``upcoming`` are the scripts that will probably be asked about next, in order."""
+    def output(self, script: str) -> str | None:
+        future = self._observed.get(script)
+        return future.result() if future and _is_in(future) else None
+
+    def accepts(self, script: str, wishes: Callable[[], Iterable[Wish]] | None = None) -> bool:
+        """``wishes`` begin with ``script``, and are read only as far as there are idle workers."""
         if script not in self._verdicts:
             self._spend()
-            while (answers := self._settled(script)) is None:
-                self._dispatch([script, *upcoming])
+            while self.known(script) is None:
+                self._dispatch(wishes() if wishes else [Wish(script)])
                 wait(self._running, return_when=FIRST_COMPLETED)
+            answers = [each.result() for each in self._settled(script)]
+            for held, answer in zip(self._held, answers, strict=False):
+                held.append(answer.holds)
             self.used += sum(each.runs for each in answers)
-            self._verdicts[script] = all(each.holds for each in answers)
+            self._verdicts[script] = answers[-1].holds
         return self._verdicts[script]
 
-    def _settled(self, script: str) -> list[Answer] | None:
-        """The answers up to the first no, once they are all in."""
-        answers = []
+    def _settled(self, script: str) -> list[Future[Answer]]:
+        """Its checks that have ended, up to the first that has not, or has said no."""
+        ended = []
         for index in range(self.oracle.checks):
             future = self._asked.get((script, index))
             if not future or not future.done():
-                return None
-            answers.append(future.result())
-            if not answers[-1].holds:
                 break
-        return answers
+            ended.append(future)
+            if not _holds(future):
+                break
+        return ended
 
-    def _dispatch(self, scripts: list[str]) -> None:
+    def known(self, script: str) -> bool | None:
+        """The verdict, if it is in."""
+        ended = self._settled(script)
+        if ended and not _holds(ended[-1]):
+            return False
+        return True if len(ended) == self.oracle.checks else None
+
+    def chance(self, script: str) -> float:
+        """That it passes the checks which are still to come, going by earlier scripts."""
+        return math.prod((sum(held) + 1) / (len(held) + 2) for held in self._held[len(self._settled(script)) :])
+
+    def _dispatch(self, wishes: Iterable[Wish]) -> None:
         self._running = {each for each in self._running if not each.done()}
-        needed: list[tuple[str, int]] = []
-        guessed: list[tuple[str, int]] = []
-        for script in dict.fromkeys(scripts):
-            waiting = False
-            for index in range(self.oracle.checks):
-                future = self._asked.get((script, index))
-                if not future:
-                    (guessed if waiting else needed).append((script, index))
-                if not future or not future.done():
-                    waiting = True
-                elif future.exception() or not future.result().holds:
-                    break
-        for key in (needed + guessed * self._speculate)[: self._count - len(self._running)]:
-            self._asked[key] = self._workers.submit(self.oracle.check, *key)
-            self._running.add(self._asked[key])
+        started = (future for wish in wishes for future in self._start(wish))
+        while len(self._running) < self._count and (future := next(started, None)):
+            self._running.add(future)
+
+    def _start(self, wish: Wish) -> Iterator[Future[Any]]:
+        script = wish.script
+        if wish.observed and script not in self._observed:
+            self._observed[script] = self._workers.submit(self.oracle.observe, script)
+            yield self._observed[script]
+        elif not wish.observed and self.known(script) is None:
+            due = len(self._settled(script))
+            for index in range(due, self.oracle.checks if wish.whole else due + 1):
+                if (script, index) not in self._asked:
+                    self._asked[script, index] = self._workers.submit(self.oracle.check, script, index)
+                    yield self._asked[script, index]
+
+
+def _is_in(future: Future[Any]) -> bool:
+    return future.done() and not future.exception()
+
+
+def _holds(future: Future[Answer]) -> bool:
+    return _is_in(future) and future.result().holds

@@ -1,41 +1,31 @@
 """Takes a script through the stages, round after round, until it is time to stop."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import dataclass
-from enum import StrEnum
-from functools import lru_cache
-from itertools import chain
+from functools import lru_cache, partial
+from itertools import islice
 
 import libcst as cst
 
 from minimize import order, tidy
-from minimize.edits import Edit, apply
-from minimize.judge import Budget, Judge, OutOfBudget
+from minimize.candidates import Candidates
+from minimize.judge import Budget, Judge, OutOfBudget, Wish
 from minimize.oracle import Oracle
-from minimize.passes import CAREFUL_STAGES, CLOSING_STAGES, STAGES, Stage
+from minimize.passes import Stage
+from minimize.schedule import Limits, Position, Schedule, Stop
 from minimize.screen import Screen
 from minimize.script import Script
 from minimize.search import Search
 from minimize.tracing import instrument, read_trace
 from minimize.values import Trace
 
-
-class Stop(StrEnum):
-    MINIMAL = "it was already minimal"
-    FRAGILE = "the bug depends on its comments or layout"
-    SMALL = "it is small enough"
-    IDLE = "rounds had stopped making it shorter"
-    EXHAUSTED = "no edit makes it simpler"
-    BUDGET = "the budget ran out"
-
-
-@dataclass(frozen=True)
-class Limits:
-    minimal_lines: int
-    enough_lines: int
-    idle_rounds: int
+# Python takes a few things that libcst does not.
+_UNREADABLE = (cst.ParserSyntaxError, RecursionError)
+# Each guess rests on those before it, so that a run much further ahead is nearly always wasted.
+_GUESSES_PER_WORKER = 4
 
 
 @dataclass(frozen=True)
@@ -44,7 +34,7 @@ class Options:
     window: int
     limits: Limits | None = None  # None goes on until no edit helps
     workers: int = 1
-    speculate: bool = False  # let idle workers start a script's later checks before its first has passed
+    speculate: bool = False  # let idle workers make runs that are not yet known to be needed
     pinned: tuple[str, ...] = ()  # statements, as `ast.unparse` writes them, that must survive as they are
     careful: bool = False  # the oracle cannot tell a wrong result from a wrong question, so keep the meaning
 
@@ -71,91 +61,111 @@ def reduce(
     """The caller vouches that the oracle accepts ``script``."""
     if is_minimal(script, options):
         return Reduction((script,), Stop.MINIMAL, 0)
-    judge = Judge(oracle, workers, options.workers, options.budget, options.speculate)
+    judge = Judge(oracle, workers, options.workers, options.budget)
     normal = tidy.normalize(script)
     if normal is None:
         return Reduction((script,), Stop.FRAGILE, 0)
     reducer = _Reducer(normal, judge, options, say)
     try:
-        stop = reducer.run() if normal == script or judge.accepts(normal) else Stop.FRAGILE
+        stop = reducer.run(vouched=normal == script)
     except OutOfBudget:
         stop = Stop.BUDGET
-    except (cst.ParserSyntaxError, RecursionError):
-        stop = Stop.FRAGILE  # Python takes a few things that libcst does not
+    except _UNREADABLE:
+        stop = Stop.FRAGILE
     return Reduction((script, *reducer.history[1:]), stop, judge.runs, tuple(reducer.runs.items()))
+
+
+class _Untraced(Exception):
+    """A pass wants the trace of a script that has not been run for it."""
+
+    def __init__(self, instrumented: str) -> None:
+        self.instrumented = instrumented
 
 
 class _Reducer:
     def __init__(self, text: str, judge: Judge, options: Options, say: Callable[[str], None]) -> None:
         self._judge, self._options, self._say = judge, options, say
+        self._schedule = Schedule(options.limits, options.pinned, options.careful)
         self._screen = Screen(text, options.pinned)
-        self._parse = lru_cache(maxsize=1)(lambda each: Script(each, self._record))
-        self._refused: set[str] = set()
+        self._parse = lru_cache(maxsize=4)(lambda each: Script(each, self._trace))
+        self._instrument = lru_cache(maxsize=4)(instrument)
+        self._candidates = lru_cache(maxsize=32)(self._work_out)
         self.history = [text]
         self.runs: Counter[str] = Counter()
 
-    def _record(self, script: Script) -> Trace:
-        return read_trace(self._judge.observe(instrument(script)))
+    def run(self, vouched: bool) -> Stop:
+        position = self._schedule.start(self.history[0])
+        if not vouched and not self._judge.accepts(position.text, partial(self._first_wishes, position)):
+            return Stop.FRAGILE
+        while not isinstance(following := self._attempt(position), Stop):
+            position = following
+        return following
 
-    def _size(self) -> int:
-        return order.size(self.history[-1], self._options.pinned)
+    def _trace(self, script: Script) -> Trace:
+        output = self._judge.output(instrumented := self._instrument(script))
+        if output is None:
+            raise _Untraced(instrumented)
+        return read_trace(output)
 
-    def run(self) -> Stop:
-        limits, idle = self._options.limits, 0
-        while True:
-            text, size, remembered = self.history[-1], self._size(), bool(self._refused)
-            self._round(CAREFUL_STAGES if self._options.careful else STAGES)
-            idle = idle + 1 if self._size() >= size else 0
-            if limits and (self._size() <= limits.enough_lines or idle >= limits.idle_rounds):
-                self._round(() if self._options.careful else CLOSING_STAGES)
-                return Stop.SMALL if self._size() <= limits.enough_lines else Stop.IDLE
-            if self.history[-1] == text:
-                if not remembered:
-                    return Stop.EXHAUSTED
-                self._refused.clear()  # what failed in another context gets one more chance
+    def _work_out(self, text: str, stage: Stage) -> Candidates:
+        def admits(candidate: str) -> bool:
+            return self._screen.passes(candidate) and self._judge.oracle.admits(candidate)
 
-    def _round(self, stages: Sequence[Stage]) -> None:
-        for stage in stages:
-            while self._attempt(stage) and stage.repeats:
-                pass
+        return Candidates(self._parse(text), stage, self._options.pinned, admits)
 
-    def _attempt(self, stage: Stage) -> bool:
+    def _search(self, position: Position) -> Search:
+        candidates = self._candidates(position.text, position.stage)
+        edits = candidates.edits(position.refused)
+        return Search(position.text, edits, position.stage.together, candidates.build, self._options.window)
+
+    def _after(self, position: Position, search: Search) -> Position | Stop:
+        keys = self._candidates(position.text, position.stage).keys
+        return self._schedule.after(position, search.history[-1], {keys[edit] for edit in search.refused})
+
+    def _attempt(self, position: Position) -> Position | Stop:
         used = self._judge.used
-        script = self._parse(self.history[-1])
-        spared = tidy.unused_keys(script.text)
-        complexity = lru_cache(maxsize=8)(order.complexity)
-
-        def build(edits: list[Edit], best: str) -> str | None:
-            text = tidy.normalize(apply(script.text, chain(*edits)), spared, stage.sweeps)
-            simpler = text and complexity(text) < complexity(best)
-            return text if text and simpler and self._screen.passes(text) and self._judge.oracle.admits(text) else None
-
-        edits = dict.fromkeys(edit for each in stage.passes for edit in each(script))
-        pinned = [script.span(each) for each in script.statements if script.code(each) in self._options.pinned]
-        open_edits = [
-            edit
-            for edit in edits
-            if _key(script, edit) not in self._refused
-            and not any(
-                start <= each.start < end and each.start < each.end <= end for start, end in pinned for each in edit
-            )
-        ]
-        search = Search(script.text, build, self._judge, self._options.window)
         try:
-            search.run(open_edits, stage.together)
+            search = self._search(position)
+        except _Untraced as lack:
+            self._judge.observe(lack.instrumented)
+            search = self._search(position)
+        try:
+            while trial := search.next():
+                search.answer(self._judge.accepts(trial.text, partial(self._wishes, position, search)))
         finally:
             self.history += search.history[1:]
-            self.runs[stage.name] += self._judge.used - used
-        self._refused.update(_key(script, edit) for edit in search.refused)
+            self.runs[position.stage.name] += self._judge.used - used
         if len(search.history) > 1:
-            self._say(f"{self._size()} lines after {self._judge.used} runs: {stage.name}")
-        return len(search.history) > 1
+            size = order.size(self.history[-1], self._options.pinned)
+            self._say(f"{size} lines after {self._judge.used} runs: {position.stage.name}")
+        return self._after(position, search)
 
+    def _first_wishes(self, position: Position) -> Iterator[Wish]:
+        yield Wish(position.text, whole=True)
+        yield from self._guesses(position, None)
 
-def _key(script: Script, edit: Edit) -> str:
-    """Knows an edit again in a later version of the script, for as long as its lines stay the same."""
-    text, parts = script.text, []
-    for change in edit:
-        start, end = text.rfind("\n", 0, change.start) + 1, text.find("\n", change.end)
-        parts += [text[start:end].strip(), apply(text, [change], start, end).strip()]
-    return "\0".join(parts)
+    def _wishes(self, position: Position, search: Search) -> Iterator[Wish]:
+        """The runs to come, the most certain first."""
+        yield from (Wish(each.text) for each in search.open)
+        if self._options.speculate:
+            yield from self._guesses(position, search.fork())
+            yield from (Wish(each.text, whole=True) for each in search.open)
+
+    def _guesses(self, position: Position, search: Search | None) -> Iterator[Wish]:
+        with suppress(*_UNREADABLE):  # the guess may be wrong, and then the search never meets this script
+            try:
+                yield from islice(self._play_ahead(position, search), _GUESSES_PER_WORKER * self._options.workers)
+            except _Untraced as lack:
+                yield Wish(lack.instrumented, observed=True)
+
+    def _play_ahead(self, position: Position | Stop, search: Search | None) -> Iterator[Wish]:
+        """Goes on, through later stages too, with the answers that are in and a guess for each of the others."""
+        while not isinstance(position, Stop):
+            search = search or self._search(position)
+            while trial := search.next():
+                accepted = self._judge.known(trial.text)
+                if accepted is None:
+                    accepted = trial.likely or self._judge.chance(trial.text) > 1 / 2
+                    yield Wish(trial.text, whole=accepted)
+                search.answer(accepted)
+            position, search = self._after(position, search), None

@@ -39,6 +39,6 @@ CASES = (
         "Inductor wrong result",
         "2.13.0",
         None,
-        r"argmax\(.*expected = (?!torch\.full).*assert_close",
+        r"^(?!.*(randn.*randn|torch\.full)).*argmax\(.*assert_close",  # both sides come from one image
     ),
 )

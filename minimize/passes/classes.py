@@ -11,22 +11,25 @@ from minimize.passes.functions import expand, is_straight, runs_once_in
 from minimize.script import Script, callee, dotted, positional, simple, sole_target
 
 _PLAIN_BASES = ("Module", "object")
+_MOST_INSTANCES = 2  # each gets its own copy of the methods; two are common, as the sides of a comparison
 _REGISTRATIONS = ("register_buffer", "register_parameter", "add_module")
 
 
 def dissolve_classes(script: Script) -> Iterator[Edit]:
-    """A class with one instance: its attributes become variables, and ``forward`` takes the instance's name."""
+    """Each instance's attributes become variables, and ``forward`` takes the instance's name."""
     for node in script.find(cst.ClassDef):
         methods = [each for each in calls.body_of(node) if isinstance(each, cst.FunctionDef)]
         plain = (
             all(dotted(each.value).rpartition(".")[2] in _PLAIN_BASES for each in node.bases) and not node.decorators
         )
         uses = [each for each in names_of(script).variables[node.name].reads if not script.contains(node, each)]
-        if not plain or len(uses) != 1 or len(methods) != len(calls.body_of(node)) or not all(map(_is_plain, methods)):
-            continue
-        call = script.parent(uses[0])
-        if isinstance(call, cst.Call) and call.func is uses[0] and (edit := _dissolved(script, node, methods, call)):
-            yield edit
+        made = [call for each in uses if isinstance(call := script.parent(each), cst.Call) and call.func is each]
+        whole = len(methods) == len(calls.body_of(node)) and all(map(_is_plain, methods))
+        if plain and whole and 0 < len(made) == len(uses) <= _MOST_INSTANCES:
+            given: set[str] = set()
+            edits = [_dissolved(script, node, methods, call, given, shared=len(made) > 1) for call in made]
+            if all(edits):
+                yield tuple(dict.fromkeys(change for edit in edits for change in edit))
 
 
 def _is_plain(method: cst.FunctionDef) -> bool:
@@ -46,12 +49,15 @@ def _registered(script: Script, node: cst.CSTNode) -> dict[cst.Call, str]:
     return found
 
 
-def _dissolved(script: Script, node: cst.ClassDef, methods: list[cst.FunctionDef], call: cst.Call) -> Edit | None:
+def _dissolved(
+    script: Script, node: cst.ClassDef, methods: list[cst.FunctionDef], call: cst.Call, given: set[str], shared: bool
+) -> Edit:
+    """The changes for the instance that ``call`` makes, if there are any. Its new names are added to ``given``."""
     statement, names = runs_once_in(script, call), names_of(script)
     target = sole_target(script.parent(call))
     instance = names.of(target)
     if statement is None or (target and not instance):
-        return None  # it belongs to another object, which must go first
+        return ()  # it belongs to another object, which must go first
     constructor = next((each for each in methods if each.name.value == "__init__"), None)
     others = [each for each in methods if each is not constructor]
     entry = next((each.name.value for each in others if each.name.value in calls.ENTRIES), None)
@@ -61,24 +67,25 @@ def _dissolved(script: Script, node: cst.ClassDef, methods: list[cst.FunctionDef
 
     scope = scope_of(script, call)
     taken = taken_in(script, scope).union(
-        *(names_in(script, each.body) | names_in(script, each.params) for each in others)
+        given, *(names_in(script, each.body) | names_in(script, each.params) for each in others)
     )
-    members = {}
+    members, prefix = {}, f"{instance.name}_" if shared and instance else ""
     for name in dict.fromkeys([*stored, *registered.values(), *(each.name.value for each in others)]):
-        members[name] = fresh(name.strip("_"), taken) if name != entry or not instance else instance.name
+        members[name] = fresh(prefix + name.strip("_"), taken) if name != entry or not instance else instance.name
         taken.add(members[name])
+    given.update(members.values())
 
     own = [each for each in own if script.parent(each) not in registered]
     changes = [script.replace(each, members[each.attr.value]) for each in own if each.attr.value in members]
     bare = [each for each in script.find(cst.Name, node) if each.value == "self" and is_read(script, each)]
     passed = [each for each in bare if not isinstance(script.parent(each), cst.Attribute | cst.Arg)]
     if any(each.attr.value not in members for each in own) or passed:
-        return None
+        return ()
     lines = []
     if constructor:
-        expansion = expand(script, constructor, call, taken_in(script, scope) | set(members.values()))
+        expansion = expand(script, constructor, call, taken_in(script, scope) | given)
         if expansion is None or not is_straight(script, constructor):
-            return None
+            return ()
         lines = expansion.bindings + _constructed(script, constructor, registered, members, changes + expansion.changes)
     declaration = "global" if scope is script.module else "nonlocal"
     lines += [_as_function(script, each, members, changes, declaration) for each in others]
@@ -86,7 +93,7 @@ def _dissolved(script: Script, node: cst.ClassDef, methods: list[cst.FunctionDef
     holders: list[cst.CSTNode] = [*instance.reads] if instance else [call]
     accesses = [each for holder in holders if isinstance(each := script.parent(holder), cst.Attribute)]
     if any(each.attr.value not in members for each in accesses) or (len(accesses) < len(holders) and not entry):
-        return None
+        return ()
     edit = [script.delete(node), *(script.replace(each, members[each.attr.value]) for each in accesses)]
     if instance:
         return (*edit, script.replace(statement, "\n".join(lines)))

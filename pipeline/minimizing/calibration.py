@@ -83,7 +83,12 @@ def calibrate(subject: Subject, sandbox: Runner, config: Config, workers: Execut
             good = Check(there, ending(run, script), own)
         elif subject.symptom is None:
             raise NotMinimizable(f"torch {run.release} is not a good release for it: {outcomes.describe(run)}")
-    oracle = SameBug(bug, eager, good, eager_first, concerns(script))
+    reseeded = None
+    if symptom.kind == SymptomKind.WRONG_RESULT and (control := eager or good):
+        other = replace(control, setting=replace(control.setting, shift=1))
+        made.append(run := other.setting.run(script))
+        reseeded = other if other.accepts(run, script) else None
+    oracle = SameBug(bug, eager, good, eager_first, concerns(script), reseeded)
     return Calibration(oracle, symptom, shown.seconds, len(made), tuple(notes))
 
 

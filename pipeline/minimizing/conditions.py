@@ -13,6 +13,7 @@ from pipeline.verdict import outcomes
 from store.findings import Symptom, SymptomKind
 
 _FIRST_BISECTOR = Version("2.6")
+_DEATHS = (SymptomKind.CRASH, SymptomKind.HANG, SymptomKind.MEMORY)
 _BISECT = """\
 import json
 import pathlib
@@ -65,25 +66,29 @@ def _bisect(bug: Check, script: str) -> str | None:
     return f"{subsystem} in {backend}{at} (says torch's compiler bisector)"[:200]
 
 
-def conditions(script: str, oracle: SameBug, symptom: Symptom, workers: Executor) -> tuple[tuple[str, ...], int]:
-    """The conditions, a phrase each, and the number of runs made."""
-    if symptom.kind == SymptomKind.MISSING_ERROR:
-        return (), 0  # a variant would pass by raising any error, however unrelated
-    bug = oracle.bug
-    # The bisector stays in one process, and takes one pass for a fix.
-    bisectable = symptom.kind not in (SymptomKind.CRASH, SymptomKind.HANG, SymptomKind.MEMORY) and bug.seeds == 1
-    available = Version(bug.setting.environment.release).release >= _FIRST_BISECTOR.release
-    bisected = (
-        workers.submit(_bisect, bug, script) if bisectable and available and factors.uses_inductor(script) else None
-    )
-    trials = [
-        (flip, workers.submit(_passes, bug, flip.script))
-        for flip in factors.flips(script)
-        if oracle.admits(flip.script)
-    ]
-    found = [f"{flip.needs} (passes {flip.how})" for flip, trial in trials if trial.result()[0]]
-    if oracle.eager and (compiler := factors.compiler_of(script)):
-        found.insert(0, f"{compiler} (passes in eager mode)")  # the oracle has made that run
-    if bisected and (subsystem := bisected.result()):
-        found.append(subsystem)
-    return tuple(found), sum(trial.result()[1] for _, trial in trials) + bool(bisected)
+class Conditions:
+    """The runs start at once, so that they share the workers with the script's confirmation."""
+
+    def __init__(self, script: str, oracle: SameBug, symptom: Symptom, workers: Executor) -> None:
+        self.script, bug = script, oracle.bug
+        flippable = symptom.kind != SymptomKind.MISSING_ERROR  # a variant would pass by raising any error at all
+        # The bisector stays in one process, and takes one pass for a fix.
+        bisectable = flippable and symptom.kind not in _DEATHS and bug.seeds == 1 and factors.uses_inductor(script)
+        available = Version(bug.setting.environment.release).release >= _FIRST_BISECTOR.release
+        self._compiler = factors.compiler_of(script) if flippable and oracle.eager else None
+        self._bisected = workers.submit(_bisect, bug, script) if bisectable and available else None
+        flips = [flip for flip in factors.flips(script) if flippable and oracle.admits(flip.script)]
+        self._trials = [(flip, workers.submit(_passes, bug, flip.script)) for flip in flips]
+
+    def found(self) -> tuple[str, ...]:
+        """A phrase for each."""
+        phrases = [f"{flip.needs} (passes {flip.how})" for flip, trial in self._trials if trial.result()[0]]
+        if self._compiler:
+            phrases.insert(0, f"{self._compiler} (passes in eager mode)")  # the oracle has made that run
+        if self._bisected and (subsystem := self._bisected.result()):
+            phrases.append(subsystem)
+        return tuple(phrases)
+
+    @property
+    def runs(self) -> int:
+        return sum(trial.result()[1] for _, trial in self._trials) + bool(self._bisected)

@@ -4,15 +4,17 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass
 
 from minimize import order, tidy
 from minimize.actors import actor_pool
 from minimize.judge import Budget
-from minimize.reducer import Limits, Options, Reduction, Stop, reduce
+from minimize.reducer import Options, Reduction, reduce
+from minimize.schedule import Limits, Stop
 from pipeline.config import Config
 from pipeline.minimizing.calibration import Calibration, NotMinimizable, Subject, calibrate
-from pipeline.minimizing.conditions import conditions
+from pipeline.minimizing.conditions import Conditions
 from pipeline.minimizing.confirmation import Confirmation
 from pipeline.minimizing.pinned import pinned_statements
 from pipeline.minimizing.plain import plain_form
@@ -69,11 +71,10 @@ def minimize(
         options = _options(subject, calibration, config, thorough, bench.actors(config))
         reduction = reduce(subject.script, calibration.oracle, workers, options, say)
         confirmation = Confirmation(calibration.oracle, config.verdict.repeats, workers)
-        script, notes = _chosen(reduction, confirmation, options)
-        found, flip_runs = conditions(script or subject.script, calibration.oracle, calibration.symptom, workers)
-        plain, plain_runs = workers.submit(
-            plain_form, script or subject.script, calibration.symptom, calibration.oracle
-        ).result()
+        script, notes, flips = _finish(reduction, calibration, confirmation, options, workers)
+        plainer = workers.submit(plain_form, script or subject.script, calibration.symptom, calibration.oracle)
+        found, (plain, plain_runs) = flips[-1].found(), plainer.result()
+        runs = calibration.runs + reduction.runs + confirmation.runs + sum(each.runs for each in flips) + plain_runs
     script = plain or script
     return Minimized(
         script or subject.script,
@@ -82,7 +83,7 @@ def minimize(
         reduction.stop,
         found,
         (*calibration.notes, *_cautions(calibration, options, reduction), *notes),
-        calibration.runs + reduction.runs + confirmation.runs + flip_runs + plain_runs,
+        runs,
         time.monotonic() - started,
         reduction.runs_by_stage,
     )
@@ -101,16 +102,27 @@ def _options(subject: Subject, calibration: Calibration, config: Config, thoroug
     )
 
 
-def _chosen(reduction: Reduction, confirmation: Confirmation, options: Options) -> tuple[str | None, list[str]]:
-    """The script to hand over, or None to keep the original, and the notes on that choice."""
+def _finish(
+    reduction: Reduction, calibration: Calibration, confirmation: Confirmation, options: Options, workers: Executor
+) -> tuple[str | None, list[str], list[Conditions]]:
+    """The script to hand over or None to keep the original, the notes on that choice, and its conditions last."""
+
+    def flipped(script: str) -> Conditions:
+        return Conditions(script, calibration.oracle, calibration.symptom, workers)
+
+    original = reduction.history[0]
     if len(reduction.history) == 1:
-        return None, []
-    before = order.size(tidy.normalize(reduction.history[0]) or "", options.pinned)
+        return None, [], [flipped(original)]
+    before = order.size(tidy.normalize(original) or "", options.pinned)
     if options.limits and order.size(reduction.script, options.pinned) >= before:
-        return None, ["Only cosmetic changes were possible, so the script is as it was."]
+        return None, ["Only cosmetic changes were possible, so the script is as it was."], [flipped(original)]
+    flips = [flipped(confirmation.begin(reduction.script))]  # the smallest script nearly always holds
     script, is_last = confirmation.latest(reduction.history)
+    if (script or original) != flips[0].script:
+        flips.append(flipped(script or original))
     instead = "an earlier one is given" if script else "the original is kept"
-    return script, [] if is_last else [f"The smallest script did not show the bug cold or with other seeds: {instead}."]
+    note = f"The smallest script did not show the bug cold or with other seeds: {instead}."
+    return script, [] if is_last else [note], flips
 
 
 def _cautions(calibration: Calibration, options: Options, reduction: Reduction) -> list[str]:

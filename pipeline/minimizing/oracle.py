@@ -23,12 +23,15 @@ class Setting:
     mode: Mode = Mode.WARM
     eager: bool = False
     seconds: float | None = None
+    shift: int = 0  # added to the seed, and to any that the script sets
 
     def run(self, script: str, seed: int = 0) -> Run:
         on_gpu = Capability.CUDA in self.environment.capabilities and demands.accelerator(script) == "CUDA"
         gpus = demands.gpus_wanted(script) if on_gpu else 0
         text = uncompiled(script) if self.eager else script
-        return self.sandbox([Job(text, self.environment, self.mode, seed, gpus=gpus, seconds=self.seconds)])[0]
+        text = re.sub(r"\bmanual_seed\((?=[\w(])(?!\w+=)", rf"\g<0>{self.shift} + ", text) if self.shift else text
+        job = Job(text, self.environment, self.mode, seed + self.shift, gpus=gpus, seconds=self.seconds)
+        return self.sandbox([job])[0]
 
 
 @dataclass(frozen=True)
@@ -74,11 +77,12 @@ class SameBug:
     good: Check | None = None
     eager_first: bool = False  # it is so much cheaper that it should weed out broken candidates
     allowed: frozenset[str] = frozenset()  # the original's concerns, which a maintainer has accepted
+    reseeded: Check | None = None  # a control on other random values, since two unrelated results can agree by luck
 
     @property
     def all_checks(self) -> list[Check]:
         order = (self.eager, self.bug, self.good) if self.eager_first else (self.bug, self.eager, self.good)
-        return [check for check in order if check]
+        return [check for check in (*order, self.reseeded) if check]
 
     @property
     def checks(self) -> int:
@@ -89,6 +93,8 @@ class SameBug:
 
     def check(self, script: str, index: int) -> Answer:
         check = self.all_checks[index]
+        if check is self.reseeded and not demands.draws(script):
+            return Answer(True, runs=0)
         if check.setting.eager and uncompiled(script) == script:
             return Answer(False, runs=0)  # with nothing compiled, it cannot both fail and pass
         return check(script)

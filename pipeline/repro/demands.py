@@ -23,9 +23,19 @@ def needs_cold(script: str) -> bool:
     return bool(_COLD.search(code)) or only_imports
 
 
+def starts_interpreters(script: str) -> bool:
+    """Whether each run of it imports torch anew, in its own process or in workers, and so takes seconds."""
+    return needs_cold(script) or bool(re.search(r"\bspawn\b|\btorchrun\b|forkserver", script))
+
+
+def draws(script: str) -> bool:
+    """Whether it makes random values."""
+    return bool(re.search(r"rand|make_tensor|\bnn\.(?!Module|functional)", script))
+
+
 def is_random(script: str) -> bool:
     """Whether another seed could give it other values."""
-    return bool(re.search(r"rand|make_tensor|\bnn\.(?!Module|functional)", script)) and "manual_seed" not in script
+    return draws(script) and "manual_seed" not in script
 
 
 def accelerator(script: str) -> str | None:

@@ -11,10 +11,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from minimize import order
+from minimize import order, tidy
+from minimize.edits import apply
 from minimize.judge import Budget
 from minimize.oracle import Answer
-from minimize.reducer import Limits, Options, Stop, reduce
+from minimize.passes.classes import dissolve_classes
+from minimize.reducer import Options, reduce
+from minimize.schedule import Limits, Stop
+from minimize.script import Script
+from tests.pipeline.sweep.sweeper import wait_for
 
 PROGRAM = """\
 import logging
@@ -89,11 +94,33 @@ def test_no_text_is_run_twice_and_none_with_an_undefined_name():
     assert NameError not in oracle.errors
 
 
-def test_the_number_of_workers_changes_nothing():
-    assert (
-        reduced(PROGRAM, Raises(ValueError), 1).history
-        == reduced(PROGRAM, Raises(ValueError), 5, speculate=True).history
+@pytest.mark.parametrize("runs", [2000, 8], ids=["to the end", "within a budget"])
+def test_the_number_of_workers_changes_nothing(runs):
+    one, five = (reduced(PROGRAM, Raises(ValueError), workers, runs, speculate=True) for workers in (1, 5))
+    assert one.history == five.history
+
+
+def test_idle_workers_start_on_later_stages():
+    class Slow(Raises):
+        def check(self, script, index):
+            if not self.asked:  # the first run ends only once two that depend on its answer have begun
+                self.asked.append(script)
+                wait_for(lambda: len(self.asked) > 2)
+            return super().check(script, index)
+
+    assert reduced(PROGRAM, Slow(ValueError), 2, speculate=True).script == "import math\nmath.sqrt(-4)\n"
+
+
+def test_a_class_with_two_instances_is_dissolved():
+    script = (
+        "import math\nclass Side:\n    def __init__(self, offset):\n        self.offset = offset\n"
+        "    def at(self, x):\n        return x - self.offset\n"
+        "left = Side(1)\nright = Side(3)\nmath.sqrt(right.at(5) - left.at(5))\n"
     )
+    [edit] = dissolve_classes(Script(script))
+    flat = tidy.normalize(apply(script, edit))
+    assert "class" not in flat and "math.sqrt(right_at(5) - left_at(5))" in flat
+    assert Raises(ValueError).check(flat, 0).holds
 
 
 def test_a_budget_ends_the_search_with_the_best_so_far():

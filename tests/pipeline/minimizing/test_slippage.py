@@ -1,11 +1,12 @@
 """Real bugs beside the easier failures that a reducer could slip to. Ray's actors make the runs."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from pipeline.config import load_config
-from pipeline.minimizing.calibration import NotMinimizable, Subject
+from pipeline.minimizing.calibration import NotMinimizable, Subject, calibrate
 from pipeline.minimizing.minimizer import minimize
 from pipeline.repro import checks, comparisons
 from pipeline.sandbox.jobs import Job
@@ -57,6 +58,19 @@ def test_a_compiler_bug_does_not_become_a_wrong_call(shrink, current, sandbox):
     result = shrink(script, current)
     assert 'backend="eager"' in result.script and "print(" in result.script and "sin" not in result.script
     assert "torch.compile (passes in eager mode)" in result.conditions
+
+
+def test_a_comparison_that_holds_only_with_one_seed_is_refused(sandbox, config, current):
+    script = (
+        "import torch\ntorch.manual_seed(0)\nimage = torch.randn(4, 4)\n"
+        "def peak(x):\n    return torch.tanh(x.t()).argmax()\n"
+        "expected = peak(image)\ntorch.testing.assert_close(torch.compile(peak)(image), expected)\n"
+    )
+    seen = sandbox.run(Job(script.replace("torch.testing.", "print(int(expected))  # "), current)).stdout.strip()
+    lucky = script.replace("expected = peak(image)", f"expected = torch.tensor({seen})")
+    with ThreadPoolExecutor(2) as workers:
+        oracle = calibrate(Subject(script, current), sandbox, config, workers).oracle
+    assert [oracle.check(lucky, index).holds for index in range(oracle.checks)] == [True, True, False]
 
 
 @pytest.mark.slow

@@ -1,0 +1,45 @@
+"""The candidates of one stage on one version of the script. Each is worked out once, however often it is wanted."""
+
+from collections.abc import Callable, Container, Sequence
+from functools import cache, lru_cache
+from itertools import chain
+
+from minimize import order, tidy
+from minimize.edits import Edit, apply
+from minimize.passes import Stage
+from minimize.script import Script
+
+_complexity = lru_cache(maxsize=64)(order.complexity)
+
+
+class Candidates:
+    def __init__(self, script: Script, stage: Stage, pinned: Sequence[str], admits: Callable[[str], bool]) -> None:
+        self._text, self._sweeps, self._admits = script.text, stage.sweeps, cache(admits)
+        self._spared = tidy.unused_keys(script.text)
+        self._edited = cache(self._apply)
+        spans = [script.span(each) for each in script.statements if script.code(each) in pinned]
+        self.keys = {
+            edit: _key(script.text, edit)
+            for edit in dict.fromkeys(edit for each in stage.passes for edit in each(script))
+            if not any(start <= each.start < each.end <= end for start, end in spans for each in edit)
+        }
+
+    def edits(self, refused: Container[str]) -> list[Edit]:
+        return [edit for edit, key in self.keys.items() if key not in refused]
+
+    def _apply(self, edits: tuple[Edit, ...]) -> str | None:
+        return tidy.normalize(apply(self._text, chain(*edits)), self._spared, self._sweeps)
+
+    def build(self, edits: list[Edit], best: str) -> str | None:
+        """The script with ``edits``, or None if that is not worth a run against the ``best`` so far."""
+        text = self._edited(tuple(edits))
+        return text if text and _complexity(text) < _complexity(best) and self._admits(text) else None
+
+
+def _key(text: str, edit: Edit) -> str:
+    """Knows an edit again in a later version of the script, for as long as its lines stay the same."""
+    parts = []
+    for change in edit:
+        start, end = text.rfind("\n", 0, change.start) + 1, text.find("\n", change.end)
+        parts += [text[start:end].strip(), apply(text, [change], start, end).strip()]
+    return "\0".join(parts)
