@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import random
 import statistics
 import tempfile
 import time
@@ -14,12 +13,19 @@ from pipeline.config import load_config
 from pipeline.sandbox.check import working_sandbox
 from pipeline.sandbox.jobs import Job
 from pipeline.verdict import outcomes
-from store.runs import Mode, Run
+from store.runs import Limit, Mode, Run
 from store.store import Store
 
 
 def _ending(run: Run) -> tuple[object, ...]:
     return run.succeeded, run.signal, run.limit, [each.type for each in outcomes.failure(run)[:1]]
+
+
+def _spread(runs: list[Run], count: int) -> list[Run]:
+    """Evenly spaced in order of cost, so that the sample has its share of each kind of run."""
+    ordered = sorted(runs, key=lambda run: (run.key.mode, run.seconds))
+    count = min(count, len(ordered))
+    return [ordered[int((place + 0.5) * len(ordered) / count)] for place in reversed(range(count))]
 
 
 def _replay_cold(store: Store, runs: list[Run]) -> tuple[float, int]:
@@ -34,14 +40,17 @@ def _replay_cold(store: Store, runs: list[Run]) -> tuple[float, int]:
         started = time.monotonic()
         again = list(pool.map(sandbox.run, jobs))
         seconds = time.monotonic() - started
-    return seconds, sum(_ending(one) == _ending(other) for one, other in zip(runs, again, strict=True))
+    unlike = [(one, other) for one, other in zip(runs, again, strict=True) if _ending(one) != _ending(other)]
+    for one, other in unlike:
+        print(f"Run {one.id} on {one.release}: {outcomes.describe(one)}; but cold: {outcomes.describe(other)}")
+    return seconds, len(runs) - len(unlike)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("issues", type=Path)
     parser.add_argument("--releases", required=True)
-    parser.add_argument("--sample", type=int, default=100, help="how many runs, chosen at random, to make again cold")
+    parser.add_argument("--sample", type=int, default=100, help="how many of the runs to make again cold")
     parser.add_argument("--store", type=Path, help="a new folder in which to keep the store")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -59,9 +68,9 @@ def main() -> None:
         print(f"Runs for the median decided issue: {median}")
         print(f"Cold runs: {len(cold)}, with {share:.0%} of all runs' time")
         print(f"Repeated: {second.seconds:.1f} s, {second.seconds / first.seconds:.1%} of the first", flush=True)
-        sample = random.Random(0).sample(runs, min(given.sample, len(runs)))
-        seconds, alike = _replay_cold(store, sample)
-        whole = seconds * len(runs) / len(sample)
+        ended = [each for each in runs if each.limit != Limit.TIME]  # a hang counts against the sweep alone
+        seconds, alike = _replay_cold(store, sample := _spread(ended, given.sample))
+        whole = seconds * len(ended) / len(sample)
         print(f"In new processes: {seconds:.0f} s for {len(sample)} runs, of which {alike} ended alike")
         print(f"That makes {whole:.0f} s for all, {whole / first.seconds:.1f} times the sweep")
 

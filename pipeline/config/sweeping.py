@@ -67,6 +67,7 @@ class VerdictConfig(Section):
     confidence: Share
     max_passes: PositiveInt
     probes: PositiveInt
+    costly_releases: PositiveInt
     text_match: Share
 
 

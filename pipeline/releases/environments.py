@@ -141,6 +141,7 @@ class Environments:
             release = interpreter.name.split("-")[0]
             with self._lock(interpreter.name):
                 pypi.install_beside_torch(interpreter.python, [*packages, *companions(release).packages])
+                recipes.compile_bytecode(interpreter.python)
 
     def _remove_half_made(self) -> None:
         """Clears up after a build that was killed outright."""

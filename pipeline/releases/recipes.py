@@ -12,17 +12,6 @@ from pipeline.releases import conda, pypi
 from pipeline.releases.requests import Request, Source
 from pipeline.releases.versions import companions, is_requested, newest, plain
 
-# Imported once at build time: environments are read-only in the sandbox, so Python cannot cache bytecode there.
-_COMPILE_BYTECODE = """
-import importlib
-for name in "numpy torch torch._dynamo torch._inductor.compile_fx torch.export torch.testing._internal.common_utils \
-        torch.utils.cpp_extension sympy sympy.printing.c networkx jinja2 unittest.mock".split():
-    try:
-        importlib.import_module(name)
-    except Exception:
-        pass  # older releases lack some of these, and the probe reports what is broken
-"""
-
 
 @dataclass(frozen=True)
 class Recipe:
@@ -100,4 +89,12 @@ def install(recipe: Recipe, request: Request, prefix: Path, channel: str, cache:
     if not from_conda:  # apart from the others, so that a nightly brings no pre-release of NumPy
         nightly = Version(recipe.version).is_prerelease
         pypi.install(interpreter, [recipe.requirement, *packages], request.index, nightly=nightly)
-    subprocess.run([interpreter, "-I", "-c", _COMPILE_BYTECODE], capture_output=True, cwd=prefix, check=False)
+    compile_bytecode(interpreter)
+
+
+def compile_bytecode(python: Path) -> None:
+    """Environments are read-only in the sandbox, so a module without current bytecode is compiled in every run."""
+    [library] = (each for each in python.parents[1].glob("lib/python3.*") if not each.is_symlink())
+    # The exit code says nothing: most releases hold a few files that are meant for a newer Python.
+    command = [str(python), "-I", "-m", "compileall", "-qq", "-x", r"/(tests?|idlelib|pip)/", "."]
+    subprocess.run(command, capture_output=True, cwd=library, check=False)

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 
 from pipeline.repro import demands, imports
 from pipeline.sandbox.jobs import compiles
+from pipeline.triage.claims import Claim
 from pipeline.triage.triage import Case
 from store.findings import Kind
 
 # Seconds of runs for a script that has no past, going by the reference issues.
-_COMPILING, _PLAIN = 20.0, 3.0
+_LONG, _COMPILING, _PLAIN = 60.0, 20.0, 3.0
 
 
 def _script(case: Case) -> str:
@@ -16,8 +17,13 @@ def _script(case: Case) -> str:
 
 
 def _seconds(case: Case, past: Mapping[str, float]) -> float:
-    known = past.get(case.candidates[0].repro.digest) if case.candidates else None
-    return known or (_COMPILING if compiles(_script(case)) else _PLAIN)
+    if known := sum(past.get(each.repro.digest, 0) for each in case.candidates):
+        return known
+    if Claim.HANG in case.claims.in_title or any(
+        demands.starts_interpreters(each.repro.script) for each in case.candidates
+    ):
+        return _LONG
+    return _COMPILING if compiles(_script(case)) else _PLAIN
 
 
 def _promise(case: Case) -> float:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -87,7 +88,12 @@ class Workers:
     def submit(self, job: Job) -> Any:
         """A reference to the run to come."""
         share = self._config.sweep.gpu_share if job.gpus == 1 and demands.is_small(job.script) else job.gpus
-        return _RUN.options(num_cpus=1, num_gpus=share).remote(self.sandbox, job)
+        return _RUN.options(num_cpus=self._cpu_share, num_gpus=share).remote(self.sandbox, job)
+
+    @cached_property
+    def _cpu_share(self) -> float:
+        """With a machine to ourselves, one run more than it has cores: some wait for a server, and some hang."""
+        return 1 if self._address or self._config.sweep.cpus else 1000 * self.cpus // (self.cpus + 1) / 1000
 
 
 @contextmanager

@@ -23,6 +23,7 @@ from store.findings import Finding, Kind, Outcome, Verdict
 # Of several undecided scripts, the one whose verdict comes first here speaks for the issue.
 _MOST_TELLING = (Verdict.NEEDS_PACKAGES, Verdict.NEEDS_HARDWARE, Verdict.NEEDS_FILES, Verdict.DIFFERENT_ERROR)
 _MOST_RESEEDED = 2
+_HIDDEN_BY_FORKS = frozenset({Claim.CRASH, Claim.HANG, Claim.INTERMITTENT})
 
 
 @dataclass
@@ -69,9 +70,10 @@ def _sightings(
             if trial.probe([lab.current]) == [Outcome.BUG]:
                 yield script, trial, lab.current
     unseen = [(script, trial) for script in scripts if not _is_stuck(script) for trial in script.trials]
-    for place in (each for each in lab.outward if each != lab.current):
+    for distance, place in enumerate(each for each in lab.outward if each != lab.current):
         for script, trial in list(unseen):
-            if trial.probe([place]) == [Outcome.BUG]:
+            too_far = lab.near and distance >= config.costly_releases and demands.starts_interpreters(trial.script)
+            if not too_far and trial.probe([place]) == [Outcome.BUG]:
                 unseen.remove((script, trial))
                 yield script, trial, place
     for script in (each for each in scripts if not _is_stuck(each)):
@@ -83,9 +85,12 @@ def _sightings(
         for place in dict.fromkeys((lab.current, lab.outward[0])):
             if trial.outcome(place) == Outcome.PASS and Outcome.BUG in trial.sample([place], range(seeds)):
                 yield script, trial, place
-    # A fork can hide a bug. Before anyone is told that it showed nowhere, new processes get a try.
+    # A fork can hide a bug. New processes get a try before the reporter is told that the script passes, and
+    # wherever threads or the interpreter's shutdown are a likely cause.
     for script, trial in unseen[:1]:
-        for place in dict.fromkeys((lab.current, lab.outward[0])):
+        passes = trial.outcome(lab.current) == Outcome.PASS and not (script.lacking or trial.hypothesis.open_ended)
+        worth_it = passes or case.claims.anywhere & _HIDDEN_BY_FORKS
+        for place in dict.fromkeys((lab.current, lab.outward[0])) if worth_it else ():
             if trial.sample([place], cold=True) == [Outcome.BUG]:
                 yield script, trial, place
 

@@ -75,7 +75,7 @@ def _waiting(finding: Finding, waiting: Sequence[Obstacle], posted: Repro) -> Fi
 
 def _no_baseline(finding: Finding, case: Case, lab: Lab) -> Finding:
     release = lab.release(lab.current)
-    reason = f"The script passes on {release}, but no release in use showed the bug, so that proves no fix."
+    reason = f"The script passes on {release}, but no release that was tried showed the bug, so that proves no fix."
     if not lab.current:
         reason = f"The script passes on {release}; with a single release there is no baseline and no bisection."
     needs: tuple[str, ...] = ()

@@ -56,6 +56,16 @@ def bind(descriptor: int, target: str) -> None:
     mount(source, target, flags=BIND | RECURSIVE)
 
 
+def gather_into_huge_pages() -> None:
+    """A fork copies, and an exit frees, an entry for each page of the heap. This leaves few, on Linux 6.1 and later."""
+    with open("/proc/self/maps") as maps:
+        regions = [line.split() for line in maps]
+    for addresses, rights, *_, name in regions:
+        if rights == "rw-p" and name in ("0", "[heap]"):  # an anonymous region ends with its inode
+            start, end = (int(each, 16) for each in addresses.split("-"))
+            _libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), 25)  # MADV_COLLAPSE
+
+
 def die_with_parent() -> None:
     _check(_prctl(1, signal.SIGKILL), "PR_SET_PDEATHSIG")
 

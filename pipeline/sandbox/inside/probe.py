@@ -4,8 +4,13 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import signal
+import subprocess
+import sys
 import tarfile
+from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -41,9 +46,27 @@ def dynamo() -> None:
     compile_something("aot_eager")
 
 
+def _precompile_header(commands: list[Any]) -> None:
+    """Before 2.8, most of a kernel's compile time goes into the header with which every kernel begins.
+
+    g++ takes a precompiled one that lies beside it, and ignores it if it was made with other options.
+    """
+    for command in reversed(commands):
+        source = next((word for word in command if str(word).endswith(".cpp") and os.path.exists(word)), None)
+        found = source and re.match(rf'\s*#include "({re.escape(inductor_cache())}/.*)"', Path(source).read_text())
+        if found:
+            words = [word for word in command if word != source and not word.startswith(("-shared", "-l", "-L", "-Wl"))]
+            words[words.index("-o") + 1] = found[1] + ".gch"
+            subprocess.run([*words, "-x", "c++-header", found[1]], capture_output=True, check=False)
+            return
+
+
 def inductor() -> None:
     assert hasattr(torch, "compile"), "this release has no torch.compile"
+    commands: list[Any] = []
+    sys.addaudithook(lambda event, given: commands.append(given[1]) if event == "subprocess.Popen" else None)
     compile_something("inductor")
+    _precompile_header(commands)
     with open(EXPORT, "wb") as export, tarfile.open(fileobj=export, mode="w|") as archive:
         for name in set(os.listdir(inductor_cache())) - {"fxgraph", "aotautograd"}:
             # Without the graph caches a server's warm-up goes through code generation, and so loads all of it.
