@@ -122,15 +122,15 @@ def _merge_handovers(script: Script) -> Iterator[Edit]:
 def inline_single_uses(script: Script) -> Iterator[Edit]:
     """A value that the next statement uses once. Inputs, models and what an assertion compares keep their names."""
     for body in (script.module.body, *(block.body for block in script.find(cst.IndentedBlock))):
-        for statement, following in pairwise(body):
+        for place, (statement, following) in enumerate(pairwise(body)):
             assignment = simple(statement)
-            variable = names_of(script).of(sole_target(assignment))
+            variable = _assigned(script, statement)
             if not variable or not isinstance(assignment, cst.Assign) or not simple(following):
                 continue
             reads = [each for each in variable.reads if script.span(each)[0] > script.span(statement)[1]]
-            if names_of(script).of(sole_target(simple(following))) is variable:
-                reads = [each for each in reads if script.contains(following, each)]
-            elif any(scope_of(script, each) is not variable.scope for each in variable.reads):
+            if again := next((each for each in body[place + 1 :] if _assigned(script, each) is variable), None):
+                reads = [each for each in reads if script.span(each)[0] < script.span(again)[1]]
+            if again is not following and any(scope_of(script, each) is not variable.scope for each in variable.reads):
                 continue
             if len(reads) != 1 or runs_once_in(script, reads[0]) is not following:
                 continue
@@ -138,6 +138,10 @@ def inline_single_uses(script: Script) -> Iterator[Edit]:
             short = len(script.code(following, [change])) <= _LONGEST_LINE
             if short and not _deserves_name(script, assignment.value, reads[0]):
                 yield (script.replace(following, script.code(following, [change])), script.delete(statement))
+
+
+def _assigned(script: Script, statement: cst.CSTNode) -> Variable | None:
+    return names_of(script).of(sole_target(simple(statement)))
 
 
 def _deserves_name(script: Script, value: cst.BaseExpression, read: cst.Name) -> bool:

@@ -70,7 +70,7 @@ class Conditions:
     """The runs start at once, so that they share the workers with the script's confirmation."""
 
     def __init__(self, script: str, oracle: SameBug, symptom: Symptom, workers: Executor) -> None:
-        self.script, bug = script, oracle.bug
+        bug = oracle.bug
         flippable = symptom.kind != SymptomKind.MISSING_ERROR  # a variant would pass by raising any error at all
         # The bisector stays in one process, and takes one pass for a fix.
         bisectable = flippable and symptom.kind not in _DEATHS and bug.seeds == 1 and factors.uses_inductor(script)

@@ -14,18 +14,8 @@ _SEED = "torch.manual_seed(0)"  # the seed with which the search saw the bug
 _CONTROL_SEED = 2  # one that the search has not used
 
 
-def _shows(bug: Check, script: str, seed: int) -> Answer:
-    return Answer(bug.accepts(bug.setting.run(script, seed), script))
-
-
-@dataclass(frozen=True)
-class _Trials:
-    of_bug: list[Future[Answer]]
-    of_controls: list[Future[Answer]]
-
-
-def _hold(trials: Sequence[Future[Answer]]) -> bool:
-    return all(each.result().holds for each in trials)
+def _shows(bug: Check, script: str, seed: int) -> bool:
+    return bug.accepts(bug.setting.run(script, seed), script)
 
 
 @dataclass
@@ -33,39 +23,45 @@ class Confirmation:
     oracle: SameBug
     repeats: int
     workers: Executor
-    _trials: dict[str, _Trials] = field(default_factory=dict)
+    _begun: dict[str, str | None] = field(default_factory=dict)
+    _cold: dict[str, Future[Answer]] = field(default_factory=dict)
+    _warm_runs: int = 0
 
     @property
     def runs(self) -> int:
-        return sum(trial.result().runs for each in self._trials.values() for trial in each.of_bug + each.of_controls)
+        return self._warm_runs + sum(each.result().runs for each in self._cold.values())
 
-    def begin(self, text: str) -> str:
-        """Starts the runs for ``text``, and returns it as it will be handed over if they hold."""
-        script = formatted(text)
-        if script not in self._trials and self.oracle.admits(script):
-            bug, submit = self.oracle.bug, self.workers.submit
-            cold = replace(bug, setting=replace(bug.setting, mode=Mode.COLD, seconds=None), needed=1)
-            # A flaky bug's rate was measured at every step.
-            seeds = range(1, self.repeats) if bug.seeds == 1 else ()
-            controls = [each for each in (self.oracle.eager, self.oracle.good) if each and seeds]
-            self._trials[script] = _Trials(
-                [submit(cold, script), *(submit(_shows, bug, script, seed) for seed in seeds)],
-                [submit(_shows, each, script, _CONTROL_SEED) for each in controls],
-            )
-        return script
+    def begin(self, text: str) -> str | None:
+        """Makes the warm runs, and starts the cold one. Returns ``text`` as it will be handed over if that holds."""
+        if text not in self._begun:
+            script = self._begun[text] = self._with_any_seed(text)
+            if script:
+                bug = self.oracle.bug
+                cold = replace(bug, setting=replace(bug.setting, mode=Mode.COLD, seconds=None), needed=1)
+                self._cold[script] = self.workers.submit(cold, script)
+        return self._begun[text]
+
+    def _with_any_seed(self, text: str) -> str | None:
+        """Laid out for reading, and seeded if the reduced inputs show the bug only by luck."""
+        script, bug = formatted(text), self.oracle.bug
+        if not self.oracle.admits(script):
+            return None
+        if bug.seeds > 1:
+            return script  # a flaky bug's rate was measured at every step
+        controls = [each for each in (self.oracle.eager, self.oracle.good) if each]
+        of_bug = [self.workers.submit(_shows, bug, script, seed) for seed in range(1, self.repeats)]
+        of_controls = [self.workers.submit(_shows, each, script, _CONTROL_SEED) for each in controls]
+        self._warm_runs += len(of_bug) + len(of_controls)
+        if not all(each.result() for each in of_controls):
+            return None  # a seed would only hide that its check is unfair
+        if all(each.result() for each in of_bug):
+            return script
+        seedable = "torch" in source.imported_modules(text) and "manual_seed" not in text
+        return self._with_any_seed(source.after_imports(text, _SEED)) if seedable else None
 
     def _confirmed(self, text: str) -> str | None:
-        """Laid out for reading, and seeded if the reduced inputs show the bug only by luck.
-
-        One that passes its controls only by luck is given up: a seed would hide that its check is unfair.
-        """
-        trials = self._trials.get(script := self.begin(text))
-        if not trials or not _hold(trials.of_controls):
-            return None
-        if _hold(trials.of_bug):
-            return script
-        seedable = "torch" in source.imported_modules(text) and "manual_seed" not in text and self.oracle.bug.seeds == 1
-        return self._confirmed(source.after_imports(text, _SEED)) if seedable else None
+        script = self.begin(text)
+        return script if script and self._cold[script].result().holds else None
 
     def latest(self, history: Sequence[str]) -> tuple[str | None, bool]:
         """A confirmed script from as late in the search as bisection finds one, and whether it is the very last."""

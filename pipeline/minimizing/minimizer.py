@@ -116,9 +116,10 @@ def _finish(
     before = order.size(tidy.normalize(original) or "", options.pinned)
     if options.limits and order.size(reduction.script, options.pinned) >= before:
         return None, ["Only cosmetic changes were possible, so the script is as it was."], [flipped(original)]
-    flips = [flipped(confirmation.begin(reduction.script))]  # the smallest script nearly always holds
+    hoped = confirmation.begin(reduction.script)
+    flips = [flipped(hoped)] if hoped else []  # beside its cold run, which nearly always holds
     script, is_last = confirmation.latest(reduction.history)
-    if (script or original) != flips[0].script:
+    if (script or original) != hoped:
         flips.append(flipped(script or original))
     instead = "an earlier one is given" if script else "the original is kept"
     note = f"The smallest script did not show the bug cold or with other seeds: {instead}."
