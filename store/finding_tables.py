@@ -28,6 +28,16 @@ class Standing:
 
 
 @dataclass(frozen=True)
+class Changed:
+    """The issues that went from one verdict, or from none, to another."""
+
+    was: Verdict | None
+    now: Verdict
+    issues: int
+    first: tuple[IssueKey, ...]
+
+
+@dataclass(frozen=True)
 class Unlock:
     """A package, a piece of hardware or a release, and how many issues wait for it."""
 
@@ -117,11 +127,32 @@ class FindingTables:
             rows = connection.execute(query, key).fetchall()
         return [_finding(row) for row in rows]
 
-    def standings(self) -> dict[IssueKey, Standing]:
-        query = "SELECT repo, number, verdict, issue_digest, inputs_digest FROM current_findings"
+    def standings(self, keys: Sequence[IssueKey]) -> Iterator[tuple[IssueKey, Standing | None]]:
+        """Each of ``keys`` in turn, with None if it has no finding. The store is free between pages."""
+        query = """SELECT repo, number, verdict, issue_digest, inputs_digest FROM {}
+                   QUALIFY id = max(id) OVER (PARTITION BY repo, number)"""
+        for start in range(0, len(keys), _PAGE):
+            page = keys[start : start + _PAGE]
+            found = {row[:2]: Standing(Verdict(row[2]), *row[3:]) for row in self._among(query, "findings", page)}
+            yield from ((key, found.get(key)) for key in page)
+
+    def latest(self) -> int:
+        """Marks this moment, for `changes_since`."""
         with self._database.connect() as connection:
-            rows = connection.execute(query).fetchall()
-        return {IssueKey(*row[:2]): Standing(Verdict(row[2]), *row[3:]) for row in rows}
+            return scalar(connection, "SELECT coalesce(max(id), 0) FROM findings")
+
+    def changes_since(self, latest: int, most: int) -> list[Changed]:
+        """The issues whose verdict is new or another than it was, with the first ``most`` of each sort."""
+        query = """SELECT was, now, count(*), min((repo, number), ?)
+                   FROM (SELECT repo, number, arg_max(verdict, id) FILTER (id <= ?) AS was, arg_max(verdict, id) AS now
+                         FROM findings GROUP BY repo, number)
+                   WHERE was IS DISTINCT FROM now GROUP BY was, now ORDER BY now, was"""
+        with self._database.connect() as connection:
+            rows = connection.execute(query, [most, latest]).fetchall()
+        return [
+            Changed(was and Verdict(was), Verdict(now), issues, tuple(IssueKey(*key) for key in first))
+            for was, now, issues, first in rows
+        ]
 
     def ever_fixed(self) -> set[IssueKey]:
         with self._database.connect() as connection:

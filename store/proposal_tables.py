@@ -95,12 +95,13 @@ class ProposalTables:
                     connection.execute("DELETE FROM drafts WHERE (repo, number) IN (FROM staged)")
             return _overwrite(connection, [each for each, _ in fresh])
 
-    def outdated(self, settings: str, now: datetime) -> dict[IssueKey, str]:
-        """The issues whose finding, record or ``settings`` changed since they were drafted, with their new inputs."""
-        with self._database.connect() as connection:
+    def outdated(self, keys: Sequence[IssueKey], settings: str, now: datetime) -> dict[IssueKey, str]:
+        """Those of ``keys`` whose finding, record or ``settings`` changed since their draft, with their new inputs."""
+        with self._database.connect() as connection, staged(connection, [key._asdict() for key in keys]):
             rows = connection.execute(
                 """SELECT repo, number, concat_ws(' ', f.id, i.digest, ?) AS wanted
-                   FROM (SELECT repo, number, max(id) AS id FROM findings GROUP BY ALL) f
+                   FROM (SELECT repo, number, max(id) AS id FROM findings SEMI JOIN staged USING (repo, number)
+                         GROUP BY ALL) f
                    JOIN issues i USING (repo, number) LEFT JOIN drafts d USING (repo, number)
                    WHERE d.inputs IS DISTINCT FROM wanted OR d.again_at <= ?""",
                 [settings, to_column(now)],

@@ -25,10 +25,10 @@ def draft(store: Store, config: Config, keys: Iterable[IssueKey], now: datetime)
     clone = Clone(config.github.clone, config.github.clone_seconds) if config.github.clone else None
     torch_repo = config.github.torch_repo.lower()
     settings = digest(wording, templates.sources, config.triage.kind_labels, torch_repo, clone and sorted(clone.tags))
-    outdated = store.proposals.outdated(settings, now)
-    wanted = sorted(outdated.keys() & set(keys))
+    wanted = sorted(set(keys))
     for start in range(0, len(wanted), _BATCH):
-        batch = wanted[start : start + _BATCH]
+        outdated = store.proposals.outdated(wanted[start : start + _BATCH], settings, now)
+        batch = sorted(outdated)
         issues = {issue.key: issue for issue in store.issues.get(batch)}
         histories = store.proposals.histories(batch)
         findings = store.findings.get(batch)

@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -116,9 +116,10 @@ def sweep(
     due = time.monotonic()
     once()
     while period:
-        due = max(due + period.total_seconds(), time.monotonic())
-        say(f"The next sweep starts in {(due - time.monotonic()) / 60:.0f} min.")
-        time.sleep(max(0, due - time.monotonic()))
+        now = time.monotonic()
+        due = max(due + period.total_seconds(), now)
+        say(f"The next sweep starts at {datetime.now() + timedelta(seconds=due - now):%Y-%m-%d %H:%M}.")
+        time.sleep(due - now)
         try:
             once()
         except (UserError, SandboxError) as error:  # the first sweep proved the command, so this may well pass

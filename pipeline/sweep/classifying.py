@@ -1,5 +1,6 @@
 """The first stage of a sweep: triage of every issue, in batches, as Ray tasks."""
 
+import gc
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -18,6 +19,8 @@ from store.store import Store
 # Starting Ray takes as long as classifying this many batches on the driver.
 _WORTH_RAY = 5
 _BATCHES_PER_READ = 10
+# Syntax trees are many objects and have no cycles. Python's default of 700 spends a sixth of the time looking for some.
+_OBJECTS_PER_COLLECTION = 50_000
 
 
 def _classify(batch: Sequence[tuple[Issue, Context]], config: Config, keep_scripts: bool) -> list[Case]:
@@ -31,7 +34,12 @@ def _classify(batch: Sequence[tuple[Issue, Context]], config: Config, keep_scrip
     return cases
 
 
-_CLASSIFY = ray.remote(num_cpus=1)(_classify)
+def _classify_in_worker(batch: Sequence[tuple[Issue, Context]], config: Config, keep_scripts: bool) -> list[Case]:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    return _classify(batch, config, keep_scripts)
+
+
+_CLASSIFY = ray.remote(num_cpus=1)(_classify_in_worker)
 
 
 def classify(
@@ -41,7 +49,7 @@ def classify(
     config: Config,
     workers: Workers,
 ) -> Iterator[list[Case]]:
-    """The cases of ``keys``, a batch at a time. Only a few batches are in memory at once."""
+    """The cases of ``keys`` in order, a batch at a time. Only a few batches are in memory at once."""
     size, keep_scripts = config.sweep.batch, bool(workers.ladder)
     under_way: deque[Any] = deque()
     for start in range(0, len(keys), size * _BATCHES_PER_READ):

@@ -70,7 +70,7 @@ def sweep(
             releases = tuple(each.release for each in workers.ladder)
             number = store.sweeps.start(source, releases, datetime.now(UTC))
             under_way = _Sweep(store, config, options, workers, reporter, number, len(keys), deadline)
-            before = store.findings.standings()
+            before = store.findings.latest()
             unfinished = under_way.carry_out(keys)
         draft(store, config, keys, options.as_of or datetime.now(UTC))
         store.sweeps.update(number, len(keys) - unfinished, len(keys), datetime.now(UTC))
@@ -111,14 +111,14 @@ class _Sweep:
 
     def _classify(self, keys: Sequence[IssueKey]) -> list[Case]:
         """Saves the findings that need no run, and returns the cases that do."""
-        standings = self.store.findings.standings()
+        standings = self.store.findings.standings(keys)
         setup = inputs.setup_digest(self.config, self.workers.ladder, self.workers.gpus) if self.options.run else ""
         cases: list[Case] = []
         findings: list[Finding] = []
         with self.reporter.stage("Reading", len(keys)) as update:
             for batch in classifying.classify(self.store, keys, self._contexts(), self.config, self.workers):
                 for case in batch:
-                    standing = standings.get(case.finding.key)
+                    standing = next(found for key, found in standings if key == case.finding.key)
                     old = standing.inputs_digest if standing else ""
                     same_text = standing and standing.issue_digest == case.finding.issue_digest
                     if case.needs_runs and not old.startswith(new := inputs.of_case(case, setup)):
@@ -143,18 +143,20 @@ class _Sweep:
             del left[finding.key]
             self.done += 1
         # An old finding stands until its turn comes, unless the issue has changed under it.
-        standings = self.store.findings.standings()
-        waiting = [case.finding for case in left.values()]
         outdated = [
-            each for each in waiting if getattr(standings.get(each.key), "issue_digest", "") != each.issue_digest
+            left[key].finding
+            for key, standing in self.store.findings.standings([*left])
+            if not standing or standing.issue_digest != left[key].finding.issue_digest
         ]
         self._save([replace(each, inputs_digest="") for each in outdated])
         return len(left)
 
     def _minimize(self, keys: Sequence[IssueKey]) -> None:
-        standings = self.store.findings.standings()
-        wanted = [key for key in keys if key in standings and standings[key].verdict.decided]
-        wanted = [key for key in wanted if not inputs.is_minimized(standings[key].inputs_digest)]
+        wanted = [
+            key
+            for key, standing in self.store.findings.standings(keys)
+            if standing and standing.verdict.decided and not inputs.is_minimized(standing.inputs_digest)
+        ]
         findings = [each for each in self.store.findings.get(wanted) if each.repro]
         findings.sort(key=lambda each: each.verdict == Verdict.FIXED)
         if findings:

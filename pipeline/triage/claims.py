@@ -1,7 +1,7 @@
 """What a report says goes wrong."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -80,7 +80,7 @@ _CUES = {
         r"|surprising\w*)\b"
     ),
 }
-_CUE_PATTERNS = {claim: re.compile(pattern, re.MULTILINE) for claim, pattern in _CUES.items()}
+_CUE_PATTERNS = {claim: re.compile(pattern, re.MULTILINE | re.ASCII) for claim, pattern in _CUES.items()}
 _SOUNDS_LIKE_ERROR = re.compile(
     r"\b(error|expected an?|cannot|could not|missing|not (supported|implemented|allowed)|unsupported|failed|invalid"
     r"|unknown"
@@ -113,8 +113,8 @@ class Claims:
         return claim in self.anywhere
 
 
-def _cues(text: str) -> frozenset[Claim]:
-    return frozenset(claim for claim, pattern in _CUE_PATTERNS.items() if pattern.search(text))
+def _cues(text: str, among: Iterable[Claim] = Claim) -> frozenset[Claim]:
+    return frozenset(claim for claim in among if _CUE_PATTERNS[claim].search(text))
 
 
 def _own_words(posts: Sequence[Post]) -> str:
@@ -142,7 +142,7 @@ def read_claims(title: str, posts: Sequence[Post], outputs: Sequence[str]) -> Cl
     errors = [each for each in quoted if not each.type.endswith(("Warning", "Interrupt"))]
     words = _own_words(posts)
     logs = "\n".join(text[-1000:] for text in outputs).lower()
-    anywhere = _cues(f"{title}\n{words}".lower()) | (_cues(logs) & {Claim.CRASH})
+    anywhere = _cues(f"{title}\n{words}".lower()) | _cues(logs, [Claim.CRASH])
     reasons = (
         [reason for text in texts for reason in _BREAK_REASON.findall(text)] if Claim.GRAPH_BREAK in anywhere else []
     )

@@ -67,7 +67,7 @@ _CUES = (
         r"|(not|n't) work"),
     _Cue(Kind.BUG, "prose", 0.5, r"\b(fails?|crash\w*|errors?|incorrect|wrong|repro\w*)\b"),
 )  # fmt: skip
-_PATTERNS = [(cue, re.compile(cue.pattern, re.MULTILINE)) for cue in _CUES]
+_PATTERNS = [(cue, re.compile(cue.pattern, re.MULTILINE | re.ASCII)) for cue in _CUES]
 _QUOTED_ERROR, _SCRIPT, _DEFAULT = 1.4, 0.5, 1.0  # each for `bug`
 _TASKS_OF_A_TRACKER = 6
 _LONGEST_PROSE = 2500

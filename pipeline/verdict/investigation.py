@@ -85,14 +85,20 @@ def _sightings(
         for place in dict.fromkeys((lab.current, lab.outward[0])):
             if trial.outcome(place) == Outcome.PASS and Outcome.BUG in trial.sample([place], range(seeds)):
                 yield script, trial, place
-    # A fork can hide a bug. New processes get a try before the reporter is told that the script passes, and
-    # wherever threads or the interpreter's shutdown are a likely cause.
-    for script, trial in unseen[:1]:
-        passes = trial.outcome(lab.current) == Outcome.PASS and not (script.lacking or trial.hypothesis.open_ended)
-        worth_it = passes or case.claims.anywhere & _HIDDEN_BY_FORKS
-        for place in dict.fromkeys((lab.current, lab.outward[0])) if worth_it else ():
+    for script, trial in (each for each in unseen[:1] if _deserves_cold_try(case, scripts, *each)):
+        for place in dict.fromkeys((lab.current, lab.outward[0])):
             if trial.sample([place], cold=True) == [Outcome.BUG]:
                 yield script, trial, place
+
+
+def _deserves_cold_try(case: Case, scripts: Sequence[_Script], script: _Script, trial: Trial) -> bool:
+    """A fork can hide a bug. So new processes get a try before the reporter is told that it showed nowhere, and
+    wherever threads or the interpreter's shutdown are a likely cause."""
+    shown = any(Outcome.BUG in other.measured.values() for each in scripts for other in each.trials)
+    if shown or demands.starts_interpreters(trial.script):
+        return False
+    passes = trial.outcome(trial.lab.current) == Outcome.PASS and not (script.lacking or trial.hypothesis.open_ended)
+    return passes or bool(case.claims.anywhere & _HIDDEN_BY_FORKS)
 
 
 def _is_stuck(script: _Script) -> bool:

@@ -1,3 +1,4 @@
+import re
 import signal
 import subprocess
 import sys
@@ -5,6 +6,7 @@ import zipfile
 from datetime import date
 
 import pytest
+from packaging.version import Version
 
 from pipeline.config import load_config
 from pipeline.doctor import State, examine
@@ -30,6 +32,15 @@ def test_versions_are_plain():
 def test_each_release_was_probed_and_can_compile(ladder):
     assert all({Capability.INDUCTOR, Capability.GLOO} <= set(each.capabilities) for each in ladder)
     assert all(Capability.CUDA in dict(each.problems) for each in ladder)
+
+
+def test_an_old_release_takes_the_header_that_was_precompiled_for_it(ladder, sandbox):
+    script = (
+        "import subprocess, sys, torch\ncommands = []\n"
+        "sys.addaudithook(lambda event, given: event == 'subprocess.Popen' and commands.append(given[1]))\n"
+        "torch.compile(lambda x: x.cos() * 3)(torch.ones(40))\nsubprocess.run([*commands[-1], '-H'])"
+    )
+    assert re.search(r"(?m)^! .*\.gch$", sandbox.run(Job(script, ladder[0])).stderr)  # how g++ says that it used one
 
 
 def test_a_series_means_its_newest_installed_release(config, ladder):
@@ -76,6 +87,14 @@ def test_a_newer_release_is_known_from_the_calendar_or_from_an_index(tmp_path):
     assert history.newer_than("2.8.0", tmp_path, date(2025, 9, 1)) is None
     history.remember_latest(tmp_path, "9.1.0")
     assert history.newer_than("2.8.0", tmp_path, date(2025, 9, 1)) == "9.1"
+
+
+def test_following_releases_goes_on_with_what_is_there_when_the_index_is_down(ladder):
+    settings = {"discover": False, "follow_releases": True, "releases": ["2.4"], "channel": "http://127.0.0.1:9/down"}
+    said = []
+    followed = Environments(load_config(environments=settings), said.append).for_sweep()
+    assert followed[0] == ladder[0] and Version(followed[-1].release) >= Version(ladder[-1].release)
+    assert "Could not look for a new release" in said[0]
 
 
 def test_the_doctor_says_how_to_get_what_is_missing(tmp_path, sandbox):
