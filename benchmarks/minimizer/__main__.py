@@ -23,7 +23,6 @@ from store.runs import Mode
 
 _CORES = len(os.sched_getaffinity(0))
 _SLOW_RUN = 1.0
-_LEAD = 15  # the peer is stopped once it has made this many times our runs
 
 
 @dataclass
@@ -33,6 +32,7 @@ class Measured:
     runs: int
     seconds: float
     same_bug: bool
+    one_run: float  # the seconds of a warm run of the original
     one_actor: float | None = None  # its time, over that with two
     peer_runs: int | None = None  # until it was as small as ours, or else until it was stopped
     peer_bytes: int | None = None
@@ -50,8 +50,9 @@ def _measure(case: Case, sandbox: Sandbox, given: argparse.Namespace) -> Measure
     if given.show:
         print(result.script, *result.conditions, *result.notes, result.runs_by_stage, sep="\n")
     kept = bool(re.search(case.core, result.script, re.DOTALL))
-    found = Measured(size(result.script), len(result.script.encode()), result.runs, result.seconds, kept)
-    if given.one_actor and calibration.seconds >= _SLOW_RUN:
+    one_run = min(calibration.oracle.bug.setting.run(subject.script).seconds for _ in range(2))
+    found = Measured(size(result.script), len(result.script.encode()), result.runs, result.seconds, kept, one_run)
+    if given.one_actor and found.one_run >= _SLOW_RUN:
         alone = minimize(subject, sandbox, load_config(minimize={"actors": 1}), thorough=True)
         assert alone.script == result.script
         found.one_actor = alone.seconds / result.seconds
@@ -59,9 +60,8 @@ def _measure(case: Case, sandbox: Sandbox, given: argparse.Namespace) -> Measure
         started = time.monotonic()
         sandbox.run(Job(result.script, subject.bad, Mode.COLD))  # the smallest script, which favours the peer
         cold = time.monotonic() - started
-        progress = peer.shrink(
-            given.peer, subject.script, calibration.oracle, _CORES, found.bytes, _LEAD * found.runs, given.peer_seconds
-        )
+        caps = given.peer_lead * found.runs, given.peer_seconds
+        progress = peer.shrink(given.peer, subject.script, calibration.oracle, _CORES, found.bytes, *caps)
         reached = next((each for each in progress.bests if each[1] <= found.bytes), None)
         found.peer_runs, found.peer_bytes = reached or (progress.runs, len(progress.script.encode()))
         found.fewer_runs = found.peer_runs / found.runs
@@ -71,7 +71,7 @@ def _measure(case: Case, sandbox: Sandbox, given: argparse.Namespace) -> Measure
 
 
 def _row(name: str, values: list[object]) -> str:
-    cells = (f"{each:.1f}" if isinstance(each, float) else "" if each is None else str(each) for each in values)
+    cells = (f"{each:.2f}" if isinstance(each, float) else "" if each is None else str(each) for each in values)
     return f"| {name} | {' | '.join(cells)} |"
 
 
@@ -80,6 +80,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="of cases; the default is all")
     parser.add_argument("--peer", type=Path, help="the shrinkray program")
     parser.add_argument("--peer-seconds", type=float, default=120, help="after which the peer is stopped")
+    parser.add_argument("--peer-lead", type=int, default=15, help="or once it has made this many times our runs")
     parser.add_argument("--one-actor", action="store_true", help="also time one actor, where a run takes a second")
     parser.add_argument("--show", action="store_true", help="print each result")
     given, rows = parser.parse_args(), []
