@@ -10,6 +10,9 @@ from store.proposal_tables import ProposalTables
 from store.run_tables import RunTables
 from store.syncs import SyncTable
 
+# A row group is held in memory whole, and the default is large enough for every body of a backlog.
+_PARQUET = "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 4096"
+
 
 class Store:
     """Opens the store in ``folder``, creating or migrating it. Any number of processes may hold one at once."""
@@ -35,6 +38,6 @@ class Store:
         with self.database.connect() as connection:
             for (name,) in connection.execute("SELECT table_name FROM information_schema.tables ORDER BY 1").fetchall():
                 draft = folder / f".{name}.parquet.part"
-                connection.execute(f'COPY "{name}" TO ? (FORMAT parquet, COMPRESSION zstd)', [str(draft)])
+                connection.execute(f'COPY "{name}" TO ? ({_PARQUET})', [str(draft)])
                 written.append(draft.replace(folder / f"{name}.parquet"))
         return written

@@ -16,7 +16,7 @@ def _script(case: Case) -> str:
     return case.candidates[0].repro.script if case.candidates else ""
 
 
-def _seconds(case: Case, past: Mapping[str, float]) -> float:
+def expected_seconds(case: Case, past: Mapping[str, float]) -> float:
     if known := sum(past.get(each.repro.digest, 0) for each in case.candidates):
         return known
     if Claim.HANG in case.claims.in_title or any(
@@ -35,7 +35,7 @@ def _promise(case: Case) -> float:
 
 def longest_first(cases: Sequence[Case], past: Mapping[str, float]) -> list[Case]:
     """So that no long case is left to run by itself at the end. ``past`` has seconds by script digest."""
-    return sorted(cases, key=lambda case: -_seconds(case, past))
+    return sorted(cases, key=lambda case: -expected_seconds(case, past))
 
 
 def most_valuable_first(cases: Sequence[Case], past: Mapping[str, float]) -> list[Case]:
@@ -43,6 +43,6 @@ def most_valuable_first(cases: Sequence[Case], past: Mapping[str, float]) -> lis
 
     def value(case: Case) -> tuple[bool, float]:
         is_new = not (case.candidates and case.candidates[0].repro.digest in past)
-        return is_new, _promise(case) / (_seconds(case, past) + _PLAIN)
+        return is_new, _promise(case) / (expected_seconds(case, past) + _PLAIN)
 
     return sorted(cases, key=value, reverse=True)

@@ -1,9 +1,10 @@
 """The progress bar of a sweep, on stderr. A log file gets a line now and then instead."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import Protocol
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -13,8 +14,13 @@ from pipeline.textfiles import printable
 _LOG_SECONDS = 30
 
 
-def _time_left(done: int, total: int, seconds: float) -> str:
-    return f"about {timedelta(seconds=round(seconds * (total - done) / done))} left" if done else ""
+class Update(Protocol):
+    def __call__(self, done: int, share: float | None = None, /) -> None:
+        """``share`` is the part of the work that is done, where issues are not all alike."""
+
+
+def _time_left(share: float, seconds: float) -> str:
+    return f"about {timedelta(seconds=round(seconds * (1 - share) / share))} left" if 0 < share < 1 else ""
 
 
 class Reporter:
@@ -25,7 +31,7 @@ class Reporter:
         self._console.print(printable(message), soft_wrap=True, markup=False, highlight=False)
 
     @contextmanager
-    def stage(self, name: str, total: int) -> Iterator[Callable[[int], None]]:
+    def stage(self, name: str, total: int) -> Iterator[Update]:
         """Gives a function to call with the number of issues done so far."""
         columns = (TextColumn(name), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
         live = self._console.is_terminal
@@ -33,9 +39,9 @@ class Reporter:
         with Progress(*columns, TextColumn("{task.description}"), console=self._console, disable=not live) as bar:
             task = bar.add_task("", total=total)
 
-            def update(done: int) -> None:
+            def update(done: int, share: float | None = None, /) -> None:
                 nonlocal logged
-                left = _time_left(done, total, time.monotonic() - started) if done < total else ""
+                left = _time_left(share or done / total, time.monotonic() - started) if done < total else ""
                 bar.update(task, completed=done, description=left)
                 if not live and time.monotonic() - logged > _LOG_SECONDS:
                     self.say(f"{name}: {done:,} of {total:,}, {left}".rstrip(", "))

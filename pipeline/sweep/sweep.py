@@ -2,10 +2,11 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import TypeVar
 
 from pipeline.actions.drafting import draft
@@ -137,9 +138,11 @@ class _Sweep:
 
     def _investigate(self, cases: Sequence[Case]) -> int:
         order = ordering.most_valuable_first if self.options.budget else ordering.longest_first
-        left = {case.finding.key: case for case in order(cases, self.store.runs.seconds_by_script())}
-        threads = _ISSUES_PER_CPU * self.workers.cpus
-        for finding in self._stage("Running", lambda case: investigate_case(case, self.log), [*left.values()], threads):
+        past = self.store.runs.seconds_by_script()
+        left = {case.finding.key: case for case in order(cases, past)}
+        costs = {key: ordering.expected_seconds(case, past) for key, case in left.items()}
+        work, threads = partial(investigate_case, log=self.log), _ISSUES_PER_CPU * self.workers.cpus
+        for finding in self._stage("Running", work, [*left.values()], threads, costs):
             del left[finding.key]
             self.done += 1
         # An old finding stands until its turn comes, unless the issue has changed under it.
@@ -163,21 +166,27 @@ class _Sweep:
             from pipeline.sweep.minimizing import Minimizing  # libcst is slow to import
 
             work = Minimizing(self.log)
-            for _ in self._stage("Minimizing", work, findings, work.threads):
+            for _ in self._stage("Minimizing", work, findings, work.threads, {each.key: 1 for each in findings}):
                 pass
 
     def _stage(
-        self, name: str, work: Callable[[Item], Finding], items: Sequence[Item], threads: int
+        self,
+        name: str,
+        work: Callable[[Item], Finding],
+        items: Sequence[Item],
+        threads: int,
+        costs: Mapping[IssueKey, float],
     ) -> Iterator[Finding]:
         _ = self.workers.sandbox  # started here, once, so that a missing one is the user's to mend and no issue's error
-        finished = 0
+        finished, share, whole = 0, 0.0, sum(costs.values())
         batches = side_by_side(work, items, self.log, threads, self.deadline)
         try:
             with self.reporter.stage(name, len(items)) as update, closing(batches):
                 for batch in batches:
                     yield from batch
                     self._save(batch)
-                    update(finished := finished + len(batch))
+                    share += sum(costs[each.key] for each in batch) / whole
+                    update(finished := finished + len(batch), share)
         finally:
             self.log.save(self.number)
 

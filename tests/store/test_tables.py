@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
 
-from store.finding_tables import Tally, Unlock
+from store.finding_tables import Changed, Tally, Unlock
 from store.findings import Finding, Flag, Kind, Outcome, Repro, Ruling, Symptom, SymptomKind, Verdict
 from store.issues import Author, Comment, Issue, IssueKey, digest
 from store.runs import Capability, Environment, Frame, Limit, Mode, Raised, Run, RunKey
@@ -43,6 +43,19 @@ def test_a_new_finding_becomes_current_and_the_old_one_history(store):
     store.findings.save([new])
     assert store.findings.history(new.key) == [old, new]
     assert list(store.findings.pages()) == [[new, finding(2)]]
+
+
+def test_changed_verdicts_are_counted_from_a_moment(store):
+    store.findings.save([finding(1), finding(2), finding(3), finding(4)])
+    latest = store.findings.latest()
+    store.findings.save([finding(number, Verdict.REPRODUCES) for number in (3, 2, 1, 4, 5)])
+    store.findings.save([finding(4)])
+    assert store.findings.changes_since(latest, 2) == [
+        Changed(Verdict.FIXED, Verdict.REPRODUCES, 3, (finding(1).key, finding(2).key)),
+        Changed(None, Verdict.REPRODUCES, 1, (finding(5).key,)),
+    ]
+    standings = store.findings.standings([finding(number).key for number in (9, 4, 1)])
+    assert [each and each.verdict for _, each in standings] == [None, Verdict.FIXED, Verdict.REPRODUCES]
 
 
 def test_findings_are_selected_counted_and_ranked(store):

@@ -89,11 +89,12 @@ def test_warnings_are_recorded(run):
 
 def test_threads_are_joined_and_exit_hooks_run(run):
     result = run("""
-        import atexit, threading
+        import atexit, threading, weakref
         atexit.register(print, "hook")
+        weakref.finalize(threading, print, "finalizer")
         threading.Timer(0.1, print, ["thread"]).start()
     """)
-    assert result.stdout == "thread\nhook\n"
+    assert result.stdout == "thread\nhook\nfinalizer\n"
 
 
 def test_a_seed_gives_the_same_numbers_warm_and_cold(sandbox, current):
