@@ -12,6 +12,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from pipeline.textfiles import printable
 
 _LOG_SECONDS = 30
+# Until one of these is reached, servers that start and issues that are half done make a guess several times too long.
+_TELLING_SHARE, _TELLING_SECONDS = 1 / 3, 600
 
 
 class Update(Protocol):
@@ -20,7 +22,9 @@ class Update(Protocol):
 
 
 def _time_left(share: float, seconds: float) -> str:
-    return f"about {timedelta(seconds=round(seconds * (1 - share) / share))} left" if 0 < share < 1 else ""
+    if not 0 < share < 1 or (share < _TELLING_SHARE and seconds < _TELLING_SECONDS):
+        return ""
+    return f"about {timedelta(seconds=round(seconds * (1 - share) / share))} left"
 
 
 class Reporter:

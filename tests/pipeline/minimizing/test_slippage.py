@@ -62,7 +62,7 @@ def test_a_compiler_bug_does_not_become_a_wrong_call(shrink, current, sandbox):
 
 def test_a_comparison_that_holds_only_with_one_seed_is_refused(sandbox, config, current):
     script = (
-        "import torch\ntorch.manual_seed(0)\nimage = torch.randn(4, 4)\n"
+        "import torch\ntorch.manual_seed(0)\nimage = torch.randn(8, 8)\n"
         "def peak(x):\n    return torch.tanh(x.t()).argmax()\n"
         "expected = peak(image)\ntorch.testing.assert_close(torch.compile(peak)(image), expected)\n"
     )

@@ -94,7 +94,8 @@ def test_threads_are_joined_and_exit_hooks_run(run):
         weakref.finalize(threading, print, "finalizer")
         threading.Timer(0.1, print, ["thread"]).start()
     """)
-    assert result.stdout == "thread\nhook\nfinalizer\n"
+    first, *at_exit = result.stdout.split()
+    assert (first, set(at_exit)) == ("thread", {"hook", "finalizer"})  # their order depends on what is imported
 
 
 def test_a_seed_gives_the_same_numbers_warm_and_cold(sandbox, current):
