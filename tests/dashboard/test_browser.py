@@ -1,6 +1,7 @@
 """A maintainer's whole round in Chromium, against the fake GitHub."""
 
 import http.client
+import re
 from urllib.parse import urlsplit
 
 import pytest
@@ -37,7 +38,9 @@ def test_filter_edit_approve_in_bulk_and_post(swept, github, tmp_path):
         search.press("Enter")
         expect(page.get_by_role("button", name="Select all 2 with strong evidence")).to_be_visible()
 
-        page.get_by_role("link", name="case 3").click()
+        row = page.get_by_role("link", name="case 3")
+        expect(row).to_have_attribute("href", re.compile("autograd"))  # rows are redrawn after the toolbar
+        row.click()
         page.get_by_role("tab", name="Edit").click()
         comment = page.get_by_role("textbox", name="Comment")
         comment.fill("Gone since 2.8.0, in my own words.")
