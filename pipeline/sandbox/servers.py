@@ -182,6 +182,9 @@ class Servers:
             "MKL_NUM_THREADS": "1",
             "OPENBLAS_NUM_THREADS": "1",
             "TORCHINDUCTOR_COMPILE_THREADS": "1",
+            # conda's sympy would load gmpy2, whose signal handler turns a SIGFPE in torch into a SIGABRT.
+            "SYMPY_GROUND_TYPES": "python",
+            "MPMATH_NOGMPY": "1",
         }
         if not self.program or not server.gpus:
             variables["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, server.gpus))

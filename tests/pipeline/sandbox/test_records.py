@@ -30,6 +30,7 @@ def test_the_build_is_that_of_the_torch_that_ran(sandbox, current):
         ("import os; os._exit(7)", 7, None),
         ("import os; os.abort()", None, "SIGABRT"),
         ("import ctypes; ctypes.string_at(0)", None, "SIGSEGV"),
+        ("import signal, sympy; signal.raise_signal(signal.SIGFPE)", None, "SIGFPE"),
         ("import os, time; os.kill(os.getpid(), 15); time.sleep(60)", None, "SIGTERM"),
         ("import os; os.closerange(3, 1024)", 0, None),
     ],
