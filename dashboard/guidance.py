@@ -1,6 +1,5 @@
 """Passes a maintainer's answers to the store, and has the issues swept again."""
 
-import ast
 from collections.abc import Sequence
 
 import streamlit as st
@@ -10,6 +9,7 @@ from dashboard.markup import literal
 from dashboard.notices import tell
 from dashboard.visit import Visit
 from dashboard.words import counted
+from minimize import parsing
 from store.issues import IssueKey
 from store.questions import Answer
 
@@ -28,7 +28,7 @@ def give(visit: Visit, answers: Sequence[Answer], minimize: bool = True) -> None
 def save_script(visit: Visit, script: str, answers: Sequence[Answer]) -> None:
     """Parsing a script does not run it."""
     try:
-        ast.parse(script)
+        parsing.parse(script)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         tell("error", f"Not saved, since it is not valid Python: {literal(str(error))}")
         return

@@ -3,9 +3,9 @@
 import ast
 import subprocess
 import sys
-import warnings
 from collections.abc import Container
 
+from minimize import parsing
 from minimize.liveness import blocks, unused
 from minimize.values import FACTORIES
 
@@ -16,9 +16,7 @@ def parse(text: str) -> ast.Module | None:
     """None if it is not Python. Type comments are kept, since TorchScript reads them."""
     for type_comments in (True, False):
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                tree = ast.parse(text, type_comments=type_comments)
+            tree = parsing.parse(text, type_comments)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             continue
         tree.type_ignores = []

@@ -8,6 +8,7 @@ from pathlib import Path
 import libcst as cst
 
 from minimize.names import is_import_rooted, is_read, names_of
+from minimize.parsing import parse_expression
 from minimize.script import Script, simple
 from minimize.values import Literal, Other, Tensor, Trace, Value
 
@@ -75,7 +76,8 @@ def _value(text: str) -> Value:
     try:
         match json.loads(text):
             case {"=": str(code)}:
-                return Literal(code if re.fullmatch(r"torch\.\w+", code) else repr(ast.literal_eval(code)))
+                is_named = re.fullmatch(r"torch\.\w+", code)
+                return Literal(code if is_named else repr(ast.literal_eval(parse_expression(code))))
             case [
                 list(shape),
                 str(dtype),

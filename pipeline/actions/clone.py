@@ -8,6 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from minimize import parsing
 from pipeline.errors import UserError
 
 # A cherry-pick adds its own number after the original's.
@@ -85,7 +86,7 @@ class Clone:
         if not self._git("ls-tree", span.good, "--", file):
             return set()
         try:
-            tree = ast.parse(self._git("show", f"{span.good}:{file}"))
+            tree = parsing.parse(self._git("show", f"{span.good}:{file}"))
         except SyntaxError:
             return set()
         found = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) and node.name == function]

@@ -2,7 +2,6 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion
 
+from minimize import parsing
 from pipeline.ci import names
 from pipeline.ci.command import file_of
 from pipeline.ci.names import Free, Template
@@ -77,8 +77,7 @@ def _class_index(checkout: Checkout) -> dict[str, list[str]]:
 def parse(source: str) -> ast.Module:
     """An empty module for a file that this Python cannot read."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
+        return parsing.parse(source)
     except (SyntaxError, ValueError, RecursionError):
         return ast.Module([], [])
 

@@ -3,7 +3,7 @@
 import ast
 from dataclasses import replace
 
-from minimize import tidy
+from minimize import parsing, tidy
 from pipeline.minimizing.oracle import SameBug, Setting
 from pipeline.repro import checks, comparisons, source
 from pipeline.verdict import outcomes
@@ -18,10 +18,6 @@ _HELPERS = {
 _FORMS = ("{}, {}", "{}, {}, check_dtype=False, equal_nan=True", "torch.as_tensor({}), torch.as_tensor({})")
 
 
-def _expression(code: str) -> ast.expr:
-    return ast.parse(code, mode="eval").body
-
-
 class _Plain(ast.NodeTransformer):
     def __init__(self, helpers: tuple[str, ...], form: str) -> None:
         self._helpers, self._form = helpers, form
@@ -31,7 +27,7 @@ class _Plain(ast.NodeTransformer):
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         if isinstance(node.operand, ast.Call) and source.dotted(node.operand.func) == "was_printed":
-            return _expression(f"{ast.unparse(node.operand.args[0])} not in captured_output.getvalue()")
+            return parsing.parse_expression(f"{ast.unparse(node.operand.args[0])} not in captured_output.getvalue()")
         return self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
@@ -39,10 +35,10 @@ class _Plain(ast.NodeTransformer):
         if name not in self._helpers:
             return self.generic_visit(node)
         if name == "was_printed":
-            return _expression(f"{given[0]} in captured_output.getvalue()")
+            return parsing.parse_expression(f"{given[0]} in captured_output.getvalue()")
         arguments = ", ".join(given[2:])
         actual, expected = given[:2] if name == "assert_same" else (f"{each}({arguments})" for each in given[:2])
-        return _expression(f"torch.testing.assert_close({self._form.format(actual, expected)})")
+        return parsing.parse_expression(f"torch.testing.assert_close({self._form.format(actual, expected)})")
 
 
 def _fails_by_value(run: Run, mark: str) -> bool:
@@ -64,7 +60,7 @@ def plain_form(script: str, symptom: Symptom, oracle: SameBug) -> tuple[str | No
         return made[-1]
 
     bug, controls = oracle.bug.setting, [each.setting for each in (oracle.eager, oracle.good) if each]
-    rewritten = (ast.unparse(_Plain(helpers, form).visit(ast.parse(script))) for form in _FORMS)
+    rewritten = (ast.unparse(_Plain(helpers, form).visit(parsing.parse(script))) for form in _FORMS)
     for each in dict.fromkeys(rewritten):
         text = tidy.formatted(tidy.normalize(each, tidy.unused_keys(script)) or each)
         fails = oracle.admits(text) and _fails_by_value(

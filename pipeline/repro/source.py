@@ -5,9 +5,10 @@ import builtins
 import symtable
 import textwrap
 import typing
-import warnings
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+
+from minimize import parsing
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 Import = ast.Import | ast.ImportFrom
@@ -18,9 +19,8 @@ _ALWAYS_DEFINED = frozenset(dir(builtins)) | {"__file__", "__builtins__", "__ann
 @lru_cache(maxsize=128)
 def _parse(script: str) -> ast.Module | SyntaxError:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            tree = ast.parse(script)
+        with parsing.quietly():
+            tree = parsing.parse(script)
             compile(tree, "repro.py", "exec", dont_inherit=True)  # finds `return` outside a function; runs nothing
     except SyntaxError as error:
         return error
@@ -99,8 +99,7 @@ def imported_modules(script: str) -> set[str]:
 @lru_cache(maxsize=128)
 def undefined_names(script: str) -> frozenset[str]:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with parsing.quietly():
             scopes = [top := symtable.symtable(script, "repro.py", "exec")]
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return frozenset()
