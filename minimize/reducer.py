@@ -18,7 +18,7 @@ from minimize.passes import Stage
 from minimize.schedule import Limits, Position, Schedule, Stop
 from minimize.screen import Screen
 from minimize.script import Script
-from minimize.search import Search
+from minimize.search import Search, Trial
 from minimize.tracing import instrument, read_trace
 from minimize.values import Trace
 
@@ -146,10 +146,19 @@ class _Reducer:
 
     def _wishes(self, position: Position, search: Search) -> Iterator[Wish]:
         """The runs to come, the most certain first."""
-        yield from (Wish(each.text) for each in search.open)
-        if self._options.speculate:
-            yield from self._guesses(position, search.fork())
-            yield from (Wish(each.text, whole=True) for each in search.open)
+        if not self._options.speculate:
+            yield from (Wish(each.text) for each in search.open)
+            return
+        ahead = search.fork()
+        while ahead.open:  # without the trials that an earlier one, if it wins as expected, will put aside
+            yield Wish(ahead.open[0].text)
+            ahead.answer(self._expected(ahead.open[0]))
+        yield from self._guesses(position, search.fork())
+        yield from (Wish(each.text, whole=True) for each in search.open)
+
+    def _expected(self, trial: Trial) -> bool:
+        known = self._judge.known(trial.text)
+        return (trial.likely or self._judge.chance(trial.text) > 1 / 2) if known is None else known
 
     def _guesses(self, position: Position, search: Search | None) -> Iterator[Wish]:
         with suppress(*_UNREADABLE):  # the guess may be wrong, and then the search never meets this script
@@ -163,9 +172,8 @@ class _Reducer:
         while not isinstance(position, Stop):
             search = search or self._search(position)
             while trial := search.next():
-                accepted = self._judge.known(trial.text)
-                if accepted is None:
-                    accepted = trial.likely or self._judge.chance(trial.text) > 1 / 2
+                accepted = self._expected(trial)
+                if self._judge.known(trial.text) is None:
                     yield Wish(trial.text, whole=accepted)
                 search.answer(accepted)
             position, search = self._after(position, search), None
