@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 
 from pipeline.repro import entry, imports, joining, source
 from pipeline.repro.markdown import Block, Post
@@ -25,7 +26,8 @@ _MINIMAL = re.compile(
 )
 _GENERATED = re.compile(r"^class (GraphModule|<lambda>)\(|^def forward\(self.*\n.*; +\w+ = None", re.MULTILINE)
 # A thread's work is bounded by these, whatever it holds.
-_MOST_BLOCKS, _MOST_NEIGHBOURS = 24, 6
+_MOST_BLOCKS, _MOST_NEIGHBOURS, _MOST_COMPARED_LINES = 24, 6, 200
+_SHARED_LINES = 0.7  # from this share on, two scripts are variants of one
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Candidate:
     by_reporter: bool
     outputs: tuple[Block, ...] = ()  # pasted in it, or after it and before the next script
     undefined: tuple[str, ...] = ()
+    contrasted: bool = False  # its output is set against a variant's, and it may be the right one of the two
 
 
 @dataclass(frozen=True)
@@ -56,12 +59,30 @@ class _Found:
     outputs: list[Block]
 
 
+def _last_clause(lead: str) -> str:
+    last = re.split(r"[.!?]\s|\n", lead.strip().rstrip(".:"))[-1].lower()
+    return re.split(r"\b(?:but|however|while|whereas)\b", last)[-1]
+
+
 def _is_control(lead: str) -> bool:
     """Whether the sentence before a block presents it as code that works."""
-    last = re.split(r"[.!?]\s|\n", lead.strip().rstrip(".:"))[-1].lower()
-    clause = re.split(r"\b(?:but|however|while|whereas)\b", last)[-1]
+    clause = _last_clause(lead)
     works = _WORKS.search(clause)
     return bool(works) and not _FAILS.search(_WORKS.sub("", clause))
+
+
+def _is_contrasted(this: _Found, neighbours: Sequence[_Found]) -> bool:
+    def lines(found: _Found) -> list[str]:
+        return list(filter(None, map(str.strip, found.snippet.repro.script.split("\n"))))[:_MOST_COMPARED_LINES]
+
+    if not this.outputs or _FAILS.search(_last_clause(this.block.lead)):
+        return False
+    return any(
+        other.outputs[0].text != this.outputs[0].text
+        and SequenceMatcher(None, lines(this), lines(other)).quick_ratio() >= _SHARED_LINES
+        for other in neighbours
+        if other.position == this.position and other.outputs and not _is_control(other.block.lead)
+    )
 
 
 def _find(messages: Sequence[Message]) -> list[_Found]:
@@ -92,6 +113,7 @@ def _assemble(index: int, found: Sequence[_Found]) -> Iterator[Candidate]:
             repro = joining.write_companion(repro, module, files[companion][0])
             used.append(companion)
     authors = tuple({each.message.author: None for each in (this, *(neighbours[other] for other in used))})
+    contrasted = _is_contrasted(this, neighbours)
     for called in entry.with_entry_points(repro):
         complete = imports.add_missing(called)
         script = complete.script
@@ -101,7 +123,7 @@ def _assemble(index: int, found: Sequence[_Found]) -> Iterator[Candidate]:
         whole = not undefined or source.imported_modules(this.snippet.repro.script)
         imports_only = all(isinstance(each, source.Import) for each in source.tree(script).body)
         if uses_torch and whole and (entry.does_something(script) or imports_only):
-            yield Candidate(complete, authors, this.message.by_reporter, tuple(this.outputs), undefined)
+            yield Candidate(complete, authors, this.message.by_reporter, tuple(this.outputs), undefined, contrasted)
 
 
 def find_candidates(messages: Sequence[Message], most: int) -> list[Candidate]:

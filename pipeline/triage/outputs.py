@@ -49,7 +49,10 @@ def read_outputs(candidate: Candidate) -> Outputs:
         if len(block.text) < _LONGEST and all(each.type.endswith("Warning") for each in quoted_errors(block.text)):
             lines = [line for line in block.text.split("\n") if line.strip() and not _LOG_LINE.match(line)]
             text = "\n".join(_ANNOTATION.sub("", line) for line in lines)
-            pasted.append((bool(_RIGHT.search(lead)) and not _WRONG.search(lead.split("\n")[-1]), text))
+            called_wrong = _WRONG.search(lead.split("\n")[-1])
+            is_right = bool(_RIGHT.search(lead)) and not called_wrong
+            if is_right or called_wrong or not candidate.contrasted:
+                pasted.append((is_right, text))
 
     def chosen(right: bool) -> str:
         block = next((text for is_right, text in pasted if is_right == right and text), "")
