@@ -1,8 +1,10 @@
 """The normal form in which candidates are compared and run, and the layout in which the result is shown."""
 
 import ast
+import io
 import subprocess
 import sys
+import tokenize
 from collections.abc import Container
 
 from minimize import parsing
@@ -10,6 +12,7 @@ from minimize.liveness import blocks, unused
 from minimize.values import FACTORIES
 
 _WIDTH = "100"
+_LONGEST_FOLDED = 60
 
 
 def parse(text: str) -> ast.Module | None:
@@ -120,8 +123,27 @@ def normalize(text: str, spared: frozenset[str] | None = None, sweep: bool = Fal
         return None
 
 
-def formatted(text: str) -> str:
-    """Laid out by ruff, as most Python is."""
-    command = [sys.executable, "-m", "ruff", "format", "--isolated", "--no-cache", "--line-length", _WIDTH, "-"]
+def _unfolded(token: tokenize.TokenInfo) -> str | None:
+    """A long string of several lines, written as those lines."""
+    is_plain = token.type == tokenize.STRING and token.string[0] in "'\"" and token.start[0] == token.end[0]
+    value: str = ast.literal_eval(token.string) if is_plain and len(token.string) > _LONGEST_FOLDED else ""
+    if "\n" not in value.strip() or not value.replace("\n", "").isprintable():
+        return None
+    return '"""\\\n' + value.replace("\\", "\\\\").replace('"', '\\"') + '"""'
+
+
+def _ruff(text: str, *arguments: str) -> str:
+    command = [sys.executable, "-m", "ruff", *arguments, "--isolated", "--no-cache", "--line-length", _WIDTH, "-"]
     done = subprocess.run(command, input=text, capture_output=True, encoding="utf-8", check=False)
     return done.stdout if done.returncode == 0 else text
+
+
+def formatted(text: str) -> str:
+    """Laid out by ruff, as most Python is. It reorders imports, so what it returns must be run again."""
+    lines = text.split("\n")
+    for token in reversed(list(tokenize.generate_tokens(io.StringIO(text).readline))):
+        if unfolded := _unfolded(token):
+            row, line = token.start[0] - 1, lines[token.start[0] - 1]
+            lines[row] = line[: token.start[1]] + unfolded + line[token.end[1] :]
+    rules = "UP034" if "import *" in text else "UP034,I001"  # needless parentheses, and the order of imports
+    return _ruff(_ruff("\n".join(lines), "check", "--fix-only", "--select", rules, "--config", "src=[]"), "format")

@@ -41,7 +41,10 @@ _FLATTENING = (
     variables.inline_aliases,
 )
 _POLISH = Stage(
-    "inline what is used once", (variables.inline_single_uses, variables.restore_names), together=True, repeats=True
+    "inline what is used once",
+    (variables.inline_single_uses, variables.inline_stray_self, variables.restore_names),
+    together=True,
+    repeats=True,
 )
 
 STAGES = (
@@ -62,7 +65,13 @@ STAGES = (
 )
 
 # For a search that stops early: a round leaves code after the failure that nothing has checked.
-CLOSING_STAGES = (_UNEXECUTED, _ISOLATE, _UNUSED, _POLISH)
+CLOSING_STAGES = (
+    _UNEXECUTED,
+    _ISOLATE,
+    Stage("drop unused parameters", (functions.drop_parameters,), together=True, repeats=True),
+    _UNUSED,
+    _POLISH,
+)
 # These keep what the script computes.
 CAREFUL_STAGES = (
     _UNEXECUTED,

@@ -9,7 +9,7 @@ import libcst as cst
 from minimize import liveness, tidy
 from minimize.calls import ENTRIES, body_of
 from minimize.edits import Change, Edit
-from minimize.names import names_of
+from minimize.names import is_literal, names_of
 from minimize.script import Script, callee, dotted, simple, sole_target
 
 _OUTPUT = re.compile(
@@ -75,15 +75,14 @@ def drop_unused(script: Script) -> Iterator[Edit]:
     """Imports, definitions and variables that nothing reads."""
     tree = tidy.parse(script.text)
     by_line = {script.line(each): each for each in reversed(script.statements)}
-    for node, _ in liveness.unused(tree) if tree else ():
-        statement = by_line.get(node.lineno)
-        aliases = script.find(cst.ImportAlias, statement) if statement and isinstance(node, ast.alias) else []
-        if len(aliases) > 1:
-            yield from (
-                (script.drop_item(aliases, each),) for each in aliases if script.code(each) == ast.unparse(node)
-            )
-        elif statement:
-            yield (script.delete(statement),)
+    unused = [node for node, _ in liveness.unused(tree)] if tree else []
+    for line in dict.fromkeys(each.lineno for each in unused if each.lineno in by_line):
+        idle = {ast.unparse(each) for each in unused if each.lineno == line and isinstance(each, ast.alias)}
+        aliases = script.find(cst.ImportAlias, by_line[line]) if idle else []
+        if kept := [script.code(each) for each in aliases if script.code(each) not in idle]:
+            yield (Change(script.span(aliases[0])[0], script.span(aliases[-1])[1], ", ".join(kept)),)
+        else:
+            yield (script.delete(by_line[line]),)
 
 
 def drop_annotations(script: Script) -> Iterator[Edit]:
@@ -111,7 +110,7 @@ def drop_statements(script: Script) -> Iterator[Edit]:
         elif not needed_by_class and not script.code(statement).startswith("super("):
             yield (script.delete(statement),)
         target = names_of(script).of(sole_target(inner))
-        if isinstance(inner, cst.Assign) and target and not target.reads:
+        if isinstance(inner, cst.Assign) and target and not target.reads and not is_literal(script, inner.value):
             yield (script.replace(statement, script.code(inner.value)),)
 
 

@@ -140,6 +140,14 @@ def inline_single_uses(script: Script) -> Iterator[Edit]:
                 yield (script.replace(following, script.code(following, [change])), script.delete(statement))
 
 
+def inline_stray_self(script: Script) -> Iterator[Edit]:
+    """The ``self`` that an unwrapped method leaves at the top level, where the name only puzzles."""
+    for variable in _variables(script):
+        assignment = definition(script, variable)
+        if assignment and variable.name == "self" and variable.scope is script.module and len(variable.reads) == 1:
+            yield (script.delete(script.statement_of(assignment)), script.hoist(variable.reads[0], assignment.value))
+
+
 def _assigned(script: Script, statement: cst.CSTNode) -> Variable | None:
     return names_of(script).of(sole_target(simple(statement)))
 

@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from minimize import factors
 from pipeline.minimizing.oracle import Check, SameBug
+from pipeline.repro import checks
 from pipeline.verdict import outcomes
 from store.findings import Symptom, SymptomKind
 
@@ -71,7 +72,9 @@ class Conditions:
 
     def __init__(self, script: str, oracle: SameBug, symptom: Symptom, workers: Executor) -> None:
         bug = oracle.bug
-        flippable = symptom.kind != SymptomKind.MISSING_ERROR  # a variant would pass by raising any error at all
+        # A variant of these would pass by raising any error at all, or by printing anything else.
+        open_ended = symptom.check == checks.WRONG_OUTPUT and checks.OTHER_OUTPUT not in script
+        flippable = symptom.kind != SymptomKind.MISSING_ERROR and not open_ended
         # The bisector stays in one process, and takes one pass for a fix.
         bisectable = flippable and symptom.kind not in _DEATHS and bug.seeds == 1 and factors.uses_inductor(script)
         available = Version(bug.setting.environment.release).release >= _FIRST_BISECTOR.release

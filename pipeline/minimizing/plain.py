@@ -19,15 +19,23 @@ _FORMS = ("{}, {}", "{}, {}, check_dtype=False, equal_nan=True", "torch.as_tenso
 
 
 class _Plain(ast.NodeTransformer):
-    def __init__(self, helpers: tuple[str, ...], form: str) -> None:
+    def __init__(self, helpers: tuple[str, ...], form: str, stdout: str) -> None:
         self._helpers, self._form = helpers, form
+        self._printed = {bare: line for line in stdout.splitlines() for bare in checks.output_lines(line)}
+
+    def _as_printed(self, text: ast.expr) -> str:
+        """A report's paste often differs from the real output in its spaces, or names a device."""
+        pasted = str(text.value) if isinstance(text, ast.Constant) else ""
+        lines = [self._printed.get(each) for each in checks.output_lines(pasted)]
+        return repr("\n".join(filter(None, lines))) if lines and all(lines) else ast.unparse(text)
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST | None:
         return None if node.name in self._helpers else self.generic_visit(node)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         if isinstance(node.operand, ast.Call) and source.dotted(node.operand.func) == "was_printed":
-            return parsing.parse_expression(f"{ast.unparse(node.operand.args[0])} not in captured_output.getvalue()")
+            wrong = self._as_printed(node.operand.args[0])
+            return parsing.parse_expression(f"{wrong} not in captured_output.getvalue()")
         return self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
@@ -60,7 +68,8 @@ def plain_form(script: str, symptom: Symptom, oracle: SameBug) -> tuple[str | No
         return made[-1]
 
     bug, controls = oracle.bug.setting, [each.setting for each in (oracle.eager, oracle.good) if each]
-    rewritten = (ast.unparse(_Plain(helpers, form).visit(parsing.parse(script))) for form in _FORMS)
+    stdout = run(bug, script).stdout if symptom.check == checks.WRONG_OUTPUT else ""
+    rewritten = (ast.unparse(_Plain(helpers, form, stdout).visit(parsing.parse(script))) for form in _FORMS)
     for each in dict.fromkeys(rewritten):
         text = tidy.formatted(tidy.normalize(each, tidy.unused_keys(script)) or each)
         fails = oracle.admits(text) and _fails_by_value(

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from pipeline.repro import source
 from store.findings import Repro
@@ -25,9 +26,6 @@ torch.compile = lambda model=None, **options: model if model is not None else la
 torch._dynamo.optimize = lambda *backend, **options: lambda model: model
 """
 _SAME = f'''\
-import torch
-
-
 def assert_same(actual, expected, exact=None):
     """With ``exact``, the result in float64, an error like that of ``expected`` itself is only noise."""
     problem = f"{WRONG_RESULT}: {{actual!r}}, but expected {{expected!r}}"
@@ -90,6 +88,12 @@ def eager_twin(script: str) -> str | None:
     return None
 
 
+def _with_helpers(script: str, helpers: str) -> str:
+    opening = takewhile(lambda each: isinstance(each, source.Import), source.tree(script).body)
+    lacking = "" if "import torch" in map(ast.unparse, opening) else "import torch\n"
+    return source.after_imports(script, f"{lacking}\n\n{helpers}")
+
+
 def assert_actual_is_expected(repro: Repro) -> Repro:
     """For a script that computes both under such names, and then only prints them."""
     script = repro.script
@@ -106,7 +110,7 @@ def assert_actual_is_expected(repro: Repro) -> Repro:
         if len(actual) == len(expected) == 1:
             last = max(assigned[actual[0]], assigned[expected[0]], key=lambda each: each.lineno)
             edit = source.after(script, last, f"assert_same({actual[0]}, {expected[0]})")
-            changed = source.after_imports(source.replace_statements(script, [edit]), _SAME)
+            changed = _with_helpers(source.replace_statements(script, [edit]), _SAME)
             return repro.repaired(changed, "assert_same", f"Compared {actual[0]} with {expected[0]}.")
     return repro
 
@@ -154,5 +158,5 @@ def assert_compiled_matches_eager(repro: Repro) -> Repro:
             edits.append(source.after(script, statement, f"assert_matches_eager({', '.join(arguments)})"))
     if not edits:
         return repro
-    changed = source.after_imports(source.replace_statements(script, edits), _SAME + _MATCHES_EAGER)
+    changed = _with_helpers(source.replace_statements(script, edits), _SAME + _MATCHES_EAGER)
     return repro.repaired(changed, "assert_matches_eager", "Compared the compiled result with the eager one.")

@@ -1,5 +1,6 @@
 """The reducer on plain Python of our own, with an oracle that runs it in this process."""
 
+import ast
 import contextlib
 import io
 import subprocess
@@ -16,6 +17,7 @@ from minimize.edits import apply
 from minimize.judge import Budget
 from minimize.oracle import Answer
 from minimize.passes.classes import dissolve_classes
+from minimize.passes.variables import inline_stray_self
 from minimize.reducer import Options, reduce
 from minimize.schedule import Limits, Stop
 from minimize.script import Script
@@ -121,6 +123,42 @@ def test_a_class_with_two_instances_is_dissolved():
     flat = tidy.normalize(apply(script, edit))
     assert "class" not in flat and "math.sqrt(right_at(5) - left_at(5))" in flat
     assert Raises(ValueError).check(flat, 0).holds
+
+
+@pytest.mark.parametrize("imported", ["floor, sqrt, ceil", "(\n    sqrt,\n    ceil,\n)", "ceil, floor, sqrt"])
+def test_an_unused_name_leaves_an_import_wherever_it_stands(imported):
+    assert reduced(f"from math import {imported}\nsqrt(-1)\n", Raises(ValueError)).script == (
+        "from math import sqrt\nsqrt(-1)\n"
+    )
+
+
+def test_a_search_that_stops_early_leaves_nothing_pointless():
+    script = (
+        "import math\nclass Root:\n    options = ('exact',)\n    kind: int\n"
+        "def check(self, label):\n    math.sqrt(-len(Root.__annotations__))\n    print(label)\n"
+        "check(None, 'first')\n"
+    )
+    small = reduced(script, Raises(ValueError), limits=Limits(1, 20, 2)).script
+    assert not any(word in small for word in ("exact", "label", "first"))
+
+
+def test_no_self_is_left_outside_a_class():
+    script = "import unittest\ndef test(self):\n    a = [1]\n    self.assertIn(2, a)\ntest(unittest.TestCase())\n"
+    [edit] = inline_stray_self(Script(flat := "import unittest\nself = unittest.TestCase()\na = 1\nself.fail(a)\n"))
+    assert tidy.normalize(apply(flat, edit)) == "import unittest\na = 1\nunittest.TestCase().fail(a)\n"
+    assert not list(inline_stray_self(Script(script)))
+
+
+def test_the_layout_orders_imports_and_unfolds_long_text():
+    text = tidy.normalize(f"import torch\nimport io\nassert all(x for x in {'a long line' * 6 + chr(10) + 'end'!r})\n")
+    laid_out = tidy.formatted(text)
+    assert laid_out.startswith("import io\n\nimport torch\n") and '\nend"""' in laid_out and "((" not in laid_out
+
+
+@given(st.text("a \n\\\"'é\t", min_size=60))
+@settings(max_examples=10)
+def test_the_layout_keeps_the_value_of_a_string(value):
+    assert ast.literal_eval(tidy.formatted(f"[{value!r}]\n")) == [value]
 
 
 def test_a_budget_ends_the_search_with_the_best_so_far():

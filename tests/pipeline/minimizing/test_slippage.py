@@ -103,6 +103,13 @@ def test_our_own_helpers_give_way_to_a_plain_assertion(shrink, ladder, check, pl
     assert plain in small and "def " not in small
 
 
+def test_a_pasted_output_is_asserted_as_it_is_printed_and_gives_no_conditions(shrink, current):
+    script = "import torch\ntorch.manual_seed(0)\nprint('sum :', torch.randn(16).sum().dtype)\n"
+    result = shrink(checks.assert_output(Repro(script, script, ""), "sum: torch.float32", None).script, current)
+    assert 'assert "sum : torch.float32" not in' in result.script and "def " not in result.script
+    assert result.conditions == ()  # it prints something else in float64, which says nothing about a bug
+
+
 def test_a_script_that_passes_is_refused_with_what_to_do(shrink, current):
     with pytest.raises(NotMinimizable, match="make the script assert"):
         shrink(PADDING, current)
