@@ -25,12 +25,26 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "memory_limit": "1GB",
 }
+# A write rewrites a group of rows whole, in memory. At DuckDB's 122,880 rows, a group of issues takes a gigabyte.
+# The size is no part of the file's format: groups of any size may stand side by side.
+_ROWS_PER_GROUP = 8192
 # A full disk or a damaged file, as opposed to a mistake in a query.
 _FAULTS = (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException, duckdb.SerializationException)
 
 
 class StoreError(Exception):
     """The store cannot be opened or written. The message names the cause."""
+
+
+def _literal(path: Path) -> str:
+    return "'{}'".format(str(path).replace("'", "''"))
+
+
+@contextmanager
+def _open(file: Path) -> Iterator[Connection]:
+    with duckdb.connect(config=_SETTINGS | {"temp_directory": f"{file}.tmp"}) as connection:
+        connection.execute(f"ATTACH {_literal(file)} AS torchscrub (ROW_GROUP_SIZE {_ROWS_PER_GROUP}); USE torchscrub")
+        yield connection
 
 
 class Database:
@@ -43,7 +57,7 @@ class Database:
         """One transaction. It is committed on leaving, and lost whole if the process dies first."""
         with self._lock():
             try:
-                with duckdb.connect(self.file, config=_SETTINGS) as connection:
+                with _open(self.file) as connection:
                     connection.begin()
                     yield connection
                     connection.commit()
@@ -72,7 +86,7 @@ class Database:
         try:
             for path in leftovers:
                 path.unlink(missing_ok=True)
-            with duckdb.connect(draft, config=_SETTINGS) as connection:
+            with _open(draft) as connection:
                 yield connection
                 connection.execute("CHECKPOINT")
             draft.replace(self.file)
@@ -94,9 +108,7 @@ class Database:
     def compact(self) -> None:
         """Writes the file anew. DuckDB reuses the room of deleted rows, but does not give it back."""
         with self._lock(), self._draft() as connection:
-            (name,) = connection.execute("SELECT current_database()").fetchall()[0]
-            connection.execute("ATTACH '{}' AS old".format(str(self.file).replace("'", "''")))
-            connection.execute(f'COPY FROM DATABASE old TO "{name}"')
+            connection.execute(f"ATTACH {_literal(self.file)} AS old; COPY FROM DATABASE old TO torchscrub")
             connection.execute("CHECKPOINT old; DETACH old")  # or its log would be replayed into the new file
 
     def migrate(self) -> None:

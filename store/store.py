@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+import duckdb
+
 from store.database import Database, StoreError
 from store.finding_tables import FindingTables, SweepTable
 from store.issue_tables import IssueTables
@@ -12,6 +14,8 @@ from store.syncs import SyncTable
 
 # A row group is held in memory whole, and the default is large enough for every body of a backlog.
 _PARQUET = "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 4096"
+# DuckDB keeps all that it reads until it meets its limit, and an export reads everything.
+_LEAN = "SET threads = 1; SET memory_limit = '128MB'"
 
 
 class Store:
@@ -34,8 +38,16 @@ class Store:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise StoreError(f"Cannot export to {folder}: {error.strerror}.") from error
+        try:
+            return self._export(folder, lean=True)
+        except duckdb.OutOfMemoryException:  # thousands of very long texts in a row
+            return self._export(folder, lean=False)
+
+    def _export(self, folder: Path, *, lean: bool) -> list[Path]:
         written = []
         with self.database.connect() as connection:
+            if lean:
+                connection.execute(_LEAN)
             for (name,) in connection.execute("SELECT table_name FROM information_schema.tables ORDER BY 1").fetchall():
                 draft = folder / f".{name}.parquet.part"
                 connection.execute(f'COPY "{name}" TO ? ({_PARQUET})', [str(draft)])

@@ -58,6 +58,31 @@ def test_an_export_has_every_table_and_restores_to_the_same_store(filled, torchs
     assert contents(Store(tmp_path / "copy")) == before
 
 
+def test_an_export_holds_thousands_of_long_logs(store, tmp_path):
+    with store.database.connect() as connection:
+        connection.execute(
+            "INSERT INTO run_logs SELECT n, n, to_json(repeat(md5(n::TEXT), 1500)) FROM range(4096) t(n)"
+        )
+    store.export(tmp_path / "export")
+    assert pq.read_metadata(tmp_path / "export/run_logs.parquet").num_rows == 4096
+    assert not list(tmp_path.glob("export/.*"))
+
+
+def test_a_file_with_duckdbs_own_large_row_groups_takes_more_rows_and_loses_none(tmp_path):
+    with duckdb.connect(Database(tmp_path).file) as connection:
+        apply_migrations(connection, FORMAT_VERSION)
+        connection.execute("INSERT INTO outcomes SELECT n, '2.6.0', 'bug' FROM range(150000) t(n)")
+    for change in (
+        "INSERT INTO outcomes SELECT n, '2.6.0', 'bug' FROM range(150000, 170000) t(n)",
+        "DELETE FROM outcomes WHERE finding < 100000",
+        "SELECT 1",
+    ):
+        with Store(tmp_path).database.connect() as connection:
+            connection.execute(change)
+            found = connection.execute("SELECT finding FROM outcomes ORDER BY 1").fetchall()
+    assert found == [(each,) for each in range(100_000, 170_000)]
+
+
 def test_an_export_of_the_first_format_restores_to_the_newest(tmp_path):
     with Database(tmp_path / "old").connect() as connection:
         apply_migrations(connection, 1)
