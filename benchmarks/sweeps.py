@@ -50,7 +50,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("issues", type=Path)
     parser.add_argument("--releases", required=True)
-    parser.add_argument("--sample", type=int, default=100, help="how many of the runs to make again cold")
+    parser.add_argument("--sample", type=int, default=280, help="how many of the runs to make again cold")
     parser.add_argument("--store", type=Path, help="a new folder in which to keep the store")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
