@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from dashboard import decisions, filters, links, rows
+from dashboard import decisions, filters, links, rows, ticks
 from dashboard.markup import draw, heading, html, join, our_comment, quiet
 from dashboard.views.confirming import confirm_approval, confirm_rejection
 from dashboard.visit import Visit
@@ -14,7 +14,7 @@ from dashboard.words import counted, numbers, spoken
 from pipeline.actions.deciding import preview
 from store.browse import Evidence, IssueFilter, Listing, Offer
 from store.issues import IssueKey
-from store.proposals import Proposal, ProposalKind, State, Ticket
+from store.proposals import ProposalKind, State
 
 _EVIDENCE = {Evidence.STRONG: "Strong evidence", Evidence.DOUBTFUL: "Needs its own tick"}
 
@@ -108,29 +108,10 @@ def _rows(visit: Visit, listing: Listing, chosen: IssueFilter) -> None:
             text = preview(proposal, visit.config, visit.name or "a maintainer") if chosen.only else None
             with rows.row_frame(row.key):
                 if visit.can_decide:
-                    _tick(proposal)
+                    ticks.box(proposal)
                 doubt = proposal.why and html('<span class="doubt">{}</span>', proposal.why)
                 comment = text and html(
                     '<div class="post"><header>{}</header>{}</div>', quiet("Comment"), our_comment(text)
                 )
                 rows.row_body(row, listing.ladder, context, join([decisions.action_pills(proposal), doubt]), comment)
     draw(rows.legend())
-
-
-def _tick(proposal: Proposal) -> None:
-    key = f"tick_{proposal.id}_{proposal.revision}"
-    st.session_state[key] = proposal.key in decisions.selection()
-    st.checkbox(
-        f"Select #{proposal.number}",
-        key=key,
-        label_visibility="collapsed",
-        on_change=_toggle,
-        args=(key, proposal.key, proposal.ticket),
-    )
-
-
-def _toggle(widget: str, key: IssueKey, ticket: Ticket) -> None:
-    if st.session_state[widget]:
-        decisions.selection()[key] = ticket
-    else:
-        decisions.selection().pop(key, None)

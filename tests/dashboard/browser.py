@@ -43,3 +43,33 @@ def chromium(scheme="light", width=1400, height=1000):
         page.set_default_timeout(60_000)
         yield page
         browser.close()
+
+
+class SlowLine:
+    """Stands between a page and its server, so that a test can click on a page that is only half redrawn."""
+
+    def __init__(self, page):
+        self._mark, self._held = None, []
+        page.route_web_socket("**/stream", self._connect)
+
+    def stall_at(self, mark):
+        """Hold back the next message that contains ``mark``, and all after it, until the page speaks again."""
+        self._mark = mark
+
+    def _connect(self, page_end):
+        server_end = page_end.connect_to_server()
+
+        def from_server(message):
+            if self._held or (self._mark and self._mark in message):
+                self._mark = None
+                self._held.append(message)
+            else:
+                page_end.send(message)
+
+        def from_page(message):
+            server_end.send(message)
+            while self._held:
+                page_end.send(self._held.pop(0))
+
+        server_end.on_message(from_server)
+        page_end.on_message(from_page)

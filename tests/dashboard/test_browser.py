@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from pipeline.sources.github.sync import fetch_issues
 from tests.dashboard import backlog
-from tests.dashboard.browser import chromium, serving
+from tests.dashboard.browser import SlowLine, chromium, serving
 from tests.fake_github.fixtures import NO_WAITING, as_toml
 from tests.fake_github.server import FakeGitHub
 from tests.pipeline.sweep.sweeper import wait_for
@@ -67,6 +67,30 @@ def test_filter_edit_approve_in_bulk_and_post(swept, github, tmp_path):
     assert "no longer reproduces" in touched[1].comments[0].body
     assert "in my own words" in touched[3].comments[0].body
     assert len(github.writes) == 4
+
+
+def test_a_click_before_the_rows_are_redrawn_does_not_undo_a_change_of_the_selection(swept):
+    with serving(swept.folder) as address, chromium() as page:
+        line = SlowLine(page)
+        page.goto(f"{address}/review?search=autograd+fixed")
+        select_all = page.get_by_role("button", name="Select all 2 with strong evidence")
+        expect(page.get_by_role("checkbox")).to_have_count(3)
+
+        line.stall_at(b"Select #")
+        select_all.click()
+        page.get_by_role("button", name="Approve…").click()
+        expect(page.get_by_role("dialog")).to_contain_text("Closures 2")
+        page.get_by_role("dialog").get_by_role("button", name="Close").click()
+        expect(page.get_by_role("checkbox", checked=True)).to_have_count(2)
+
+        line.stall_at(b"Select #")
+        page.get_by_role("button", name="Clear", exact=True).click()
+        expect(select_all).to_be_enabled()
+        search = page.get_by_placeholder("Search titles")
+        search.fill("#3")
+        search.press("Enter")
+        expect(page.get_by_role("checkbox")).to_have_count(1)
+        expect(page.get_by_role("button", name="Approve…")).to_be_disabled()
 
 
 def test_no_page_loads_anything_from_elsewhere_and_other_sites_are_turned_away(swept):
