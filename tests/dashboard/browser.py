@@ -49,12 +49,17 @@ class SlowLine:
     """Stands between a page and its server, so that a test can click on a page that is only half redrawn."""
 
     def __init__(self, page):
-        self._mark, self._held = None, []
+        self._page, self._mark, self._held = page, None, []
         page.route_web_socket("**/stream", self._connect)
 
-    def stall_at(self, mark):
-        """Hold back the next message that contains ``mark``, and all after it, until the page speaks again."""
+    def click_and_stall(self, button, mark):
+        """Holds back the answer from its first message that contains ``mark``, until the page speaks again."""
         self._mark = mark
+        button.click()
+        deadline = time.monotonic() + 60
+        while not self._held:
+            assert time.monotonic() < deadline, f"the server never sent {mark}"
+            self._page.wait_for_timeout(20)
 
     def _connect(self, page_end):
         server_end = page_end.connect_to_server()

@@ -76,15 +76,13 @@ def test_a_click_before_the_rows_are_redrawn_does_not_undo_a_change_of_the_selec
         select_all = page.get_by_role("button", name="Select all 2 with strong evidence")
         expect(page.get_by_role("checkbox")).to_have_count(3)
 
-        line.stall_at(b"Select #")
-        select_all.click()
+        line.click_and_stall(select_all, b"Select #")
         page.get_by_role("button", name="Approve…").click()
         expect(page.get_by_role("dialog")).to_contain_text("Closures 2")
         page.get_by_role("dialog").get_by_role("button", name="Close").click()
         expect(page.get_by_role("checkbox", checked=True)).to_have_count(2)
 
-        line.stall_at(b"Select #")
-        page.get_by_role("button", name="Clear", exact=True).click()
+        line.click_and_stall(page.get_by_role("button", name="Clear", exact=True), b"Select #")
         expect(select_all).to_be_enabled()
         search = page.get_by_placeholder("Search titles")
         search.fill("#3")
