@@ -52,6 +52,10 @@ class SweepResult:
     unfinished: int  # issues that the budget left for the next sweep
 
 
+def _now(options: SweepOptions) -> datetime:
+    return options.as_of or datetime.now(UTC)
+
+
 def sweep(
     store: Store,
     config: Config,
@@ -73,7 +77,7 @@ def sweep(
             under_way = _Sweep(store, config, options, workers, reporter, number, len(keys), deadline)
             before = store.findings.latest()
             unfinished = under_way.carry_out(keys)
-        draft(store, config, keys, options.as_of or datetime.now(UTC))
+        draft(store, config, keys, _now(options))
         store.sweeps.update(number, len(keys) - unfinished, len(keys), datetime.now(UTC))
         result = SweepResult(number, keys, releases, under_way.log.made, unfinished)
         write_digest(store, before, number, releases, result.runs)
@@ -105,7 +109,7 @@ class _Sweep:
         return left
 
     def _contexts(self) -> Callable[[IssueKey], Context]:
-        now, reverify, has_gpu = self.options.as_of or datetime.now(UTC), self.options.reverify, self.workers.gpus > 0
+        now, reverify, has_gpu = _now(self.options), self.options.reverify, self.workers.gpus > 0
         guidance, twice = self.store.issues.guidance(), self.store.issues.filed_twice()
         fixed = self.store.findings.ever_fixed()
         return lambda key: Context(now, guidance.get(key, Guidance()), reverify, twice.get(key), has_gpu, key in fixed)
@@ -131,6 +135,8 @@ class _Sweep:
                         findings.append(replace(case.finding, inputs_digest=new))
                 if len(findings) >= _FINDINGS_PER_WRITE:
                     self._save(findings)
+                    # Now, while the workers read on. At the end of the sweep, all cores but one would stand idle.
+                    draft(self.store, self.config, (each.key for each in findings), _now(self.options))
                     findings = []
                 update(self.done + len(cases))
         self._save(findings)
