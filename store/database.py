@@ -49,6 +49,8 @@ def _open(file: Path) -> Iterator[Connection]:
 
 class Database:
     def __init__(self, folder: Path) -> None:
+        if "?" in str(folder):  # DuckDB takes it for the start of a URL's query, and puts its log in another folder
+            raise StoreError(f"Cannot use {folder} as a store: DuckDB needs a path without a question mark.")
         self.folder = folder
         self.file = folder / "torchscrub.duckdb"
 

@@ -70,6 +70,12 @@ def test_a_damaged_file_is_named_and_left_as_it_is(store, damage):
     assert store.database.file.read_bytes() == damaged
 
 
+def test_a_question_mark_in_the_path_is_refused_before_anything_is_written(tmp_path):
+    with pytest.raises(StoreError, match="question mark"):
+        Store(tmp_path / "why?" / "store")
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_file_in_place_of_the_folder_is_refused(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(StoreError, match=r"Cannot use .*file as a store"):
