@@ -138,12 +138,13 @@ def _ruff(text: str, *arguments: str) -> str:
     return done.stdout if done.returncode == 0 else text
 
 
-def formatted(text: str) -> str:
-    """Laid out by ruff, as most Python is. It reorders imports, so what it returns must be run again."""
+def formatted(text: str, *, sort_imports: bool = True) -> str:
+    """Laid out by ruff, as most Python is. With its imports sorted, a script must be run again."""
     lines = text.split("\n")
     for token in reversed(list(tokenize.generate_tokens(io.StringIO(text).readline))):
         if unfolded := _unfolded(token):
             row, line = token.start[0] - 1, lines[token.start[0] - 1]
             lines[row] = line[: token.start[1]] + unfolded + line[token.end[1] :]
-    rules = "UP034" if "import *" in text else "UP034,I001"  # needless parentheses, and the order of imports
+    # Needless parentheses, and the order of imports.
+    rules = "UP034,I001" if sort_imports and "import *" not in text else "UP034"
     return _ruff(_ruff("\n".join(lines), "check", "--fix-only", "--select", rules, "--config", "src=[]"), "format")

@@ -31,19 +31,20 @@ class Confirmation:
     def runs(self) -> int:
         return self._warm_runs + sum(each.result().runs for each in self._cold.values())
 
-    def begin(self, text: str) -> str | None:
+    def begin(self, text: str, *, sort_imports: bool = True) -> str | None:
         """Makes the warm runs, and starts the cold one. Returns ``text`` as it will be handed over if that holds."""
-        if text not in self._begun:
-            script = self._begun[text] = self._with_any_seed(text)
+        laid_out = formatted(text, sort_imports=sort_imports)
+        if laid_out not in self._begun:
+            script = self._begun[laid_out] = self._with_any_seed(text, sort_imports)
             if script:
                 bug = self.oracle.bug
                 cold = replace(bug, setting=replace(bug.setting, mode=Mode.COLD, seconds=None), needed=1)
                 self._cold[script] = self.workers.submit(cold, script)
-        return self._begun[text]
+        return self._begun[laid_out]
 
-    def _with_any_seed(self, text: str) -> str | None:
+    def _with_any_seed(self, text: str, sort_imports: bool) -> str | None:
         """Laid out for reading, and seeded if the reduced inputs show the bug only by luck."""
-        script, bug = formatted(text), self.oracle.bug
+        script, bug = formatted(text, sort_imports=sort_imports), self.oracle.bug
         if not self.oracle.admits(script):
             return None
         if bug.seeds > 1:
@@ -57,11 +58,12 @@ class Confirmation:
         if all(each.result() for each in of_bug):
             return script
         seedable = "torch" in source.imported_modules(text) and "manual_seed" not in text
-        return self._with_any_seed(source.after_imports(text, _SEED)) if seedable else None
+        return self._with_any_seed(source.after_imports(text, _SEED), sort_imports) if seedable else None
 
     def _confirmed(self, text: str) -> str | None:
-        script = self.begin(text)
-        return script if script and self._cold[script].result().holds else None
+        """With its imports sorted, unless the bug depends on their order."""
+        scripts = (self.begin(text, sort_imports=each) for each in (True, False))
+        return next((each for each in scripts if each and self._cold[each].result().holds), None)
 
     def latest(self, history: Sequence[str]) -> tuple[str | None, bool]:
         """A confirmed script from as late in the search as bisection finds one, and whether it is the very last."""

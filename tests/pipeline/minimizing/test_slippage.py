@@ -110,6 +110,15 @@ def test_a_pasted_output_is_asserted_as_it_is_printed_and_gives_no_conditions(sh
     assert result.conditions == ()  # it prints something else in float64, which says nothing about a bug
 
 
+def test_imports_keep_their_order_if_the_failure_needs_it(shrink, current):
+    script = PADDING + (
+        "import colorsys\nimport sys\nloaded = list(sys.modules)\n"
+        "assert loaded.index(colorsys.__name__) < loaded.index(torch.__name__)\n"
+    )
+    result = shrink(script, current)
+    assert result.script.startswith("import torch\nimport colorsys\n") and "embed" not in result.script
+
+
 def test_a_script_that_passes_is_refused_with_what_to_do(shrink, current):
     with pytest.raises(NotMinimizable, match="make the script assert"):
         shrink(PADDING, current)
