@@ -97,8 +97,11 @@ def _releases(config: Config, today: date, say: Callable[[str], None]) -> Iterat
     for environment in environments:
         for part, problem in environment.problems:
             too_old = part in (Capability.DYNAMO, Capability.INDUCTOR) and series(environment.release) < (2, 0)
-            if part != Capability.CUDA and not too_old:
+            follows = part == Capability.VECTORS and Capability.INDUCTOR not in environment.capabilities
+            if part != Capability.CUDA and not too_old and not follows:
                 remedy = "Scripts that need it step over this release."
+                if part == Capability.VECTORS:
+                    remedy = "Bugs of the vectorizer do not show here. A build from PyPI may do better."
                 yield Check(State.OPTIONAL, environment.name, f"{part} does not work: {problem}", remedy)
     yield _gpu(environments)
 

@@ -11,6 +11,7 @@ class Capability(StrEnum):
     NUMPY = "numpy"
     DYNAMO = "dynamo"
     INDUCTOR = "inductor"
+    VECTORS = "vectors"  # Inductor writes SIMD code for the CPU
     GLOO = "gloo"
     CUDA = "cuda"
 

@@ -21,7 +21,7 @@ from pydantic import TypeAdapter
 
 from pipeline.errors import UserError
 from pipeline.releases.versions import plain
-from pipeline.sandbox import inside
+from pipeline.sandbox import inside, variables
 from pipeline.sandbox.gpus import local_gpus
 from pipeline.sandbox.jobs import Job
 from pipeline.sandbox.sandbox import Sandbox
@@ -66,7 +66,8 @@ def _describe(interpreter: Interpreter) -> Environment:
             f"Cannot use {interpreter.python}: its prefix is the home folder, which scripts must not see."
         )
     folders = tuple(str(path) for path in paths if not any(other in path.parents for other in paths))
-    identity = digest(facts["python"], facts["contents"], bool(shutil.which("g++")), bool(local_gpus()))
+    tools = [bool(shutil.which("g++")), bool(local_gpus()), *variables.for_sleef(interpreter.python)]
+    identity = digest(facts["python"], facts["contents"], *tools)
     return Environment(identity, interpreter.name, "", "", str(interpreter.python), facts["python"], "", folders)
 
 
@@ -79,7 +80,9 @@ def remembered(interpreter: Interpreter, home: Path) -> Environment | None:
     record = probe_folder(home, interpreter.python) / "environment.json"
     identity = _describe(interpreter).id
     known = _ENVIRONMENT.validate_json(record.read_bytes()) if record.exists() else None
-    return replace(known, name=interpreter.name) if known and known.id == identity else None
+    if not known or known.id != identity or {*known.capabilities, *dict(known.problems)} != {*Capability}:
+        return None
+    return replace(known, name=interpreter.name)
 
 
 def forget(interpreter: Interpreter, home: Path) -> None:

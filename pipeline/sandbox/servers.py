@@ -18,7 +18,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.sandbox import bubblewrap, memory
+from pipeline.sandbox import bubblewrap, memory, variables
 from store.issues import digest
 from store.runs import Environment
 
@@ -166,29 +166,6 @@ class Servers:
             )
 
     def _variables(self, server: Server) -> dict[str, str]:
-        """All the variables that a script sees."""
-        programs = Path(server.environment.python).parent
-        variables = {
-            "PATH": f"{programs}:/usr/local/cuda/bin:/usr/local/bin:/usr/bin:/bin",
-            "TMPDIR": "/tmp" if self.program else str(self.yard / "servers"),
-            "HOME": "/tmp",
-            "USER": bubblewrap.USER,
-            "LANG": "C.UTF-8",
-            "PYTHONPATH": "",
-            "PYTHONHASHSEED": "0",
-            "PYTHONUNBUFFERED": "1",  # so that a crash loses no output
-            # A server that has ever run a multi-threaded operation hangs its forks.
-            "OMP_NUM_THREADS": "1",
-            "MKL_NUM_THREADS": "1",
-            "OPENBLAS_NUM_THREADS": "1",
-            "TORCHINDUCTOR_COMPILE_THREADS": "1",
-            # conda's sympy would load gmpy2, whose signal handler turns a SIGFPE in torch into a SIGABRT.
-            "SYMPY_GROUND_TYPES": "python",
-            "MPMATH_NOGMPY": "1",
-        }
-        if not self.program or not server.gpus:
-            variables["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, server.gpus))
-        if (programs.parent / "conda-meta").is_dir():
-            variables["CONDA_PREFIX"] = str(programs.parent)  # Inductor on conda's 2.5 to 2.7 finds its headers by this
-        # Set where OpenBLAS misjudges the processor and would compute wrong results.
-        return variables | {name: os.environ[name] for name in ("OPENBLAS_CORETYPE",) if name in os.environ}
+        temporary = "/tmp" if self.program else str(self.yard / "servers")
+        visible_gpus = None if self.program and server.gpus else server.gpus
+        return variables.of_server(Path(server.environment.python), temporary, visible_gpus)

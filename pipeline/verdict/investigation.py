@@ -9,6 +9,7 @@ from packaging.version import Version
 from pipeline.config.sweeping import VerdictConfig
 from pipeline.releases.versions import series
 from pipeline.repro import comparisons, demands
+from pipeline.sandbox.jobs import compiles
 from pipeline.triage.claims import Claim
 from pipeline.triage.triage import Case, held_for_review
 from pipeline.verdict import hypotheses, judging, outcomes, undecided
@@ -19,6 +20,7 @@ from pipeline.verdict.lab import Lab
 from pipeline.verdict.outcomes import Lack, Obstacle
 from pipeline.verdict.trial import Hypothesis, Trial
 from store.findings import Finding, Kind, Outcome, Verdict
+from store.runs import Capability
 
 # Of several undecided scripts, the one whose verdict comes first here speaks for the issue.
 _MOST_TELLING = (Verdict.NEEDS_PACKAGES, Verdict.NEEDS_HARDWARE, Verdict.NEEDS_FILES, Verdict.DIFFERENT_ERROR)
@@ -109,7 +111,7 @@ def _is_stuck(script: _Script) -> bool:
 
 def _challenged(finding: Finding, case: Case, shown_by: _Script, scripts: Sequence[_Script]) -> Finding:
     """A `fixed` finding, after everything that could speak against it."""
-    lab = shown_by.subject.lab
+    lab, script = shown_by.subject.lab, shown_by.subject.repro.script
     current, fixed_in = lab.release(lab.current), finding.fixed_in or ""
     overruled = replace(finding, verdict=Verdict.INCONCLUSIVE, strong=False, fixed_in=None)
     if (reported := case.setting.release) and series(reported) > series(current):
@@ -126,15 +128,18 @@ def _challenged(finding: Finding, case: Case, shown_by: _Script, scripts: Sequen
     unrun = [each for each in unrun if each.by_reporter and not each.undefined]
     device = next((each.what for each in shown_by.lacking if each.lack == Lack.HARDWARE), case.setting.platform)
     cut = next((each.what for each in shown_by.lacking if each.lack == Lack.PACKAGE), None)
-    ours, theirs = lab.now(shown_by.subject.repro.script).hardware, case.setting.gpu
+    ours, theirs = lab.now(script).hardware, case.setting.gpu
     other_gpu = ours and theirs and not re.search(rf"\b{theirs}\b", ours)
+    works = lab.ladder[lab.current].capabilities
+    scalar = Capability.INDUCTOR in works and Capability.VECTORS not in works and compiles(script)
     return weakened(
         replace(finding, dissent=bool(later)),
         f"A comment confirms the bug, and may be about {fixed_in} or later." if later else "",
         f"The script in {unrun[0].repro.origin} could not be run." if unrun else "",
-        f"It was not tested with {device}." if device and not lab.gpus_for(shown_by.subject.repro.script) else "",
+        f"It was not tested with {device}." if device and not lab.gpus_for(script) else "",
         f"It passed on {ours}, and the report is about a {theirs}." if other_gpu else "",
         f"It was not tested with {cut}." if cut else "",
+        f"Inductor cannot vectorize in the environment of {current}." if scalar else "",
         "The script was derived from a test's name, and is not that test." if shown_by.subject.repro.derived else "",
     )
 

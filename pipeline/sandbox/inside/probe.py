@@ -73,8 +73,14 @@ def inductor() -> None:
             archive.add(os.path.join(inductor_cache(), name), name)
 
 
+def vectors() -> None:
+    """Reads the kernels that `inductor` has just left."""
+    kernels = [path.read_text() for path in Path(inductor_cache()).rglob("*.py")]
+    assert any("at::vec::" in each for each in kernels), "Inductor writes scalar code only"
+
+
 # Each part, and the seconds after which it counts as hung.
-_PARTS = {eager: 120, numpy: 60, dynamo: 240, inductor: 480, cuda: 240, gloo: 60}
+_PARTS = {eager: 120, numpy: 60, dynamo: 240, inductor: 480, vectors: 60, cuda: 240, gloo: 60}
 
 
 def main(wanted: list[str]) -> None:

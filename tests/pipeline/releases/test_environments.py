@@ -1,9 +1,11 @@
+import json
 import re
 import signal
 import subprocess
 import sys
 import zipfile
 from datetime import date
+from pathlib import Path
 
 import pytest
 from packaging.version import Version
@@ -14,10 +16,11 @@ from pipeline.errors import UserError
 from pipeline.releases import history, recipes
 from pipeline.releases.discover import discover
 from pipeline.releases.environments import Environments
+from pipeline.releases.probe import Interpreter, probe_folder, remembered
 from pipeline.releases.requests import Request
 from pipeline.releases.versions import plain
 from pipeline.sandbox.jobs import Job
-from store.runs import Capability
+from store.runs import Capability, Mode
 from tests.pipeline.sweep.sweeper import wait_for
 
 
@@ -30,7 +33,7 @@ def test_versions_are_plain():
 
 
 def test_each_release_was_probed_and_can_compile(ladder):
-    assert all({Capability.INDUCTOR, Capability.GLOO} <= set(each.capabilities) for each in ladder)
+    assert all({Capability.INDUCTOR, Capability.VECTORS, Capability.GLOO} <= set(each.capabilities) for each in ladder)
     assert all(Capability.CUDA in dict(each.problems) for each in ladder)
 
 
@@ -41,6 +44,27 @@ def test_an_old_release_takes_the_header_that_was_precompiled_for_it(ladder, san
         "torch.compile(lambda x: x.cos() * 3)(torch.ones(40))\nsubprocess.run([*commands[-1], '-H'])"
     )
     assert re.search(r"(?m)^! .*\.gch$", sandbox.run(Job(script, ladder[0])).stderr)  # how g++ says that it used one
+
+
+@pytest.mark.parametrize("mode", Mode)
+def test_inductor_writes_vector_code_that_runs(ladder, sandbox, mode):
+    script = (
+        "import torch\nfrom torch._inductor.utils import run_and_get_code\nx = torch.rand(64)\n"
+        "result, [code] = run_and_get_code(torch.compile(lambda x: x.exp()), x)\n"
+        "print('at::vec::' in code, torch.allclose(result, x.exp()))"
+    )
+    assert sandbox.run(Job(script, ladder[0], mode)).stdout.split() == ["True", "True"]
+
+
+def test_a_probe_that_did_not_try_every_capability_no_longer_holds(config, current, tmp_path):
+    interpreter = Interpreter(current.name, Path(current.python), current.source)
+    record = json.loads((probe_folder(config.environments.folder, interpreter.python) / "environment.json").read_text())
+    (copy := probe_folder(tmp_path, interpreter.python)).mkdir(parents=True)
+    (copy / "environment.json").write_text(json.dumps(record))
+    assert remembered(interpreter, tmp_path) == current
+    record["capabilities"].remove("vectors")
+    (copy / "environment.json").write_text(json.dumps(record))
+    assert remembered(interpreter, tmp_path) is None
 
 
 def test_a_series_means_its_newest_installed_release(config, ladder):

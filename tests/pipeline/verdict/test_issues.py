@@ -37,6 +37,8 @@ def findings(request, ladder, sandbox):
         limited = replace(sandbox, config=config.sandbox)
         case = triage(issue_from({"number": 1, "user": "reporter", **record}), Context(NOW), config)
         releases = [each for each in ladder if each.release in record.get("releases", ["2.4.1", "2.13.0"])]
+        lacks = set(record.get("environments_lack", ()))
+        releases = [replace(each, capabilities=tuple({*each.capabilities} - lacks)) for each in releases]
         lab = Lab(releases, limited, case.setting.around)
         return investigate(case, lab, config.verdict) if case.candidates else case.finding
 
