@@ -11,6 +11,17 @@ import weakref
 from . import linux
 
 
+def remember_vector_checks() -> None:
+    """Inductor tries each instruction set by loading a library in a new interpreter that imports torch, for up to
+    ten seconds in all. With this, a library that has loaded once, in the probe, is not loaded again."""
+    for name in ("cpu_vec_isa", "codecache"):  # the class moved in 2.5
+        with contextlib.suppress(ImportError, AttributeError):
+            checker = importlib.import_module(f"torch._inductor.{name}").VecISA
+            known = 'import os\nif os.path.exists("__lib_path__.loads"): os._exit(0)\n'
+            checker._avx_py_load = known + checker._avx_py_load + '\nopen("__lib_path__.loads", "w").close()\n'
+            return
+
+
 def compile_something(backend: str) -> None:
     """Also run by the probe, which leaves the C++ results of exactly this in the warm cache."""
     import torch
@@ -26,6 +37,7 @@ def compile_something(backend: str) -> None:
 
 
 def warm_up(backends: list[str]) -> None:
+    gc.disable()  # nearly all that is made here stays, so collecting it meanwhile is a second lost
     import torch
 
     torch.set_num_threads(1)
@@ -35,6 +47,8 @@ def warm_up(backends: list[str]) -> None:
         # they are, since a bug can be that one is missing.
         with contextlib.suppress(ImportError):
             importlib.import_module("sympy")
+        if "inductor" in backends:
+            remember_vector_checks()
         for backend in backends:
             compile_something(backend)
     # Taking torch's own operators out of its dispatcher at exit would cost a fork more than a small script does.
@@ -42,4 +56,5 @@ def warm_up(backends: list[str]) -> None:
         finalizer.atexit = False
     gc.collect()
     gc.freeze()  # or each fork's first collection would copy most of the heap
+    gc.enable()
     linux.gather_into_huge_pages()
