@@ -1,5 +1,6 @@
 """A request for one run."""
 
+import math
 import re
 from dataclasses import dataclass
 from typing import Protocol
@@ -26,6 +27,8 @@ class Job:
     attempt: int = 0  # tells apart repeats that are otherwise the same
     gpus: int = 0
     seconds: float | None = None  # in place of the configured time limit
+    patience: float = math.inf  # seconds too, which can only shorten that limit
+    reuses_kernels: bool = False  # of its own earlier warm runs; its time then says little about a first run
 
     @property
     def key(self) -> RunKey:

@@ -22,6 +22,7 @@ from pipeline.sandbox import bubblewrap, memory
 from pipeline.sandbox.gpus import describe
 from pipeline.sandbox.jobs import Job, compiles
 from pipeline.sandbox.servers import Server, Servers, open_yard
+from pipeline.sandbox.shelf import Shelf
 from pipeline.sandbox.watch import Watched, watch
 from store.runs import Capability, Limit, Mode, Raised, Run
 
@@ -49,7 +50,7 @@ _REPORT = TypeAdapter(_Report)
 def limit_value(limit: Limit, job: Job, config: SandboxConfig) -> float:
     """The setting behind ``limit``."""
     return {
-        Limit.TIME: job.seconds or config.seconds,
+        Limit.TIME: min(job.seconds or config.seconds, job.patience),
         Limit.MEMORY: config.memory_mb,
         Limit.PROCESSES: config.processes,
         Limit.DISK: config.disk_mb,
@@ -85,12 +86,17 @@ class Sandbox:
         server = Server(job.environment, None if cold else _backends(job), gpus)
         config = self.config
         threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(config.cold_threads))
+        # A cold run confirms the others, so it takes nothing from them.
+        reuses = job.reuses_kernels and "inductor" in (server.backends or ())
+        shelf = Shelf(self.servers.yard / "kernels", job)
+        kernels = shelf.take() if reuses else None
         request = {
             "script": job.script,
             "seed": job.seed,
             "cold": cold,
             "isolated": isolated,
             "compiles": compiles(job.script),
+            "kernels": kernels,
             "variables": {"PYTHONHASHSEED": str(job.seed), **threads} if cold else {},
             "folders": job.environment.folders,
             "memory_mb": config.memory_mb,
@@ -106,6 +112,8 @@ class Sandbox:
             readers = _send(connection, request, export, stack)
             watched = watch(connection, readers, cap, limit_value(Limit.TIME, job, config), config)
         run = replace(_record(job, watched), gpus=gpus, hardware=describe(gpus) if gpus else "")
+        if not run.limit and (built := watched.answer.get("kernels")) and built != kernels:
+            shelf.leave(built)
         return replace(run, limit_value=limit_value(run.limit, job, config)) if run.limit else run
 
     def _greet(self, connection: socket.socket, server: Server) -> int:

@@ -55,6 +55,7 @@ def open_yard() -> Iterator[Path]:
         stack.callback(shutil.rmtree, yard, ignore_errors=True)
         stack.enter_context(_locked(yard / "lease", fcntl.LOCK_EX))
         (yard / "servers").mkdir(mode=0o700)
+        (yard / "kernels").mkdir(mode=0o700)
         (yard / "etc").mkdir()
         for name, text in bubblewrap.ETC.items():
             (yard / "etc" / name).write_text(text)

@@ -152,10 +152,12 @@ def _fixed(finding: Finding, trial: Trial, seen_at: int) -> Finding:
         f"It showed in {shown} of {runs} runs on {lab.release(seen_at)}, and in none of {passes} now." * (shown < runs),
         f"No release between {lab.release(last)} and {fixed_in} shows it or passes." * (span.fixed > last + 1),
     )
+    cut_short = Outcome.CANNOT_RUN in trial.outcomes(lab.current)
     crash_to_error = trial.symptom.correct_error and trial.symptom.kind == SymptomKind.CRASH
     finding = weakened(
         finding,
         trial.hypothesis.doubt,
+        f"Some runs on {lab.release(lab.current)} could not finish." if cut_short else "",
         "Whether that error is the right answer is for a maintainer to say." if crash_to_error else "",
     )
     return replace(

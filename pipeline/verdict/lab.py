@@ -1,5 +1,6 @@
 """The runs of one investigation: which release, which mode, and never the same one twice."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,10 +9,9 @@ from packaging.version import Version
 from pipeline.releases.versions import series
 from pipeline.repro import demands
 from pipeline.sandbox.jobs import Job, Runner
-from store.issues import digest
 from store.runs import Environment, Limit, Mode, Run, RunKey
 
-# For a script that has both hung and ended: a multiple of its slowest ending, and time for a cold import of torch.
+# A multiple of a script's slowest ending, and time for a cold import of torch.
 _PATIENCE_FACTOR, _PATIENCE_SECONDS = 5, 10
 
 
@@ -56,17 +56,16 @@ class Lab:
         environment = self.ladder[place]
         if gpus:  # so that no run without a GPU is taken for this one
             environment = replace(environment, id=f"{environment.id}+gpu")
-        return Job(script, environment, mode, attempt if seed is None else seed, attempt, gpus, self._patience(script))
+        job = Job(script, environment, mode, attempt if seed is None else seed, attempt, gpus, reuses_kernels=True)
+        return job if self.expects_hang else replace(job, patience=self._patience(job.key))
 
-    def _patience(self, script: str) -> float | None:
-        """A shorter time limit, so that a script which hangs on many releases costs the full one only once."""
-        name = digest(script)
-        runs = [run for key, run in self._made.items() if key.script == name]
-        ended = [run.seconds for run in runs if not run.limit]
-        limits = [run.limit_value or 0 for run in runs if run.limit == Limit.TIME]
-        if self.expects_hang or not ended or not limits:
-            return None
-        return min(max(limits), _PATIENCE_SECONDS + _PATIENCE_FACTOR * max(ended))
+    def _patience(self, key: RunKey) -> float:
+        """A shorter time limit for a repeat of a run that ended, and for a script that has hung on another release."""
+        runs = [run for run in self._made.values() if run.key.script == key.script]
+        ended = [run for run in runs if not run.limit]
+        if not any(run.limit == Limit.TIME for run in runs):
+            ended = [run for run in ended if (run.key.environment, run.key.mode) == (key.environment, key.mode)]
+        return _PATIENCE_SECONDS + _PATIENCE_FACTOR * max((run.seconds for run in ended), default=math.inf)
 
     def make(self, jobs: Sequence[Job]) -> list[Run]:
         """Runs ``jobs`` side by side."""

@@ -58,9 +58,12 @@ class Trial:
             self.sample([place])
         return min(self._runs[place].values(), key=lambda run: _PRECEDENCE.index(self.judge(run)))
 
+    def outcomes(self, place: int) -> list[Outcome]:
+        return [self.judge(run) for run in self._runs[place].values()]
+
     def ratio(self, place: int) -> tuple[int, int]:
         """Runs that showed the bug, and runs that could have."""
-        seen = [self.judge(run) for run in self._runs[place].values()]
+        seen = self.outcomes(place)
         return seen.count(Outcome.BUG), len(seen) - seen.count(Outcome.CANNOT_RUN)
 
     @property

@@ -75,6 +75,15 @@ def adopt_orphans() -> None:
     _check(_prctl(36, 1), "PR_SET_CHILD_SUBREAPER")
 
 
+def has_children() -> bool:
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return False
+    return True
+
+
 def end_descendants() -> None:
     """Kills every process below this one, and returns when none is left."""
     with contextlib.suppress(ChildProcessError):

@@ -23,7 +23,7 @@ import tempfile
 import traceback
 from typing import Any, Callable
 
-from . import cell, linux, script, warmup
+from . import cell, kernels, linux, script, warmup
 
 EXPORT = 201  # the descriptor through which the probe hands its Inductor cache out
 _PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -31,7 +31,8 @@ _COLD = f"import sys; sys.path[0] = {_PACKAGE_PARENT!r}; from inside.script impo
 
 
 def _say(descriptor: int, **message: Any) -> None:
-    os.write(descriptor, json.dumps(message).encode() + b"\n")
+    with open(descriptor, "wb", closefd=False) as file:
+        file.write(json.dumps(message).encode() + b"\n")
 
 
 def _fork(work: Callable[[], None], faults: int) -> int:
@@ -72,6 +73,7 @@ def _script(request: dict[str, Any], pipes: list[int], status: int) -> None:
     if request["compiles"]:
         cell.seed_inductor_cache()
     cell.confine(request)
+    kernels.unpack(request["kernels"] or {})
     for pipe, target in zip(pipes, (1, 2, script.REPORT, EXPORT)):
         os.dup2(pipe, target)
         os.close(pipe)
@@ -97,6 +99,8 @@ def _init(request: dict[str, Any], pipes: list[int], status: int) -> None:
         if ended == child:
             break
     code = -os.WTERMSIG(how) if os.WIFSIGNALED(how) else os.WEXITSTATUS(how)
+    if request["kernels"] is not None and not linux.has_children():
+        _say(status, kernels=kernels.pack())
     _say(status, code=code, disk_full=request["isolated"] and cell.disk_is_full())
 
 
@@ -121,14 +125,14 @@ def _keeper(connection: socket.socket, listener: socket.socket) -> None:
     for descriptor in (status, *pipes):
         os.close(descriptor)
     heard, client = b"", connection.fileno()
-    while b'"code"' not in heard and client not in select.select([client, news], [], [])[0]:
+    while b'{"code"' not in heard and client not in select.select([client, news], [], [])[0]:
         more = os.read(news, 1 << 16)
         if not more:
             break
         heard += more
     os.kill(child, signal.SIGKILL)
     os.waitpid(child, 0)  # returns only when the kernel has ended all else in the cell
-    answer = {key: value for line in heard.splitlines() for key, value in json.loads(line).items()}
+    answer = {key: value for line in heard.split(b"\n")[:-1] for key, value in json.loads(line).items()}
     if not request["isolated"]:
         linux.end_descendants()
         shutil.rmtree(os.environ["TMPDIR"], ignore_errors=True)
