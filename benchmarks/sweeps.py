@@ -29,17 +29,22 @@ def _spread(runs: list[Run], count: int) -> list[Run]:
 
 
 def _replay_cold(store: Store, runs: list[Run]) -> tuple[float, int]:
-    """The seconds that ``runs`` take in new processes on all cores, and how many of them end as they did."""
+    """The seconds that ``runs`` take in new processes on all cores, and how many of them end as they did.
+
+    A run that hangs only now counts for nothing: scaled up from a sample, one would add a tenth to the total.
+    """
     environments = {each.id: each for each in store.runs.environments()}
     jobs = [
         Job(store.runs.script(each.key.script) or "", environments[each.key.environment], Mode.COLD, each.key.seed)
         for each in runs
     ]
     config = load_config(sandbox={"cold_threads": 1})  # or the processes would fight over the cores
-    with working_sandbox(config) as sandbox, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+    cores = len(os.sched_getaffinity(0))
+    with working_sandbox(config) as sandbox, ThreadPoolExecutor(cores) as pool:
         started = time.monotonic()
         again = list(pool.map(sandbox.run, jobs))
         seconds = time.monotonic() - started
+    seconds -= sum(each.seconds for each in again if each.limit == Limit.TIME) / cores
     unlike = [(one, other) for one, other in zip(runs, again, strict=True) if _ending(one) != _ending(other)]
     for one, other in unlike:
         print(f"Run {one.id} on {one.release}: {outcomes.describe(one)}; but cold: {outcomes.describe(other)}")
