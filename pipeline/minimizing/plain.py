@@ -10,12 +10,16 @@ from pipeline.verdict import outcomes
 from store.findings import Symptom
 from store.runs import Mode, Run
 
-_HELPERS = {
-    checks.WRONG_OUTPUT: ("was_printed",),
-    comparisons.WRONG_RESULT: ("assert_same", "assert_matches_eager"),
-}
-# The arguments of assert_close, which unlike our helper minds dtypes and NaN, and a number beside a tensor.
-_FORMS = ("{}, {}", "{}, {}, check_dtype=False, equal_nan=True", "torch.as_tensor({}), torch.as_tensor({})")
+_COMPARERS = ("assert_same", "assert_matches_eager")
+_HELPERS = {checks.WRONG_OUTPUT: ("was_printed",), comparisons.WRONG_RESULT: _COMPARERS}
+# Unlike our helper, assert_close minds dtypes and NaN, and a number beside a tensor.
+_CLOSE = (
+    "torch.testing.assert_close({}, {})",
+    "torch.testing.assert_close({}, {}, check_dtype=False, equal_nan=True)",
+    "torch.testing.assert_close(torch.as_tensor({}), torch.as_tensor({}))",
+)
+# For results that are no numbers. It is stricter than our helper, so it is fair only if something passes it.
+_EQUAL = f"assert ({{}}) == ({{}}), {comparisons.WRONG_RESULT!r}"
 
 
 class _Plain(ast.NodeTransformer):
@@ -39,14 +43,18 @@ class _Plain(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        name, given = source.dotted(node.func), [ast.unparse(each) for each in (*node.args, *node.keywords)]
-        if name not in self._helpers:
+        if source.dotted(node.func) != "was_printed":
             return self.generic_visit(node)
-        if name == "was_printed":
-            return parsing.parse_expression(f"{given[0]} in captured_output.getvalue()")
+        return parsing.parse_expression(f"{ast.unparse(node.args[0])} in captured_output.getvalue()")
+
+    def visit_Expr(self, node: ast.Expr) -> ast.AST:
+        call = node.value
+        if not isinstance(call, ast.Call) or (name := source.dotted(call.func)) not in _COMPARERS:
+            return self.generic_visit(node)
+        given = [ast.unparse(each) for each in (*call.args, *call.keywords)]
         arguments = ", ".join(given[2:])
         actual, expected = given[:2] if name == "assert_same" else (f"{each}({arguments})" for each in given[:2])
-        return parsing.parse_expression(f"torch.testing.assert_close({self._form.format(actual, expected)})")
+        return parsing.parse(self._form.format(actual, expected)).body[0]
 
 
 def _fails_by_value(run: Run, mark: str) -> bool:
@@ -69,7 +77,8 @@ def plain_form(script: str, symptom: Symptom, oracle: SameBug) -> tuple[str | No
 
     bug, controls = oracle.bug.setting, [each.setting for each in (oracle.eager, oracle.good) if each]
     stdout = run(bug, script).stdout if symptom.check == checks.WRONG_OUTPUT else ""
-    rewritten = (ast.unparse(_Plain(helpers, form, stdout).visit(parsing.parse(script))) for form in _FORMS)
+    forms = (*_CLOSE, _EQUAL) if controls else _CLOSE
+    rewritten = (ast.unparse(_Plain(helpers, form, stdout).visit(parsing.parse(script))) for form in forms)
     for each in dict.fromkeys(rewritten):
         text = tidy.formatted(tidy.normalize(each, tidy.unused_keys(script)) or each)
         fails = oracle.admits(text) and _fails_by_value(

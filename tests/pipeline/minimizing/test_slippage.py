@@ -103,6 +103,16 @@ def test_our_own_helpers_give_way_to_a_plain_assertion(shrink, ladder, check, pl
     assert plain in small and "def " not in small
 
 
+def test_results_that_are_no_numbers_are_compared_plainly_too(shrink, ladder):
+    script = (
+        "import torch\nx = torch.ones(2)\ndef entries(x):\n    return x + 1, {'a': 1}.items()\n"
+        "actual = torch.compile(entries, backend='eager')(x)[1]\nexpected = entries(x)[1]\n"
+    )
+    checked = comparisons.assert_actual_is_expected(Repro(script, script, "")).script
+    small = shrink(checked, ladder[0], ladder[-1]).script
+    assert 'assert actual == expected, "wrong result"' in small and "assert_same" not in small
+
+
 def test_a_pasted_output_is_asserted_as_it_is_printed_and_gives_no_conditions(shrink, current):
     script = "import torch\ntorch.manual_seed(0)\nprint('sum :', torch.randn(16).sum().dtype)\n"
     result = shrink(checks.assert_output(Repro(script, script, ""), "sum: torch.float32", None).script, current)
