@@ -1,26 +1,29 @@
 """Names all that a finding depends on, so that a sweep redoes it only when something of that changed."""
 
+import tomllib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import pipeline
+from pipeline.bundled import bundled
 from pipeline.ci.stage import ci_digest
 from pipeline.config import Config
+from pipeline.sweep.rules import rules_digest
 from pipeline.triage.triage import Case
 from store.findings import Finding
 from store.issues import digest
 from store.runs import Environment
 
-_RULES = ("triage", "repro", "verdict", "ci")
+_ENTRY_POINTS = ["pipeline.sweep.classifying", "pipeline.sweep.running"]
 _RUN, _MINIMIZED = "run:", ":minimized"
 
 
 @cache
 def _rules_digest() -> str:
-    folders = [Path(pipeline.__file__).parent / name for name in _RULES]
-    return digest([path.read_text("utf-8") for folder in folders for path in sorted(folder.rglob("*.py"))])
+    calendar = bundled("configs/releases.toml").read_text("utf-8")
+    return digest(rules_digest(Path(pipeline.__file__).parent, _ENTRY_POINTS), tomllib.loads(calendar))
 
 
 def setup_digest(config: Config, ladder: Sequence[Environment], gpus: int) -> str:
