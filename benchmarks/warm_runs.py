@@ -5,7 +5,7 @@ import statistics
 import time
 
 from pipeline.config import load_config
-from pipeline.releases.environments import Environments
+from pipeline.execution.environments import Environments
 from pipeline.sandbox.check import working_sandbox
 from pipeline.sandbox.jobs import Job
 from store.runs import Mode

@@ -11,8 +11,7 @@ from dashboard import links, notices
 from dashboard.markup import heading, literal
 from dashboard.views import ci, groups, issue, issues, overview, posting, releases, review, sweeps, waiting
 from dashboard.visit import Site, Visit
-from pipeline.access import Role, Visitor, admit
-from pipeline.cli.common import maintainer
+from pipeline.access import Role, Visitor, admit, local_user
 from pipeline.errors import UserError
 from store.database import StoreError
 
@@ -48,7 +47,7 @@ def draw(site: Site) -> None:
     st.logo(_ICON)
     st.html(_STYLE)
     settings = site.config.dashboard
-    visitor = admit(settings, st.user.to_dict(), site.config.actions.maintainer or maintainer())
+    visitor = admit(settings, st.user.to_dict(), site.config.actions.maintainer or local_user())
     if visitor.role in (Role.SIGNED_OUT, Role.REFUSED):
         _door(visitor)
         return

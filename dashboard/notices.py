@@ -6,7 +6,7 @@ import streamlit as st
 
 from dashboard.markup import heading
 from dashboard.visit import Visit
-from pipeline.releases.history import newer_than
+from pipeline.environments.history import newer_than
 
 Level = Literal["success", "info", "warning", "error"]
 

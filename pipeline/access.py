@@ -1,5 +1,6 @@
 """Where the dashboard may listen, and what each visitor may do there."""
 
+import getpass
 import ipaddress
 import tomllib
 from collections.abc import Mapping
@@ -26,6 +27,11 @@ class Role(StrEnum):
 class Visitor:
     role: Role
     name: str = ""  # whom a maintainer's decisions are recorded under
+
+
+def local_user() -> str:
+    """Whom a decision is recorded under when nobody has signed in."""
+    return getpass.getuser()
 
 
 def is_loopback(host: str) -> bool:

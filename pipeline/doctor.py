@@ -11,10 +11,10 @@ from enum import StrEnum
 from pathlib import Path
 
 from pipeline.config import Config
+from pipeline.environments.history import newer_than
+from pipeline.environments.versions import series
 from pipeline.errors import UserError
-from pipeline.releases.environments import Environments
-from pipeline.releases.history import newer_than
-from pipeline.releases.versions import series
+from pipeline.execution.environments import Environments
 from pipeline.sandbox import bubblewrap, memory
 from pipeline.sandbox.check import working_sandbox
 from pipeline.sandbox.gpus import local_gpus

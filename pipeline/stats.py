@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pipeline.releases.history import released_on
+from pipeline.environments.history import released_on
 from store.analytics import Analytics
 from store.analytics_records import (
     EVERYTHING,

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import settings
 
 from pipeline.config import load_config
-from pipeline.releases.environments import Environments
+from pipeline.execution.environments import Environments
 from pipeline.sandbox.check import working_sandbox
 from store.store import Store
 

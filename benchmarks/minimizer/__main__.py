@@ -12,13 +12,13 @@ from pathlib import Path
 from benchmarks.minimizer import peer
 from benchmarks.minimizer.cases import CASES, Case
 from pipeline.config import load_config
-from pipeline.minimizing.calibration import calibrate
-from pipeline.minimizing.minimizer import minimize
-from pipeline.repro.source import size
+from pipeline.execution.cluster import ray_session
+from pipeline.reduction.calibration import calibrate
+from pipeline.reduction.minimizer import minimize
 from pipeline.sandbox.check import working_sandbox
 from pipeline.sandbox.jobs import Job
 from pipeline.sandbox.sandbox import Sandbox
-from pipeline.sweep.cluster import ray_session
+from pipeline.scripts.source import size
 from store.runs import Mode
 
 _CORES = len(os.sched_getaffinity(0))

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.config import Config
-from pipeline.minimizing.calibration import Subject
-from pipeline.releases.environments import Environments
+from pipeline.execution.environments import Environments
+from pipeline.reduction.calibration import Subject
 
 HERE = Path(__file__).parent
 

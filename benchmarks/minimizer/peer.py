@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from pipeline.minimizing.oracle import SameBug
+from pipeline.reduction.oracle import SameBug
 
 # Shrink Ray wants a program. This one hands the candidate to the oracle, and exits with its answer.
 _TEST = """\

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from dashboard import guidance
 from dashboard.markup import draw, html, join, quiet
 from dashboard.visit import Visit
-from pipeline.repro.safety import review
+from pipeline.scripts.safety import review
 from pipeline.textfiles import printable, tidy
 from store.findings import Flag, Ruling
 from store.issues import IssueKey

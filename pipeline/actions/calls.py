@@ -9,9 +9,9 @@ from datetime import datetime
 from urllib.parse import quote
 
 from pipeline.actions.coverage import evidence_of, fingerprint_of
-from pipeline.actions.marker import last_verdict, name_in
 from pipeline.sources.github.client import Json
 from pipeline.sources.github.rest import Live, issue_path
+from pipeline.text.marker import last_verdict, name_in
 from store.findings import Finding
 from store.issues import Author, Comment, Issue
 from store.proposals import Proposal

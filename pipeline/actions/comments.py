@@ -11,7 +11,7 @@ from pipeline.actions.escaping import Markdown, code, fenced, prose
 from pipeline.bundled import bundled
 from pipeline.config.github import ActionsConfig
 from pipeline.errors import UserError
-from pipeline.repro import markdown
+from pipeline.text import markdown
 from pipeline.textfiles import read_text
 from store.findings import Finding, Kind, Outcome
 from store.issues import Issue

@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime
 
 from pipeline.actions.comments import LONGEST_COMMENT, Templates
-from pipeline.actions.marker import MARKER, marker
 from pipeline.config import Config
+from pipeline.environments.history import newer_than
 from pipeline.errors import UserError
-from pipeline.releases.history import newer_than
+from pipeline.text.marker import MARKER, marker
 from pipeline.textfiles import tidy
 from store.issues import IssueKey
 from store.proposals import Event, Proposal, State, Ticket

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from pipeline.actions.marker import MARKER
+from pipeline.text.marker import MARKER
 from pipeline.textfiles import printable
 
 _JOINER = "\u2060"  # invisible, and enough to stop GitHub and bots from seeing a name

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 from pipeline.actions.clone import Clone, GitError, Span
 from pipeline.actions.comments import last_before
-from pipeline.releases.history import main_on
-from pipeline.releases.versions import series
+from pipeline.environments.history import main_on
+from pipeline.environments.versions import series
 from pipeline.sources.github.mentions import issue_pattern, says_it_fixes
 from store.findings import Finding, Outcome, Verdict
 from store.issues import Issue, LinkedPull

@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 from pipeline.actions.comments import Templates, changed_materially
 from pipeline.actions.coverage import evidence_of, fingerprint_of
 from pipeline.actions.fixing import Fix
-from pipeline.actions.marker import last_verdict
 from pipeline.config import Config
+from pipeline.text.marker import last_verdict
 from pipeline.triage.triage import text_digest
 from store.findings import Finding, Kind, Outcome, Verdict
 from store.issues import Issue, digest

@@ -15,8 +15,8 @@ from pipeline.ci.command import file_of
 from pipeline.ci.names import Free, Template
 from pipeline.ci.operators import Catalog
 from pipeline.config import Config
+from pipeline.environments.versions import series
 from pipeline.errors import UserError
-from pipeline.releases.versions import series
 from store.ci import CiTest, Database
 from store.issues import digest
 

@@ -7,9 +7,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from pipeline.ci.operators import Catalog, Operator, read_catalog
 from pipeline.config import Config
+from pipeline.environments.versions import check_request, is_requested
 from pipeline.errors import UserError
-from pipeline.releases.environments import Environments
-from pipeline.releases.versions import check_request, is_requested
+from pipeline.execution.environments import Environments
 from pipeline.sandbox.check import working_sandbox
 
 _CATALOG = TypeAdapter(dict[str, Operator])

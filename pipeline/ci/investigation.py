@@ -12,7 +12,7 @@ from pipeline.ci.markers import find_markers
 from pipeline.ci.operators import Catalog
 from pipeline.ci.running import report_of
 from pipeline.config import Config
-from pipeline.releases.versions import series
+from pipeline.environments.versions import series
 from pipeline.sandbox.jobs import Runner
 from pipeline.triage.claims import Claim, Claims
 from pipeline.triage.triage import Case

@@ -10,7 +10,7 @@ from pipeline.ci import programs
 from pipeline.ci.checkouts import Checkout
 from pipeline.ci.command import variables_of
 from pipeline.ci.parameters import DTYPE
-from pipeline.releases.versions import series
+from pipeline.environments.versions import series
 from pipeline.sandbox.jobs import Job
 from store.ci import CiTest
 from store.issues import digest

@@ -11,10 +11,10 @@ from pipeline.ci.families import family_of
 from pipeline.ci.mentions import find_tests
 from pipeline.ci.operators import read_catalog
 from pipeline.config import Config
-from pipeline.releases.versions import series
-from pipeline.repro import markdown
-from pipeline.repro.candidates import Candidate
+from pipeline.environments.versions import series
 from pipeline.sandbox.jobs import Runner
+from pipeline.scripts.candidates import Candidate
+from pipeline.text import markdown
 from pipeline.triage.claims import read_claims
 from pipeline.triage.setting import read_setting
 from pipeline.triage.thread import is_human, read_thread

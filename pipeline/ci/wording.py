@@ -6,7 +6,7 @@ from dataclasses import replace
 from pipeline.ci import ci_jobs
 from pipeline.ci.pollution import Pollution
 from pipeline.ci.running import Report, report_of
-from pipeline.repro.imports import package_of
+from pipeline.scripts.imports import package_of
 from pipeline.verdict import outcomes
 from pipeline.verdict.judging import noted
 from pipeline.verdict.outcomes import Lack, Obstacle

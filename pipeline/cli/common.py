@@ -1,6 +1,5 @@
 """What all commands share. Commands import the rest of torchscrub only when they run, to keep `--help` quick."""
 
-import getpass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -61,4 +60,6 @@ def stored_issue(store: "Store", reference: str) -> "IssueKey":
 
 def maintainer() -> str:
     """Whom a decision made at this terminal is recorded under."""
-    return getpass.getuser()
+    from pipeline.access import local_user
+
+    return local_user()

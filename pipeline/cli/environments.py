@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pipeline.cli.common import ConfigOption, StoreOption, out, say, settings
+from pipeline.environments.requests import Request, Source
 from pipeline.errors import UserError
-from pipeline.releases.requests import Request, Source
 
 if TYPE_CHECKING:
     from store.runs import Environment
@@ -37,7 +37,7 @@ def list_environments(
     config: ConfigOption = None,
 ) -> None:
     """Show the environments, and what works in each."""
-    from pipeline.releases.environments import Environments
+    from pipeline.execution.environments import Environments
 
     found = Environments(settings(config), say).all()
     if as_json:
@@ -66,8 +66,8 @@ def add(
     config: ConfigOption = None,
 ) -> None:
     """Build an environment for each release, or add packages to those that are there."""
-    from pipeline.releases.environments import Environments
-    from pipeline.releases.versions import check_request
+    from pipeline.environments.versions import check_request
+    from pipeline.execution.environments import Environments
 
     wanted = [check_request(each) for words in releases or () for each in words.split(",") if each.strip()]
     if not wanted and (not packages or cuda or index or source != Source.AUTO):
@@ -84,7 +84,7 @@ def remove(
     config: ConfigOption = None,
 ) -> None:
     """Remove environments that torchscrub built. Their runs stay in the store."""
-    from pipeline.releases.environments import Environments
+    from pipeline.execution.environments import Environments
 
     for name in Environments(settings(config), say).remove(releases):
         say(f"Removed {name}.")
@@ -93,7 +93,7 @@ def remove(
 @envs.command()
 def prune(store: StoreOption = None, config: ConfigOption = None) -> None:
     """Remove every nightly but the newest, and the downloaded conda packages."""
-    from pipeline.releases.environments import Environments
+    from pipeline.execution.environments import Environments
 
     removed = Environments(settings(config), say).prune()
     say(f"Removed {', '.join(removed)}." if removed else "There was no older nightly to remove.")
@@ -106,7 +106,7 @@ def probe(
     config: ConfigOption = None,
 ) -> None:
     """Try again what works in an environment, as after mending a driver or a compiler."""
-    from pipeline.releases.environments import Environments
+    from pipeline.execution.environments import Environments
 
     _print(Environments(settings(config), say).probe_again(names))
 

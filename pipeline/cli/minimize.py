@@ -34,8 +34,8 @@ def minimize(
     config: ConfigOption = None,
 ) -> None:
     """Print the smallest script that fails as FILE does. The file itself is left as it is."""
-    from pipeline.minimizing.files import minimize_script
-    from pipeline.repro.source import size
+    from pipeline.reduction.files import minimize_script
+    from pipeline.scripts.source import size
     from pipeline.sweep.bisecting import read_script
     from pipeline.textfiles import printable, read_text
 

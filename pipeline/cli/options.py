@@ -32,6 +32,6 @@ def moment(option: str, text: str | None) -> datetime | None:
 
 
 def releases(text: str | None) -> list[str]:
-    from pipeline.releases.versions import check_request
+    from pipeline.environments.versions import check_request
 
     return [] if text is None else [check_request(each) for each in re.findall(r"[^,\s]+", text) or [text]]

@@ -43,7 +43,7 @@ def load_file(file: Path, folder: Path | None, config: "Config") -> tuple["Store
 
 
 def warn_of_newer_release(current: str | None, config: "Config") -> None:
-    from pipeline.releases.history import newer_than
+    from pipeline.environments.history import newer_than
 
     if current and (newer := newer_than(current, config.environments.folder, datetime.now(UTC).date())):
         say(f"Warning: torch {newer} is out, and these verdicts end at {current}. Run: torchscrub envs add latest")

@@ -41,7 +41,7 @@ def ensure(config: Config) -> Path:
     """The system's bubblewrap, or else conda-forge's."""
     if found := installed(config):
         return found
-    from pipeline.releases import conda  # slow to import, and rarely needed
+    from pipeline.environments import conda  # slow to import, and rarely needed
 
     prefix = _own_prefix(config)
     try:

@@ -21,8 +21,8 @@ from pipeline.errors import SandboxError
 from pipeline.sandbox import bubblewrap, memory
 from pipeline.sandbox.gpus import describe
 from pipeline.sandbox.jobs import Job, compiles
+from pipeline.sandbox.kernel_cache import Shelf
 from pipeline.sandbox.servers import Server, Servers, open_yard
-from pipeline.sandbox.shelf import Shelf
 from pipeline.sandbox.watch import Watched, watch
 from store.runs import Capability, Limit, Mode, Raised, Run
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from pipeline.config import Config
 from pipeline.errors import UserError
-from pipeline.repro import entry, imports, source
-from pipeline.repro.markdown import Block
-from pipeline.repro.safety import review
-from pipeline.repro.snippets import read_block
+from pipeline.execution.runs import IssueRunner, RunLog
+from pipeline.execution.workers import open_workers
+from pipeline.scripts import entry, imports, source
+from pipeline.scripts.safety import review
+from pipeline.scripts.snippets import read_block
 from pipeline.sweep.progress import Reporter
-from pipeline.sweep.runs import IssueRunner, RunLog
-from pipeline.sweep.workers import open_workers
+from pipeline.text.markdown import Block
 from pipeline.verdict.lab import Lab
 from pipeline.verdict.lone import bisect_script
 from store.findings import Finding, Repro

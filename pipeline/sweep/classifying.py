@@ -8,9 +8,9 @@ from typing import Any
 
 from pipeline.ci.stage import read_ci
 from pipeline.config import Config
-from pipeline.sweep.cluster import ray
+from pipeline.execution.cluster import ray
+from pipeline.execution.workers import Workers
 from pipeline.sweep.faults import our_fault
-from pipeline.sweep.workers import Workers
 from pipeline.triage.triage import Case, Context, triage
 from store.findings import Finding, Kind, Verdict
 from store.issues import Issue, IssueKey

@@ -4,10 +4,10 @@ import threading
 from concurrent.futures import CancelledError
 from dataclasses import replace
 
-from pipeline.minimizing.minimizer import Bench
-from pipeline.minimizing.stage import minimize_finding
+from pipeline.execution.runs import RunLog, StoppedError
+from pipeline.reduction.minimizer import Bench
+from pipeline.reduction.stage import minimize_finding
 from pipeline.sweep import inputs
-from pipeline.sweep.runs import RunLog, StoppedError
 from store.findings import Finding
 
 _FAILED = "Minimizing failed, and the next sweep will try again"

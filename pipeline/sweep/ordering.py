@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from pipeline.repro import demands, imports
 from pipeline.sandbox.jobs import compiles
+from pipeline.scripts import demands, imports
 from pipeline.triage.claims import Claim
 from pipeline.triage.triage import Case
 from store.findings import Kind

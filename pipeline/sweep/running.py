@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import TypeVar
 
 from pipeline.ci.stage import investigate_test, offer_trivial_fix, with_standalone_script
+from pipeline.execution.runs import IssueRunner, RunLog, StoppedError
 from pipeline.sweep.faults import our_fault
-from pipeline.sweep.runs import IssueRunner, RunLog, StoppedError
 from pipeline.triage.triage import Case
 from pipeline.verdict.investigation import investigate
 from pipeline.verdict.lab import Lab

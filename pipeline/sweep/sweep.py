@@ -11,14 +11,14 @@ from typing import TypeVar
 
 from pipeline.actions.drafting import draft
 from pipeline.config import Config
+from pipeline.execution.runs import RunLog
+from pipeline.execution.workers import Workers, open_workers
 from pipeline.stats import date_releases
 from pipeline.sweep import classifying, inputs, ordering
 from pipeline.sweep.digest import write_digest
 from pipeline.sweep.locking import sweeping
 from pipeline.sweep.progress import Reporter
 from pipeline.sweep.running import investigate_case, side_by_side
-from pipeline.sweep.runs import RunLog
-from pipeline.sweep.workers import Workers, open_workers
 from pipeline.triage.triage import Case, Context
 from store.findings import Finding, Guidance, Verdict
 from store.issues import IssueKey

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from pipeline.repro.markdown import Post, inline_code
-from pipeline.repro.safety import is_host_variable
-from pipeline.triage.tracebacks import quoted_errors
+from pipeline.scripts.safety import is_host_variable
+from pipeline.text.markdown import Post, inline_code
+from pipeline.text.tracebacks import quoted_errors
 from store.runs import Raised
 
 

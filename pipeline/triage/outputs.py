@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from pipeline.repro.candidates import Candidate
-from pipeline.triage.tracebacks import quoted_errors
+from pipeline.scripts.candidates import Candidate
+from pipeline.text.tracebacks import quoted_errors
 
 _RIGHT = re.compile(r"\b(expect\w*|should|correct|desired|without (torch\.)?compil\w+|eager|used to|previously)\b")
 _WRONG = re.compile(r"\b(actual\w*|but|instead|got|observed|current\w*|wrong|incorrect|however|compiled?|vs)\b")

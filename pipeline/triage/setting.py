@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from packaging.version import InvalidVersion
 
 from pipeline.config.sweeping import TriageConfig
-from pipeline.releases import history
-from pipeline.releases.versions import plain
-from pipeline.repro.markdown import Post
+from pipeline.environments import history
+from pipeline.environments.versions import plain
+from pipeline.text.markdown import Post
 from store.issues import Issue
 
 _NUMBER = r"v?([0-2]\.\d{1,2}(?:\.\d{1,2})?(?:a0|rc\d+|\.dev\d{8})?)(?!\.?\d)"

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from pipeline.actions.marker import is_ours
-from pipeline.releases import history
-from pipeline.releases.versions import series
-from pipeline.repro.markdown import Post
+from pipeline.environments import history
+from pipeline.environments.versions import series
+from pipeline.text.markdown import Post
+from pipeline.text.marker import is_ours
 from pipeline.triage.setting import stated_release
 from store.issues import Comment, Issue
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from pipeline.config import Config
-from pipeline.repro import demands, markdown
-from pipeline.repro.candidates import Candidate, Message, find_candidates
-from pipeline.repro.safety import review
+from pipeline.scripts import demands
+from pipeline.scripts.candidates import Candidate, Message, find_candidates
+from pipeline.scripts.safety import review
+from pipeline.text import markdown
 from pipeline.triage.claims import Claim, Claims, read_claims
 from pipeline.triage.kinds import classify
 from pipeline.triage.setting import Setting, read_setting

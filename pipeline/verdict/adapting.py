@@ -4,8 +4,8 @@ import posixpath
 import re
 from dataclasses import dataclass, replace
 
-from pipeline.repro import demands, entry, imports, renames, repairs
-from pipeline.repro.safety import review
+from pipeline.scripts import demands, entry, imports, renames, repairs
+from pipeline.scripts.safety import review
 from pipeline.triage.claims import Claim, Claims
 from pipeline.verdict.lab import Lab
 from pipeline.verdict.matching import SCRIPT, matches

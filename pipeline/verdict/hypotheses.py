@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from pipeline.repro import checks, comparisons, repairs
-from pipeline.repro.candidates import Candidate
 from pipeline.sandbox.jobs import compiles
+from pipeline.scripts import checks, comparisons, repairs
+from pipeline.scripts.candidates import Candidate
 from pipeline.triage.claims import Claim, Claims
 from pipeline.triage.outputs import read_outputs
 from pipeline.verdict import matching, outcomes, printed

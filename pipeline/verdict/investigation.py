@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from packaging.version import Version
 
 from pipeline.config.sweeping import VerdictConfig
-from pipeline.releases.versions import series
-from pipeline.repro import comparisons, demands
+from pipeline.environments.versions import series
 from pipeline.sandbox.jobs import compiles
+from pipeline.scripts import comparisons, demands
 from pipeline.triage.claims import Claim
 from pipeline.triage.triage import Case, held_for_review
 from pipeline.verdict import hypotheses, judging, outcomes, undecided

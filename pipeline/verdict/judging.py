@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pipeline.repro.comparisons import eager_twin
+from pipeline.scripts.comparisons import eager_twin
 from pipeline.verdict import bisection, matching, outcomes, repeats
 from pipeline.verdict.trial import Trial
 from store.findings import Finding, Outcome, SymptomKind, Verdict

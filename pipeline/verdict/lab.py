@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from pipeline.releases.versions import series
-from pipeline.repro import demands
+from pipeline.environments.versions import series
 from pipeline.sandbox.jobs import Job, Runner
+from pipeline.scripts import demands
 from store.runs import Environment, Limit, Mode, Run, RunKey
 
 # A multiple of a script's slowest ending, and time for a cold import of torch.

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from pipeline.config.sweeping import VerdictConfig
-from pipeline.repro.candidates import Candidate
+from pipeline.scripts.candidates import Candidate
+from pipeline.text.tracebacks import quoted_errors
 from pipeline.triage.claims import Claims
-from pipeline.triage.tracebacks import quoted_errors
 from pipeline.triage.triage import Case
 from pipeline.verdict import judging, outcomes, undecided
 from pipeline.verdict.adapting import adapt

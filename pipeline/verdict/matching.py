@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import takewhile
 
-from pipeline.triage.tracebacks import quoted_errors
+from pipeline.text.tracebacks import quoted_errors
 from store.runs import Frame, Raised
 
 SCRIPT = "repro.py"

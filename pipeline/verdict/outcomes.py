@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
-from pipeline.repro import checks, comparisons
-from pipeline.repro.imports import is_third_party
-from pipeline.triage.tracebacks import quoted_errors
+from pipeline.scripts import checks, comparisons
+from pipeline.scripts.imports import is_third_party
+from pipeline.text.tracebacks import quoted_errors
 from pipeline.verdict import matching
 from store.findings import Outcome, Symptom, SymptomKind
 from store.runs import Frame, Limit, Raised, Run

@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Iterator
 
-from pipeline.repro import checks
-from pipeline.repro.comparisons import eager_twin
+from pipeline.scripts import checks
+from pipeline.scripts.comparisons import eager_twin
 from pipeline.triage.outputs import Outputs
 from pipeline.verdict.lab import Lab
 from pipeline.verdict.trial import Hypothesis

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from pipeline.releases.versions import OLDEST, series
-from pipeline.repro import imports, repairs
+from pipeline.environments.versions import OLDEST, series
 from pipeline.sandbox.jobs import compiles
+from pipeline.scripts import imports, repairs
 from pipeline.triage.claims import Claim
 from pipeline.triage.triage import Case
 from pipeline.verdict import hypotheses, outcomes, printed

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from pipeline.actions.drafting import draft
-from pipeline.repro.safety import review
+from pipeline.scripts.safety import review
 from store.ci import CiResult, CiTest
 from store.findings import Finding, Flag, Kind, Outcome, Repro, Symptom, SymptomKind, Verdict
 from store.issues import Author, Comment, Issue, IssueKey

@@ -26,7 +26,7 @@ def _once(name, make):
 
 def node_folder():
     """Where the programs of Node.js 24 are."""
-    from pipeline.releases import conda
+    from pipeline.environments import conda
 
     def make(folder):
         settings = load_config().environments

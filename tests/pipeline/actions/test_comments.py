@@ -8,9 +8,9 @@ from markdown_it import MarkdownIt
 
 from pipeline.actions.comments import Templates
 from pipeline.actions.escaping import fenced, prose
-from pipeline.actions.marker import is_ours, marker
 from pipeline.config import load_config
 from pipeline.errors import UserError
+from pipeline.text.marker import is_ours, marker
 from store.findings import Kind, Repro, Symptom, SymptomKind, Verdict
 from store.issues import Comment
 from store.proposals import ProposalKind

@@ -4,8 +4,8 @@ from datetime import timedelta
 import pytest
 
 from pipeline.actions.comments import Templates
-from pipeline.actions.marker import marker
 from pipeline.actions.proposing import Situation, propose
+from pipeline.text.marker import marker
 from store.findings import Flag, Kind, Repro, Verdict
 from store.issues import Comment
 from store.proposals import State

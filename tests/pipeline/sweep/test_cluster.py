@@ -17,7 +17,7 @@ LONG = "\n".join(f"unused_{number} = torch.ones({number})" for number in range(1
 @pytest.fixture
 def cluster(tmp_path, monkeypatch):
     """A head that takes no work, a node with a core, and one with a core and two GPUs."""
-    from pipeline.sweep.cluster import ray  # noqa: F401, I001 (first, since it sets what keeps Ray on loopback)
+    from pipeline.execution.cluster import ray  # noqa: F401, I001 (first, since it sets what keeps Ray on loopback)
     from ray.cluster_utils import Cluster
 
     (home := tmp_path / "home").mkdir()

@@ -1,0 +1,100 @@
+"""Chooses where a requested release comes from, and installs it into a folder."""
+
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.version import Version
+
+from pipeline.environments import conda, pypi
+from pipeline.environments.requests import Request, Source
+from pipeline.environments.versions import companions, is_requested, newest, plain
+from pipeline.errors import UserError
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """One exact build, and the Pythons that it exists for."""
+
+    version: str
+    source: Source
+    requirement: str
+    pythons: tuple[str, ...]
+
+
+def choose_recipe(request: Request, channel: str, cache: Path) -> Recipe:
+    """The newest build that matches. conda-forge wins a tie, since its CPU builds are a quarter of the size."""
+    if request.release == "nightly" and not request.index:
+        raise UserError("A nightly needs --index URL: the wheel index that PyTorch's install page gives for it.")
+    if request.index and request.source == Source.CONDA:
+        raise UserError("--index names a wheel index, so it does not go with --source conda.")
+    recipes: list[Recipe | None] = []
+    if request.source != Source.PYPI and not request.index:
+        recipes.append(_from_conda(request, channel, cache))
+    if request.source != Source.CONDA and (request.release == "latest" or not any(recipes)):
+        recipes.append(_from_pypi(request))
+    found = [recipe for recipe in recipes if recipe]
+    if not found:
+        places = {Source.AUTO: f"{channel} or PyPI", Source.CONDA: channel, Source.PYPI: "PyPI"}
+        where = "the index" if request.index else places[request.source]
+        raise UserError(f"There is no build of torch {request.release} for this machine on {where}.")
+    best = max(found, key=lambda recipe: Version(recipe.version))
+    if request.release == "nightly" and not Version(best.version).is_prerelease:
+        raise UserError(f"The newest torch on that index is the release {best.version}, and no nightly.")
+    return best
+
+
+def _from_conda(request: Request, channel: str, cache: Path) -> Recipe | None:
+    device = "cuda" if request.cuda else "cpu"
+    builds = [(version, build) for version, build in conda.torch_builds(channel, cache) if build.startswith(device)]
+    version = newest(v for v, _ in builds if request.release == "latest" or is_requested(v, request.release))
+    if version is None:
+        return None
+    names = [build for v, build in builds if v == version]
+    pattern = "cpu_mkl*" if any(name.startswith("cpu_mkl") for name in names) else f"{device}*"
+    names = [name for name in names if name.startswith(pattern[:-1])]
+    pythons = [p for p in companions(version).pythons if any(f"py{p.replace('.', '')}" in name for name in names)]
+    return Recipe(plain(version), Source.CONDA, f"pytorch =={version} {pattern}", tuple(pythons)) if pythons else None
+
+
+def _from_pypi(request: Request) -> Recipe | None:
+    moving = request.release in ("latest", "nightly")
+    wildcard = ".*" if re.fullmatch(r"\d+\.\d+", request.release) else ""
+    constraint = "" if moving else f"=={request.release}{wildcard}"
+    found: list[Recipe] = []
+    for python in companions("99.0" if moving else request.release).pythons:
+        if build := pypi.newest_torch(constraint, python, request.index, nightly=request.release == "nightly"):
+            found.append(Recipe(plain(build), Source.PYPI, f"torch=={build}", (python,)))
+            if not moving:  # only the newest release may have left the preferred Python behind
+                break
+    return max(found, key=lambda recipe: Version(recipe.version), default=None)
+
+
+def install(recipe: Recipe, request: Request, prefix: Path, channel: str, cache: Path) -> None:
+    """Fills ``prefix`` with Python, torch and the packages that go with it."""
+    packages = companions(recipe.version).packages
+    from_conda = [recipe.requirement, *packages] if recipe.source == Source.CONDA else []
+    problem = None
+    for python in recipe.pythons:
+        try:
+            conda.install([f"python {python}.*", *from_conda], prefix, channel, cache, cuda=request.cuda)
+            break
+        except conda.UnsolvableError as error:
+            problem = problem or error
+    else:
+        raise UserError(f"{channel} cannot supply torch {recipe.version} on this machine: {problem}")
+    interpreter = prefix / "bin" / "python"
+    pypi.install(interpreter, ["expecttest", *(() if from_conda else packages)])  # torch.testing imports the first
+    if not from_conda:  # apart from the others, so that a nightly brings no pre-release of NumPy
+        nightly = Version(recipe.version).is_prerelease
+        pypi.install(interpreter, [recipe.requirement, *packages], request.index, nightly=nightly)
+    compile_bytecode(interpreter)
+
+
+def compile_bytecode(python: Path) -> None:
+    """Environments are read-only in the sandbox, so a module without current bytecode is compiled in every run."""
+    [library] = (each for each in python.parents[1].glob("lib/python3.*") if not each.is_symlink())
+    # The exit code says nothing: most releases hold a few files that are meant for a newer Python.
+    command = [str(python), "-I", "-m", "compileall", "-qq", "-x", r"/(tests?|idlelib|pip)/", "."]
+    subprocess.run(command, capture_output=True, cwd=library, check=False)

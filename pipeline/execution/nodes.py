@@ -1,0 +1,141 @@
+"""The nodes of a Ray cluster. They share no files, so each keeps a sandbox and environments of its own."""
+
+import time
+import uuid
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from pipeline.config import Config
+from pipeline.environments.requests import Request
+from pipeline.errors import SandboxError, UserError
+from pipeline.execution.cluster import ray
+from pipeline.execution.environments import Environments
+from pipeline.sandbox.check import working_sandbox
+from pipeline.sandbox.gpus import local_gpus
+from pipeline.sandbox.jobs import Job
+from pipeline.sandbox.sandbox import Sandbox
+from store.runs import Environment, Run
+
+_ADMISSION_SECONDS = 120  # the driver looks for new nodes every few seconds
+
+
+@dataclass(frozen=True)
+class _Site:
+    sandbox: Sandbox
+    ladder: tuple[Environment, ...]
+
+
+class _Keeper:
+    """One actor for each node. The driver owns it, so that warm servers outlive any task and never the sweep."""
+
+    def __init__(self, config: Config, releases: Sequence[str], leads: bool) -> None:
+        self._config, self._releases, self._leads = config, releases, leads
+        self._stack = ExitStack()
+        self._site: _Site | None = None
+
+    def site(self) -> _Site:
+        if not self._site:
+            environments = Environments(self._config)
+            if local_gpus() and self._config.environments.build_missing:
+                environments.add(
+                    [Request(release, cuda=True) for release in self._releases or self._config.environments.releases]
+                )
+            ladder = tuple((environments.for_sweep if self._leads else environments.ladder)(self._releases))
+            self._site = _Site(self._stack.enter_context(working_sandbox(self._config)), ladder)
+        return self._site
+
+    def close(self) -> None:
+        self._stack.close()
+
+
+@dataclass(frozen=True)
+class NodeSandbox:
+    """Stands for the sandbox of whichever node it is used on."""
+
+    sweep: str
+    ladder: tuple[Environment, ...]  # as the driver knows them; runs are recorded under these ids
+
+    def __call__(self, jobs: list[Job], /) -> list[Run]:
+        return [self.run(job) for job in jobs]
+
+    def run(self, job: Job, gpus: Sequence[int] = ()) -> Run:
+        site, wanted = self._site(), job.environment
+        known = next(each for each in self.ladder if each.release == wanted.release)
+        own = next((each for each in site.ladder if each.release == wanted.release), None)
+        if not own:
+            raise SandboxError(f"a node has no torch {wanted.release}")
+        more = tuple(folder for folder in wanted.folders if folder not in known.folders)
+        run = site.sandbox.run(replace(job, environment=replace(own, id=wanted.id, folders=own.folders + more)), gpus)
+        return replace(run, node=ray.get_runtime_context().get_node_id()[:8])
+
+    def _site(self) -> _Site:
+        name = f"{self.sweep}-{ray.get_runtime_context().get_node_id()}"
+        deadline = time.monotonic() + _ADMISSION_SECONDS
+        while time.monotonic() < deadline:
+            try:
+                keeper: Any = ray.get_actor(name)
+                site: _Site = ray.get(keeper.site.remote())
+            except (ValueError, ray.exceptions.RayActorError):
+                time.sleep(0.2)
+            except UserError as error:
+                raise SandboxError(f"a node cannot run scripts: {getattr(error, 'cause', error)}") from error
+            else:
+                return site
+        raise SandboxError("a node that joined the cluster was never set up")
+
+
+class Nodes:
+    def __init__(self, config: Config, releases: Sequence[str]) -> None:
+        self._config, self._releases = config, releases
+        self._sweep = f"torchscrub-{uuid.uuid4().hex}"
+        self._keepers: dict[str, Any] = {}
+
+    def admit(self) -> None:
+        """Starts a keeper on each node that can run scripts and has none yet."""
+        for node in _workers():
+            self._keeper(node["NodeID"])
+
+    def _keeper(self, node: str) -> Any:
+        if node not in self._keepers:
+            here = NodeAffinitySchedulingStrategy(node, soft=False)
+            options = {"name": f"{self._sweep}-{node}", "num_cpus": 0, "max_restarts": -1, "scheduling_strategy": here}
+            leads = not self._keepers  # the first node settles what the ladder is
+            self._keepers[node] = ray.remote(_Keeper).options(**options).remote(self._config, self._releases, leads)
+        return self._keepers[node]
+
+    def sandbox(self) -> NodeSandbox:
+        """Waits for one node, with a GPU if there is any, whose environments then stand for all."""
+        seconds = self._config.sweep.node_seconds
+        if not _workers() and not ray.wait([ray.remote(lambda: None).remote()], timeout=seconds)[0]:  # for autoscalers
+            raise UserError(f"The Ray cluster offered no node with a CPU within {seconds:g} seconds.")
+        first = max(_workers(), key=lambda node: node["Resources"].get("GPU", 0))
+        try:
+            site: _Site = ray.get(self._keeper(first["NodeID"]).site.remote())
+        except UserError as error:
+            raise UserError(f"On {first['NodeManagerHostname']}: {getattr(error, 'cause', error)}") from error
+        # "2.6", "latest" and "all that are installed" must mean the same on every node.
+        self._releases = [each.release for each in site.ladder]
+        self.admit()
+        return NodeSandbox(self._sweep, site.ladder)
+
+    def close(self) -> None:
+        closing = [keeper.close.remote() for keeper in self._keepers.values()]
+        ray.wait(closing, num_returns=len(closing), timeout=10)
+        self._keepers.clear()
+
+
+def _workers() -> list[dict[str, Any]]:
+    return [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]  # type: ignore[no-untyped-call]
+
+
+def cpus_by_node() -> dict[str, int]:
+    return {node["NodeID"]: max(1, int(node["Resources"]["CPU"])) for node in _workers()}
+
+
+def most_gpus() -> int:
+    """On any one node."""
+    return max((int(node["Resources"].get("GPU", 0)) for node in _workers()), default=0)

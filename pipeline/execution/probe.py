@@ -1,0 +1,154 @@
+"""Turns an interpreter into an `Environment` by trying, in the sandbox, what its torch can do.
+
+A broken environment looks like a bug in torch, so nothing is assumed. The answer is kept until
+the environment's contents, the compiler or the GPUs change.
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO
+
+from filelock import FileLock
+from pydantic import TypeAdapter
+
+from pipeline.environments.versions import plain
+from pipeline.errors import UserError
+from pipeline.sandbox import inside, variables
+from pipeline.sandbox.gpus import local_gpus
+from pipeline.sandbox.jobs import Job
+from pipeline.sandbox.sandbox import Sandbox
+from store.issues import digest
+from store.runs import Capability, Environment, Mode
+
+_ENVIRONMENT = TypeAdapter(Environment)
+_INSIDE = Path(inside.__file__).parent
+_PROBE = "from inside.probe import main; main({})"
+_PROBE_SECONDS = 1200
+_PROBE_MB = 4096
+
+
+class BrokenEnvironmentError(UserError):
+    """This one interpreter cannot be used. Others may."""
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    """A Python that should be able to import torch."""
+
+    name: str
+    python: Path
+    source: str
+
+
+def _describe(interpreter: Interpreter) -> Environment:
+    """What can be told without importing torch."""
+    command = [str(interpreter.python), "-E", "-s", "-c", (_INSIDE / "describe.py").read_text()]
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, input="", cwd="/", check=False)
+    except OSError as error:
+        raise BrokenEnvironmentError(f"Cannot run {interpreter.python}: {error.strerror}.") from error
+    if done.returncode or not done.stdout.strip().endswith("}"):
+        raise BrokenEnvironmentError(
+            f"Cannot use {interpreter.python}: {done.stderr.strip()[-300:] or 'it is not a Python'}."
+        )
+    facts = json.loads(done.stdout.splitlines()[-1])
+    paths = [Path(folder) for folder in facts["folders"]]
+    if any(Path.home().resolve().is_relative_to(path.resolve()) for path in paths):
+        raise BrokenEnvironmentError(
+            f"Cannot use {interpreter.python}: its prefix is the home folder, which scripts must not see."
+        )
+    folders = tuple(str(path) for path in paths if not any(other in path.parents for other in paths))
+    tools = [bool(shutil.which("g++")), bool(local_gpus()), *variables.for_sleef(interpreter.python)]
+    identity = digest(facts["python"], facts["contents"], *tools)
+    return Environment(identity, interpreter.name, "", "", str(interpreter.python), facts["python"], "", folders)
+
+
+def probe_folder(home: Path, python: Path) -> Path:
+    return home / "probes" / digest(str(python))
+
+
+def remembered(interpreter: Interpreter, home: Path) -> Environment | None:
+    """The earlier probe of ``interpreter``, if it still holds."""
+    record = probe_folder(home, interpreter.python) / "environment.json"
+    identity = _describe(interpreter).id
+    known = _ENVIRONMENT.validate_json(record.read_bytes()) if record.exists() else None
+    if not known or known.id != identity or {*known.capabilities, *dict(known.problems)} != {*Capability}:
+        return None
+    return replace(known, name=interpreter.name)
+
+
+def forget(interpreter: Interpreter, home: Path) -> None:
+    shutil.rmtree(probe_folder(home, interpreter.python), ignore_errors=True)
+
+
+def probe(interpreter: Interpreter, home: Path, sandbox: Sandbox) -> Environment:
+    folder = probe_folder(home, interpreter.python)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if known := remembered(interpreter, home):
+            return known
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        environment = _try_everything(replace(_describe(interpreter), source=interpreter.source), folder, sandbox)
+        draft = folder / "environment.part"
+        draft.write_bytes(_ENVIRONMENT.dump_json(environment, indent=2))
+        draft.replace(folder / "environment.json")
+        return environment
+
+
+def _facts(environment: Environment, sandbox: Sandbox, export: IO[bytes]) -> dict[str, str]:
+    """The version, and for each capability its problem or "". One that ends the process twice costs only itself."""
+    facts: dict[str, str] = {}
+    deaths = Counter[str]()
+    while parts := [part.value for part in Capability if part not in facts]:
+        if Capability.INDUCTOR in parts:
+            export.seek(0)
+        job = Job(_PROBE.format(parts), environment, Mode.COLD, seconds=_PROBE_SECONDS)
+        run = sandbox.run(job, local_gpus()[:1], export)
+        for line in re.findall(r'^\{".*\}$', run.stdout, re.MULTILINE):
+            facts |= json.loads(line)
+        last = facts.pop("trying", None)
+        ending = "it hangs" if run.signal == "SIGALRM" else f"it ends the process ({run.signal or run.limit or 'exit'})"
+        if last and last not in facts:
+            deaths[last] += 1
+            facts |= {last: ending} if deaths[last] > 1 else {}
+        if not last or facts.get(Capability.EAGER):
+            raised = f"{run.errors[0].type}: {run.errors[0].message}" if run.errors else run.stderr.strip()[-500:]
+            reason = facts.get(Capability.EAGER) or raised or ending
+            raise BrokenEnvironmentError(f"torch does not work in {environment.python}: {reason}")
+    return facts
+
+
+def _try_everything(environment: Environment, folder: Path, sandbox: Sandbox) -> Environment:
+    # The user's limits are for issues' scripts. Low ones must not make an environment look broken.
+    roomy = sandbox.config.model_copy(update={"memory_mb": _PROBE_MB, "disk_mb": _PROBE_MB, "processes": 256})
+    with tempfile.TemporaryFile(dir=folder) as export:
+        facts = _facts(environment, replace(sandbox, config=roomy), export)
+        cache = folder / "inductor"
+        if facts.get(Capability.INDUCTOR) == "" and sandbox.config.enabled:
+            export.seek(0)
+            with tarfile.open(fileobj=export) as archive:
+                archive.extractall(cache, filter="data")
+            for path in (cache, *cache.rglob("*")):
+                os.chmod(path, 0o755)  # the sandbox's user may not be the owner
+    details = [
+        facts["commit"][:10] * (len(facts["commit"]) > 9),
+        facts["cuda_version"] and f"CUDA {facts['cuda_version']}",
+    ]
+    problems = {part: facts[part] for part in Capability}
+    return replace(
+        environment,
+        release=plain(facts["version"]),
+        build=f"{facts['version']} ({', '.join(filter(None, details))})".removesuffix(" ()"),
+        capabilities=tuple(part for part, problem in problems.items() if not problem),
+        problems=tuple((part, problem) for part, problem in problems.items() if problem),
+        cache=str(cache) if cache.exists() else "",
+    )

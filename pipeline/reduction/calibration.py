@@ -1,0 +1,149 @@
+"""Measures the original, and so learns what every candidate must do."""
+
+import math
+import re
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+
+from pipeline.config import Config
+from pipeline.config.minimize import MinimizeConfig
+from pipeline.errors import UserError
+from pipeline.reduction.endings import ending
+from pipeline.reduction.oracle import Check, SameBug, Setting, concerns
+from pipeline.reduction.uncompiled import switches
+from pipeline.sandbox.jobs import Runner
+from pipeline.scripts import checks, demands
+from pipeline.verdict import outcomes
+from store.findings import Outcome, Symptom, SymptomKind
+from store.runs import Environment, Limit, Mode, Run
+
+_INTERNAL = re.compile(r"INTERNAL ASSERT|please report a bug", re.IGNORECASE)
+_MUCH_CHEAPER = 5
+
+
+class NotMinimizable(UserError):
+    """The script gives the minimizer nothing to hold on to."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A script to minimize, and what is known of its bug."""
+
+    script: str
+    bad: Environment
+    good: Environment | None = None
+    symptom: Symptom | None = None  # None stands for whatever way it fails
+    flaky: bool = False
+
+
+@dataclass(frozen=True)
+class Calibration:
+    oracle: SameBug
+    symptom: Symptom
+    seconds: float  # that one run of the original takes
+    runs: int
+    notes: tuple[str, ...]
+
+    @property
+    def is_controlled(self) -> bool:
+        """Whether some run shows that a candidate asks a fair question. Eager mode never recompiles at all."""
+        return bool(self.oracle.good or (self.oracle.eager and self.symptom.kind != SymptomKind.RECOMPILE))
+
+
+def calibrate(subject: Subject, sandbox: Runner, config: Config, workers: Executor) -> Calibration:
+    script, own = subject.script, config.minimize
+    warm = Setting(sandbox, subject.bad, seconds=own.max_timeout_seconds)
+    on_good = workers.submit(replace(warm, environment=subject.good).run, script) if subject.good else None
+    setting, symptom, made = _find_bug(subject, warm, config, workers)
+    runs = [run for run in made if run.key.mode == setting.mode]
+    shown = next(run for run in runs if outcomes.outcome(run, symptom) == Outcome.BUG)
+    setting = replace(setting, seconds=_timeout(shown, own))
+
+    listed = replace(symptom, seen=()) if symptom.check in (checks.GRAPH_BREAK, checks.WARNING) else None
+    if listed and outcomes.outcome(shown, listed) != Outcome.BUG:
+        listed = replace(listed, errors=())  # this release words it otherwise than the report
+    bug = Check(setting, ending(shown, script, listed is not None), own, listed=listed)
+    hits = sum(bug.accepts(run, script) for run in runs)
+    notes = []
+    if hits < len(runs):
+        bug = replace(bug, seeds=len(runs), needed=math.ceil(own.kept_rate * hits))
+        notes.append(f"The bug showed in {hits} of {len(runs)} runs, and a candidate needed {bug.needed}.")
+
+    eager, eager_first = None, False
+    if switches(script):
+        made.append(run := replace(setting, eager=True).run(script))
+        if run.succeeded:
+            eager = Check(replace(setting, eager=True), ending(run, script), own)
+            eager_first = shown.seconds > max(own.slow_run_seconds, _MUCH_CHEAPER * run.seconds)
+    good = None
+    if on_good and subject.good:
+        made.append(run := on_good.result())
+        if _is_correct(run, symptom, shown) and not bug.accepts(run, script):
+            there = replace(warm, environment=subject.good, seconds=_timeout(run, own))
+            good = Check(there, ending(run, script), own)
+        elif subject.symptom is None:
+            raise NotMinimizable(f"torch {run.release} is not a good release for it: {outcomes.describe(run)}")
+    reseeded = None
+    if symptom.kind == SymptomKind.WRONG_RESULT and (control := eager or good):
+        other = replace(control, setting=replace(control.setting, shift=1))
+        made.append(run := other.setting.run(script))
+        reseeded = other if other.accepts(run, script) else None
+    oracle = SameBug(bug, eager, good, eager_first, concerns(script), reseeded)
+    return Calibration(oracle, symptom, shown.seconds, len(made), tuple(notes))
+
+
+def _timeout(run: Run, config: MinimizeConfig) -> float:
+    return min(config.max_timeout_seconds, max(config.min_timeout_seconds, config.timeout_factor * run.seconds))
+
+
+def _find_bug(subject: Subject, warm: Setting, config: Config, workers: Executor) -> tuple[Setting, Symptom, list[Run]]:
+    """The cheaper of warm and cold in which the bug shows, its symptom, and the runs that this took."""
+    made: list[Run] = []
+    for setting in (warm, replace(warm, mode=Mode.COLD)):
+        first = 1 if setting.mode == Mode.COLD and not subject.flaky else config.verdict.repeats
+        runs = _repeat(setting, subject.script, range(first), workers)
+        symptom = subject.symptom or next(filter(None, map(_learn, runs)), None)
+        shows = {symptom is not None and outcomes.outcome(run, symptom) == Outcome.BUG for run in runs}
+        # Passes alone may be a rare bug's luck, unless a fork is the likelier reason for them.
+        unlucky = all(run.succeeded for run in runs) and setting is warm and not demands.needs_cold(subject.script)
+        if subject.flaky or len(shows) > 1 or unlucky:
+            runs += _repeat(setting, subject.script, range(first, config.verdict.flaky_runs), workers)
+            symptom = symptom or next(filter(None, map(_learn, runs)), None)
+        made += runs
+        if symptom and any(outcomes.outcome(run, symptom) == Outcome.BUG for run in runs):
+            return setting, symptom, made
+        if runs[0].limit:
+            break
+    raise NotMinimizable(_why_not(made[-1], subject))
+
+
+def _repeat(setting: Setting, script: str, seeds: range, workers: Executor) -> list[Run]:
+    return [each.result() for each in [workers.submit(setting.run, script, seed) for seed in seeds]]
+
+
+def _learn(run: Run) -> Symptom | None:
+    stopped = outcomes.obstacle(run)
+    chain = outcomes.failure(run)
+    if stopped and stopped.lack == outcomes.Lack.API and chain and chain[0].type != "ModuleNotFoundError":
+        return Symptom(SymptomKind.EXCEPTION, outcomes.describe(run), reported=False, seen=chain)
+    return outcomes.learn_symptom(run)
+
+
+def _why_not(run: Run, subject: Subject) -> str:
+    where = f"on torch {subject.bad.release}"
+    if run.succeeded:
+        return f"It passes {where}. To minimize a wrong result, make the script assert the right one."
+    if run.limit == Limit.TIME:
+        return f"It runs longer than minimize.max_timeout_seconds {where}."
+    if subject.symptom:
+        return f"It did not show the bug again {where}: {outcomes.describe(run)}"
+    return f"Its failure {where} says nothing about torch: {outcomes.describe(run)}"
+
+
+def _is_correct(run: Run, symptom: Symptom, shown: Run) -> bool:
+    """A crash or an internal assertion is often fixed by raising a proper error."""
+    if outcomes.outcome(run, symptom) == Outcome.PASS:
+        return True
+    never_right = symptom.kind == SymptomKind.CRASH or any(_INTERNAL.search(each.message) for each in shown.errors)
+    proper = run.errors and not outcomes.obstacle(run) and not _INTERNAL.search(run.errors[0].message)
+    return bool(never_right and proper)

@@ -1,0 +1,136 @@
+"""Minimizes one script, from the first run of the original to the conditions of the result."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+
+from minimize import order, tidy
+from minimize.actors import actor_pool
+from minimize.judge import Budget
+from minimize.reducer import Options, Reduction, reduce
+from minimize.schedule import Limits, Stop
+from pipeline.config import Config
+from pipeline.reduction.calibration import Calibration, NotMinimizable, Subject, calibrate
+from pipeline.reduction.conditions import Conditions
+from pipeline.reduction.confirmation import Confirmation
+from pipeline.reduction.pinned import pinned_statements
+from pipeline.reduction.plain import plain_form
+from pipeline.sandbox.jobs import Runner
+from store.findings import SymptomKind
+
+# Any script can be edited into a failing assertion or an endless loop. An error from torch is harder to fake.
+_EASILY_FAKED = (
+    SymptomKind.WRONG_RESULT, SymptomKind.MISSING_ERROR, SymptomKind.RECOMPILE, SymptomKind.HANG, SymptomKind.MEMORY,
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Minimized:
+    script: str  # the original, unless `changed`
+    changed: bool
+    symptom: str
+    stop: Stop
+    conditions: tuple[str, ...]
+    notes: tuple[str, ...]
+    runs: int
+    seconds: float
+    runs_by_stage: tuple[tuple[str, int], ...]
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Where a search is made. The default is all of this machine."""
+
+    node: str | None = None  # Ray's id
+    cpus: int = 0
+    stopping: threading.Event | None = None  # once it is set, the search ends with a `CancelledError`
+
+    def actors(self, config: Config) -> int:
+        cpus = self.cpus or config.sweep.cpus or len(os.sched_getaffinity(0))
+        return config.minimize.actors or min(cpus, 2 * config.minimize.window)
+
+
+def minimize(
+    subject: Subject,
+    sandbox: Runner,
+    config: Config,
+    thorough: bool = False,
+    say: Callable[[str], None] = lambda _: None,
+    bench: Bench | None = None,
+) -> Minimized:
+    """Needs a running Ray. Raises `NotMinimizable` if the script does not show a bug."""
+    if not config.sandbox.enabled:
+        raise NotMinimizable("Minimizing runs hundreds of variants that nobody has read, so it needs the sandbox.")
+    started, bench = time.monotonic(), bench or Bench()
+    with actor_pool(bench.actors(config), bench.node, bench.stopping) as workers:
+        calibration = calibrate(subject, sandbox, config, workers)
+        say(f"Keeping this failure: {calibration.symptom.description}")
+        options = _options(subject, calibration, config, thorough, bench.actors(config))
+        reduction = reduce(subject.script, calibration.oracle, workers, options, say)
+        confirmation = Confirmation(calibration.oracle, config.verdict.repeats, workers)
+        script, notes, flips = _finish(reduction, calibration, confirmation, options, workers)
+        plainer = workers.submit(plain_form, script or subject.script, calibration.symptom, calibration.oracle)
+        found, (plain, plain_runs) = flips[-1].found(), plainer.result()
+        runs = calibration.runs + reduction.runs + confirmation.runs + sum(each.runs for each in flips) + plain_runs
+    script = plain or script
+    return Minimized(
+        script or subject.script,
+        script is not None,
+        calibration.symptom.description,
+        reduction.stop,
+        found,
+        (*calibration.notes, *_cautions(calibration, options, reduction), *notes),
+        runs,
+        time.monotonic() - started,
+        reduction.runs_by_stage,
+    )
+
+
+def _options(subject: Subject, calibration: Calibration, config: Config, thorough: bool, actors: int) -> Options:
+    own = config.minimize
+    return Options(
+        Budget(own.max_runs, own.max_seconds),
+        own.window,
+        limits=None if thorough else Limits(own.minimal_lines, own.enough_lines, own.idle_rounds),
+        workers=actors,
+        speculate=calibration.seconds >= own.slow_run_seconds,
+        pinned=pinned_statements(subject.script, calibration.symptom.check),
+        careful=calibration.symptom.kind in _EASILY_FAKED and not calibration.is_controlled,
+    )
+
+
+def _finish(
+    reduction: Reduction, calibration: Calibration, confirmation: Confirmation, options: Options, workers: Executor
+) -> tuple[str | None, list[str], list[Conditions]]:
+    """The script to hand over or None to keep the original, the notes on that choice, and its conditions last."""
+
+    def flipped(script: str) -> Conditions:
+        return Conditions(script, calibration.oracle, calibration.symptom, workers)
+
+    original = reduction.history[0]
+    if len(reduction.history) == 1:
+        return None, [], [flipped(original)]
+    before = order.size(tidy.normalize(original) or "", options.pinned)
+    if options.limits and order.size(reduction.script, options.pinned) >= before:
+        return None, ["Only cosmetic changes were possible, so the script is as it was."], [flipped(original)]
+    hoped = confirmation.begin(reduction.script)
+    flips = [flipped(hoped)] if hoped else []  # beside its cold run, which nearly always holds
+    script, is_last = confirmation.latest(reduction.history)
+    if (script or original) != hoped:
+        flips.append(flipped(script or original))
+    instead = "an earlier one is given" if script else "the original is kept"
+    note = f"The smallest script did not show the bug cold or with other seeds: {instead}."
+    return script, [] if is_last else [note], flips
+
+
+def _cautions(calibration: Calibration, options: Options, reduction: Reduction) -> list[str]:
+    if reduction.stop == Stop.MINIMAL:
+        return []
+    if options.careful:
+        return ["Nothing is known to pass this script, so only edits that keep its meaning were made."]
+    if not calibration.is_controlled and calibration.symptom.kind != SymptomKind.CRASH:
+        return ["Nothing is known to pass this script, so check that the minimized one still makes a valid call."]
+    return []

@@ -1,0 +1,43 @@
+"""Any script, with each of torch's compilers switched off."""
+
+import re
+
+from pipeline.sandbox.jobs import compiles
+from pipeline.scripts import source
+
+_DYNAMO = """\
+import torch._dynamo
+
+torch.compile = lambda model=None, **options: model if model is not None else lambda model: model
+torch.nn.Module.compile = lambda *given, **options: None
+torch._dynamo.optimize = torch._dynamo.optimize_assert = lambda *backend, **options: lambda model: model
+"""
+_SCRIPT = """\
+import torch
+
+torch.jit.script = torch.jit.freeze = torch.jit.optimize_for_inference = lambda model, *given, **options: model
+torch.jit.trace = lambda model, example_inputs, *given, **options: (
+    model(*example_inputs) if isinstance(example_inputs, (tuple, list)) else model(example_inputs), model
+)[1]
+"""
+_EXPORT = """\
+import types
+import torch.export
+
+torch.export.export = lambda mod, args=(), kwargs=None, **options: (
+    mod(*args, **(kwargs or {})), types.SimpleNamespace(module=lambda: mod, graph=None, graph_module=mod)
+)[1]
+"""
+_USES_SCRIPT = re.compile(r"\bjit\.(script|trace)\b|from torch\.jit import")
+_USES_EXPORT = re.compile(r"\btorch\.export\b")
+
+
+def switches(script: str) -> str:
+    """The code that switches off the compilers which ``script`` uses. Empty if it uses none."""
+    uses = {_DYNAMO: compiles(script), _SCRIPT: _USES_SCRIPT.search(script), _EXPORT: _USES_EXPORT.search(script)}
+    return "".join(code for code, used in uses.items() if used)
+
+
+def uncompiled(script: str) -> str:
+    code = switches(script)
+    return source.prepend(script, code) if code else script

@@ -1,0 +1,120 @@
+"""Adds the assertion that makes a script fail by itself while the bug is there.
+
+The message of each starts with one of the marks below, by which a run's failure is recognised.
+"""
+
+import ast
+import re
+import textwrap
+from collections.abc import Sequence
+
+from pipeline.scripts import source
+from store.findings import Repro
+from store.runs import Raised
+
+WRONG_OUTPUT = "wrong output"
+OTHER_OUTPUT = "the output is neither the reported nor the right one"
+GRAPH_BREAK = "graph break"
+RECOMPILE = "recompiled"
+WARNING = "warned"
+MISSING_ERROR = "no error was raised"
+
+# What differs between machines and runs, and says nothing about a result.
+_NOISE = r"\s|0x[0-9a-f]+|, *grad_fn=<\w+>|, *device='\w+:\d'"
+_CAPTURE = "import io\nimport re\nimport sys\n\nsys.stdout = captured_output = io.StringIO()\n"
+_SHOWS = f'''\
+sys.stdout = sys.__stdout__
+print(captured_output.getvalue(), end="")
+
+
+def was_printed(text):
+    def lines(text):
+        return filter(None, (re.sub(r"{_NOISE}", "", line) for line in text.splitlines()))
+
+    printed = lines(captured_output.getvalue())
+    return all(line in printed for line in lines(text))
+
+'''
+_SHOULD_RAISE = re.compile(
+    r"#.*\b(should|must|expected to|ought to|supposed to)( have)? (fail|raise|throw|error)|#.*\bno error"
+)
+
+
+def output_lines(text: str) -> list[str]:
+    """The lines of some output, as the added assertion compares them."""
+    return [line for each in text.splitlines() if (line := re.sub(_NOISE, "", each))]
+
+
+def was_printed(text: str, stdout: str) -> bool:
+    printed = iter(output_lines(stdout))
+    return all(line in printed for line in output_lines(text))
+
+
+def assert_output(repro: Repro, wrong: str, right: str | None) -> Repro:
+    footer = f'{_SHOWS}\nassert not was_printed({source.literal(wrong)}), "{WRONG_OUTPUT}, as reported"'
+    if right:
+        footer += f'\nassert was_printed({source.literal(right)}), "{OTHER_OUTPUT}"'
+    script = source.append(source.after_imports(repro.script, _CAPTURE), footer)
+    return repro.repaired(script, "assert_output", "Compared what it prints with the report.")
+
+
+def assert_no_graph_break(repro: Repro, ignored: Sequence[str]) -> Repro:
+    """Reads Dynamo's counters. ``fullgraph=True`` would change what Dynamo captures, and could fake a fix."""
+    condition = "".join(f" if {word!r} not in reason" for word in ignored)
+    footer = (
+        "from torch._dynamo.utils import counters\n\n"
+        f'breaks = [reason for kind in ("graph_break", "unimplemented") for reason in counters[kind]{condition}]\n'
+        f'assert not breaks, "{GRAPH_BREAK}:\\n" + "\\n".join(breaks)'
+    )
+    return repro.repaired(source.append(repro.script, footer), "assert_no_graph_break", "Read Dynamo's counters.")
+
+
+def assert_few_recompiles(repro: Repro, too_many: int) -> Repro:
+    footer = (
+        "from torch._dynamo.utils import guard_failures\n\n"
+        "recompiles = max(map(len, guard_failures.values()), default=0)\n"
+        f'assert recompiles < {too_many}, f"{RECOMPILE} after {{recompiles}} guard failures"'
+    )
+    return repro.repaired(source.append(repro.script, footer), "assert_few_recompiles", "Counted Dynamo's recompiles.")
+
+
+def assert_no_warning(repro: Repro, warning: Raised) -> Repro:
+    category = warning.type
+    header = (
+        "import warnings\n\nrecorder = warnings.catch_warnings(record=True)\n"
+        'caught_warnings = recorder.__enter__()\nwarnings.simplefilter("always")\n'
+    )
+    footer = (
+        f"messages = [str(each.message) for each in caught_warnings if each.category.__name__ == {category!r}]\n"
+        f'assert not messages, "{WARNING}:\\n" + "\\n".join(messages)'
+    )
+    script = source.append(source.after_imports(repro.script, header), footer)
+    return repro.repaired(script, "assert_no_warning", f"Made a {category} a failure.")
+
+
+def should_raise(script: str) -> tuple[ast.stmt | None, bool]:
+    """The statement that ought to raise, and whether a comment marks it. If none does, it is the last call."""
+    lines = ["", *script.split("\n")]
+    statements = sorted(source.simple_statements(script), key=lambda each: each.lineno)
+    for statement in statements:
+        above = lines[statement.lineno - 1] if lines[statement.lineno - 1].lstrip().startswith("#") else ""
+        if _SHOULD_RAISE.search(f"{above[:300]} {lines[statement.end_lineno or 0][:300]}".lower()):
+            return statement, True
+    for statement in reversed(source.tree(script).body):
+        called = [source.dotted(node.func) for node in ast.walk(statement) if isinstance(node, ast.Call)]
+        if not isinstance(statement, source.Definition) and set(called) - {"print", "repr", "type", "len"}:
+            return (None if isinstance(statement, ast.Try) else statement), False
+    return None, False
+
+
+def assert_raises(repro: Repro, statement: ast.stmt, error: str | None) -> Repro:
+    script = repro.script
+    indent = source.indent_of(script, statement)
+    # Not Exception: a NameError or a missing API would then pass for the error that was asked for.
+    caught = error or "(RuntimeError, ValueError, IndexError, TypeError, AssertionError)"
+    rest = f'except {caught} as error:\n    print("raised:", error)\nelse:\n    raise AssertionError("{MISSING_ERROR}")'
+    wrapped = (
+        f"{indent}try:\n{textwrap.indent(source.text_of(script, statement), '    ')}\n{textwrap.indent(rest, indent)}"
+    )
+    changed = source.replace_statements(script, [(statement, wrapped)])
+    return repro.repaired(changed, "assert_raises", f"Required line {statement.lineno} to raise.")

@@ -1,0 +1,68 @@
+"""What a script asks of the machine and of the way it is run."""
+
+import ast
+import re
+
+from pipeline.scripts import source
+
+_DEVICES = {"cuda": "CUDA", "mps": "MPS", "xpu": "XPU", "hpu": "HPU", "npu": "NPU", "xla": "XLA", "mtia": "MTIA"}
+DEVICE_STRING = re.compile(rf"({'|'.join(_DEVICES)})(:\d*)?$")
+_SMALL = 1024
+
+# A fork has already read its variables, shares one hash seed, runs one thread, and skips the interpreter's shutdown.
+_COLD = re.compile(
+    r"\benviron\b(?!\[.(MASTER_|RANK|WORLD_SIZE|LOCAL_RANK)|\.get\()|putenv|set_num_(interop_)?threads|get_num_threads"
+    r"|sys\.modules|\bhash\((?!id\()|importlib\.reload|__del__|\bgc\.get_"
+)
+
+
+def needs_cold(script: str) -> bool:
+    """Whether a fork of a warm process could hide what the script does."""
+    code = re.sub(r"(?m)^\s*#.*", "", script)
+    only_imports = all(isinstance(each, source.Import) for each in source.tree(script).body)
+    return bool(_COLD.search(code)) or only_imports
+
+
+def starts_interpreters(script: str) -> bool:
+    """Whether each run of it imports torch anew, in its own process or in workers, and so takes seconds."""
+    return needs_cold(script) or bool(re.search(r"\bspawn\b|\btorchrun\b|forkserver", script))
+
+
+def draws(script: str) -> bool:
+    """Whether it makes random values."""
+    return bool(re.search(r"rand|make_tensor|\bnn\.(?!Module|functional)", script))
+
+
+def is_random(script: str) -> bool:
+    """Whether another seed could give it other values."""
+    return draws(script) and "manual_seed" not in script
+
+
+def accelerator(script: str) -> str | None:
+    """The kind of device that the script uses, or would use if there were one."""
+    if not re.search("|".join(_DEVICES) + "|nccl", script):
+        return None
+    for node in source.nodes(script):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            if found := DEVICE_STRING.match(node.value):
+                return _DEVICES[found[1]]
+            if node.value == "nccl":
+                return "CUDA"
+        elif isinstance(node, ast.Call):
+            name = source.dotted(node.func)
+            harmless = name.endswith(("is_available", "manual_seed", "manual_seed_all", "empty_cache"))
+            if name.endswith(".cuda") or (name.startswith("torch.cuda.") and not harmless):
+                return "CUDA"
+    return None
+
+
+def gpus_wanted(script: str) -> int:
+    """How many CUDA devices the script takes for granted."""
+    numbers = [int(number) for number in re.findall(r"(?:cuda:|\.cuda\(|set_device\()(\d)\b", script)]
+    return max([*numbers, int("nccl" in script or "DataParallel" in script)]) + 1
+
+
+def is_small(script: str) -> bool:
+    """Whether it can share a GPU: it names no large size, and does not look at the device's memory."""
+    sizes = [node.value for node in source.nodes(script) if isinstance(node, ast.Constant) and type(node.value) is int]
+    return max(sizes, default=0) <= _SMALL and not re.search(r"memory|\*\* *\d\d|<< *\d\d|\de\+?\d", script)

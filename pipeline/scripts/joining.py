@@ -1,0 +1,79 @@
+"""Completes a script from the other blocks of the thread: the definitions and the files that it needs."""
+
+import ast
+import re
+from collections.abc import Sequence
+
+from pipeline.scripts import imports, source
+from store.findings import Repro
+
+
+def _prepares(statement: ast.stmt, names: set[str]) -> bool:
+    """Whether it changes one of ``names`` in place, as ``model.eval()`` does, or one of torch's settings."""
+    if isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Attribute | ast.Subscript):
+        return bool(source.names_read(statement.targets[0]) & (names | {"torch", "os"}))
+    if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
+        root, _, method = source.dotted(statement.value.func).partition(".")
+        if root == "torch":
+            return bool(re.search(r"seed|^set_|^use_", method))
+        return root in names and bool(re.search(r"_$|^(eval|train|to|half|double|add|append|register\w+)$", method))
+    return False
+
+
+def _definitions(script: str, wanted: set[str]) -> list[str]:
+    """The statements of ``script`` that ``wanted`` rests on. The others may well be a variant that fails."""
+    body = source.tree(script).body
+    bound = [source.names_bound(statement) for statement in body]
+    kept: set[int] = set()
+    if not any(names & wanted for names in bound):
+        return []
+    for _ in range(3):  # a function may use what is defined after it
+        for index in reversed(range(len(body))):
+            if index not in kept and (bound[index] & wanted or _prepares(body[index], wanted)):
+                kept.add(index)
+                wanted = wanted | source.names_read(body[index])
+    lines = script.split("\n")
+    spans = sorted({(source.first_line(body[index]), body[index].end_lineno) for index in kept})
+    return ["\n".join(lines[start - 1 : end]) for start, end in spans]
+
+
+def join(repro: Repro, others: Sequence[str]) -> tuple[Repro, list[int]]:
+    """Takes undefined names from ``others``, nearest first. Also returns which of them it drew on."""
+    script, used = repro.script, []
+    for index, other in enumerate(others):
+        wanted = set(source.undefined_names(script))
+        if not imports.unknown_names(script):
+            break
+        if statements := _definitions(other, wanted):
+            script = source.prepend(script, "\n".join(statements) + "\n")
+            used.append(index)
+    return repro.repaired(script, "join_blocks", "Added the definitions that it needs from other blocks."), used
+
+
+def companion_for(module: str, script: str, others: Sequence[tuple[str, str]]) -> int | None:
+    """Which of ``others``, each a text and its lead, is the file of ``module``: by its name, or by what it defines."""
+    used = set()
+    for node in source.nodes(script):
+        if isinstance(node, ast.Attribute) and source.qualified(script, node.value) == module:
+            used.add(node.attr)
+        elif isinstance(node, ast.ImportFrom) and node.module == module:
+            used |= {alias.name for alias in node.names}
+    for index, (text, lead) in enumerate(others):
+        if module in source.imported_modules(text):
+            continue
+        named = re.search(rf"\b{re.escape(module)}\.py\b", lead[-100:] + text.split("\n", 1)[0])
+        defined = {each.name for each in source.tree(text).body if isinstance(each, source.Definition)}
+        if named or (used and used <= defined):
+            return index
+    return None
+
+
+def write_companion(repro: Repro, module: str, text: str) -> Repro:
+    """Has the script write its second file itself, so that a repro is always one file."""
+    text = imports.add_missing(Repro(text, text, "")).script
+    code = (
+        "import importlib\nimport pathlib\n\n"
+        f'pathlib.Path(__file__).with_name("{module}.py").write_text({source.literal(text)})\n'
+        "importlib.invalidate_caches()\n"
+    )
+    return repro.repaired(source.prepend(repro.script, code), "write_companion", f"Wrote {module}.py from its block.")

@@ -1,0 +1,122 @@
+"""Repairs that could change what a script shows, and so are made only when the script as posted will not do."""
+
+import ast
+import re
+from collections.abc import Iterator, Mapping
+
+from pipeline.scripts import source
+from pipeline.scripts.demands import DEVICE_STRING
+from store.findings import Repro
+
+_MOST_HANDLERS = 3
+_LARGE, _SHRINK_BY = 512, 16
+_CUDA_ONLY = re.compile(r"torch\.(cuda|mps|xpu)\.(synchronize|empty_cache|set_device|manual_seed\w*|reset_\w+)")
+_CUDA_SPELLINGS = (
+    (r"\.cuda\((?:[^()\n]|\([^()\n]*\)){0,80}\)", ".cpu()"),
+    (r"torch\.cuda\.amp\.autocast\b", "torch.cpu.amp.autocast"),
+    (r"torch\.cuda\.(\w+Tensor)\b", r"torch.\1"),
+)
+_LAUNCHER = """\
+import os
+import sys
+
+if "RANK" not in os.environ:
+    from torch.distributed.run import main as torchrun
+
+    torchrun(["--nproc_per_node={}", "--master_addr=127.0.0.1", __file__])
+    sys.exit()
+"""
+
+
+def set_variables(repro: Repro, variables: Mapping[str, str]) -> Repro:
+    lines = [f"os.environ[{name!r}] = {value!r}" for name, value in variables.items() if name not in repro.script]
+    if not lines:
+        return repro
+    script = source.prepend(repro.script, "import os\n\n" + "\n".join(lines) + "\n")
+    return repro.repaired(script, "set_variables", "Set the variables that the text names.")
+
+
+def surface_errors(repro: Repro) -> Iterator[Repro]:
+    """One script for each place that swallows errors, the last first: the others may be meant to."""
+    script = repro.script
+    handlers = [node for node in source.nodes(script) if isinstance(node, ast.ExceptHandler)]
+    for handler in sorted(handlers, key=lambda each: -each.lineno)[:_MOST_HANDLERS]:
+        last = handler.body[-1]
+        if last.lineno > handler.lineno and not any(isinstance(node, ast.Raise) for node in ast.walk(handler)):
+            changed = source.replace_statements(script, [source.after(script, last, "raise")])
+            yield repro.repaired(changed, "surface_error", f"Let out the error that line {handler.lineno} swallows.")
+    if (changed := re.sub(r"(suppress_errors *= *)True", r"\1False", script)) != script:
+        yield repro.repaired(changed, "surface_error", "Stopped Dynamo from suppressing errors.")
+
+
+def reset_dynamo(repro: Repro) -> Repro:
+    """Keeps a compilation from being served by the cache of an earlier one of the same function."""
+    script, seen, edits = repro.script, set(), []
+    for statement in sorted(source.simple_statements(script), key=lambda each: each.lineno):
+        for node in ast.walk(statement):
+            if isinstance(node, ast.Call) and source.qualified(script, node.func) == "torch.compile" and node.args:
+                if (target := ast.dump(node.args[0])) in seen:
+                    reset = f"{source.indent_of(script, statement)}torch._dynamo.reset()"
+                    edits.append((statement, f"{reset}\n{source.text_of(script, statement)}"))
+                seen.add(target)
+    if not edits:
+        return repro
+    changed = source.after_imports(source.replace_statements(script, edits), "import torch._dynamo")
+    return repro.repaired(changed, "reset_dynamo", "Reset Dynamo between separate compilations.")
+
+
+def launch_distributed(repro: Repro, processes: int) -> Repro:
+    if "import main as torchrun" in repro.script:
+        return repro
+    script = source.prepend(repro.script, _LAUNCHER.format(processes))
+    return repro.repaired(script, "launch_distributed", f"Launched it as {processes} processes on one machine.")
+
+
+def shrink_tensors(repro: Repro) -> Repro:
+    """Divides every large number alike, so that dimensions that must agree still do."""
+    script = repro.script
+    edits: list[tuple[ast.expr, str]] = [
+        (node, str(node.value // _SHRINK_BY))
+        for node in source.nodes(script)
+        if isinstance(node, ast.Constant) and type(node.value) is int and node.value >= _LARGE
+    ]
+    return repro.repaired(source.replace_expressions(script, edits), "shrink_tensors", "Shrank sizes to fit in memory.")
+
+
+def move_to_cpu(repro: Repro) -> Repro:
+    script = repro.script
+    in_f_strings = {each for node in source.nodes(script) if isinstance(node, ast.JoinedStr) for each in node.values}
+    edits: list[tuple[ast.expr, str]] = []
+    for node in source.nodes(script):
+        text = node.values[0] if isinstance(node, ast.JoinedStr) and node.values else node
+        if isinstance(node, ast.expr) and isinstance(text, ast.Constant) and node not in in_f_strings:
+            if isinstance(text.value, str) and DEVICE_STRING.match(text.value):
+                edits.append((node, '"cpu"'))
+            elif text.value == "nccl":
+                edits.append((node, '"gloo"'))
+    script = source.replace_expressions(script, edits)
+    idle = [
+        (each, f"{source.indent_of(script, each)}pass")
+        for each in source.simple_statements(script)
+        if isinstance(each, ast.Expr)
+        and isinstance(each.value, ast.Call)
+        and _CUDA_ONLY.fullmatch(source.qualified(script, each.value.func))
+    ]
+    script = source.replace_statements(script, idle)
+    for old, new in _CUDA_SPELLINGS:
+        script = re.sub(old, new, script)
+    return repro.repaired(script, "move_to_cpu", "Moved it to the CPU, since no worker has its device.")
+
+
+def import_submodule(repro: Repro, module: str) -> Repro:
+    """For a script that relied on some other import to load a part of torch."""
+    if re.search(rf"^\s*import {re.escape(module)}$", repro.script, re.MULTILINE):
+        return repro
+    return repro.repaired(source.after_imports(repro.script, f"import {module}"), "add_imports", f"Imported {module}.")
+
+
+def make_folder(repro: Repro, folder: str) -> Repro:
+    code = f"import os\n\nos.makedirs({folder!r}, exist_ok=True)\n"
+    if code in repro.script:
+        return repro
+    return repro.repaired(source.prepend(repro.script, code), "make_folder", "Made the folder that it writes to.")

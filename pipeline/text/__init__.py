@@ -1,0 +1,1 @@
+"""Reads what people wrote and what programs printed: Markdown, tracebacks, and cues in prose."""
