@@ -11,10 +11,11 @@ from pipeline.ci.checkouts import Checkout
 from pipeline.ci.command import variables_of
 from pipeline.ci.parameters import DTYPE
 from pipeline.environments.versions import series
+from pipeline.execution import specs
 from pipeline.sandbox.jobs import Job
 from store.ci import CiTest
 from store.issues import digest
-from store.runs import Capability, Environment, Mode, Run
+from store.runs import Capability, Environment, Run
 
 # By file: lines to replace, as (start, stop, text) from 0 and in order, or None to delete the file.
 Edits = Mapping[str, Sequence[tuple[int, int, str]] | None]
@@ -120,4 +121,4 @@ def job_for(
     gpus = int(selection.may_use_gpu and has_gpu(environment))
     shown = tuple(str(checkout.root / name) for name in folders)
     wider = replace(environment, id=digest(environment.id, shown, gpus), folders=environment.folders + shown)
-    return Job(programs.script("suite", request), wider, Mode.COLD if gpus else Mode.WARM, gpus=gpus, seconds=seconds)
+    return replace(specs.exact_job(programs.script("suite", request), wider, gpus), seconds=seconds)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pipeline.config.sweeping import EnvironmentsConfig
-from pipeline.execution.probe import Interpreter
+from pipeline.environments.interpreters import Interpreter
 
 _USUAL_ROOTS = ("~/.conda", "~/miniconda3", "~/anaconda3", "~/miniforge3", "~/mambaforge", "~/micromamba")
 

@@ -31,6 +31,13 @@ def is_requested(version: str, request: str) -> bool:
     return Version(version) == Version(request)
 
 
+def matches(version: str, request: str) -> bool:
+    """Like `is_requested`, where ``latest`` stands for any release and ``nightly`` for any nightly."""
+    if request in ("latest", "nightly"):
+        return Version(version).is_prerelease == (request == "nightly")
+    return is_requested(version, request)
+
+
 def newest(versions: Iterable[str]) -> str | None:
     return max(versions, key=Version, default=None)
 

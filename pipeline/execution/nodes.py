@@ -18,35 +18,50 @@ from pipeline.sandbox.check import working_sandbox
 from pipeline.sandbox.gpus import local_gpus
 from pipeline.sandbox.jobs import Job
 from pipeline.sandbox.sandbox import Sandbox
+from store.issues import digest
 from store.runs import Environment, Run
 
 _ADMISSION_SECONDS = 120  # the driver looks for new nodes every few seconds
 
 
 @dataclass(frozen=True)
-class _Site:
+class _Setup:
     sandbox: Sandbox
     ladder: tuple[Environment, ...]
 
 
-class _Keeper:
+def on_node(wanted: Environment, drivers: Environment, own: Environment) -> Environment:
+    """What ``wanted`` is on a node that has the build ``own`` where the driver has ``drivers``.
+
+    ``wanted`` is the driver's build, perhaps with more: a GPU, or folders to show. Its id stays only if the builds are
+    the same, so that no run is ever remembered for a build that did not make it.
+    """
+    if wanted.id.startswith(drivers.id):
+        identity = own.id + wanted.id.removeprefix(drivers.id)
+    else:
+        identity = wanted.id if own.id == drivers.id else digest(own.id, wanted.id)
+    more = tuple(folder for folder in wanted.folders if folder not in drivers.folders)
+    return replace(own, id=identity, folders=own.folders + more)
+
+
+class _NodeActor:
     """One actor for each node. The driver owns it, so that warm servers outlive any task and never the sweep."""
 
     def __init__(self, config: Config, releases: Sequence[str], leads: bool) -> None:
         self._config, self._releases, self._leads = config, releases, leads
         self._stack = ExitStack()
-        self._site: _Site | None = None
+        self._setup: _Setup | None = None
 
-    def site(self) -> _Site:
-        if not self._site:
+    def setup(self) -> _Setup:
+        if not self._setup:
             environments = Environments(self._config)
             if local_gpus() and self._config.environments.build_missing:
                 environments.add(
                     [Request(release, cuda=True) for release in self._releases or self._config.environments.releases]
                 )
             ladder = tuple((environments.for_sweep if self._leads else environments.ladder)(self._releases))
-            self._site = _Site(self._stack.enter_context(working_sandbox(self._config)), ladder)
-        return self._site
+            self._setup = _Setup(self._stack.enter_context(working_sandbox(self._config)), ladder)
+        return self._setup
 
     def close(self) -> None:
         self._stack.close()
@@ -57,34 +72,35 @@ class NodeSandbox:
     """Stands for the sandbox of whichever node it is used on."""
 
     sweep: str
-    ladder: tuple[Environment, ...]  # as the driver knows them; runs are recorded under these ids
+    ladder: tuple[Environment, ...]  # as the driver knows them
 
     def __call__(self, jobs: list[Job], /) -> list[Run]:
-        return [self.run(job) for job in jobs]
+        return [self.run(job)[0] for job in jobs]
 
-    def run(self, job: Job, gpus: Sequence[int] = ()) -> Run:
-        site, wanted = self._site(), job.environment
-        known = next(each for each in self.ladder if each.release == wanted.release)
-        own = next((each for each in site.ladder if each.release == wanted.release), None)
+    def run(self, job: Job, gpus: Sequence[int] = ()) -> tuple[Run, Environment]:
+        """Makes the run in this node's build of the release, and returns that environment with it."""
+        setup, release = self._setup(), job.environment.release
+        drivers = next(environment for environment in self.ladder if environment.release == release)
+        own = next((environment for environment in setup.ladder if environment.release == release), None)
         if not own:
-            raise SandboxError(f"a node has no torch {wanted.release}")
-        more = tuple(folder for folder in wanted.folders if folder not in known.folders)
-        run = site.sandbox.run(replace(job, environment=replace(own, id=wanted.id, folders=own.folders + more)), gpus)
-        return replace(run, node=ray.get_runtime_context().get_node_id()[:8])
+            raise SandboxError(f"a node has no torch {release}")
+        environment = on_node(job.environment, drivers, own)
+        run = setup.sandbox.run(replace(job, environment=environment), gpus)
+        return replace(run, node=ray.get_runtime_context().get_node_id()[:8]), environment
 
-    def _site(self) -> _Site:
+    def _setup(self) -> _Setup:
         name = f"{self.sweep}-{ray.get_runtime_context().get_node_id()}"
         deadline = time.monotonic() + _ADMISSION_SECONDS
         while time.monotonic() < deadline:
             try:
-                keeper: Any = ray.get_actor(name)
-                site: _Site = ray.get(keeper.site.remote())
+                actor: Any = ray.get_actor(name)
+                setup: _Setup = ray.get(actor.setup.remote())
             except (ValueError, ray.exceptions.RayActorError):
                 time.sleep(0.2)
             except UserError as error:
                 raise SandboxError(f"a node cannot run scripts: {getattr(error, 'cause', error)}") from error
             else:
-                return site
+                return setup
         raise SandboxError("a node that joined the cluster was never set up")
 
 
@@ -92,20 +108,20 @@ class Nodes:
     def __init__(self, config: Config, releases: Sequence[str]) -> None:
         self._config, self._releases = config, releases
         self._sweep = f"torchscrub-{uuid.uuid4().hex}"
-        self._keepers: dict[str, Any] = {}
+        self._actors: dict[str, Any] = {}
 
     def admit(self) -> None:
-        """Starts a keeper on each node that can run scripts and has none yet."""
+        """Starts an actor on each node that can run scripts and has none yet."""
         for node in _workers():
-            self._keeper(node["NodeID"])
+            self._actor(node["NodeID"])
 
-    def _keeper(self, node: str) -> Any:
-        if node not in self._keepers:
+    def _actor(self, node: str) -> Any:
+        if node not in self._actors:
             here = NodeAffinitySchedulingStrategy(node, soft=False)
             options = {"name": f"{self._sweep}-{node}", "num_cpus": 0, "max_restarts": -1, "scheduling_strategy": here}
-            leads = not self._keepers  # the first node settles what the ladder is
-            self._keepers[node] = ray.remote(_Keeper).options(**options).remote(self._config, self._releases, leads)
-        return self._keepers[node]
+            leads = not self._actors  # the first node settles what the ladder is
+            self._actors[node] = ray.remote(_NodeActor).options(**options).remote(self._config, self._releases, leads)
+        return self._actors[node]
 
     def sandbox(self) -> NodeSandbox:
         """Waits for one node, with a GPU if there is any, whose environments then stand for all."""
@@ -114,18 +130,18 @@ class Nodes:
             raise UserError(f"The Ray cluster offered no node with a CPU within {seconds:g} seconds.")
         first = max(_workers(), key=lambda node: node["Resources"].get("GPU", 0))
         try:
-            site: _Site = ray.get(self._keeper(first["NodeID"]).site.remote())
+            setup: _Setup = ray.get(self._actor(first["NodeID"]).setup.remote())
         except UserError as error:
             raise UserError(f"On {first['NodeManagerHostname']}: {getattr(error, 'cause', error)}") from error
         # "2.6", "latest" and "all that are installed" must mean the same on every node.
-        self._releases = [each.release for each in site.ladder]
+        self._releases = [each.release for each in setup.ladder]
         self.admit()
-        return NodeSandbox(self._sweep, site.ladder)
+        return NodeSandbox(self._sweep, setup.ladder)
 
     def close(self) -> None:
-        closing = [keeper.close.remote() for keeper in self._keepers.values()]
+        closing = [actor.close.remote() for actor in self._actors.values()]
         ray.wait(closing, num_returns=len(closing), timeout=10)
-        self._keepers.clear()
+        self._actors.clear()
 
 
 def _workers() -> list[dict[str, Any]]:

@@ -12,13 +12,14 @@ import subprocess
 import tarfile
 import tempfile
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 from filelock import FileLock
 from pydantic import TypeAdapter
 
+from pipeline.environments.interpreters import Interpreter
 from pipeline.environments.versions import plain
 from pipeline.errors import UserError
 from pipeline.sandbox import inside, variables
@@ -37,15 +38,6 @@ _PROBE_MB = 4096
 
 class BrokenEnvironmentError(UserError):
     """This one interpreter cannot be used. Others may."""
-
-
-@dataclass(frozen=True)
-class Interpreter:
-    """A Python that should be able to import torch."""
-
-    name: str
-    python: Path
-    source: str
 
 
 def _describe(interpreter: Interpreter) -> Environment:

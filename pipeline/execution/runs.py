@@ -11,7 +11,7 @@ from pipeline.execution.cluster import ray
 from pipeline.execution.workers import Workers
 from pipeline.sandbox.jobs import Job
 from pipeline.sandbox.sandbox import limit_value
-from store.runs import Run, RunKey
+from store.runs import Environment, Run, RunKey
 from store.store import Store
 
 _POLL_SECONDS = 0.5  # how soon a waiting thread notices that the sweep is stopping
@@ -29,10 +29,14 @@ class RunLog:
         self.stopping = threading.Event()
         self.known_scripts = store.runs.script_digests()  # spares most scripts a look into the store
         self.unsaved: deque[tuple[str, Run]] = deque()
+        self.unsaved_environments: deque[Environment] = deque()  # those that are not on the ladder
         self.made = 0
 
     def save(self, sweep: int | None) -> None:
         batch = [self.unsaved.popleft() for _ in range(len(self.unsaved))]
+        environments = {self.unsaved_environments.popleft() for _ in range(len(self.unsaved_environments))}
+        if environments:
+            self.store.runs.save_environments(list(environments))
         self.store.runs.save(batch, sweep)
         self.known_scripts |= {run.key.script for _, run in batch}
         self.made += len(batch)
@@ -57,10 +61,14 @@ class IssueRunner:
             for reference in ray.wait(list(waiting), timeout=_POLL_SECONDS)[0]:
                 job = waiting.pop(reference)
                 try:
-                    self._known[job.key] = ray.get(reference)
+                    run, environment = ray.get(reference)
                 except ray.exceptions.RayError as error:
                     raise SandboxError(str(getattr(error, "cause", error))) from error
-                self.log.unsaved.append((job.script, self._known[job.key]))
+                # It answers this job now. It is stored under its own key, which names the environment that made it.
+                self._known[job.key] = run
+                if environment.id != job.environment.id:
+                    self.log.unsaved_environments.append(environment)
+                self.log.unsaved.append((job.script, run))
             if waiting and self.log.stopping.is_set():
                 raise StoppedError
             if stranded := [job for job in waiting.values() if self.log.workers.is_stranded(job, started)]:
@@ -69,10 +77,10 @@ class IssueRunner:
         self.used |= {run.id: run.seconds for run in runs}
         return runs
 
-    def _submit(self, job: Job) -> "ray.ObjectRef[Run]":
+    def _submit(self, job: Job) -> "ray.ObjectRef[tuple[Run, Environment]]":
         if self.log.stopping.is_set():
             raise StoppedError
-        reference: ray.ObjectRef[Run] = self.log.workers.submit(job)
+        reference: ray.ObjectRef[tuple[Run, Environment]] = self.log.workers.submit(job)
         return reference
 
     def _look_up(self, job: Job) -> None:

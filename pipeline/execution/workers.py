@@ -1,16 +1,19 @@
 """Where runs are made: an embedded Ray on this machine, or an existing cluster."""
 
+import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pipeline.config import Config
 from pipeline.execution.cluster import ray, ray_session
 from pipeline.execution.environments import Environments
 from pipeline.execution.nodes import Nodes, NodeSandbox, cpus_by_node, most_gpus
+from pipeline.execution.placement import Placement
 from pipeline.sandbox.check import working_sandbox
 from pipeline.sandbox.gpus import devices_for, local_gpus
 from pipeline.sandbox.jobs import Job
@@ -18,13 +21,27 @@ from pipeline.sandbox.sandbox import Sandbox
 from pipeline.scripts import demands
 from store.runs import Capability, Environment, Run
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
-def _run(sandbox: Sandbox | NodeSandbox, job: Job) -> Run:
-    return sandbox.run(job, devices_for([int(gpu) for gpu in ray.get_gpu_ids()], local_gpus()))
+_LEAST_UNDER_WAY = 10  # so that the workers go on while the driver reads or saves
+
+
+def _run(sandbox: Sandbox | NodeSandbox, job: Job) -> tuple[Run, Environment]:
+    """The run, and the environment that made it. On a cluster that is the node's own."""
+    gpus = devices_for([int(gpu) for gpu in ray.get_gpu_ids()], local_gpus())
+    if isinstance(sandbox, NodeSandbox):
+        return sandbox.run(job, gpus)
+    return sandbox.run(job, gpus), job.environment
+
+
+def _call(function: Callable[[Item], Result], item: Item) -> Result:
+    return function(item)
 
 
 # Left alone, Ray would start a new worker for each GPU task. It is the sandbox's child that holds the device.
 _RUN = ray.remote(max_calls=0, max_retries=3)(_run)
+_CALL: Any = ray.remote(num_cpus=1)(_call)
 
 
 class Workers:
@@ -36,10 +53,12 @@ class Workers:
         self._nodes: Nodes | None = None
         self._sandbox: Sandbox | NodeSandbox | None = None
         self._last_offered: dict[int, float] = {}  # when a node with this many GPUs was last seen alive
+        self._placing = threading.Lock()
+        self._placed: list[str] = []  # a node's id for each placement in use
         self.ladder: Sequence[Environment] = ()
         self.gpus = 0  # the most that one script can have
 
-    def start_ray(self) -> None:
+    def _start_ray(self) -> None:
         if not self._started:
             self._stack.enter_context(ray_session(self._config.sweep.cpus, self._address))
             self._started = True
@@ -47,7 +66,7 @@ class Workers:
     def choose(self, releases: Sequence[str], say: Callable[[str], None]) -> None:
         """Finds or builds the ladder."""
         if self._address:
-            self.start_ray()
+            self._start_ray()
             self._nodes = Nodes(self._config, releases)
             self._stack.callback(self._nodes.close)
             self._sandbox = self._nodes.sandbox()
@@ -61,18 +80,44 @@ class Workers:
     def sandbox(self) -> Sandbox | NodeSandbox:
         if not self._sandbox:
             self._sandbox = self._stack.enter_context(working_sandbox(self._config, self._hidden))
-        self.start_ray()
+        self._start_ray()
         return self._sandbox
 
     @property
     def cpus(self) -> int:
-        self.start_ray()
+        self._start_ray()
         return max(1, int(ray.cluster_resources().get("CPU", 0)), self._config.sweep.cpus)
 
-    def nodes(self) -> dict[str, int]:
-        """The cores of each node that can run scripts, by its id."""
-        self.start_ray()
-        return cpus_by_node()
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """``function`` of each item, side by side and in order. Only a few items are in memory at once."""
+        most = max(_LEAST_UNDER_WAY, 2 * self.cpus)
+        under_way: deque[Any] = deque()
+        for item in items:
+            under_way.append(_CALL.remote(function, item))
+            if len(under_way) > most:
+                yield ray.get(under_way.popleft())
+        while under_way:
+            yield ray.get(under_way.popleft())
+
+    @property
+    def placements(self) -> int:
+        """How many can be used side by side without sharing a node."""
+        self._start_ray()
+        return max(1, len(cpus_by_node()))
+
+    @contextmanager
+    def placement(self, stopping: threading.Event) -> Iterator[Placement]:
+        """The node with the fewest placements, for the length of the block."""
+        self._start_ray()
+        cpus = cpus_by_node()
+        with self._placing:
+            node = min(cpus, key=self._placed.count, default="")
+            self._placed.append(node)
+        try:
+            yield Placement(node or None, cpus.get(node, 0), stopping)
+        finally:
+            with self._placing:
+                self._placed.remove(node)
 
     def tend(self) -> None:
         """Takes in nodes that have joined, and notes what the cluster has."""
@@ -86,7 +131,7 @@ class Workers:
         return bool(self._nodes) and waited > self._config.sweep.node_seconds
 
     def submit(self, job: Job) -> Any:
-        """A reference to the run to come."""
+        """A reference to the run to come, and to the environment that makes it."""
         share = self._config.sweep.gpu_share if job.gpus == 1 and demands.is_small(job.script) else job.gpus
         return _RUN.options(num_cpus=self._cpu_share, num_gpus=share).remote(self.sandbox, job)
 

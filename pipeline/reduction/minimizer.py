@@ -1,18 +1,16 @@
 """Minimizes one script, from the first run of the original to the conditions of the result."""
 
-import os
-import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
 from minimize import order, tidy
-from minimize.actors import actor_pool
 from minimize.judge import Budget
 from minimize.reducer import Options, Reduction, reduce
 from minimize.schedule import Limits, Stop
 from pipeline.config import Config
+from pipeline.execution.placement import Placement
 from pipeline.reduction.calibration import Calibration, NotMinimizable, Subject, calibrate
 from pipeline.reduction.conditions import Conditions
 from pipeline.reduction.confirmation import Confirmation
@@ -40,35 +38,22 @@ class Minimized:
     runs_by_stage: tuple[tuple[str, int], ...]
 
 
-@dataclass(frozen=True)
-class Bench:
-    """Where a search is made. The default is all of this machine."""
-
-    node: str | None = None  # Ray's id
-    cpus: int = 0
-    stopping: threading.Event | None = None  # once it is set, the search ends with a `CancelledError`
-
-    def actors(self, config: Config) -> int:
-        cpus = self.cpus or config.sweep.cpus or len(os.sched_getaffinity(0))
-        return config.minimize.actors or min(cpus, 2 * config.minimize.window)
-
-
 def minimize(
     subject: Subject,
     sandbox: Runner,
     config: Config,
     thorough: bool = False,
     say: Callable[[str], None] = lambda _: None,
-    bench: Bench | None = None,
+    placement: Placement | None = None,
 ) -> Minimized:
     """Needs a running Ray. Raises `NotMinimizable` if the script does not show a bug."""
     if not config.sandbox.enabled:
         raise NotMinimizable("Minimizing runs hundreds of variants that nobody has read, so it needs the sandbox.")
-    started, bench = time.monotonic(), bench or Bench()
-    with actor_pool(bench.actors(config), bench.node, bench.stopping) as workers:
+    started, placement = time.monotonic(), placement or Placement()
+    with placement.pool(config) as workers:
         calibration = calibrate(subject, sandbox, config, workers)
         say(f"Keeping this failure: {calibration.symptom.description}")
-        options = _options(subject, calibration, config, thorough, bench.actors(config))
+        options = _options(subject, calibration, config, thorough, placement.pool_size(config))
         reduction = reduce(subject.script, calibration.oracle, workers, options, say)
         confirmation = Confirmation(calibration.oracle, config.verdict.repeats, workers)
         script, notes, flips = _finish(reduction, calibration, confirmation, options, workers)

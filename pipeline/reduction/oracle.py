@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 from minimize.oracle import Answer
 from pipeline.config.minimize import MinimizeConfig
+from pipeline.execution import specs
 from pipeline.reduction.endings import Ending, ending
 from pipeline.reduction.uncompiled import uncompiled
-from pipeline.sandbox.jobs import Job, Runner
+from pipeline.sandbox.jobs import Runner
 from pipeline.scripts import demands, safety
 from pipeline.verdict.outcomes import outcome
 from store.findings import Outcome, Symptom
-from store.runs import Capability, Environment, Mode, Run
+from store.runs import Environment, Mode, Run
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,11 @@ class Setting:
     shift: int = 0  # added to the seed, and to any that the script sets
 
     def run(self, script: str, seed: int = 0) -> Run:
-        on_gpu = Capability.CUDA in self.environment.capabilities and demands.accelerator(script) == "CUDA"
-        gpus = demands.gpus_wanted(script) if on_gpu else 0
+        gpus = specs.gpus_for(script, specs.gpus_here(self.environment))
         text = uncompiled(script) if self.eager else script
         text = re.sub(r"\bmanual_seed\((?=[\w(])(?!\w+=)", rf"\g<0>{self.shift} + ", text) if self.shift else text
-        job = Job(text, self.environment, self.mode, seed + self.shift, gpus=gpus, seconds=self.seconds)
-        return self.sandbox([job])[0]
+        job = specs.exact_job(text, self.environment, gpus, cold=self.mode == Mode.COLD)
+        return self.sandbox([replace(job, seed=seed + self.shift, seconds=self.seconds)])[0]
 
 
 @dataclass(frozen=True)

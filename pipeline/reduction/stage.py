@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.config import Config
+from pipeline.execution.placement import Placement
 from pipeline.reduction.calibration import NotMinimizable, Subject
-from pipeline.reduction.minimizer import Bench, minimize
+from pipeline.reduction.minimizer import minimize
 from pipeline.sandbox.jobs import Runner
 from pipeline.scripts import demands
 from store.findings import Finding, Outcome, Verdict
@@ -27,7 +28,7 @@ def _subject(finding: Finding, script: str, ladder: Sequence[Environment]) -> Su
 
 
 def minimize_finding(
-    finding: Finding, ladder: Sequence[Environment], sandbox: Runner, config: Config, folder: Path, bench: Bench
+    finding: Finding, ladder: Sequence[Environment], sandbox: Runner, config: Config, folder: Path, placement: Placement
 ) -> Finding:
     """Needs a running Ray. Saves the script and its original in ``folder``, whether or not it could be made smaller."""
     if not finding.repro or not finding.symptom:
@@ -38,7 +39,7 @@ def minimize_finding(
         if demands.accelerator(original) and subject and "cuda" in subject.bad.capabilities:
             raise NotMinimizable("It uses a GPU, which a sweep keeps for verdicts. Try torchscrub minimize.")
         if subject:
-            result = minimize(subject, sandbox, config, bench=bench)
+            result = minimize(subject, sandbox, config, placement=placement)
             notes = _with(finding.notes, result.notes if result.changed else ())
             finding = replace(
                 finding, minimized=result.script if result.changed else None, conditions=result.conditions, notes=notes

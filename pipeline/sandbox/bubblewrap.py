@@ -65,7 +65,7 @@ def gpu_devices(gpus: Sequence[int]) -> list[str]:
 
 
 def command(
-    program: Path, environment: Environment, yard: Path, hidden: Sequence[Path], gpus: Sequence[int]
+    program: Path, environment: Environment, servers_folder: Path, hidden: Sequence[Path], gpus: Sequence[int]
 ) -> list[str]:
     """Everything is absent unless it is named here, and what is named is read-only."""
     words = [str(program), "--unshare-all", "--unshare-user", "--die-with-parent", "--new-session"]
@@ -91,9 +91,9 @@ def command(
         words += ["--tmpfs", path] if path in secrets else ["--ro-bind", path, path]
     if environment.cache:
         words += ["--ro-bind", environment.cache, WARM_CACHE]
-    words += ["--ro-bind", str(yard / "code"), CODE]
+    words += ["--ro-bind", str(servers_folder / "code"), CODE]
     for name in ETC:
-        words += ["--ro-bind", str(yard / "etc" / name), f"/etc/{name}"]
+        words += ["--ro-bind", str(servers_folder / "etc" / name), f"/etc/{name}"]
     for path in (*sorted(secrets), "/dev", "/"):
         words += ["--remount-ro", path]
     return [*words, "--chdir", CODE, "--"]

@@ -10,12 +10,12 @@ from pipeline.sandbox.jobs import Job
 from store.issues import digest
 
 # Repeats follow soon after a first run. So each script gets one of a fixed number of files, and may lose it to another.
-_PLACES = 1024
+_FILES = 1024
 
 
 @dataclass(frozen=True)
-class Shelf:
-    """The place of one script in one environment. What lies there is never unpacked outside the sandbox."""
+class KernelCache:
+    """The kernels of one script in one environment. They are never unpacked outside the sandbox."""
 
     folder: Path
     job: Job
@@ -26,15 +26,15 @@ class Shelf:
 
     @property
     def _file(self) -> Path:
-        return self.folder / str(int(self._owner, 16) % _PLACES)
+        return self.folder / str(int(self._owner, 16) % _FILES)
 
-    def take(self) -> dict[str, str]:
+    def load(self) -> dict[str, str]:
         with suppress(OSError, ValueError):
             kernels: dict[str, str] = json.loads(self._file.read_bytes()).get(self._owner, {})
             return kernels
         return {}
 
-    def leave(self, kernels: dict[str, str]) -> None:
+    def save(self, kernels: dict[str, str]) -> None:
         with suppress(OSError), tempfile.TemporaryDirectory(dir=self.folder) as drafts:  # a full disk costs only time
             (draft := Path(drafts, "draft")).write_text(json.dumps({self._owner: kernels}))
             draft.replace(self._file)

@@ -31,13 +31,13 @@ class Cap(Protocol):
 class _Watchdog:
     """Adds up what the processes do not share with their server. A quick script can overshoot between looks."""
 
-    def __init__(self, keeper: int, megabytes: int) -> None:
-        self._keeper, self._limit = keeper, megabytes << 20
+    def __init__(self, supervisor: int, megabytes: int) -> None:
+        self._supervisor, self._limit = supervisor, megabytes << 20
 
     def exceeded(self) -> bool:
         used = 0
         with suppress(psutil.NoSuchProcess):
-            for process in psutil.Process(self._keeper).children(recursive=True):
+            for process in psutil.Process(self._supervisor).children(recursive=True):
                 with suppress(psutil.Error):
                     used += self._share(process)
         return used > self._limit
@@ -108,10 +108,10 @@ def remove_abandoned(parent: Path) -> None:
 
 
 @contextmanager
-def capped(keeper: int, megabytes: int, parent: Path | None) -> Iterator[Cap]:
-    """Caps ``keeper`` and every process that it starts from now on."""
+def capped(supervisor: int, megabytes: int, parent: Path | None) -> Iterator[Cap]:
+    """Caps ``supervisor`` and every process that it starts from now on."""
     if parent is None:
-        yield _Watchdog(keeper, megabytes)
+        yield _Watchdog(supervisor, megabytes)
         return
     folder = parent / f"{_PREFIX}{os.getpid()}-{uuid.uuid4().hex}"
     try:
@@ -122,15 +122,15 @@ def capped(keeper: int, megabytes: int, parent: Path | None) -> Iterator[Cap]:
             for name, value in (("memory.swap.max", "0"), ("memory.memsw.limit_in_bytes", f"{megabytes}M")):
                 if (folder / name).exists():
                     (folder / name).write_text(value)
-            (folder / "cgroup.procs").write_text(str(keeper))
+            (folder / "cgroup.procs").write_text(str(supervisor))
         except OSError:
-            cap = _Watchdog(keeper, megabytes)
+            cap = _Watchdog(supervisor, megabytes)
         yield cap
     finally:
         with suppress(OSError, psutil.Error):
             try:
                 folder.rmdir()
-            except OSError:  # the keeper has answered, and is still on its way out
-                psutil.Process(keeper).wait(2)
+            except OSError:  # the supervisor has answered, and is still on its way out
+                psutil.Process(supervisor).wait(2)
         with suppress(OSError):
             folder.rmdir()

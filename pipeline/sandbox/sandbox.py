@@ -19,10 +19,10 @@ from pipeline.config import Config
 from pipeline.config.sweeping import SandboxConfig
 from pipeline.errors import SandboxError
 from pipeline.sandbox import bubblewrap, memory
-from pipeline.sandbox.gpus import describe
+from pipeline.sandbox.gpus import describe, local_gpus
 from pipeline.sandbox.jobs import Job, compiles
-from pipeline.sandbox.kernel_cache import Shelf
-from pipeline.sandbox.servers import Server, Servers, open_yard
+from pipeline.sandbox.kernel_cache import KernelCache
+from pipeline.sandbox.servers import Server, Servers, open_folder
 from pipeline.sandbox.watch import Watched, watch
 from store.runs import Capability, Limit, Mode, Raised, Run
 
@@ -67,7 +67,7 @@ class Sandbox:
     cgroup: Path | None
 
     def __call__(self, jobs: list[Job], /) -> list[Run]:
-        return [self.run(job) for job in jobs]
+        return [self.run(job, local_gpus()[: job.gpus]) for job in jobs]
 
     def run(self, job: Job, gpus: Sequence[int] = (), export: IO[bytes] | None = None) -> Run:
         """Makes one run, with the GPUs of these numbers. A `SandboxError` means that the fault is ours."""
@@ -88,8 +88,8 @@ class Sandbox:
         threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(config.cold_threads))
         # A cold run confirms the others, so it takes nothing from them.
         reuses = job.reuses_kernels and "inductor" in (server.backends or ())
-        shelf = Shelf(self.servers.yard / "kernels", job)
-        kernels = shelf.take() if reuses else None
+        kernel_cache = KernelCache(self.servers.folder / "kernels", job)
+        kernels = kernel_cache.load() if reuses else None
         request = {
             "script": job.script,
             "seed": job.seed,
@@ -113,11 +113,11 @@ class Sandbox:
             watched = watch(connection, readers, cap, limit_value(Limit.TIME, job, config), config)
         run = replace(_record(job, watched), gpus=gpus, hardware=describe(gpus) if gpus else "")
         if not run.limit and (built := watched.answer.get("kernels")) and built != kernels:
-            shelf.leave(built)
+            kernel_cache.save(built)
         return replace(run, limit_value=limit_value(run.limit, job, config)) if run.limit else run
 
     def _greet(self, connection: socket.socket, server: Server) -> int:
-        """Waits for the server, and returns the id that our keeper has on this side of the pid namespace."""
+        """Waits for the server, and returns the id that our supervisor has on this side of the pid namespace."""
         connection.settimeout(_START_SECONDS)
         try:
             data, extras, _, _ = connection.recvmsg(1, socket.CMSG_SPACE(struct.calcsize("iII")))
@@ -194,9 +194,9 @@ def open_sandbox(config: Config, hidden: Sequence[Path] = ()) -> Iterator[Sandbo
     program = bubblewrap.ensure(config) if config.sandbox.enabled else None
     cgroup = memory.usable_cgroup(config.sandbox.cgroup)
     try:
-        with open_yard() as yard:
+        with open_folder() as folder:
             yield Sandbox(
-                config.sandbox, Servers(yard, program, (Path.home(), *hidden), config.sandbox.reserve_mb), cgroup
+                config.sandbox, Servers(folder, program, (Path.home(), *hidden), config.sandbox.reserve_mb), cgroup
             )
     finally:
         if cgroup:

@@ -1,6 +1,6 @@
 """Starts, finds and evicts the fork servers of one machine.
 
-They share a temporary folder, the yard, and are coordinated by file locks alone, so that any
+They share a temporary folder and are coordinated by file locks alone, so that any
 process can start or use one, and any can die.
 """
 
@@ -22,7 +22,7 @@ from pipeline.sandbox import bubblewrap, memory, variables
 from store.issues import digest
 from store.runs import Environment
 
-_PREFIX = "torchscrub-yard-"
+_PREFIX = "torchscrub-servers-"
 
 
 @dataclass(frozen=True)
@@ -47,31 +47,33 @@ def _locked(path: Path, how: int) -> Iterator[int]:
 
 
 @contextmanager
-def open_yard() -> Iterator[Path]:
-    """A new yard. On leaving, or when this process dies, its servers end and it is removed."""
-    _remove_abandoned_yards()
-    yard = Path(tempfile.mkdtemp(prefix=_PREFIX))
+def open_folder() -> Iterator[Path]:
+    """A new folder for servers. On leaving, or when this process dies, its servers end and it is removed."""
+    _remove_abandoned_folders()
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX))
     with ExitStack() as stack:
-        stack.callback(shutil.rmtree, yard, ignore_errors=True)
-        stack.enter_context(_locked(yard / "lease", fcntl.LOCK_EX))
-        (yard / "servers").mkdir(mode=0o700)
-        (yard / "kernels").mkdir(mode=0o700)
-        (yard / "etc").mkdir()
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        stack.enter_context(_locked(folder / "lease", fcntl.LOCK_EX))
+        (folder / "servers").mkdir(mode=0o700)
+        (folder / "kernels").mkdir(mode=0o700)
+        (folder / "etc").mkdir()
         for name, text in bubblewrap.ETC.items():
-            (yard / "etc" / name).write_text(text)
+            (folder / "etc" / name).write_text(text)
         # A copy, since the sandbox's user may not be able to read the installed files.
-        shutil.copytree(Path(__file__).parent / "inside", yard / "code/inside", ignore=shutil.ignore_patterns("*.pyc"))
-        for path in (yard, yard / "code", yard / "etc", *yard.glob("code/**/*"), *yard.glob("etc/*")):
+        shutil.copytree(
+            Path(__file__).parent / "inside", folder / "code/inside", ignore=shutil.ignore_patterns("*.pyc")
+        )
+        for path in (folder, folder / "code", folder / "etc", *folder.glob("code/**/*"), *folder.glob("etc/*")):
             path.chmod(0o755)
         try:
-            yield yard
+            yield folder
         finally:
-            for alive in yard.glob("servers/*.alive"):
+            for alive in folder.glob("servers/*.alive"):
                 _stop(alive)
 
 
-def _remove_abandoned_yards() -> None:
-    """A yard whose owner was killed is removed by its wardens, unless it had none."""
+def _remove_abandoned_folders() -> None:
+    """A folder whose owner was killed is removed by its wardens, unless it had none."""
     for code in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/code"):
         with suppress(OSError):
             if code.parent.lstat().st_uid == os.getuid():  # anybody can make such a name in the temporary folder
@@ -94,13 +96,13 @@ def _stop(alive: Path) -> None:
 
 @dataclass(frozen=True)
 class Servers:
-    yard: Path
+    folder: Path
     program: Path | None  # bubblewrap; None runs without isolation
     hidden: tuple[Path, ...]
     reserve_mb: int
 
     def _file(self, server: Server, suffix: str) -> Path:
-        return self.yard / "servers" / f"{server.name}.{suffix}"
+        return self.folder / "servers" / f"{server.name}.{suffix}"
 
     def log(self, server: Server) -> str:
         """The end of what a server printed, which says why it did not start."""
@@ -113,9 +115,9 @@ class Servers:
         with ExitStack() as stack:
             os.utime(stack.enter_context(_locked(self._file(server, "busy"), fcntl.LOCK_SH)))
             # A socket's path is limited to 108 bytes, and the temporary folder's may be longer.
-            folder = os.open(self.yard / "servers", os.O_PATH)
-            stack.callback(os.close, folder)
-            address = f"/proc/self/fd/{folder}/{server.name}.socket"
+            sockets = os.open(self.folder / "servers", os.O_PATH)
+            stack.callback(os.close, sockets)
+            address = f"/proc/self/fd/{sockets}/{server.name}.socket"
             connection = stack.enter_context(socket.socket(socket.AF_UNIX))
             connection.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
             with _locked(self._file(server, "start"), fcntl.LOCK_EX):
@@ -132,7 +134,7 @@ class Servers:
 
     def _make_room(self) -> None:
         """Stops idle servers, the least recently used first, until enough memory is available."""
-        busy = [alive.with_suffix(".busy") for alive in self.yard.glob("servers/*.alive")]
+        busy = [alive.with_suffix(".busy") for alive in self.folder.glob("servers/*.alive")]
         for path in sorted(busy, key=os.path.getmtime):
             if memory.available_mb() >= self.reserve_mb:
                 return
@@ -144,20 +146,20 @@ class Servers:
         environment = server.environment
         command = [environment.python, "-s", "-m", "inside.server", str(listener.fileno()), json.dumps(server.backends)]
         if self.program:
-            command = bubblewrap.command(self.program, environment, self.yard, self.hidden, server.gpus) + command
+            command = bubblewrap.command(self.program, environment, self.folder, self.hidden, server.gpus) + command
         with _locked(self._file(server, "alive"), fcntl.LOCK_EX) as alive, self._file(server, "log").open("w") as log:
             plan = {
                 "command": command,
                 "variables": self._variables(server),
                 "isolated": self.program is not None,
                 "groups": sorted({os.stat(device).st_gid for device in bubblewrap.gpu_devices(server.gpus)} - {0}),
-                "lease": str(self.yard / "lease"),
+                "lease": str(self.folder / "lease"),
                 "listener": listener.fileno(),
                 "alive": alive,
             }
             subprocess.run(
                 [sys.executable, "-S", "-m", "inside.warden", json.dumps(plan)],
-                cwd=self.yard / "code",
+                cwd=self.folder / "code",
                 env={name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -167,6 +169,6 @@ class Servers:
             )
 
     def _variables(self, server: Server) -> dict[str, str]:
-        temporary = "/tmp" if self.program else str(self.yard / "servers")
+        temporary = "/tmp" if self.program else str(self.folder / "servers")
         visible_gpus = None if self.program and server.gpus else server.gpus
         return variables.of_server(Path(server.environment.python), temporary, visible_gpus)

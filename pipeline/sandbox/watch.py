@@ -42,7 +42,7 @@ class Stream:
 
 @dataclass(frozen=True)
 class Watched:
-    answer: dict[str, Any]  # the keeper's, which the script cannot touch
+    answer: dict[str, Any]  # the supervisor's, which the script cannot touch
     stdout: str
     stderr: str
     report: str  # written by the script's own process, so not to be trusted

@@ -1,14 +1,12 @@
-"""The first stage of a sweep: triage of every issue, in batches, as Ray tasks."""
+"""The first stage of a sweep: triage of every issue, in batches, side by side."""
 
 import gc
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 from pipeline.ci.stage import read_ci
 from pipeline.config import Config
-from pipeline.execution.cluster import ray
 from pipeline.execution.workers import Workers
 from pipeline.sweep.faults import our_fault
 from pipeline.triage.triage import Case, Context, triage
@@ -39,7 +37,14 @@ def _classify_in_worker(batch: Sequence[tuple[Issue, Context]], config: Config, 
     return _classify(batch, config, keep_scripts)
 
 
-_CLASSIFY = ray.remote(num_cpus=1)(_classify_in_worker)
+def _batches(
+    store: Store, keys: Sequence[IssueKey], context: Callable[[IssueKey], Context], size: int
+) -> Iterator[list[tuple[Issue, Context]]]:
+    per_read = size * _BATCHES_PER_READ
+    for start in range(0, len(keys), per_read):
+        issues = [(issue, context(issue.key)) for issue in store.issues.get(keys[start : start + per_read])]
+        for first in range(0, len(issues), size):
+            yield issues[first : first + size]
 
 
 def classify(
@@ -51,16 +56,7 @@ def classify(
 ) -> Iterator[list[Case]]:
     """The cases of ``keys`` in order, a batch at a time. Only a few batches are in memory at once."""
     size, keep_scripts = config.sweep.batch, bool(workers.ladder)
-    under_way: deque[Any] = deque()
-    for start in range(0, len(keys), size * _BATCHES_PER_READ):
-        issues = [(issue, context(issue.key)) for issue in store.issues.get(keys[start:][: size * _BATCHES_PER_READ])]
-        for batch in (issues[first : first + size] for first in range(0, len(issues), size)):
-            if len(keys) <= size * _WORTH_RAY:
-                yield _classify(batch, config, keep_scripts)
-                continue
-            workers.start_ray()
-            under_way.append(_CLASSIFY.remote(batch, config, keep_scripts))
-            if len(under_way) > max(_BATCHES_PER_READ, 2 * workers.cpus):
-                yield ray.get(under_way.popleft())
-    while under_way:
-        yield ray.get(under_way.popleft())
+    batches = _batches(store, keys, context, size)
+    if len(keys) <= size * _WORTH_RAY:
+        return (_classify(batch, config, keep_scripts) for batch in batches)
+    return workers.map(partial(_classify_in_worker, config=config, keep_scripts=keep_scripts), batches)

@@ -1,11 +1,11 @@
 """The fork server. It reads no request itself, so its memory holds nothing of any run.
 
-For each connection it forks a keeper, which forks process 1 of a new cell, which forks the script::
+For each connection it forks a supervisor, which forks process 1 of a new cell, which forks the script::
 
-    client <- socket -> keeper -> init -> script -> pipes -> client
+    client <- socket -> supervisor -> init -> script -> pipes -> client
 
-The keeper says "ready", and the client learns its process id from that. The client sends the request,
-with the pipes. The keeper answers with one line of JSON once no process of the run is left.
+The supervisor says "ready", and the client learns its process id from that. The client sends the request,
+with the pipes. The supervisor answers with one line of JSON once no process of the run is left.
 Anything more from the client, its death included, ends the run.
 """
 
@@ -104,7 +104,7 @@ def _init(request: dict[str, Any], pipes: list[int], status: int) -> None:
     _say(status, code=code, disk_full=request["isolated"] and cell.disk_is_full())
 
 
-def _keeper(connection: socket.socket, listener: socket.socket) -> None:
+def _supervise(connection: socket.socket, listener: socket.socket) -> None:
     listener.close()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     connection.sendall(b"R")
@@ -152,7 +152,7 @@ def main() -> None:
     while True:
         connection, _ = listener.accept()
         with connection:
-            _fork(lambda: _keeper(connection, listener), connection.fileno())  # noqa: B023 (called at once)
+            _fork(lambda: _supervise(connection, listener), connection.fileno())  # noqa: B023 (called at once)
 
 
 if __name__ == "__main__":

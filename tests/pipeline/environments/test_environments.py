@@ -14,11 +14,12 @@ from pipeline.config import load_config
 from pipeline.doctor import State, examine
 from pipeline.environments import history, recipes
 from pipeline.environments.discover import discover
+from pipeline.environments.interpreters import Interpreter
 from pipeline.environments.requests import Request
 from pipeline.environments.versions import plain
 from pipeline.errors import UserError
 from pipeline.execution.environments import Environments
-from pipeline.execution.probe import Interpreter, probe_folder, remembered
+from pipeline.execution.probe import probe_folder, remembered
 from pipeline.sandbox.jobs import Job
 from store.runs import Capability, Mode
 from tests.pipeline.sweep.sweeper import wait_for

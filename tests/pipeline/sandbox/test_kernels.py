@@ -31,9 +31,9 @@ def job_of(script, environment):
     return Job(f"{script}\n# {uuid.uuid4()}", environment, reuses_kernels=True)
 
 
-@pytest.mark.parametrize("place", [0, -1])
-def test_a_warm_repeat_does_not_call_the_compiler_again(sandbox, ladder, place):
-    job = job_of(COMPILING, ladder[place])
+@pytest.mark.parametrize("index", [0, -1])
+def test_a_warm_repeat_does_not_call_the_compiler_again(sandbox, ladder, index):
+    job = job_of(COMPILING, ladder[index])
     assert [sandbox.run(replace(job, seed=seed)).stdout for seed in (0, 1, 2)] == ["1\n", "0\n", "0\n"]
 
 

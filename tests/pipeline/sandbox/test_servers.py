@@ -33,7 +33,7 @@ def sleeper(marker, seconds=600):
 
 
 def wardens(sandbox):
-    return {psutil.Process(int(each.read_text())) for each in sandbox.servers.yard.glob("servers/*.alive")}
+    return {psutil.Process(int(each.read_text())) for each in sandbox.servers.folder.glob("servers/*.alive")}
 
 
 def fork_server(sandbox):
@@ -120,11 +120,11 @@ def test_a_killed_owner_leaves_no_process_or_folder(temporary, processes_with, e
 
 
 def test_the_folder_of_an_owner_that_died_with_no_server_goes_at_the_next_start(config, temporary):
-    die = "import os; from pipeline.sandbox.servers import open_yard\nwith open_yard(): os._exit(0)"
+    die = "import os; from pipeline.sandbox.servers import open_folder\nwith open_folder(): os._exit(0)"
     subprocess.run([sys.executable, "-c", die], check=True)
     assert len(list(temporary.iterdir())) == 1
     with open_sandbox(config) as first, open_sandbox(config) as second:
-        assert set(temporary.iterdir()) == {first.servers.yard, second.servers.yard}
+        assert set(temporary.iterdir()) == {first.servers.folder, second.servers.folder}
 
 
 def test_a_killed_worker_ends_its_run_and_not_the_server_that_it_started(own, plain, processes_with, eventually):
