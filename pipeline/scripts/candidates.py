@@ -1,30 +1,23 @@
 """Finds the scripts in a thread, and orders them by which is most likely the repro."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from pipeline.scripts import entry, imports, joining, source
+from pipeline.scripts import entry, imports, joining, leads, source
 from pipeline.scripts.snippets import Snippet, read_block
+from pipeline.text.cues import Cue
 from pipeline.text.markdown import Block, Post
 from store.findings import Repro
 from store.issues import Author
 
-_WORKS = re.compile(
-    r"\b(works?( fine| well| as expected| correctly)?|working|workarounds?|work around|is (fine|ok|scriptable|correct)"
-    r"|(does ?n[o']t|do not|won't) (fail|crash|error|break|happen|occur)|no (problems?|issues?)|succeeds|passes"
-    r"|runs (fine|ok)"
-    r"|solution|fix(ed|es)? (is|it|this|by)|(can|could) (use|try|do)|instead|control)\b"
+_GENERATED = Cue(
+    "a graph that torch.fx printed",
+    r"^class (GraphModule|<lambda>)\(|^def forward\(self.*\n.*; +\w+ = None",
+    matches=("class GraphModule(torch.nn.Module):", "def forward(self, x):\n    neg = -x;  x = None"),
+    misses=("def forward(self, x):\n    return -x",),
+    verbatim=True,
 )
-_FAILS = re.compile(
-    r"\b(fail\w*|crash\w*|errors?|breaks?|broken|bug|repro\w*|raises?|throws?|wrong|incorrect|mre|not|\w+n't|cannot"
-    r"|segfaults?)\b"
-)
-_MINIMAL = re.compile(
-    r"\b(mini(mal|fied|mi[sz]ed)|smaller|simpler|simplified|shorter|reduced|mre|mwe)\b", re.IGNORECASE
-)
-_GENERATED = re.compile(r"^class (GraphModule|<lambda>)\(|^def forward\(self.*\n.*; +\w+ = None", re.MULTILINE)
 # A thread's work is bounded by these, whatever it holds.
 _MOST_BLOCKS, _MOST_NEIGHBOURS, _MOST_COMPARED_LINES = 24, 6, 200
 _SHARED_LINES = 0.7  # from this share on, two scripts are variants of one
@@ -59,29 +52,17 @@ class _Found:
     outputs: list[Block]
 
 
-def _last_clause(lead: str) -> str:
-    last = re.split(r"[.!?]\s|\n", lead.strip().rstrip(".:"))[-1].lower()
-    return re.split(r"\b(?:but|however|while|whereas)\b", last)[-1]
-
-
-def _is_control(lead: str) -> bool:
-    """Whether the sentence before a block presents it as code that works."""
-    clause = _last_clause(lead)
-    works = _WORKS.search(clause)
-    return bool(works) and not _FAILS.search(_WORKS.sub("", clause))
-
-
 def _is_contrasted(this: _Found, neighbours: Sequence[_Found]) -> bool:
     def lines(found: _Found) -> list[str]:
         return list(filter(None, map(str.strip, found.snippet.repro.script.split("\n"))))[:_MOST_COMPARED_LINES]
 
-    if not this.outputs or _FAILS.search(_last_clause(this.block.lead)):
+    if not this.outputs or leads.names_failure(this.block.lead):
         return False
     return any(
         other.outputs[0].text != this.outputs[0].text
         and SequenceMatcher(None, lines(this), lines(other)).quick_ratio() >= _SHARED_LINES
         for other in neighbours
-        if other.position == this.position and other.outputs and not _is_control(other.block.lead)
+        if other.position == this.position and other.outputs and not leads.is_control(other.block.lead)
     )
 
 
@@ -134,13 +115,13 @@ def find_candidates(messages: Sequence[Message], most: int) -> list[Candidate]:
         for candidate in _assemble(index, found):
             script = candidate.repro.script
             rank = (
-                _is_control(each.block.lead),
+                leads.is_control(each.block.lead),
                 bool(candidate.undefined),
                 not entry.does_something(script),
                 bool(imports.third_party(script)),
                 not candidate.by_reporter,
                 -each.position,
-                not _MINIMAL.search(each.block.lead[-100:]),
+                not leads.is_minimal(each.block.lead),
                 index,
             )
             ranked.append((rank, candidate))

@@ -82,13 +82,23 @@ def package_of(module: str) -> str:
     return _PACKAGE_NAMES.get(module, module)
 
 
+def add_to_opening(script: str, code: str) -> str:
+    """For code that needs none of the script's imports. It spares reading the cost of splitting ``import a; b``."""
+    last = source.last_opening_import(script)
+    return (
+        source.prepend(script, code)
+        if last and source.shares_line(script, last)
+        else source.after_imports(script, code)
+    )
+
+
 def add_missing(repro: Repro) -> Repro:
     names = sorted(source.undefined_names(repro.script) & USUAL_IMPORTS.keys())
     if not names:
         return repro
     lines = sorted({USUAL_IMPORTS[name] for name in names}, key=lambda line: (line.startswith("from"), line))
     opens_with_imports = isinstance(source.tree(repro.script).body[0], source.Import)
-    script = source.after_imports(repro.script, "\n".join(lines) + ("" if opens_with_imports else "\n"))
+    script = add_to_opening(repro.script, "\n".join(lines) + ("" if opens_with_imports else "\n"))
     return repro.repaired(script, "add_imports", f"Imported {', '.join(names)}.")
 
 
@@ -104,13 +114,15 @@ def without_package(repro: Repro, module: str) -> tuple[Repro, bool] | None:
             lost |= {alias.asname or alias.name.split(".")[0] for alias in gone}
             others = [alias for alias in statement.names if alias not in gone]
             indent = source.indent_of(script, statement)
-            edits.append(
-                (statement, indent + ast.unparse(ast.Import(others)) if others else indent and f"{indent}pass")
-            )
+            if others:
+                edits.append((statement, indent + ast.unparse(ast.Import(others))))
+            else:
+                edits.append((statement, f"{indent}pass" if indent else ""))
     if not edits:
         return None
-    rest = _without_users(source.replace_statements(script, edits), lost)
-    if source.size(rest) == source.size(source.replace_statements(script, edits)):
+    unimported = source.replace_statements(script, edits)
+    rest = _without_users(unimported, lost)
+    if source.size(rest) == source.size(unimported):
         return repro.repaired(rest, "drop_package", f"Removed {module}, which is not installed and not used."), False
     return repro.repaired(rest, "cut_package", f"Removed {module}, which is not installed, and what uses it."), True
 

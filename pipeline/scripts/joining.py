@@ -32,9 +32,16 @@ def _definitions(script: str, wanted: set[str]) -> list[str]:
             if index not in kept and (bound[index] & wanted or _prepares(body[index], wanted)):
                 kept.add(index)
                 wanted = wanted | source.names_read(body[index])
-    lines = script.split("\n")
-    spans = sorted({(source.first_line(body[index]), body[index].end_lineno) for index in kept})
-    return ["\n".join(lines[start - 1 : end]) for start, end in spans]
+    return [_alone(script, body[index]) for index in sorted(kept)]
+
+
+def _alone(script: str, statement: ast.stmt) -> str:
+    """Its neighbour on the line may be the very call that fails."""
+    return (
+        source.code_of(script, statement)
+        if source.shares_line(script, statement)
+        else source.text_of(script, statement)
+    )
 
 
 def join(repro: Repro, others: Sequence[str]) -> tuple[Repro, list[int]]:

@@ -40,9 +40,9 @@ def surface_errors(repro: Repro) -> Iterator[Repro]:
     """One script for each place that swallows errors, the last first: the others may be meant to."""
     script = repro.script
     handlers = [node for node in source.nodes(script) if isinstance(node, ast.ExceptHandler)]
-    for handler in sorted(handlers, key=lambda each: -each.lineno)[:_MOST_HANDLERS]:
+    for handler in sorted(handlers, key=lambda handler: -handler.lineno)[:_MOST_HANDLERS]:
         last = handler.body[-1]
-        if last.lineno > handler.lineno and not any(isinstance(node, ast.Raise) for node in ast.walk(handler)):
+        if not any(isinstance(node, ast.Raise) for node in ast.walk(handler)):
             changed = source.replace_statements(script, [source.after(script, last, "raise")])
             yield repro.repaired(changed, "surface_error", f"Let out the error that line {handler.lineno} swallows.")
     if (changed := re.sub(r"(suppress_errors *= *)True", r"\1False", script)) != script:
@@ -52,7 +52,7 @@ def surface_errors(repro: Repro) -> Iterator[Repro]:
 def reset_dynamo(repro: Repro) -> Repro:
     """Keeps a compilation from being served by the cache of an earlier one of the same function."""
     script, seen, edits = repro.script, set(), []
-    for statement in sorted(source.simple_statements(script), key=lambda each: each.lineno):
+    for statement in sorted(source.simple_statements(script), key=lambda statement: statement.lineno):
         for node in ast.walk(statement):
             if isinstance(node, ast.Call) and source.qualified(script, node.func) == "torch.compile" and node.args:
                 if (target := ast.dump(node.args[0])) in seen:

@@ -158,9 +158,9 @@ def _strip_output(snippet: Snippet) -> Snippet:
             while index < len(lines) and lines[index].startswith((" ", "\t")):
                 output.append(lines.pop(index))
     text = "\n".join(lines)
-    values = [each for each in source.tree(text).body if _is_printed_value(text, each)]
-    output = [source.text_of(text, each) for each in values[:200]] + output
-    lines = source.replace_statements(text, [(each, "") for each in values]).split("\n")
+    values = [statement for statement in source.tree(text).body if _is_printed_value(text, statement)]
+    output = [source.text_of(text, value) for value in values[:200]] + output
+    lines = source.replace_statements(text, [(value, "") for value in values]).split("\n")
     return _changed(snippet, lines, "strip_output", "Removed pasted output and remarks.", output)
 
 
@@ -170,6 +170,8 @@ def _is_code(text: str) -> bool:
 
 def _is_printed_value(text: str, statement: ast.stmt) -> bool:
     """Output that happens to be valid Python, such as ``tensor([1.])`` or ``loss: 0.5``."""
+    if source.shares_line(text, statement):
+        return False
     if isinstance(statement, ast.AnnAssign):
         return statement.value is None
     if not isinstance(statement, ast.Expr):

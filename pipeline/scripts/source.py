@@ -2,17 +2,30 @@
 
 import ast
 import builtins
-import symtable
 import textwrap
 import typing
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+
+from pyflakes import checker, messages
 
 from minimize import parsing
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 Import = ast.Import | ast.ImportFrom
 
+_COMPOUND = (
+    Definition
+    | ast.If
+    | ast.For
+    | ast.AsyncFor
+    | ast.While
+    | ast.With
+    | ast.AsyncWith
+    | ast.Try
+    | ast.TryStar
+    | ast.Match
+)
 _ALWAYS_DEFINED = frozenset(dir(builtins)) | {"__file__", "__builtins__", "__annotations__", "__class__"}
 
 
@@ -48,7 +61,7 @@ def nodes(script: str) -> tuple[ast.AST, ...]:
         for name in node._fields:
             value = getattr(node, name, None)
             if type(value) is list:
-                found += [each for each in value if isinstance(each, ast.AST)]
+                found += [child for child in value if isinstance(child, ast.AST)]
             elif name != "ctx" and isinstance(value, ast.AST):
                 found.append(value)
     return tuple(found)
@@ -98,31 +111,24 @@ def imported_modules(script: str) -> set[str]:
 
 @lru_cache(maxsize=128)
 def undefined_names(script: str) -> frozenset[str]:
+    """The names that are read where nothing has bound them yet, as ``model`` is in ``model = wrap(model)``."""
     try:
         with parsing.quietly():
-            scopes = [top := symtable.symtable(script, "repro.py", "exec")]
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+            complaints = checker.Checker(tree(script), builtins=_ALWAYS_DEFINED, withDoctest=False).messages
+    except RecursionError:
         return frozenset()
-    used, defined = set(), set(_ALWAYS_DEFINED)
-    while scopes:
-        scope = scopes.pop()
-        scopes += scope.get_children()
-        for symbol in scope.get_symbols():
-            if scope is top or symbol.is_global():
-                if symbol.is_assigned() or symbol.is_imported():
-                    defined.add(symbol.get_name())
-                elif symbol.is_referenced():
-                    used.add(symbol.get_name())
+    kinds = (messages.UndefinedName, messages.ImportStarUsage)
+    names = frozenset(str(complaint.message_args[0]) for complaint in complaints if isinstance(complaint, kinds))
     starred = {
-        each.module for each in tree(script).body if isinstance(each, ast.ImportFrom) and each.names[0].name == "*"
+        node.module for node in _imports(script) if isinstance(node, ast.ImportFrom) and node.names[0].name == "*"
     }
     if starred - {"typing"}:
-        return frozenset((used - defined) & {"torch"})
-    return frozenset(used - defined - set(typing.__all__ if starred else ()))
+        return names & {"torch"}  # any other may come from the star
+    return names - set(typing.__all__) if starred else names
 
 
 def names_read(node: ast.AST) -> set[str]:
-    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Load)}
+    return {name.id for name in ast.walk(node) if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Load)}
 
 
 def names_bound(statement: ast.stmt) -> set[str]:
@@ -138,34 +144,102 @@ def names_bound(statement: ast.stmt) -> set[str]:
 
 
 def first_line(statement: ast.stmt) -> int:
-    return min([statement.lineno, *(each.lineno for each in getattr(statement, "decorator_list", []))])
+    decorators = getattr(statement, "decorator_list", [])
+    return min([statement.lineno, *(decorator.lineno for decorator in decorators)])
+
+
+@lru_cache(maxsize=128)
+def _lines(script: str) -> tuple[str, ...]:
+    return tuple(script.split("\n"))
+
+
+def shares_line(script: str, statement: ast.stmt) -> bool:
+    """Whether other code stands on its first or last line, as in ``a; b`` and ``if x: y``."""
+    if isinstance(statement, _COMPOUND):
+        return False
+    lines = _lines(script)
+    # The tree counts columns in bytes.
+    before = lines[statement.lineno - 1].encode()[: statement.col_offset]
+    behind = lines[(statement.end_lineno or statement.lineno) - 1].encode()[statement.end_col_offset :]
+    continues = statement.lineno > 1 and lines[statement.lineno - 2].endswith("\\")
+    return continues or bool(before.strip() or behind.partition(b"#")[0].strip(b"; \t\r"))
+
+
+def _statements(script: str) -> list[ast.stmt]:
+    """At any depth, in the order of the text."""
+    found = [node for node in nodes(script) if isinstance(node, ast.stmt)]
+    return sorted(found, key=_position)
+
+
+def _position(node: ast.stmt | ast.expr) -> tuple[int, int]:
+    return node.lineno, node.col_offset
+
+
+@lru_cache(maxsize=16)
+def _unfolded(script: str, only: frozenset[tuple[int, int]] | None) -> tuple[str, dict[tuple[int, int], ast.stmt]]:
+    """The script with the statements at these positions, or all, on lines of their own, and what each one became."""
+    from pipeline.scripts.unfolding import unfold
+
+    statements = _statements(script)
+    small = [statement for statement in statements if not isinstance(statement, _COMPOUND)]
+    wanted = {index for index, statement in enumerate(small) if only is None or _position(statement) in only}
+    text = unfold(script, wanted) or script
+    return text, dict(zip(map(_position, statements), _statements(text), strict=True))
+
+
+def _on_own_line(script: str, statement: ast.stmt) -> tuple[str, ast.stmt]:
+    if not shares_line(script, statement):
+        return script, statement
+    text, moved = _unfolded(script, None)
+    return text, moved[_position(statement)]
 
 
 def text_of(script: str, statement: ast.stmt) -> str:
-    """The statement's whole lines, with their indentation."""
-    return "\n".join(script.split("\n")[first_line(statement) - 1 : statement.end_lineno])
+    """The statement's whole lines with their indentation. If it shares a line, those that an edit will give it."""
+    script, statement = _on_own_line(script, statement)
+    return "\n".join(_lines(script)[first_line(statement) - 1 : statement.end_lineno])
 
 
 def indent_of(script: str, statement: ast.stmt) -> str:
-    line = script.split("\n")[statement.lineno - 1]
+    script, statement = _on_own_line(script, statement)
+    line = _lines(script)[statement.lineno - 1]
     return line[: len(line) - len(line.lstrip())]
 
 
-def code_of(script: str, node: ast.expr) -> str:
-    return ast.get_source_segment(script, node) or ast.unparse(node)
+def code_of(script: str, node: ast.expr | ast.stmt) -> str:
+    """Its exact text. `ast.get_source_segment` splits the whole script on each call."""
+    lines = [line.encode() for line in _lines(script)[node.lineno - 1 : node.end_lineno]]
+    lines[-1] = lines[-1][: node.end_col_offset]
+    return b"\n".join(lines)[node.col_offset :].decode()
 
 
 def replace_statements(script: str, edits: Iterable[tuple[ast.stmt, str]]) -> str:
-    """Puts new lines, already indented, in place of statements that do not overlap."""
-    lines = script.split("\n")
-    for start, end, text in sorted({(first_line(each), each.end_lineno, text) for each, text in edits}, reverse=True):
+    """Puts new lines, already indented, in place of statements that do not overlap. An empty text removes one."""
+    texts = dict(edits)
+    if shared := frozenset(_position(statement) for statement in texts if shares_line(script, statement)):
+        script, moved = _unfolded(script, shared)
+        texts = {moved[_position(statement)]: text for statement, text in texts.items()}
+        texts = {statement: text for statement, text in texts.items() if not shares_line(script, statement)}
+    for block in _emptied_blocks(script, {_position(statement) for statement, text in texts.items() if not text}):
+        texts[block[0]] = f"{indent_of(script, block[0])}pass"
+    lines = list(_lines(script))
+    spans = {(first_line(statement), statement.end_lineno): text for statement, text in texts.items()}
+    for (start, end), text in sorted(spans.items(), reverse=True):
         lines[start - 1 : end] = text.split("\n") if text else []
     return "\n".join(lines)
 
 
+def _emptied_blocks(script: str, removed: set[tuple[int, int]]) -> Iterator[list[ast.stmt]]:
+    for node in nodes(script)[1:] if removed else ():
+        for field in ("body", "orelse", "finalbody"):
+            block = getattr(node, field, None)
+            if isinstance(block, list) and block and removed.issuperset(map(_position, block)):
+                yield block
+
+
 def replace_expressions(script: str, edits: Iterable[tuple[ast.expr, str]]) -> str:
     lines = [line.encode() for line in script.split("\n")]  # the tree counts columns in bytes
-    for node, text in sorted(edits, key=lambda edit: (edit[0].lineno, edit[0].col_offset), reverse=True):
+    for node, text in sorted(edits, key=lambda edit: _position(edit[0]), reverse=True):
         last = node.end_lineno or node.lineno
         joined = lines[node.lineno - 1][: node.col_offset] + text.encode() + lines[last - 1][node.end_col_offset :]
         lines[node.lineno - 1 : last] = [joined]
@@ -179,18 +253,25 @@ def after(script: str, statement: ast.stmt, code: str) -> tuple[ast.stmt, str]:
 
 def prepend(script: str, code: str) -> str:
     """Puts ``code`` first, or as near to that as ``from __future__`` allows."""
-    futures = [each for each in tree(script).body if isinstance(each, ast.ImportFrom) and each.module == "__future__"]
+    futures = [node for node in tree(script).body if isinstance(node, ast.ImportFrom) and node.module == "__future__"]
     return replace_statements(script, [after(script, futures[-1], code)]) if futures else f"{code}\n{script}"
+
+
+def last_opening_import(script: str) -> ast.stmt | None:
+    """The last of the imports that the script opens with, after any docstring."""
+    last = None
+    for statement in tree(script).body:
+        is_docstring = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+        if isinstance(statement, Import):
+            last = statement
+        elif last or not is_docstring:
+            break
+    return last
 
 
 def after_imports(script: str, code: str) -> str:
     """Puts ``code`` after the imports that the script opens with."""
-    last = None
-    for statement in tree(script).body:
-        if isinstance(statement, Import):
-            last = statement
-        elif last or not (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)):
-            break
+    last = last_opening_import(script)
     return replace_statements(script, [after(script, last, code)]) if last else prepend(script, code)
 
 
@@ -212,15 +293,10 @@ def size(script: str) -> int:
 
 def shadowed_builtins(script: str) -> set[str]:
     """The built-in names, such as ``eval``, that the script gives to a function of its own."""
-    return {each.name for each in tree(script).body if isinstance(each, Definition)} & _ALWAYS_DEFINED
+    return {node.name for node in tree(script).body if isinstance(node, Definition)} & _ALWAYS_DEFINED
 
 
 def simple_statements(script: str) -> list[ast.stmt]:
-    """The statements that hold no others and start their own line, at any depth."""
-    lines = script.split("\n")
+    """The expressions, assignments, assertions and deletions, at any depth."""
     kinds = (ast.Expr, ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Assert, ast.Delete)
-    return [
-        node
-        for node in nodes(script)
-        if isinstance(node, kinds) and not lines[node.lineno - 1][: node.col_offset].strip()
-    ]
+    return [node for node in nodes(script) if isinstance(node, kinds)]
