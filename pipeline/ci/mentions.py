@@ -8,6 +8,7 @@ from urllib.parse import parse_qs, unquote
 from pipeline.ci import ci_jobs
 from pipeline.ci.names import DEVICES
 from pipeline.ci.parameters import DTYPE
+from pipeline.text.cues import Cue
 from pipeline.textfiles import printable, tidy
 from store.ci import CiJob, CiTest
 
@@ -25,9 +26,28 @@ _COMMAND = re.compile(rf"\b(?:python[\d.]*|pytest)\s(.{{0,100}}?)({_FILE})(\s.*)
 _KEYWORD = re.compile(rf"\s-k[ =]?['\"]?(?:({_CLASS})(?:\.| and ))?({_NAME})")
 _LINK = re.compile(r"https?://(?:hud\.pytorch\.org|(?:www\.)?torch-ci\.com)/(\S{1,1500})")
 _GENERATED = re.compile(rf"(?<![\w./-])test\w{{1,400}}_(?:{'|'.join(DEVICES)})(?:_{DTYPE})*(?![\w/]|\.py)")
-_DID_NOT_FAIL = re.compile(r"\b(PASSED|SKIPPED|XFAIL)\b|\.\.\. (ok|skip|expected failure)")
-_FILE_PATH = re.compile(rf"Test file path: `?({_FILE})")
-_FRAME = re.compile(r'File "([^"]{1,400}\.py)", line \d+, in (test\w+)')
+
+_DID_NOT_FAIL = Cue(
+    "a runner's word for a test that did not fail",
+    r"\b(PASSED|SKIPPED|XFAIL)\b|\.\.\. (ok|skip|expected failure)",
+    matches=("test_fold.py::test_pad PASSED", "test_pad (__main__.TestFold) ... ok"),
+    misses=("test_pad (__main__.TestFold) ... FAIL",),
+    verbatim=True,
+)
+_FILE_PATH = Cue(
+    "the line of a DISABLED issue that gives the test's file",
+    rf"Test file path: `?({_FILE})",
+    matches=("Test file path: `nn/test_fold.py`",),
+    misses=("Test file path: unknown",),
+    verbatim=True,
+)
+_FRAME = Cue(
+    "a frame inside a test",
+    r'File "([^"]{1,400}\.py)", line \d+, in (test\w+)',
+    matches=('File "test/test_fold.py", line 8, in test_pad',),
+    misses=('File "test/test_fold.py", line 8, in setUp',),
+    verbatim=True,
+)
 _LONGEST_LINE = 2000
 _LINES_TO_A_JOB = 3  # Dr. CI prints a job's failure right under it
 
@@ -80,7 +100,7 @@ def _links(line: str) -> Iterator[CiTest]:
         else:
             captured = f"{capture} {fields.get('failureCaptures', '')}"
             job = ci_jobs.job_in(fields.get("name", ""))
-            yield from (replace(each, job=job) for each in (*_pytest_ids(captured), *_unittest_ids(captured)))
+            yield from (replace(test, job=job) for test in (*_pytest_ids(captured), *_unittest_ids(captured)))
 
 
 def _bare(line: str) -> Iterator[CiTest]:
@@ -150,7 +170,7 @@ def _completed(tests: list[CiTest], text: str, jobs: list[CiJob]) -> list[CiTest
     if not tests:
         return []
     listed, stated = ci_jobs.listed_platforms(text), _FILE_PATH.search(text)
-    frames = {function: checkout_path(file) for file, function in _FRAME.findall(text) if "-packages" not in file}
+    frames = {function: checkout_path(file) for file, function in _FRAME.regex.findall(text) if "-packages" not in file}
     complete = []
     for index, test in enumerate(tests):
         job = test.job or (jobs[0] if len(jobs) == 1 else None)
@@ -170,4 +190,4 @@ def named_tests(argument: str) -> list[CiTest]:
     name = argument.strip()
     found = find_tests("", name)
     plain = re.fullmatch(_SPACED_NAME, name) and not name.endswith(".py")
-    return [CiTest(name)] if plain and not any(each.test_class or each.file for each in found) else found
+    return [CiTest(name)] if plain and not any(test.test_class or test.file for test in found) else found

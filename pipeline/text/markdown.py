@@ -7,17 +7,41 @@ and leave them out. One pass over the lines copes with that in linear time.
 import re
 from dataclasses import dataclass
 
+from pipeline.text.cues import Cue
+
 _OPENING = re.compile(r"(`{3,}|~{3,})[ \t]*([\w+#.\[\]-]{0,30})[ \t]*$")
-_UNFENCED_START = re.compile(
-    r"\s*(import \w|from [\w.]+ import |>>> ?\w|In \[\d+\]:|class \w+\(.*:$|def \w+\(.*:$|@torch)"
-)
-_UNFENCED_LINE = re.compile(
-    r"[ \t]|$|#(?!##)|>>>|\.\.\.|In \[|Out\[|@\w+[.(]|[)\]}]|(import|from|def|class|for|with|if|else|elif|try|except"
-    r"|finally|while|assert|del)\b.{0,300}[^.?!]$"
-    r"|[\w.]{1,80}(\[|\(|\s{0,9}[-+*/]?=[^=]|, ?[\w, ]{1,80}=|: [\w.\[\]]{1,80} =)"
-)
-_VERSIONS_HEADING = re.compile(r"#+ *(versions?|environment|system info\w*)\b", re.IGNORECASE)
+_TAG_WITH_ATTRIBUTE = re.compile(r"\w+ +(title|name|file)\w*=")
+_TAG_BEFORE_CODE = re.compile(r"^python3? (?=import |from )")
+_QUOTE_MARK = re.compile(r"^ {0,3}> ?")
 _CODE_LINE = re.compile(r" {0,3}(?:(?:\d{1,2}\.|[-*]) {1,3})?(?:`([^`]+)`|(torch\.[\w.]+\(.*\)))")
+_TORCH_CALL = re.compile(r"\btorch\.[\w.]{1,200}\(")
+_QUOTED_SPAN = re.compile(
+    r"`([^`\n]{1,1000})`|[\"\u201c]([^\"\u201d\n]{1,300})[\"\u201d]|^> ?(.{16,1000})$", re.MULTILINE
+)
+
+_UNFENCED_START = Cue(
+    "the first line of code that has no fence",
+    r"\A\s*(import \w|from [\w.]+ import |>>> ?\w|In \[\d+\]:|class \w+\(.*:$|def \w+\(.*:$|@torch)",
+    matches=("import torch", ">>> x = 1", "def step(x):", "In [3]: x"),
+    misses=("from what I can tell", "The import fails", "class weights (all of them) are ignored"),
+    verbatim=True,
+)
+_UNFENCED_LINE = Cue(
+    "a line that goes on with code that has no fence",
+    r"\A(?:[ \t]|$|#(?!##)|>>>|\.\.\.|In \[|Out\[|@\w+[.(]|[)\]}]"
+    r"|(import|from|def|class|for|with|if|else|elif|try|except|finally|while|assert|del)\b.{0,300}[^.?!]$"
+    r"|[\w.]{1,80}(\[|\(|\s{0,9}[-+*/]?=[^=]|, ?[\w, ]{1,80}=|: [\w.\[\]]{1,80} =))",
+    matches=("    return x", "", "a, b = pair", "model.eval()", "for row in rows:"),
+    misses=("This prints 3", "### Versions", "if I remove that, it passes."),
+    verbatim=True,
+)
+_VERSIONS_HEADING = Cue(
+    "the heading of the section on versions",
+    r"(?i)\A#+ *(versions?|environment|system info\w*)\b",
+    matches=("### Versions", "## System Information"),
+    misses=("## Shorter version", "Versions differ"),
+    verbatim=True,
+)
 _LEAD, _LONGEST_CODE_LINE = 300, 300
 
 
@@ -56,16 +80,16 @@ def _fence(line: str) -> tuple[str, str, str, str] | None:
         return line[:start], mark, opening[2].lower(), ""
     if mark[0] == "~" or "```" in rest:
         return None  # an underline in an error message, or inline code
-    if re.match(r"\w+ +(title|name|file)\w*=", rest):
+    if _TAG_WITH_ATTRIBUTE.match(rest):
         return line[:start], mark, rest.split()[0].lower(), ""
-    return line[:start], mark, "", re.sub(r"^python3? (?=import |from )", "", rest)
+    return line[:start], mark, "", _TAG_BEFORE_CODE.sub("", rest)
 
 
 def _fenced(lines: list[str], index: int, mark: str, quoted: bool) -> tuple[list[str], int, str]:
     """The lines of a block, the index after it, and any prose that follows its closing fence."""
     body: list[str] = []
     for position in range(index, len(lines)):
-        line = re.sub(r"^ {0,3}> ?", "", lines[position]) if quoted else lines[position]
+        line = _QUOTE_MARK.sub("", lines[position]) if quoted else lines[position]
         stripped = line.strip()
         if mark[0] == "~":
             if stripped == mark:
@@ -73,7 +97,7 @@ def _fenced(lines: list[str], index: int, mark: str, quoted: bool) -> tuple[list
         elif stripped.startswith(mark):
             after = stripped.lstrip("`")
             reopens = after.lower() in ("python", "py")  # the author never closed the block before this one
-            return body, position + (not reopens), "" if reopens else after
+            return (body, position, "") if reopens else (body, position + 1, after)
         elif stripped.endswith(mark) and stripped.count("```") == 1:
             return [*body, line.rstrip().rstrip("`")], position + 1, ""
         body.append(line)
@@ -82,10 +106,11 @@ def _fenced(lines: list[str], index: int, mark: str, quoted: bool) -> tuple[list
 
 def _unfenced(lines: list[str], index: int) -> int:
     """Where code that starts at ``index`` without a fence ends."""
-    session = lines[index].lstrip().startswith((">>>", "In ["))
+    is_transcript = lines[index].lstrip().startswith((">>>", "In ["))
     end = index + 1
     while end < len(lines) and "```" not in lines[end] and not lines[end].startswith(("## ", "Traceback")):
-        if not (_UNFENCED_LINE.match(lines[end]) or (session and lines[end - 1].strip())):
+        is_output = is_transcript and lines[end - 1].strip()
+        if not (_UNFENCED_LINE.search(lines[end]) or is_output):
             break
         end += 1
     return end
@@ -104,18 +129,21 @@ def split(text: str) -> Post:
             line, mark, tag, first = fence
             body, index, after = _fenced(lines, index, mark, line.lstrip().startswith(">"))
             body = [first, *body] if first else body
-        elif _UNFENCED_START.match(line.lstrip("`")[:300]) and not _inside_traceback(prose):
+        elif _UNFENCED_START.search(line.lstrip("`")[:_LONGEST_CODE_LINE]) and not _inside_traceback(prose):
             start, index = index - 1, _unfenced(lines, index - 1)
             if index - start > 1:
-                body = [each.strip("`") if each.count("`") == 1 else each for each in lines[start:index]]
+                body = [code.strip("`") if code.count("`") == 1 else code for code in lines[start:index]]
                 line = ""
         if line.startswith("#"):
-            in_versions = bool(_VERSIONS_HEADING.match(line))
-        (versions if in_versions else prose).append(line)
+            in_versions = bool(_VERSIONS_HEADING.search(line))
+        section = versions if in_versions else prose
+        section.append(line)
         lead = f"{lead}\n{line}"[-_LEAD:] if line.strip() else lead
         if body is not None:
             blocks.append(Block("\n".join(body).strip("\n"), tag, lead.strip()))
-            (versions if in_versions else prose).extend([*(body if in_versions else []), after])
+            if in_versions:
+                section.extend(body)
+            section.append(after)
             lead = after[-_LEAD:]
     blocks += _code_among(prose)
     return Post("\n".join(prose), tuple(block for block in blocks if block.text.strip()), "\n".join(versions))
@@ -123,9 +151,9 @@ def split(text: str) -> Post:
 
 def _code_among(prose: list[str]) -> list[Block]:
     """Code that was written a line at a time, each in backticks or as a step of a list."""
-    found = (_CODE_LINE.fullmatch(line.rstrip()) for line in prose if len(line) < _LONGEST_CODE_LINE)
-    text = "\n".join(each[1] or each[2] for each in found if each)
-    return [Block(text)] if re.search(r"\btorch\.[\w.]+\(", text) else []
+    matches = (_CODE_LINE.fullmatch(line.rstrip()) for line in prose if len(line) < _LONGEST_CODE_LINE)
+    text = "\n".join(code[1] or code[2] for code in matches if code)
+    return [Block(text)] if _TORCH_CALL.search(text) else []
 
 
 def _inside_traceback(prose: list[str]) -> bool:
@@ -134,7 +162,4 @@ def _inside_traceback(prose: list[str]) -> bool:
 
 def inline_code(prose: str) -> list[str]:
     """What stands between backticks or double quotes, and in block quotes."""
-    spans = re.findall(
-        r"`([^`\n]{1,1000})`|[\"\u201c]([^\"\u201d\n]{1,300})[\"\u201d]|^> ?(.{16,1000})$", prose, re.MULTILINE
-    )
-    return ["".join(span).strip() for span in spans]
+    return ["".join(span).strip() for span in _QUOTED_SPAN.findall(prose)]

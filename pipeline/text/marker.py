@@ -27,5 +27,5 @@ def name_in(text: str) -> str | None:
 
 def last_verdict(comments: Iterable[Comment]) -> str | None:
     """The verdict in the latest of our comments, whoever posted it and from whichever store."""
-    found = [_UNQUOTED.search(each.body) for each in comments if MARKER in each.body]
-    return next((each[1] for each in reversed(found) if each and each[1]), None)
+    markers = [_UNQUOTED.search(comment.body) for comment in comments if MARKER in comment.body]
+    return next((found[1] for found in reversed(markers) if found and found[1]), None)
