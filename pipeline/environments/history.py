@@ -7,9 +7,12 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
+from packaging.version import Version
+
 from pipeline.bundled import bundled
 from pipeline.environments.versions import newest, series
 
+REPOSITORY = "pytorch/pytorch"  # also taken to be that of an issue from a file that gave no URL
 # A release's branch is cut about this long before it comes out. From then on, main is the next release.
 _BRANCH_CUT = timedelta(days=42)
 
@@ -28,24 +31,47 @@ def _calendar() -> list[_Series]:
 
 
 def released_on(release: str) -> date | None:
-    return next((each.date for each in _calendar() if series(each.name) == series(release)), None)
+    """When the first release of its series came out."""
+    return next((entry.date for entry in _calendar() if series(entry.name) == series(release)), None)
+
+
+def branch_cut_on(release: str) -> date | None:
+    """About when its series left main."""
+    released = released_on(release)
+    return released - _BRANCH_CUT if released else None
+
+
+def superseded_on(release: str) -> date | None:
+    """When the next series came out."""
+    return next((entry.date for entry in _calendar() if series(entry.name) > series(release)), None)
+
+
+def built_on(build: str) -> date | None:
+    """The day in a nightly's version, such as 2.6.0.dev20241101."""
+    try:
+        return date.fromisoformat(str(Version(build).dev))
+    except ValueError:
+        return None
 
 
 def stable_on(day: date) -> str:
     """The newest release on that day."""
-    return next((each for each in reversed(_calendar()) if each.date <= day), _calendar()[0]).name + ".0"
+    released = [entry for entry in _calendar() if entry.date <= day]
+    latest = released[-1] if released else _calendar()[0]
+    return f"{latest.name}.0"
 
 
 def main_on(day: date) -> str:
     """The version of a nightly of that day."""
-    coming = next((each.name for each in _calendar() if each.date - _BRANCH_CUT > day), None)
     major, minor = series(_calendar()[-1].name)
-    return f"{coming or f'{major}.{minor + 1}'}.0.dev{day:%Y%m%d}"
+    beyond_the_calendar = f"{major}.{minor + 1}"
+    coming = next((entry.name for entry in _calendar() if entry.date - _BRANCH_CUT > day), beyond_the_calendar)
+    return f"{coming}.0.dev{day:%Y%m%d}"
 
 
 def filed_on(number: int) -> date | None:
     """About when pytorch/pytorch's issue of this number was filed."""
-    marks = [(each.issue, each.date) for each in _calendar() if each.issue]
+    marks = [(entry.issue, entry.date) for entry in _calendar() if entry.issue]
     for (low, start), (high, end) in pairwise(marks):
         if low <= number < high:
             return start + (end - start) * (number - low) / (high - low)

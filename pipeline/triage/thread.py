@@ -1,39 +1,85 @@
-"""What the comments say about an issue: that it is resolved, a duplicate, or still there."""
+"""What the comments say about an issue: that it is resolved, a duplicate, or still there.
 
-import re
+The two mistakes differ in cost. A confirmation that is missed can close a live bug, so only a word that plainly
+governs one takes it back. A resolution or a duplicate stops the work, so any doubt in its sentence takes it back.
+"""
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from pipeline.environments import history
 from pipeline.environments.versions import series
+from pipeline.text.cues import Cue
 from pipeline.text.markdown import Post
 from pipeline.text.marker import is_ours
-from pipeline.triage.setting import stated_release
+from pipeline.text.sentences import clauses, sentences
+from pipeline.triage.builds import builds_in, newest_build, stated_build
 from store.issues import Comment, Issue
 
-_CONFIRMS = re.compile(
-    r"\bstill (\w+ ){0,2}?(repro\w*|happen\w*|occur\w*|fail\w*|crash\w*|broken|present|exists?|persists?|there|see\w*"
-    r"|get\w*|hit\w*"
-    r"|an? (issue|problem|bug))|\b(can|could|able to) (also |still )?(repro\w*|confirm (this|the) (bug|issue))"
-    r"|\b(reproduced|reproducible|reproduces|repros) (it |this )?(on|with|in)\b"
-    r"|\b(same|this) (issue|error|problem|bug) (here|on|with|in|too|as well|persists)\b"
-    r"|\b(not|n't) (been |yet |really )?(fixed|resolved)"
+_BUG = r"(?:issue|problem|bug|error|crash|failure|behaviou?r)s?"
+_SHOWS = (
+    r"(?:repro|happen|occur|fail|crash|hang|break|broke|rais|throw|segfault|persist|exist|present|affect"
+    r"|see|get|hit|fac|experienc|encounter|observ)\w{0,9}"
 )
-_RESOLVES = re.compile(
-    r"\b(is|was|been|seems|looks|appears to be|got|already|now|it's) (now |already )?(fixed|resolved|solved)\b"
-    r"|^(fixed|resolved|solved) (in|by|on|via|with)\b"
-    r"|\bno longer (repro\w*|happens|occurs|fails|an issue)|\bclosing (this|as|since|it|the issue)\b"
-    r"|\bworks (fine )?now\b|\bcan be closed\b"
-    r"|\b(not|n't) (repro\w*|happen\w*|occur\w*|see \w+)( it| this)? any ?more"
-    r"|\b(that|this) (fixed|solved|resolved) (it|my|the)\b"
+_FIXED = r"(?:fixed|resolved|solved)"
+
+_STILL_THERE = Cue(
+    "the bug is still there",
+    rf"\bstill (?:(?!not )\w+ ){{0,3}}?(?:{_SHOWS}|there|here|wrong|incorrect|relevant|valid|the case|{_BUG})\b"
+    rf"|\bstill (?:\w+ )?not (?:work|match|compile|run|pass)|\b(?:the )?{_BUG} (?:remains|persists|is back)"
+    rf"|\b(?:not|never) (?:(?:think|believe) (?:\w+ ){{1,4}})?(?:(?:been|yet|seem|look|to|be|\w+ly) ){{0,3}}{_FIXED}",
+    matches=("It still fails.", "Still doesn't match.", "The problem remains.", "This isn't fixed.", "Still a bug"),
+    misses=("I still can't reproduce it.", "I am still not convinced.", "It remains to be seen.", "It is fixed."),
 )
-_DOUBT = re.compile(
-    r"\?$|\b(if|whether|once|when|until|unless|will|would|should|might|may|maybe|hope\w*|think|possibl\w+|probabl\w+"
-    r"|please|partial\w*)\b"
+_SEEN_TOO = Cue(
+    "the commenter has the bug too",
+    rf"\bsame (?:here|for me|{_BUG})\b|\bme too\b|^\+1\b(?! (?:to|for|on) [a-z])|^also (?:on|in|with) v?\d"
+    rf"|\bthis {_BUG} (?:here|on|with|in|too|as well)\b|\b(?:also|i|we) (?:am |are |just |also ){{0,2}}"
+    rf"(?:{_SHOWS}|(?:ran|run|running) into) this\b|\balso (?:happens|occurs|fails|crashes|broken)\b"
+    r"|\b(?:can|could|able to) (?:also |still )?(?:repro|confirm(?: this| it)?\W?$|confirm (?:this|the) (?:bug|issue))"
+    r"|\b(?:reproduced|reproducible|reproduces|repros|confirmed) (?:it |this )?(?:on|with|in)\b",
+    matches=("Same here", "+1", "We just ran into this.", "I can reproduce it.", "Reproduced on 2.7"),
+    misses=("+1 to that design", "Use the same seed.", "I can't reproduce it.", "Here is a repro."),
 )
-_DENIAL = re.compile(r"(\bnot|n't|\bcannot|\bunable|\bno longer|\bnever)\b")
-_DUPLICATE = re.compile(r"\b(?:duplicate|dupe?) (?:of|with|to):? (?:issue )?(?:#|https?://\S{1,200}/issues/)(\d{1,12})")
+_TAKEN_BACK = Cue(
+    "the words just before a confirmation deny it, suppose it or ask for it",
+    r"(?:\b(?:not|never|no longer|nobody|no one) (?:(?:see|get|hav|hit|be|able|to|the|seem)\w{0,4} |\w+ly ){0,4}"
+    r"|(?:\b(?:if|whether|unless|in case)|^(?:@\S+ )?(?:is|are|does|do|did|can|could|has|have|was)) "
+    rf"(?:it|this|that|you|there|they|any(?:one|body)(?: else)?|some(?:one|body)|(?:the|this|that) {_BUG}) "
+    r"(?:(?:is|are|was|has|have|can|does|do|get|see|the)(?:s|t?ing)? ){0,3}|\b(?:if|whether|unless) )\Z",
+    matches=("I don't get the ", "Reopen if it ", "Tell us whether you are ", "Is this ", "Does anyone have the "),
+    misses=("If I compile it, it ", "I don't know why it ", "I think it ", "Why does it "),
+)
+_RESOLVED = Cue(
+    "the bug is gone",
+    rf"\b(?:is|was|been|seems|looks|to be|got|already|now) (?:now |already )?{_FIXED}\b|^{_FIXED}(?:\W?$| (?:in|by|on"
+    rf"|via|with)\b)|\b(?:that|this) {_FIXED} (?:it|my|the)\b|\bworks (?:fine )?now\b"
+    rf"|\bno longer (?:{_SHOWS}|an? {_BUG})|\bnot {_SHOWS}(?: \w+){{0,2}} any ?more"
+    r"|\bclosing (?:this|as|since|it|the issue)\b|\bcan be closed\b",
+    matches=("It's fixed.", "Fixed by #7", "It doesn't crash anymore.", "Closing this."),
+    misses=("Use a fixed seed.", "It can be fixed.", "It doesn't work anymore."),
+)
+_DUPLICATE = Cue(
+    "it is a duplicate, and of what",
+    r"\b(?:duplicate|dupe?) (?:of|with|to):? (?:issue )?(?:\[[^\]]{0,100}\]\()?"
+    r"(?:https?://[\w.:-]{1,100}/)?(?P<repo>[\w.-]{1,100}/[\w.-]{1,100})?(?:#|/issues/)(?P<number>\d{1,12})",
+    matches=("Duplicate of #4", "Dup of owner/name#4", "A duplicate of https://host.example/owner/name/issues/4"),
+    misses=("A duplicate of the key", "See #4"),
+)
+_DOUBT = Cue(
+    "a question, a condition or a guess",
+    r"\?$|\b(?:if|whether|once|when|until|unless|will|would|should|might|may|maybe|hope\w*|think|possibl\w+|probabl\w+"
+    r"|partial\w*|partly|please (?:check|confirm|verify|make sure))\b",
+    matches=("Is it fixed?", "It should be fixed.", "Possibly a duplicate", "Please check that it is fixed."),
+    misses=("It is fixed, please close.",),
+)
+_DENIAL = Cue(
+    "a denial",
+    r"\b(?:not|unable|no longer|never|nothing)\b",
+    matches=("It isn't", "Nothing was"),
+    misses=("Note that it is",),
+)
 _LONGEST = 3000  # people say these things first
 
 
@@ -53,7 +99,7 @@ class Confirmation:
 @dataclass(frozen=True)
 class Thread:
     resolved: bool = False  # and not disputed since
-    duplicate_of: int | None = None
+    duplicate_of: int | None = None  # in the issue's own repository
     confirmations: tuple[Confirmation, ...] = ()
 
 
@@ -61,31 +107,59 @@ def is_human(comment: Comment) -> bool:
     return not comment.author.is_bot and not is_ours(comment)
 
 
-def _sentences(prose: str) -> list[str]:
-    own = "\n".join(line for line in prose[:_LONGEST].lower().split("\n") if not line.lstrip().startswith(">"))
-    return [each.strip() for each in re.split(r"(?<=[.!?])\s+|\n|,? but\b", own.replace("\u2019", "'")) if each.strip()]
+def _confirms(sentence: str) -> bool:
+    for clause in clauses(sentence):
+        for claim in (*_STILL_THERE.regex.finditer(clause), *_SEEN_TOO.regex.finditer(clause)):
+            is_bare_question = clause == f"{claim[0]}?"  # "Still an issue?"
+            if not is_bare_question and not _TAKEN_BACK.search(clause[: claim.start()]):
+                return True
+    return False
+
+
+def _resolves(sentence: str) -> bool:
+    claim = _RESOLVED.search(sentence)
+    return bool(claim and not _DOUBT.search(sentence) and not _DENIAL.search(sentence[: claim.start()]))
+
+
+def _duplicate_after(sentence: str, issue: Issue, known: int | None) -> int | None:
+    """The issue that this one repeats, once the sentence is taken into account."""
+    if "not a dup" in sentence:
+        return None
+    claim = _DUPLICATE.search(sentence)
+    if not claim or _DOUBT.search(sentence):
+        return known
+    own_repo = (issue.repo or history.REPOSITORY).lower()
+    number = int(claim["number"])
+    if claim["repo"] not in (None, own_repo) or number == issue.number:
+        return known
+    return None if _DENIAL.search(sentence[: claim.start()]) else number
+
+
+def _confirmation(comment: Comment, post: Post) -> Confirmation:
+    """On the newest build that the comment names and does not say works."""
+    day = comment.created_at.date() if comment.created_at else None
+    builds = [build for build in builds_in(post.prose[:_LONGEST], day) if build.fails is not False]
+    pasted = "\n".join([post.versions, *(block.text for block in post.blocks)])
+    if stated := stated_build(pasted):
+        builds.append(stated)
+    newest = newest_build(builds, day)
+    release = newest.release_on(day) if newest and not newest.and_later else None
+    return Confirmation(comment.created_at, release)
 
 
 def read_thread(issue: Issue, comments: Sequence[tuple[Comment, Post]]) -> Thread:
-    resolved, duplicate_of, confirmations = False, None, []
+    resolved = False
+    duplicate_of: int | None = None
+    confirmations: list[Confirmation] = []
     for comment, post in comments:
-        confirms = resolves = False
-        for sentence in _sentences(post.prose):
-            if _DOUBT.search(sentence):
-                continue
-            if found := _CONFIRMS.search(sentence):
-                confirms = confirms or not _DENIAL.search(sentence[: found.start()] + found[0] * ("still" in found[0]))
-            elif found := _RESOLVES.search(sentence):
-                resolves = resolves or not _DENIAL.search(sentence[: found.start()])
-            if (found := _DUPLICATE.search(sentence)) and int(found[1]) != issue.number:
-                duplicate_of = None if _DENIAL.search(sentence[: found.start()]) else int(found[1])
-            elif "not a dup" in sentence:
-                duplicate_of = None
-        if confirms:
-            version = re.search(r"\b(?:on|in|with|of) v?([12]\.\d{1,2}(?:\.\d{1,2})?)\b", post.prose[:_LONGEST])
-            release = stated_release(post.prose[:_LONGEST]) or (version[1] if version else None)
-            confirmations.append(Confirmation(comment.created_at, release))
-        resolved = not confirms and (resolves or resolved)
+        said = sentences(post.prose[:_LONGEST])
+        for sentence in said:
+            duplicate_of = _duplicate_after(sentence, issue, duplicate_of)
+        if any(map(_confirms, said)):
+            confirmations.append(_confirmation(comment, post))
+            resolved = False
+        elif any(map(_resolves, said)):
+            resolved = True
     return Thread(resolved, duplicate_of, tuple(confirmations))
 
 
