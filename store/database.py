@@ -6,8 +6,13 @@ under one exclusive file lock, which is never held across a run, a network call 
 
 import fcntl
 import os
+import re
+import shlex
+import shutil
+import tempfile
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -30,6 +35,11 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
 _ROWS_PER_GROUP = 8192
 # A full disk or a damaged file, as opposed to a mistake in a query.
 _FAULTS = (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException, duckdb.SerializationException)
+# DuckDB has no exception for damage alone: a full disk and a file cut short are both an IOException.
+_DAMAGE = re.compile(
+    "not a valid DuckDB database|corrupt database|could not read (enough|all) bytes|serialization error|replaying WAL",
+    re.IGNORECASE,
+)
 
 
 class StoreError(Exception):
@@ -43,8 +53,16 @@ def _literal(path: Path) -> str:
 @contextmanager
 def _open(file: Path) -> Iterator[Connection]:
     with duckdb.connect(config=_SETTINGS | {"temp_directory": f"{file}.tmp"}) as connection:
-        connection.execute(f"ATTACH {_literal(file)} AS torchscrub (ROW_GROUP_SIZE {_ROWS_PER_GROUP}); USE torchscrub")
+        options = f"TYPE duckdb, ROW_GROUP_SIZE {_ROWS_PER_GROUP}"
+        connection.execute(f"ATTACH {_literal(file)} AS torchscrub ({options}); USE torchscrub")
         yield connection
+
+
+def _first_error(error: duckdb.Error) -> duckdb.Error:
+    """Tidying up after a failed statement fails too, and says only that the transaction is aborted."""
+    while isinstance(error.__context__, duckdb.Error):
+        error = error.__context__
+    return error
 
 
 class Database:
@@ -63,15 +81,52 @@ class Database:
                     connection.begin()
                     yield connection
                     connection.commit()
-            except _FAULTS as error:
-                raise StoreError(f"Could not use the store in {self.folder}: {error}") from error
+            except duckdb.Error as error:
+                first = _first_error(error)
+                if _DAMAGE.search(str(first)):
+                    raise self._damaged(first) from error
+                if isinstance(error, _FAULTS):
+                    raise StoreError(f"Could not use the store in {self.folder}: {first}") from error
+                raise
+
+    def _damaged(self, error: duckdb.Error) -> StoreError:
+        export = self.folder / "parquet"
+        if (export / "migrations.parquet").is_file():
+            remedy = f"Make a new store from its last sweep's export: torchscrub restore {shlex.quote(str(export))}"
+        else:
+            remedy = "If you have an export, make a new store from it: torchscrub restore EXPORT"
+        cause = str(error).splitlines()[0]
+        return StoreError(f"The database in {self.folder} is damaged ({cause}). {remedy} --store NEW")
+
+    def is_read_only(self) -> bool:
+        present = [path for path in (self.folder, self.file, self._lock_file) if os.path.exists(path)]
+        return self.file in present and not all(os.access(path, os.W_OK) for path in present)
+
+    def work_on_copy(self) -> None:
+        """From now on uses a temporary copy of the file, where a log can be replayed and a migration applied."""
+        try:
+            folder = Path(tempfile.mkdtemp(prefix="torchscrub-store-"))
+            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+            with ExitStack() as stack:
+                if self._lock_file.exists():  # its owner may be sweeping
+                    fcntl.flock(stack.enter_context(self._lock_file.open("rb")), fcntl.LOCK_SH)
+                for path in (self.file, self.file.with_suffix(".duckdb.wal")):
+                    if path.exists():
+                        shutil.copyfile(path, folder / path.name)
+        except OSError as error:
+            raise StoreError(f"Cannot copy the read-only store in {self.folder} to read it: {error}") from error
+        self.file = folder / self.file.name
+
+    @property
+    def _lock_file(self) -> Path:
+        return self.file.with_name("lock")
 
     @contextmanager
     def _lock(self) -> Iterator[None]:
         # flock wakes a waiter at once, where a polling lock would let a busy sweep starve a maintainer's click.
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            descriptor = os.open(self.folder / "lock", os.O_RDWR | os.O_CREAT, 0o666)
+            descriptor = os.open(self._lock_file, os.O_RDWR | os.O_CREAT, 0o666)
         except OSError as error:
             raise StoreError(f"Cannot use {self.folder} as a store: {error.strerror}.") from error
         try:

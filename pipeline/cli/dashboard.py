@@ -50,7 +50,7 @@ def stats(
     from pipeline import stats as figures
     from pipeline.cli.stats_tables import print_stats
 
-    found = figures.stats(open_store(store, settings(config)))
+    found = figures.stats(open_store(store, settings(config), only_reading=True))
     if as_json:
         print(TypeAdapter(figures.Stats).dump_json(found, indent=2).decode())
     else:

@@ -36,7 +36,7 @@ def report(
     from pipeline.reports import formats
     from pipeline.reports.rows import Report
 
-    opened = open_store(store, settings(config))
+    opened = open_store(store, settings(config), only_reading=True)
     named = {stored_issue(opened, reference) for reference in issue or ()}
     found = Report(
         opened, [key for key in opened.findings.keys(verdict or (), kind or ()) if not named or key in named]
@@ -57,7 +57,7 @@ def export(
     config: ConfigOption = None,
 ) -> None:
     """Write every table of the store as a Parquet file."""
-    written = open_store(store, settings(config)).export(folder.expanduser())
+    written = open_store(store, settings(config), only_reading=True).export(folder.expanduser())
     say(f"Wrote {len(written)} Parquet files to {folder}.")
 
 

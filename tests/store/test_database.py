@@ -1,5 +1,6 @@
 """The file itself: its format, and its use by several processes, of which any may die."""
 
+import shlex
 import signal
 import subprocess
 import sys
@@ -61,13 +62,34 @@ def test_a_newer_format_is_refused_and_left_as_it_is(store, torchscrub):
     assert store.database.file.read_bytes() == before
 
 
-@pytest.mark.parametrize("damage", [lambda data: b"not a database", lambda data: data[:13000]], ids=["other", "cut"])
+DAMAGE = {
+    "empty": lambda data: b"",
+    "other": lambda data: b"not a database",
+    "sqlite": lambda data: b"SQLite format 3\0" + bytes(9000),
+    "cut": lambda data: data[:13000],
+    "halved": lambda data: data[: len(data) // 2],
+    "header": lambda data: data[:4100] + b"?" * 50 + data[4150:],
+    "blocks": lambda data: data[:20000] + b"?" * (len(data) - 20000),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_file_is_named_and_left_as_it_is(store, damage):
-    damaged = damage(store.database.file.read_bytes())
+    store.issues.save([Issue("a/a", 1)])
+    damaged = DAMAGE[damage](store.database.file.read_bytes())
     store.database.file.write_bytes(damaged)
-    with pytest.raises(StoreError, match=f"Could not use the store in {store.folder}"):
-        Store(store.folder)
+    with pytest.raises(StoreError, match=f"database in {store.folder} is damaged.*torchscrub restore EXPORT"):
+        Store(store.folder).issues.get([IssueKey("a/a", 1)])
     assert store.database.file.read_bytes() == damaged
+
+
+def test_the_command_that_a_damaged_store_names_brings_its_findings_back(store, torchscrub):
+    store.findings.save([Finding("a/a", 1, Kind.BUG, Verdict.FIXED, "kept")])
+    store.export(store.folder / "parquet")
+    store.database.file.write_bytes(b"not a database")
+    done = torchscrub("report", "--store", store.folder)
+    assert done.returncode == 2
+    assert "Restored 1 findings" in torchscrub(*shlex.split(done.stderr.rpartition(": torchscrub ")[2])).stderr
 
 
 def test_a_question_mark_in_the_path_is_refused_before_anything_is_written(tmp_path):
