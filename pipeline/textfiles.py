@@ -29,15 +29,23 @@ def tidy(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", ""))
 
 
-def read_text(path: Path) -> str:
-    """A script or config file."""
+def read_bytes(path: Path, largest: int = _LARGEST_FILE) -> bytes:
     try:
         with path.expanduser().open("rb") as file:
-            data = file.read(_LARGEST_FILE + 1)
+            data = file.read(largest + 1)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    if len(data) > _LARGEST_FILE:
-        raise UserError(f"{path} is larger than the limit of {_LARGEST_FILE >> 20} MB.")
+    if len(data) > largest:
+        raise UserError(f"{path} is larger than the limit of {largest >> 20} MB.")
+    return data
+
+
+def read_text(path: Path) -> str:
+    """A config file or a template."""
+    return decoded(read_bytes(path), path)
+
+
+def decoded(data: bytes, path: Path) -> str:
     try:
         return tidy(data.decode(encoding_of(data)))
     except UnicodeDecodeError as error:

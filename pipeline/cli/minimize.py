@@ -36,11 +36,12 @@ def minimize(
     """Print the smallest script that fails as FILE does. The file itself is left as it is."""
     from pipeline.reduction.files import minimize_script
     from pipeline.scripts.source import size
+    from pipeline.sources.script_files import read_script_file
     from pipeline.sweep.bisecting import read_script
-    from pipeline.textfiles import printable, read_text
+    from pipeline.textfiles import printable
 
     chosen, bad, passing = settings(config), _release("--release", release), good and _release("--good", good)
-    script = read_script(read_text(file), file.name, allowed=allow).script
+    script = read_script(read_script_file(file), file.name, allowed=allow).script
     hidden = [(store or Path(chosen.store.path)).expanduser().absolute()]
     result = minimize_script(script, chosen, bad, passing, thorough, hidden, say)
     if as_json:

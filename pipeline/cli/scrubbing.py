@@ -98,13 +98,13 @@ def bisect(
 ) -> None:
     """Find the releases in which a script began and ceased to fail."""
     from pipeline.reports.explanation import print_finding
+    from pipeline.sources.script_files import read_script_file
     from pipeline.sweep import bisecting
     from pipeline.sweep.progress import Reporter
-    from pipeline.textfiles import read_text
 
     chosen, ladder = settings(config), options.releases(releases)
     start = next((each for each in options.releases(reported) if each[0].isdigit()), None)
-    repro = bisecting.read_script(read_text(file), file.name, allowed=allow)
+    repro = bisecting.read_script(read_script_file(file), file.name, allowed=allow)
     opened = open_store(store, chosen, create=True)
     finding = bisecting.bisect(opened, chosen, repro, ladder, error, start, Reporter(err))
     if as_json:
@@ -151,10 +151,10 @@ def edit(
     config: ConfigOption = None,
 ) -> None:
     """Have sweeps run your script in place of an issue's."""
+    from pipeline.sources.script_files import read_script_file
     from pipeline.sweep.bisecting import read_script
-    from pipeline.textfiles import read_text
 
-    script = read_script(read_text(file), file.name, allowed=True).script if file else None
+    script = read_script(read_script_file(file), file.name, allowed=True).script if file else None
     opened = open_store(store, settings(config))
     opened.issues.set_script(stored_issue(opened, issue), script, maintainer(), datetime.now(UTC))
     say("Recorded. The next sweep acts on it.")

@@ -1,0 +1,85 @@
+import json
+
+import pytest
+
+from pipeline.errors import UserError
+from pipeline.sources.script_files import read_script_file
+from store.issues import Issue, IssueKey
+
+
+def notebook(*sources, language="python"):
+    cells = [{"cell_type": "code", "source": source.splitlines(keepends=True), "outputs": []} for source in sources]
+    prose = {"cell_type": "markdown", "source": "It fails!"}
+    return json.dumps({"nbformat": 4, "metadata": {"kernelspec": {"language": language}}, "cells": [prose, *cells]})
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(data, name="script.py"):
+        (tmp_path / name).write_bytes(data if isinstance(data, bytes) else data.encode())
+        return read_script_file(tmp_path / name)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("heading", "encoding"),
+    [
+        ("", "utf-8"),
+        ("", "utf-8-sig"),
+        ("", "utf-16"),
+        ("# -*- coding: latin-1 -*-\n", "latin-1"),
+        ("#!/usr/bin/env python\r\n# vim: set fileencoding=cp1252 :\r\n", "cp1252"),
+        ("# coding: latin-1\n", "utf-16"),
+    ],
+)
+def test_a_script_means_the_same_once_it_is_saved_as_utf_8(read, heading, encoding):
+    script = read(f"{heading}word = 'Über'\n".encode(encoding))
+    assert "Über" in compile(script.encode(), "script", "exec").co_consts
+
+
+@pytest.mark.parametrize("name", ["bug.ipynb", "bug.txt"])
+def test_a_notebook_gives_its_code_cells(read, name):
+    cells = notebook("!pip install torch\n%matplotlib inline\nimport torch", "", "%%time\nx = 1", "%time print(x)")
+    expected = "# !pip install torch\n# %matplotlib inline\nimport torch\n\n# %%time\nx = 1\n\nprint(x)\n"
+    assert read(cells, name) == expected
+
+
+def test_a_notebook_may_be_larger_than_a_script(read):
+    assert read(notebook("f()").replace("It fails!", "x" * 2_000_000), "bug.ipynb") == "f()\n"
+
+
+@pytest.mark.parametrize(
+    ("data", "name", "cause"),
+    [
+        (b"# coding: martian\nf()\n", "a.py", "coding line says: unknown encoding: martian"),
+        ("# coding: ascii\nf('Ü')\n", "a.py", "coding line says"),
+        ("f()\nf('Ü')\n".encode("latin-1"), "a.py", "line 2: this is not UTF-8"),
+        ('[{"number": 1}]', "a.py", "JSON data"),
+        (notebook("f()")[:-9], "a.ipynb", "not a valid notebook"),
+        ('{"nbformat": 3, "worksheets": []}', "a.ipynb", "not a notebook of format 4"),
+        (notebook("f()").replace('"code"', '"Code"'), "a.ipynb", "cells.1.cell_type"),
+        (notebook(), "a.ipynb", "no code"),
+        (notebook("f()", language="julia"), "a.ipynb", "in julia"),
+        (notebook("f()", "x = 1\n%env A=1"), "a.ipynb", "cell 3, line 2: '%env A=1'"),
+        (notebook("!python train.py"), "a.ipynb", "not plain Python"),
+        (notebook("%%writefile a.py\nf()"), "a.ipynb", "writefile"),
+    ],
+)
+def test_what_cannot_be_run_as_it_is_meant_is_refused_with_the_cause(read, data, name, cause):
+    with pytest.raises(UserError, match=cause):
+        read(data, name)
+
+
+def test_edit_records_the_code_of_a_notebook(store, torchscrub, tmp_path):
+    store.issues.save([Issue("a/a", 1)])
+    (tmp_path / "bug.ipynb").write_text(notebook("import torch", "torch.ones(1).view(2)"))
+    assert torchscrub("edit", 1, "bug.ipynb", "--store", store.folder).returncode == 0
+    assert store.issues.guidance()[IssueKey("a/a", 1)].script == "import torch\n\ntorch.ones(1).view(2)\n"
+
+
+@pytest.mark.parametrize("command", ["bisect", "minimize"])
+def test_commands_that_run_a_file_look_inside_a_notebook(torchscrub, tmp_path, command):
+    (tmp_path / "bug.ipynb").write_text(notebook())
+    done = torchscrub(command, "bug.ipynb")
+    assert (done.returncode, "notebook with no code" in done.stderr) == (2, True)
