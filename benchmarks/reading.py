@@ -12,6 +12,7 @@ from benchmarks.commands import timed
 from pipeline.ci.stage import read_ci
 from pipeline.config import load_config
 from pipeline.sources.files import read_issues
+from pipeline.sources.updates import updated
 from pipeline.triage.triage import Context, triage
 from store.issues import Issue
 
@@ -55,7 +56,8 @@ def main() -> None:
     given = parser.parse_args()
     _parsers()
     print(f"torchscrub --help: {min(timed('--help').seconds for _ in range(3)):.2f} s")
-    issues = list(read_issues(given.issues, load_config(), print)) if given.issues else []
+    updates = read_issues(given.issues, load_config(), print) if given.issues else ()
+    issues = [issue for update in updates if (issue := updated(None, update))]
     for size in given.sizes if issues else ():
         with tempfile.TemporaryDirectory() as folder:
             _write(issues, size, file := Path(folder, "issues.jsonl"))

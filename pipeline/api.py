@@ -30,7 +30,7 @@ def sweep_file(
 ) -> None:
     """What `torchscrub sweep --from` does."""
     chosen, opened, file = config or load_config(), Store(store), Path(issues)
-    keys = save_issues(opened, read_issues(file, chosen, on_bad_record))
+    keys = save_issues(opened, read_issues(file, chosen, on_bad_record), on_bad_record)
     sweep(opened, chosen, keys, SweepOptions(releases, run, minimize), file.name)
 
 
@@ -38,5 +38,5 @@ def findings(store: _Path) -> list[dict[str, object]]:
     """The rows of `torchscrub report --format jsonl`."""
     if not Path(store).expanduser().is_dir():
         raise UserError(f"There is no store in {store}.")
-    opened = Store(store)
+    opened = Store(store, only_reading=True)
     return [row.fields() for row in Report(opened, opened.findings.keys()).rows()]

@@ -26,7 +26,7 @@ ReleasesOption = Annotated[
 ]
 NoMinimizeOption = Annotated[bool, typer.Option("--no-minimize", help="Leave the scripts at their size.")]
 FromOption = Annotated[
-    Path | None, typer.Option("--from", metavar="FILE", help="Read issues from JSON, JSON Lines or Parquet.")
+    Path | None, typer.Option("--from", metavar="FILE", help="Read issues from JSON, JSON Lines, CSV or Parquet.")
 ]
 AsOfOption = Annotated[str | None, typer.Option(metavar="DATE", help="Count 'recent' and 'stale' from this day.")]
 
@@ -39,7 +39,7 @@ def load_file(file: Path, folder: Path | None, config: "Config") -> tuple["Store
     issues = read_issues(file, config, say)
     first = list(itertools.islice(issues, 1))
     store = open_store(folder, config, create=True)
-    return store, save_issues(store, itertools.chain(first, issues))
+    return store, save_issues(store, itertools.chain(first, issues), say)
 
 
 def warn_of_newer_release(current: str | None, config: "Config") -> None:

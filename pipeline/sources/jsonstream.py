@@ -1,185 +1,130 @@
-"""Splits JSON of any length into records: arrays, concatenated pages and JSON Lines alike.
+"""Reads the objects in JSON of any length: arrays, concatenated pages and JSON Lines alike.
 
-Brackets and commas between records count as white space, which is what makes the three one format.
-After a syntax error the reading goes on at the next record.
+ijson parses. It tells no positions and cannot go on after an error, so the text is cut into pieces wherever a record
+may begin or end, and each record gets a parser of its own. Brackets and commas between records count as white space,
+which is what makes the three layouts one.
 """
 
-import codecs
-import io
-import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Generator, Iterable, Iterator
+from itertools import islice
 
-from pipeline.textfiles import encoding_of
+import ijson
 
-# Decoding yields no lone surrogate of its own, so one can mark the bytes that it could not read.
-_UNDECODED = "\udc80"
-codecs.register_error("torchscrub-mark", lambda error: (_UNDECODED, getattr(error, "end", 0)))
+from pipeline.sources.entries import NOT_UTF8, UNDECODED, Entry, too_large
+from pipeline.sources.jsonpieces import Piece, Pieces
 
-_BETWEEN = re.compile(r"[\s,\[\]\ufeff\x1a\x1e]*")
-_NEXT_OBJECT = re.compile(r'[,\[}\n]\s{0,80}(?=\{\s{0,80}")')
-# Longer than any match that we search for, and than any token that the end of the buffer can cut short.
-_MARGIN = 256
-_DECODER = json.JSONDecoder()
+# How many pieces of an object are read to tell whether it is an issue. Its number and title come early.
+_LOOK_AHEAD = 1000
+# Python's json module writes these two, and ijson refuses them: NaN for a missing value, and half a surrogate pair.
+_NAN = re.compile(r'"(?<=\w")(\s*:\s*)NaN\b')
+_ESCAPE = re.compile(r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(?P<half>ud[89a-f]\w\w))", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Entry:
-    """A record, or else the problem that stands in its place."""
-
-    position: str
-    value: object = None
-    problem: str = ""
+class _BrokenRecordError(Exception):
+    """The message is a clause about the record."""
 
 
-class _UnreadableError(Exception):
-    pass
+def json_entries(chunks: Iterable[str], largest: int) -> Iterator[Entry]:
+    """The records in ``chunks``. No more than a few times ``largest`` characters are held at a time."""
+    pieces = Pieces(chunks, largest)
+    open_lists, broken = 0, False
+    for piece in pieces:
+        start = piece.without_separators()
+        separators = piece.text.removesuffix(start.text)
+        open_lists += separators.count("[") - separators.count("]")
+        if not start.text:
+            continue
+        try:
+            yield from _read_record(start, pieces, largest)
+        except _BrokenRecordError as error:
+            broken = True
+            yield Entry(start.position, problem=f"{error}{_skip_record(start, pieces)}")
+    if open_lists > 0 and not broken:
+        yield Entry("its end", problem="the file ends before its list does, so it may have been cut short")
 
 
-def json_entries(chunks: Iterator[bytes], largest: int) -> Iterator[Entry]:
-    """The records in ``chunks``. No more than about twice ``largest`` characters are held at a time."""
-    return _Scanner(_decoded(chunks), largest).entries()
+def _read_record(start: Piece, pieces: Pieces, largest: int) -> list[Entry]:
+    """The object that begins with ``start``, and any stray text after it. A broken one uses up only ``start``."""
+    if not start.text.startswith("{"):
+        raise _BrokenRecordError(f"it is not a JSON object: {start.text[:30].strip()!r}")
+    parsed = ijson.sendable_list()
+    parser = ijson.items_coro(parsed, "", use_float=True)
+    taken, size = [start], 0
+    while True:
+        piece = taken[-1]
+        size += len(piece.text)
+        problem = too_large(largest) if size > largest else _feed(parser, piece)
+        if parsed:
+            stray = [Entry(piece.position, problem="stray text follows the record that ends here")] if problem else []
+            return [Entry(start.position, parsed[0]), *stray]
+        following = None if problem else next(pieces, None)
+        if following is None:
+            pieces.put_back(taken[1:])
+            raise _BrokenRecordError(problem or "the file ends in the middle of it")
+        taken.append(following)
 
 
-def too_large(largest: int) -> str:
-    return f"it is larger than the limit of {largest / 2**20:g} MB (input.record_mb)"
+def _feed(parser: Generator[None, bytes, None], piece: Piece) -> str:
+    """Returns what is wrong with the piece, if anything."""
+    if UNDECODED in piece.text:
+        return NOT_UTF8
+    try:
+        parser.send(_standard(piece.text).encode())
+    except ijson.JSONError as error:
+        message = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
+        cause = message.partition("\n")[0].split(": ", 1)[-1].rstrip(".")
+        return f"it is not valid JSON ({cause}, in line {piece.line})"
+    return ""
 
 
-def _decoded(chunks: Iterator[bytes]) -> Iterator[str]:
-    start = b""
-    while len(start) < 4 and (more := next(chunks, b"")):
-        start += more
-    characters = codecs.getincrementaldecoder(encoding_of(start))("torchscrub-mark")
-    decoder = io.IncrementalNewlineDecoder(characters, translate=True)
-    yield from map(decoder.decode, chain([start], chunks))
-    yield decoder.decode(b"", final=True)
+def _standard(text: str) -> str:
+    if "NaN" in text:
+        text = _NAN.sub(r'"\1null', text)
+    if r"\u" in text:
+        text = _ESCAPE.sub(lambda escape: r"\ufffd" if escape["half"] else escape[0], text)
+    return text
 
 
-class _Scanner:
-    def __init__(self, chunks: Iterator[str], largest: int) -> None:
-        self._chunks = chunks
-        self._largest = largest
-        self._text = ""
-        self._at = 0
-        self._line = 1
-        self._column = 0
-        self._first_on_line = True
-        self._open_lists = 0
+def _skip_record(start: Piece, pieces: Pieces) -> str:
+    """Moves past a broken record. Returns what the user should know about how much that skipped."""
+    if start.first_on_line:
+        _skip_indented(start.column, pieces)
+        return ""
+    # The layout is no guide, so the next record is the next object that looks like an issue.
+    for piece in pieces:
+        is_whole = piece.text.endswith("}") and piece.text.count("{") == 1
+        if not piece.text.startswith("{") or (is_whole and '"number"' not in piece.text):
+            continue
+        pieces.put_back([piece])
+        if _begins_issue(pieces):
+            return f"; the next readable one is at {piece.position}"
+        next(pieces)
+    return "; no readable one follows"
 
-    def entries(self) -> Iterator[Entry]:
-        broken = False
-        while self._skip_between():
-            position = self._position()
-            try:
-                value, end = self._value()
-            except _UnreadableError as error:
-                broken = True
-                yield Entry(position, problem=f"{error}{self._recover()}")
-                continue
-            if end - self._at > self._largest:
-                yield Entry(position, problem=too_large(self._largest))
-            elif self._text.find(_UNDECODED, self._at, end) >= 0:
-                yield Entry(position, problem="it is not UTF-8 text; save the file as UTF-8")
-            else:
-                yield Entry(position, value)
-            self._advance(end)
-        if self._open_lists > 0 and not broken:
-            yield Entry(self._position(), problem="the file ends before its list does, so it may have been cut short")
 
-    def _position(self) -> str:
-        return f"line {self._line}" + ("" if self._first_on_line else f", column {self._column + 1}")
+def _skip_indented(column: int, pieces: Pieces) -> None:
+    """Moves to the next line that begins no further right than ``column``, and does not close the record."""
+    for piece in pieces:
+        text = piece.text.lstrip()
+        indent = piece.column + len(piece.text) - len(text)
+        if piece.first_on_line and text and indent <= column and not text.startswith("}"):
+            pieces.put_back([piece])
+            return
 
-    def _read_on(self) -> bool:
-        """Doubles what is buffered, so that a long record is parsed only a few times. False at the end of the file."""
-        parts = [self._text[self._at :]]
-        added = 0
-        for chunk in self._chunks:
-            parts.append(chunk)
-            added += len(chunk)
-            if added > len(parts[0]):
-                break
-        self._text, self._at = "".join(parts), 0
-        return added > 0
 
-    def _advance(self, to: int) -> None:
-        passed = self._text[self._at : to]
-        _, newline, last = passed.rpartition("\n")
-        if newline:
-            self._line += passed.count("\n")
-            self._column, self._first_on_line = 0, True
-        self._column += len(last)
-        self._first_on_line = self._first_on_line and not last.strip()
-        self._at = to
-
-    def _skip_between(self) -> bool:
-        """Moves to the start of the next record, if there is one."""
-        while True:
-            gap = _BETWEEN.match(self._text, self._at)
-            assert gap, "it matches the empty string"
-            self._open_lists += gap[0].count("[") - gap[0].count("]")
-            self._advance(gap.end())
-            if self._at < len(self._text):
-                return True
-            if not self._read_on():
-                return False
-
-    def _value(self) -> tuple[object, int]:
-        """The value that starts here, and where it ends."""
-        while True:
-            try:
-                value, end = _DECODER.raw_decode(self._text, self._at)
-            except json.JSONDecodeError as error:
-                problem = self._explain(error)
-                unfinished = error.msg.startswith("Unterminated") or error.pos > len(self._text) - _MARGIN
-                if unfinished and len(self._text) - self._at > self._largest + _MARGIN:
-                    raise _UnreadableError(too_large(self._largest)) from error
-                if not (unfinished and self._read_on()):
-                    raise _UnreadableError(problem) from error
-            except RecursionError as error:
-                raise _UnreadableError("it is nested too deeply") from error
-            except ValueError as error:
-                raise _UnreadableError("it holds a number with too many digits") from error
-            else:
-                length = end - self._at
-                if end < len(self._text) or not self._read_on():
-                    return value, self._at + length
-
-    def _explain(self, error: json.JSONDecodeError) -> str:
-        if error.pos == self._at:
-            excerpt = self._text[self._at : self._at + 30].partition("\n")[0]
-            return f"it is not JSON: {excerpt!r}"
-        if error.msg.startswith("Unterminated") or error.pos >= len(self._text):
-            return "the file ends in the middle of it"
-        before = self._text[self._at : error.pos]
-        lines = before.count("\n")
-        column = len(before.rpartition("\n")[2]) + (0 if lines else self._column) + 1
-        cause = error.msg[0].lower() + error.msg[1:].removesuffix(" at")
-        return f"it is not valid JSON ({cause} at line {self._line + lines}, column {column})"
-
-    def _recover(self) -> str:
-        """Moves past a broken record. Returns what the user should know about how much that skipped."""
-        if self._first_on_line and self._column < _MARGIN // 2:
-            self._seek(re.compile(rf"\n(?=[ \t]{{0,{self._column}}}[^\s}}])"))
-            return ""
-        # The layout is no guide, so the next record is the next object that looks like an issue.
-        while self._seek(_NEXT_OBJECT):
-            try:
-                value, end = self._value()
-            except _UnreadableError:
-                continue
-            if isinstance(value, dict) and "number" in value and ("title" in value or "body" in value):
-                return f"; the next readable one is at {self._position()}"
-            self._advance(end - 1)
-        return "; no readable one follows"
-
-    def _seek(self, pattern: re.Pattern[str]) -> bool:
-        """Moves to the end of the next match, or of the file."""
-        while not (found := pattern.search(self._text, self._at)):
-            self._advance(max(self._at, len(self._text) - _MARGIN))
-            if not self._read_on():
-                self._advance(len(self._text))
-                return False
-        self._advance(found.end())
-        return True
+def _begins_issue(pieces: Pieces) -> bool:
+    """Whether the next object has a number and a body or a title, unlike a label, a user or a milestone."""
+    events = ijson.sendable_list()
+    parser = ijson.parse_coro(events, use_float=True)
+    taken: list[Piece] = []
+    keys: set[str] = set()
+    for piece in islice(pieces, _LOOK_AHEAD):
+        taken.append(piece)
+        problem = _feed(parser, piece)
+        keys.update(value for prefix, event, value in events if (prefix, event) == ("", "map_key"))
+        if problem or ("", "end_map", None) in events:
+            break
+        events.clear()
+    pieces.put_back(taken)
+    return "number" in keys and not keys.isdisjoint({"title", "body"}) and keys.isdisjoint({"due_on", "dueOn"})

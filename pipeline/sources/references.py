@@ -33,3 +33,7 @@ def parse_reference(reference: str) -> tuple[str | None, int]:
     if found := _SHORT.fullmatch(reference.strip()):
         return found[1] and found[1].lower(), int(found[2])
     raise UserError(f"{reference!r} is not an issue. Give its number, OWNER/NAME#NUMBER or its URL.")
+
+
+def is_reference(text: str) -> bool:
+    return bool(_ISSUE_URL.match(text) or _SHORT.fullmatch(text))

@@ -5,19 +5,34 @@ from itertools import islice
 
 from pipeline.errors import UserError
 from pipeline.sources.references import parse_reference
+from pipeline.sources.updates import Update, updated
 from store.issues import Issue, IssueKey
 from store.store import Store
 
 _ISSUES_PER_WRITE = 2000
 
 
-def save_issues(store: Store, issues: Iterable[Issue]) -> list[IssueKey]:
-    """Saves ``issues`` as they come, and returns their keys in order, each once."""
+def save_issues(
+    store: Store, updates: Iterable[Issue | Update], say: Callable[[str], None] = lambda _: None
+) -> list[IssueKey]:
+    """Saves ``updates`` as they come, and returns the keys of their issues in order, each once."""
     keys: dict[IssueKey, None] = {}
-    stream = iter(issues)
+    unknown: dict[IssueKey, None] = {}
+    stream = iter(updates)
     while batch := list(islice(stream, _ISSUES_PER_WRITE)):
-        store.issues.save(batch)
-        keys |= dict.fromkeys(issue.key for issue in batch)
+        issues = {issue.key: issue for issue in store.issues.get([update.key for update in batch])}
+        for update in batch:
+            if issue := updated(issues.get(update.key), update):
+                issues[issue.key] = issue
+                keys[issue.key] = None
+            else:
+                unknown[update.key] = None
+        store.issues.save(list(issues.values()))
+    if unknown:
+        missing = f"issues that are not in the store ({len(unknown):,}, such as {next(iter(unknown))})"
+        if not keys:
+            raise UserError(f"This is an export of comments on {missing}. Read the issues first, then this file.")
+        say(f"Left out the comments on {missing}. Read those issues first, then this file again.")
     return list(keys)
 
 
