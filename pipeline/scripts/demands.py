@@ -18,8 +18,8 @@ _COLD = re.compile(
 
 def needs_cold(script: str) -> bool:
     """Whether a fork of a warm process could hide what the script does."""
-    code = re.sub(r"(?m)^\s*#.*", "", script)
-    only_imports = all(isinstance(each, source.Import) for each in source.tree(script).body)
+    code = "\n".join(line for line in script.split("\n") if not line.lstrip().startswith("#"))
+    only_imports = all(isinstance(statement, source.Import) for statement in source.tree(script).body)
     return bool(_COLD.search(code)) or only_imports
 
 
@@ -40,7 +40,7 @@ def is_random(script: str) -> bool:
 
 def accelerator(script: str) -> str | None:
     """The kind of device that the script uses, or would use if there were one."""
-    if not re.search("|".join(_DEVICES) + "|nccl", script):
+    if not any(word in script for word in (*_DEVICES, "nccl", "device", ".to(")):
         return None
     for node in source.nodes(script):
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
@@ -53,7 +53,18 @@ def accelerator(script: str) -> str | None:
             harmless = name.endswith(("is_available", "manual_seed", "manual_seed_all", "empty_cache"))
             if name.endswith(".cuda") or (name.startswith("torch.cuda.") and not harmless):
                 return "CUDA"
-    return None
+    numbered = (device for _, call in source.calls(script) for device in devices_given(call))
+    return (
+        "CUDA" if any(isinstance(device, ast.Constant) and type(device.value) is int for device in numbered) else None
+    )
+
+
+def devices_given(call: ast.Call) -> list[ast.expr]:
+    """The arguments that stand where torch takes a device. A number there means that GPU."""
+    name = source.dotted(call.func)
+    takes_one_first = name.endswith(".to") or name in ("torch.device", "torch.set_default_device")
+    named = [keyword.value for keyword in call.keywords if keyword.arg in ("device", "map_location")]
+    return [*call.args[:takes_one_first], *named]
 
 
 def gpus_wanted(script: str) -> int:

@@ -5,6 +5,7 @@ import sys
 import typing
 
 from pipeline.scripts import source
+from pipeline.scripts.names import likely_imports
 from store.findings import Repro
 
 _MODULES = (
@@ -82,24 +83,17 @@ def package_of(module: str) -> str:
     return _PACKAGE_NAMES.get(module, module)
 
 
-def add_to_opening(script: str, code: str) -> str:
-    """For code that needs none of the script's imports. It spares reading the cost of splitting ``import a; b``."""
-    last = source.last_opening_import(script)
-    return (
-        source.prepend(script, code)
-        if last and source.shares_line(script, last)
-        else source.after_imports(script, code)
-    )
-
-
 def add_missing(repro: Repro) -> Repro:
-    names = sorted(source.undefined_names(repro.script) & USUAL_IMPORTS.keys())
-    if not names:
+    undefined = source.undefined_names(repro.script)
+    found = {name: USUAL_IMPORTS[name] for name in undefined & USUAL_IMPORTS.keys()}
+    uses_torch = any("torch" in text for text in (*found.values(), *source.imported_modules(repro.script)))
+    found |= likely_imports(repro.script, undefined - found.keys(), uses_torch)
+    if not found:
         return repro
-    lines = sorted({USUAL_IMPORTS[name] for name in names}, key=lambda line: (line.startswith("from"), line))
+    lines = sorted(set(found.values()), key=lambda line: (line.startswith("from"), line))
     opens_with_imports = isinstance(source.tree(repro.script).body[0], source.Import)
-    script = add_to_opening(repro.script, "\n".join(lines) + ("" if opens_with_imports else "\n"))
-    return repro.repaired(script, "add_imports", f"Imported {', '.join(names)}.")
+    script = source.add_to_opening(repro.script, "\n".join(lines) + ("" if opens_with_imports else "\n"))
+    return repro.repaired(script, "add_imports", f"Imported {', '.join(sorted(found))}.")
 
 
 def without_package(repro: Repro, module: str) -> tuple[Repro, bool] | None:

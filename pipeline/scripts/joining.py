@@ -3,9 +3,12 @@
 import ast
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from pipeline.scripts import imports, source
 from store.findings import Repro
+
+_IN_PLACE = ("eval", "train", "to", "half", "double", "add", "append")
 
 
 def _prepares(statement: ast.stmt, names: set[str]) -> bool:
@@ -15,15 +18,20 @@ def _prepares(statement: ast.stmt, names: set[str]) -> bool:
     if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
         root, _, method = source.dotted(statement.value.func).partition(".")
         if root == "torch":
-            return bool(re.search(r"seed|^set_|^use_", method))
-        return root in names and bool(re.search(r"_$|^(eval|train|to|half|double|add|append|register\w+)$", method))
+            return "seed" in method or method.startswith(("set_", "use_"))
+        return root in names and (method in _IN_PLACE or method.endswith("_") or method.startswith("register"))
     return False
+
+
+@lru_cache(maxsize=32)
+def _bound(script: str) -> list[set[str]]:
+    return [source.names_bound(statement) for statement in source.tree(script).body]
 
 
 def _definitions(script: str, wanted: set[str]) -> list[str]:
     """The statements of ``script`` that ``wanted`` rests on. The others may well be a variant that fails."""
     body = source.tree(script).body
-    bound = [source.names_bound(statement) for statement in body]
+    bound = _bound(script)
     kept: set[int] = set()
     if not any(names & wanted for names in bound):
         return []
@@ -44,13 +52,16 @@ def _alone(script: str, statement: ast.stmt) -> str:
     )
 
 
-def join(repro: Repro, others: Sequence[str]) -> tuple[Repro, list[int]]:
-    """Takes undefined names from ``others``, nearest first. Also returns which of them it drew on."""
+def join(repro: Repro, others: Sequence[str], room: int) -> tuple[Repro, list[int]]:
+    """Takes undefined names from ``others``, nearest first, until it has added ``room`` characters.
+
+    Also returns which of them it drew on.
+    """
     script, used = repro.script, []
     for index, other in enumerate(others):
-        wanted = set(source.undefined_names(script))
-        if not imports.unknown_names(script):
+        if len(script) - len(repro.script) >= room or not imports.unknown_names(script):
             break
+        wanted = set(source.undefined_names(script))
         if statements := _definitions(other, wanted):
             script = source.prepend(script, "\n".join(statements) + "\n")
             used.append(index)
@@ -69,7 +80,7 @@ def companion_for(module: str, script: str, others: Sequence[tuple[str, str]]) -
         if module in source.imported_modules(text):
             continue
         named = re.search(rf"\b{re.escape(module)}\.py\b", lead[-100:] + text.split("\n", 1)[0])
-        defined = {each.name for each in source.tree(text).body if isinstance(each, source.Definition)}
+        defined = {node.name for node in source.tree(text).body if isinstance(node, source.Definition)}
         if named or (used and used <= defined):
             return index
     return None

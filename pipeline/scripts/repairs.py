@@ -5,17 +5,11 @@ import re
 from collections.abc import Iterator, Mapping
 
 from pipeline.scripts import source
-from pipeline.scripts.demands import DEVICE_STRING
+from pipeline.scripts.devices import move_to_cpu as move_to_cpu
 from store.findings import Repro
 
 _MOST_HANDLERS = 3
 _LARGE, _SHRINK_BY = 512, 16
-_CUDA_ONLY = re.compile(r"torch\.(cuda|mps|xpu)\.(synchronize|empty_cache|set_device|manual_seed\w*|reset_\w+)")
-_CUDA_SPELLINGS = (
-    (r"\.cuda\((?:[^()\n]|\([^()\n]*\)){0,80}\)", ".cpu()"),
-    (r"torch\.cuda\.amp\.autocast\b", "torch.cpu.amp.autocast"),
-    (r"torch\.cuda\.(\w+Tensor)\b", r"torch.\1"),
-)
 _LAUNCHER = """\
 import os
 import sys
@@ -83,34 +77,9 @@ def shrink_tensors(repro: Repro) -> Repro:
     return repro.repaired(source.replace_expressions(script, edits), "shrink_tensors", "Shrank sizes to fit in memory.")
 
 
-def move_to_cpu(repro: Repro) -> Repro:
-    script = repro.script
-    in_f_strings = {each for node in source.nodes(script) if isinstance(node, ast.JoinedStr) for each in node.values}
-    edits: list[tuple[ast.expr, str]] = []
-    for node in source.nodes(script):
-        text = node.values[0] if isinstance(node, ast.JoinedStr) and node.values else node
-        if isinstance(node, ast.expr) and isinstance(text, ast.Constant) and node not in in_f_strings:
-            if isinstance(text.value, str) and DEVICE_STRING.match(text.value):
-                edits.append((node, '"cpu"'))
-            elif text.value == "nccl":
-                edits.append((node, '"gloo"'))
-    script = source.replace_expressions(script, edits)
-    idle = [
-        (each, f"{source.indent_of(script, each)}pass")
-        for each in source.simple_statements(script)
-        if isinstance(each, ast.Expr)
-        and isinstance(each.value, ast.Call)
-        and _CUDA_ONLY.fullmatch(source.qualified(script, each.value.func))
-    ]
-    script = source.replace_statements(script, idle)
-    for old, new in _CUDA_SPELLINGS:
-        script = re.sub(old, new, script)
-    return repro.repaired(script, "move_to_cpu", "Moved it to the CPU, since no worker has its device.")
-
-
 def import_submodule(repro: Repro, module: str) -> Repro:
     """For a script that relied on some other import to load a part of torch."""
-    if re.search(rf"^\s*import {re.escape(module)}$", repro.script, re.MULTILINE):
+    if f"import {module}" in map(str.strip, repro.script.split("\n")):
         return repro
     return repro.repaired(source.after_imports(repro.script, f"import {module}"), "add_imports", f"Imported {module}.")
 

@@ -1,18 +1,17 @@
 """Gets the Python out of one block: from a session, a diff, a shell transcript, or code with output pasted in."""
 
 import ast
+import html
 import io
 import re
 import shlex
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from pipeline.scripts import source
+from pipeline.scripts import names, source, transcripts
 from pipeline.text.markdown import Block
 from store.findings import Repro
 
-_PROMPT = re.compile(r"\s{0,12}(?:>>> ?|In ?\[\d*\]: ?)(.*)")
-_CONTINUATION = re.compile(r"\s{0,12}\.\.\.:?(?: (.*))?$")
 _SHELL = re.compile(
     r"(\(\S{1,40}\) )?(\S{1,80} ?)?[$%] (cat|python|pytest|torchrun|pip|\w+=)|[!%]%?[a-z]|(pip3?|conda) install "
 )
@@ -21,10 +20,11 @@ _ERROR_START = re.compile(
     r"|>? ?[\w.]{0,100}(Error|Exception|Warning|Unsupported)(:|\s+Traceback)"
 )
 _REMARK = re.compile(r"\s+(=+>|<[-=]+|-+>(?!.*:$)|//) ?[A-Za-z].*$")
-_PRINTED_VALUE = re.compile(r"(tensor|array|Variable containing|torch\.Size|torch\.return_types\.\w+)$")
+_PRINTED_VALUES = ("tensor", "array", "torch.Size")
 _TYPOGRAPHY = str.maketrans({"\xa0": " ", "\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'", "\u200b": None})
-_OTHER_LANGUAGE = re.compile(r"^\s{0,12}(#include|std::|torch::|at::|graph\(%|cmake_|template ?<)", re.MULTILINE)
+_OTHER_LANGUAGES = ("#include", "std::", "torch::", "at::", "graph(%", "cmake_", "template<", "template <")
 _MOST_LINES = 2000  # a real script that fills a whole GitHub post has fewer
+_LONGEST_HEADING = 6
 _MOST_MENDS = 12  # each costs a parse
 
 
@@ -32,6 +32,7 @@ _MOST_MENDS = 12  # each costs a parse
 class Snippet:
     repro: Repro
     output: str = ""  # what was pasted among the code
+    transcript: transcripts.Transcript = ()
 
 
 def read_block(block: Block, origin: str) -> Snippet | None:
@@ -39,21 +40,33 @@ def read_block(block: Block, origin: str) -> Snippet | None:
     text = block.text + "\n"
     if text.count("\n") > _MOST_LINES:
         return None
-    if ("(" not in text and "import " not in text) or (_OTHER_LANGUAGE.search(text) and "import torch" not in text):
+    if "(" not in text and "import " not in text:
+        return None
+    if "import torch" not in text and any(line.lstrip().startswith(_OTHER_LANGUAGES) for line in text.split("\n")):
         return None
     snippet = Snippet(Repro(text, text, origin))
-    for step in (_lift_from_diff, _strip_prompts, _strip_shell, _dedent, _strip_output):
+    for step in _STEPS:
         snippet = step(snippet)
     script = snippet.repro.script
     body = source.tree(script).body
-    is_code = any(isinstance(each, source.Definition | source.Import | ast.Assign) for each in body)
-    return snippet if is_code or any(name.startswith("torch.") for name, _ in source.calls(script)) else None
+    is_code = any(isinstance(statement, source.Definition | source.Import | ast.Assign) for statement in body)
+    return snippet if is_code or _calls_torch(script) else None
+
+
+def _calls_torch(script: str) -> bool:
+    """Also under a name that it never imports."""
+    called = {name for name, _ in source.calls(script) if "." in name}
+    if any(name.startswith(("torch.", "nn.", "F.", "self.assert")) for name in called):
+        return True
+    return bool(called) and any(
+        "torch" in line for line in names.aliases(script, source.undefined_names(script)).values()
+    )
 
 
 def _changed(snippet: Snippet, lines: list[str], name: str, note: str, output: list[str] | None = None) -> Snippet:
     script = "\n".join(lines).strip("\n") + "\n"
     pasted = "\n".join(filter(None, [snippet.output, *(output or [])]))
-    return Snippet(snippet.repro.repaired(script, name, note), pasted)
+    return replace(snippet, repro=snippet.repro.repaired(script, name, note), output=pasted)
 
 
 def _lift_from_diff(snippet: Snippet) -> Snippet:
@@ -62,44 +75,28 @@ def _lift_from_diff(snippet: Snippet) -> Snippet:
     if not re.search(r"^(@@ |diff --git|\+ *def test)", text, re.MULTILINE):
         return snippet
     imports = [line for line in added if line.startswith(("import ", "from "))]
-    start = next((index for index, line in enumerate(added) if re.match(r"\s*(@|def test)", line)), None)
+    start = next((index for index, line in enumerate(added) if line.lstrip().startswith(("@", "def test"))), None)
     if start is None or not any("def test" in line for line in added):
         return _changed(snippet, [], "lift_test", "The diff adds no test.")
     test = textwrap.dedent("\n".join(line for line in added[start:] if line not in imports))
     return _changed(snippet, [*imports, "", test], "lift_test", "Took the test that the diff adds.")
 
 
-def _strip_prompts(snippet: Snippet) -> Snippet:
-    lines = snippet.repro.script.split("\n")
-    if not any(_PROMPT.match(line) for line in lines) or not source.syntax_error(snippet.repro.script):
+def _strip_markup(snippet: Snippet) -> Snippet:
+    text = snippet.repro.script.strip()
+    if not text.startswith("<code>"):
         return snippet
-    first = next(index for index, line in enumerate(lines) if _PROMPT.match(line))
-    before = "\n".join(lines[:first])
-    entries: list[tuple[list[str], list[str]]] = [([before], [])] if not source.syntax_error(before) else []
-    for line in lines[first:]:
-        if prompt := _PROMPT.match(line):
-            entries.append(([prompt[1]], []))
-            continue
-        code, output = entries[-1]
-        more = _CONTINUATION.match(line)
-        if more and not output:
-            code.append(more[1] or "")
-        elif line.startswith((" ", "\t")) and not output and len(code) < 50 and code[-1].rstrip()[-1:] in tuple(":,(["):
-            code.append(line)
-        elif line.strip():
-            output.append(re.sub(r"^\s*Out\[\d+\]: ?", "", line))
-    script = [_echoed("\n".join(code), bool(output)) for code, output in entries]
-    pasted = [line for _, output in entries for line in output]
-    return _changed(snippet, script, "strip_prompts", "Removed the prompts and output of a session.", pasted)
+    code = html.unescape(text.removeprefix("<code>").removesuffix("</code>"))
+    return _changed(snippet, [code], "dedent", "Removed HTML.")
 
 
-def _echoed(code: str, has_output: bool) -> str:
-    """A session shows the value of an expression, and a script must print it."""
-    body = source.tree(code).body if has_output else []
-    if len(body) == 1 and isinstance(body[0], ast.Expr) and not code.startswith("print("):
-        value = body[0].value
-        return f"print(repr({ast.unparse(value) if isinstance(value, ast.Tuple) else source.code_of(code, value)}))"
-    return code
+def _strip_prompts(snippet: Snippet) -> Snippet:
+    text = snippet.repro.script
+    if not transcripts.has_prompts(text) or not source.syntax_error(text):
+        return snippet
+    script, pasted, transcript = transcripts.read(text)
+    changed = _changed(snippet, script, "strip_prompts", "Removed the prompts and what was printed after them.", pasted)
+    return replace(changed, transcript=transcript)
 
 
 def _strip_shell(snippet: Snippet) -> Snippet:
@@ -115,7 +112,7 @@ def _strip_shell(snippet: Snippet) -> Snippet:
             return snippet
         return _changed(snippet, [code], "strip_shell", "Took the argument of python -c.", [rest.read()])
     code_lines: list[str] = []
-    lines = text.split("\n")
+    lines = [transcripts.without_magic(line) for line in text.split("\n")]
     for index, line in enumerate(lines):
         if not (_SHELL.match(line) or line == "EOF" or re.match(r"(cat|python3?) .{0,80}<<", line)):
             code_lines.append(line)
@@ -136,6 +133,44 @@ def _dedent(snippet: Snippet) -> Snippet:
             plain = attempt
             break
     return _changed(snippet, [plain], "dedent", "Mended indentation and typographic characters.")
+
+
+def _strip_heading(snippet: Snippet) -> Snippet:
+    """Drops a few lines of something else, such as a file's name, that stand before the first import."""
+    lines = snippet.repro.script.split("\n")
+    error = source.syntax_error(snippet.repro.script)
+    start = next(
+        (index for index, line in enumerate(lines[:_LONGEST_HEADING]) if line.startswith(("import ", "from "))), 0
+    )
+    if not error or (error.lineno or 0) > start or source.syntax_error("\n".join(lines[start:])):
+        return snippet
+    return _changed(snippet, lines[start:], "strip_output", "Removed what stood before the code.")
+
+
+def _in_python_3(line: str) -> str:
+    code = line.strip()
+    indent = line[: len(line) - len(line.lstrip())]
+    if code.startswith("print ") and not source.syntax_error(call := f"print({code.removeprefix('print ')})"):
+        return indent + call
+    if (len(code) > 1 and not code.strip(". \u2026")) or code == "\u2026":
+        return f"{indent}..."
+    return line.replace("async=", "non_blocking=")
+
+
+def _mend_syntax(snippet: Snippet) -> Snippet:
+    """Mends the lines at which the parser stops, if they are Python 2, or dots that stand for code left out."""
+    lines = snippet.repro.script.split("\n")
+    for _ in range(_MOST_MENDS):
+        error = source.syntax_error("\n".join(lines))
+        if not error or not error.lineno or error.lineno > len(lines):
+            break
+        line = lines[error.lineno - 1]
+        if (mended := _in_python_3(line)) == line:
+            break
+        lines[error.lineno - 1] = mended
+    if "\n".join(lines) == snippet.repro.script:
+        return snippet
+    return _changed(snippet, lines, "mend_syntax", "Wrote Python 2 and placeholders as Python 3.")
 
 
 def _strip_output(snippet: Snippet) -> Snippet:
@@ -179,5 +214,11 @@ def _is_printed_value(text: str, statement: ast.stmt) -> bool:
     value = statement.value
     if isinstance(value, ast.Call):
         name = source.dotted(value.func)
-        return bool(_PRINTED_VALUE.match(name)) and ("." in name or name in source.undefined_names(text))
+        is_repr = name in _PRINTED_VALUES or name.startswith("torch.return_types.")
+        return is_repr and ("." in name or name in source.undefined_names(text))
     return isinstance(value, ast.Constant) and isinstance(value.value, int | float)
+
+
+_STEPS = (
+    _strip_markup, _lift_from_diff, _strip_prompts, _strip_shell, _dedent, _strip_heading, _mend_syntax, _strip_output,
+)  # fmt: skip

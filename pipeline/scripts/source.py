@@ -109,12 +109,18 @@ def imported_modules(script: str) -> set[str]:
     return {name.split(".")[0] for name in names}
 
 
+class _Checker(checker.Checker):
+    def TRY(self, node: ast.Try) -> None:
+        """pyflakes excuses a name under a bare ``except``, where a missing import would then pass for the bug."""
+        self.handleChildren(node)
+
+
 @lru_cache(maxsize=128)
 def undefined_names(script: str) -> frozenset[str]:
     """The names that are read where nothing has bound them yet, as ``model`` is in ``model = wrap(model)``."""
     try:
         with parsing.quietly():
-            complaints = checker.Checker(tree(script), builtins=_ALWAYS_DEFINED, withDoctest=False).messages
+            complaints = _Checker(tree(script), builtins=_ALWAYS_DEFINED, withDoctest=False).messages
     except RecursionError:
         return frozenset()
     kinds = (messages.UndefinedName, messages.ImportStarUsage)
@@ -141,6 +147,17 @@ def names_bound(statement: ast.stmt) -> set[str]:
         elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             bound.add(node.id)
     return bound
+
+
+def binds(script: str, name: str) -> bool:
+    """Whether the script gives this name to anything, in any scope."""
+    for node in nodes(script):
+        match node:
+            case ast.Name(id=bound, ctx=ast.Store()) | ast.arg(arg=bound) if bound == name:
+                return True
+            case ast.FunctionDef() | ast.ClassDef() if node.name == name:
+                return True
+    return name in _aliases(script)
 
 
 def first_line(statement: ast.stmt) -> int:
@@ -238,12 +255,22 @@ def _emptied_blocks(script: str, removed: set[tuple[int, int]]) -> Iterator[list
 
 
 def replace_expressions(script: str, edits: Iterable[tuple[ast.expr, str]]) -> str:
-    lines = [line.encode() for line in script.split("\n")]  # the tree counts columns in bytes
-    for node, text in sorted(edits, key=lambda edit: _position(edit[0]), reverse=True):
-        last = node.end_lineno or node.lineno
-        joined = lines[node.lineno - 1][: node.col_offset] + text.encode() + lines[last - 1][node.end_col_offset :]
-        lines[node.lineno - 1 : last] = [joined]
+    """An edit inside another one is left out."""
+    outermost: list[tuple[ast.expr, str]] = []
+    for node, text in sorted(edits, key=lambda edit: (_position(edit[0]), [-part for part in _end(edit[0])])):
+        if not outermost or _position(node) >= _end(outermost[-1][0]):
+            outermost.append((node, text))
+    lines = [line.encode() for line in _lines(script)]  # the tree counts columns in bytes
+    for node, text in reversed(outermost):
+        last, column = _end(node)
+        lines[node.lineno - 1 : last] = [
+            lines[node.lineno - 1][: node.col_offset] + text.encode() + lines[last - 1][column:]
+        ]
     return b"\n".join(lines).decode()
+
+
+def _end(node: ast.expr) -> tuple[int, int]:
+    return node.end_lineno or node.lineno, node.end_col_offset or 0
 
 
 def after(script: str, statement: ast.stmt, code: str) -> tuple[ast.stmt, str]:
@@ -273,6 +300,12 @@ def after_imports(script: str, code: str) -> str:
     """Puts ``code`` after the imports that the script opens with."""
     last = last_opening_import(script)
     return replace_statements(script, [after(script, last, code)]) if last else prepend(script, code)
+
+
+def add_to_opening(script: str, code: str) -> str:
+    """For code that needs none of the script's imports. It spares reading the cost of splitting ``import a; b``."""
+    last = last_opening_import(script)
+    return prepend(script, code) if last and shares_line(script, last) else after_imports(script, code)
 
 
 def append(script: str, code: str) -> str:
