@@ -7,10 +7,13 @@ from itertools import islice
 
 from pipeline.actions.drafting import draft
 from pipeline.config import Config
-from store.findings import Finding, Flag, Kind, Outcome, Repro, Symptom, SymptomKind, Verdict
+from store.findings import Finding, Flag, Kind, Outcome, Verdict
 from store.issues import Author, Comment, Issue
-from store.runs import Environment, Mode, Raised, Run, RunKey
+from store.observations import Raised
+from store.repros import Repro
+from store.runs import Environment, Mode, Run, RunKey
 from store.store import Store
+from store.symptoms import Symptom, SymptomKind
 
 ISSUES, RUNS = 15_000, 200_000
 REPO = "example/torch"
@@ -49,7 +52,7 @@ class _Inventor:
         script = "import torch\n" + "".join(
             f"x{line} = torch.ones({number})  # {self.text(20)}\n" for line in range(20)
         )
-        verdict, repro = _UNDECIDED[number % len(_UNDECIDED)], Repro(script, script, "the report")
+        verdict, repro = _UNDECIDED[number % len(_UNDECIDED)], Repro.of(script, "the report")
         made = Finding(REPO, number, Kind.BUG, verdict, self.text(100), repro=repro, current=LADDER[-1])
         if number % 3 == 0:
             return self._decided(made, repro)

@@ -12,7 +12,8 @@ from dashboard.visit import Visit
 from dashboard.words import spoken
 from store.analytics_records import Basis
 from store.browse import IssueFilter, Order
-from store.findings import Kind, SymptomKind, Verdict
+from store.findings import Kind, Verdict
+from store.symptoms import SymptomKind
 
 _STAGES = {1: "all issues", 2: "actionable", 3: "with a script", 4: "run", 5: "decided"}
 

@@ -8,10 +8,11 @@ from enum import StrEnum
 from store.analytics import records
 from store.analytics_records import Basis, Change, Dimension, Group, State
 from store.database import Connection, Database, staged
-from store.findings import Kind, Outcome, SymptomKind, Verdict
+from store.findings import Kind, Outcome, Verdict
 from store.issues import IssueKey
 from store.proposals import ProposalKind, Ticket
 from store.proposals import State as ProposalState
+from store.symptoms import SymptomKind
 
 
 class Order(StrEnum):

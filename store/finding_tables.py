@@ -1,17 +1,20 @@
 """Reads and writes sweeps and their findings."""
 
+import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import TypeAdapter
+from pydantic_core import to_json
 
 from store.database import Database, Row, from_column, insert, scalar, staged, to_column
-from store.findings import Finding, Kind, Repair, Repro, Sweep, Verdict
+from store.finding_records import from_record, source_of, to_record
+from store.findings import Finding, Kind, Sweep, Verdict
 from store.issues import IssueKey
+from store.repros import Origin, Repair, Repro
 
-_FINDING = TypeAdapter(Finding)
 _REPAIRS = TypeAdapter(tuple[Repair, ...])
 _SELECT = """SELECT f.record, r.script, r.original, r.origin, r.repairs
              FROM {} f LEFT JOIN repros r ON r.finding = f.id"""
@@ -19,7 +22,7 @@ _PAGE = 5000
 
 
 @dataclass(frozen=True)
-class Standing:
+class Stamp:
     """Just enough of an issue's finding to tell whether a sweep must redo it."""
 
     verdict: Verdict
@@ -72,7 +75,7 @@ class FindingTables:
             outcomes: list[Row] = [
                 {"finding": row, "release": release, "outcome": outcome.value}
                 for row, finding in numbered
-                for release, outcome in finding.releases
+                for release, outcome in finding.measured.releases
             ]
             insert(connection, "outcomes", outcomes)
 
@@ -127,13 +130,13 @@ class FindingTables:
             rows = connection.execute(query, key).fetchall()
         return [_finding(row) for row in rows]
 
-    def standings(self, keys: Sequence[IssueKey]) -> Iterator[tuple[IssueKey, Standing | None]]:
+    def stamps(self, keys: Sequence[IssueKey]) -> Iterator[tuple[IssueKey, Stamp | None]]:
         """Each of ``keys`` in turn, with None if it has no finding. The store is free between pages."""
         query = """SELECT repo, number, verdict, issue_digest, inputs_digest FROM {}
                    QUALIFY id = max(id) OVER (PARTITION BY repo, number)"""
         for start in range(0, len(keys), _PAGE):
             page = keys[start : start + _PAGE]
-            found = {row[:2]: Standing(Verdict(row[2]), *row[3:]) for row in self._among(query, "findings", page)}
+            found = {row[:2]: Stamp(Verdict(row[2]), *row[3:]) for row in self._among(query, "findings", page)}
             yield from ((key, found.get(key)) for key in page)
 
     def latest(self) -> int:
@@ -205,16 +208,24 @@ class SweepTable:
 
 
 def _finding_row(row: int, finding: Finding, sweep: int | None) -> Row:
-    plain = ("repo", "number", "reason", "strong", "stale", "needs", "current", "fixed_in", "introduced_in")
-    columns = (*plain, "regressed", "signature", "issue_digest", "inputs_digest")
     return {
         "id": row,
         "sweep": sweep,
+        "repo": finding.repo,
+        "number": finding.number,
         "kind": finding.kind.value,
         "verdict": finding.verdict.value,
+        "reason": finding.reason.text,
+        "strong": finding.trust.strong,
+        "stale": finding.blocked.stale,
+        "needs": finding.blocked.needs,
         "symptom": finding.symptom.kind.value if finding.symptom else None,
-        "record": _FINDING.dump_json(finding, exclude={"repro"}, exclude_defaults=True).decode(),
-        **{column: getattr(finding, column) for column in columns},
+        "current": finding.measured.current,
+        "signature": finding.measured.signature,
+        **asdict(finding.span),
+        "issue_digest": finding.digests.issue,
+        "inputs_digest": finding.digests.inputs,
+        "record": to_json(to_record(finding)).decode(),
     }
 
 
@@ -223,14 +234,15 @@ def _repro_row(finding: int, repro: Repro) -> Row:
         "finding": finding,
         "script": repro.script,
         "original": repro.original,
-        "origin": repro.origin,
+        "origin": repro.origin.label,
         "repairs": _REPAIRS.dump_json(repro.repairs).decode(),
     }
 
 
 def _finding(row: tuple[Any, ...]) -> Finding:
-    record, script, original, origin, repairs = row
-    finding = _FINDING.validate_json(record)
-    if script is None:
-        return finding
-    return replace(finding, repro=Repro(script, original, origin, _REPAIRS.validate_json(repairs)))
+    text, script, original, label, repairs = row
+    record = json.loads(text)
+    if script is not None:
+        origin = Origin(label, source_of(record, label))
+        record["repro"] = Repro(script, original, origin, _REPAIRS.validate_json(repairs))
+    return from_record(record)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from store.issues import digest
+from store.observations import Observations, Raised
 
 
 class Capability(StrEnum):
@@ -31,6 +32,7 @@ class Environment:
     capabilities: tuple[Capability, ...] = ()
     problems: tuple[tuple[Capability, str], ...] = ()
     cache: str = ""  # the folder of its warmed Inductor cache
+    packages: tuple[tuple[str, str], ...] = ()
 
 
 class Mode(StrEnum):
@@ -47,29 +49,13 @@ class Limit(StrEnum):
 
 
 @dataclass(frozen=True)
-class Frame:
-    file: str
-    line: int
-    function: str
-    code: str = ""
-
-
-@dataclass(frozen=True)
-class Raised:
-    """One exception of a chain."""
-
-    type: str  # without its module
-    message: str
-    frames: tuple[Frame, ...] = ()  # outermost first
-
-
-@dataclass(frozen=True)
 class RunKey:
     script: str  # the script's digest
     environment: str  # Environment.id
     mode: Mode
     seed: int
     attempt: int
+    observer: int = 0  # the version of what was observed in it; 0 for the plain script
 
 
 @dataclass(frozen=True)
@@ -89,11 +75,13 @@ class Run:
     gpus: tuple[int, ...] = ()  # the numbers of the devices that it could see
     hardware: str = ""  # their model and driver; the CUDA version is part of `build`
     node: str = ""  # the start of Ray's id for it, on a cluster
+    observed: Observations | None = None  # None for a plain run, and for one that died before it could tell
 
     @property
     def id(self) -> str:
         key = self.key
-        return digest(key.script, key.environment, key.mode, key.seed, key.attempt, self.limit, self.limit_value)
+        parts = (key.script, key.environment, key.mode, key.seed, key.attempt, self.limit, self.limit_value)
+        return digest(*parts, key.observer) if key.observer else digest(*parts)
 
     @property
     def succeeded(self) -> bool:

@@ -46,7 +46,7 @@ def show(visit: Visit) -> None:
             "Runs": lambda: issue_runs.show(visit, finding),
             "History": lambda: draw(_history(visit, findings)),
         }
-        first = "Script" if finding.repro else "Test" if finding.test else "Report"
+        first = "Script" if finding.repro else "Test" if finding.ci.test else "Report"
         for tab, fill in zip(
             st.tabs(list(tabs), key="tab", default=first, on_change="rerun"), tabs.values(), strict=True
         ):
@@ -121,27 +121,36 @@ def _verdict(visit: Visit, issue: Issue, findings: Sequence[Finding]) -> Markup:
     # A closed issue is not run again, and the evidence on which it was closed is what a reader comes for.
     shown = earlier[-1] if issue.closed and earlier else finding
     twins = visit.browser.likely_duplicates(issue.key)
-    reported = [shown.reported_release and f"torch {shown.reported_release}", shown.reported_device]
+    reported = [shown.reported.release and f"torch {shown.reported.release}", shown.reported.device]
     details = facts(
         [
             ("Symptom", shown.symptom and (clipped(shown.symptom.description, 300) or spoken(shown.symptom.kind))),
-            ("Reported on", join([*reported, shown.reported_python and f"Python {shown.reported_python}"], ", ")),
-            ("Introduced in", shown.introduced_in),
-            ("Fixed in", shown.fixed_in),
-            ("Shows in", shown.ratio and "{} of {} runs".format(*shown.ratio)),
-            ("Only when", shown.conditions and html("<ul>{}</ul>", join(map(_condition, shown.conditions)))),
-            ("Needs", join(shown.needs, ", ")),
-            ("Duplicate of", shown.duplicate_of and links.to_issue(IssueKey(issue.repo, shown.duplicate_of))),
+            ("Reported on", join([*reported, shown.reported.python and f"Python {shown.reported.python}"], ", ")),
+            ("Introduced in", shown.span.introduced_in),
+            ("Fixed in", shown.span.fixed_in),
+            ("Shows in", shown.measured.ratio and "{} of {} runs".format(*shown.measured.ratio)),
+            (
+                "Only when",
+                shown.reduced.conditions and html("<ul>{}</ul>", join(map(_condition, shown.reduced.conditions))),
+            ),
+            ("Needs", join(shown.blocked.needs, ", ")),
+            (
+                "Duplicate of",
+                shown.blocked.duplicate_of and links.to_issue(IssueKey(issue.repo, shown.blocked.duplicate_of)),
+            ),
             ("Likely duplicates", join(map(links.to_issue, twins[:_MOST_DUPLICATES]), ", ")),
         ]
     )
     parts = [
-        html('<p class="lead">{} {}</p>', verdict_pill(shown.verdict, shown.strong), shown.reason),
-        *(html('<p class="doubt">{}</p>', note) for note in shown.notes),
-        shown.releases and rows.strip(dict(shown.releases), visit.browser.ladder()),
-        rows.errors(shown.reported_error, shown.observed_error, length=600),
+        html('<p class="lead">{} {}</p>', verdict_pill(shown.verdict, shown.trust.strong), shown.reason.text),
+        *(html('<p class="doubt">{}</p>', note.text) for note in shown.notes),
+        shown.measured.releases and rows.strip(dict(shown.measured.releases), visit.browser.ladder()),
+        rows.errors(shown.reported.error, shown.measured.observed_error, length=600),
         details,
-        *(html('<div class="prose">{}<pre>{}</pre></div>', quiet(f"torch {r} prints"), t) for r, t in shown.outputs),
+        *(
+            html('<div class="prose">{}<pre>{}</pre></div>', quiet(f"torch {r} prints"), t)
+            for r, t in shown.measured.outputs
+        ),
     ]
     return html('<div class="stack">{}</div>', join(parts))
 
@@ -168,8 +177,11 @@ def _thread(issue: Issue) -> Markup:
 
 
 def _history(visit: Visit, findings: Sequence[Finding]) -> Markup:
-    distinct = {(each.verdict, each.reason, each.current): each for each in findings}.values()
-    lines = [[verdict_pill(each.verdict, each.strong), each.reason, each.current] for each in reversed(distinct)]
+    distinct = {(each.verdict, each.reason.text, each.measured.current): each for each in findings}.values()
+    lines = [
+        [verdict_pill(each.verdict, each.trust.strong), each.reason.text, each.measured.current]
+        for each in reversed(distinct)
+    ]
     entries = visit.store.proposals.audit(findings[-1].key)
     shown = table(["Verdict", "Reason", "Current torch"], lines), entries and audit_table(entries, issues=False)
     return html('<div class="stack">{}</div>', join(shown))

@@ -8,14 +8,15 @@ from dashboard.markup import clipped, draw, facts, html, quiet
 from dashboard.views.scripts import download
 from dashboard.visit import Visit
 from dashboard.words import spoken
+from pipeline.symptoms.failures import describe
+from pipeline.symptoms.outcomes import outcome
 from pipeline.textfiles import printable
-from pipeline.verdict.outcomes import describe, outcome
 from store.findings import Finding, Outcome
 from store.runs import Run
 
 
 def show(visit: Visit, finding: Finding) -> None:
-    runs = visit.store.runs.get(finding.runs)
+    runs = visit.store.runs.get(finding.measured.runs)
     if not runs:
         draw(quiet("Nothing was run for this finding."))
         return

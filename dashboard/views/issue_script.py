@@ -8,8 +8,9 @@ from dashboard.views import scripts, waiting
 from dashboard.visit import Visit
 from dashboard.words import counted
 from pipeline.textfiles import printable
-from store.findings import Finding, Guidance, Kind, Repro, Verdict
+from store.findings import Finding, Guidance, Kind, Verdict
 from store.questions import Answer, Question, Topic
+from store.repros import Repro
 
 
 def show(visit: Visit, finding: Finding, revision: int) -> None:
@@ -17,7 +18,7 @@ def show(visit: Visit, finding: Finding, revision: int) -> None:
     given = visit.store.issues.guidance().get(key, Guidance())
     if repro:
         repaired = f", with {counted(len(repro.repairs), 'repair')}" if repro.repairs else ""
-        draw(html("<p>From {}{}.</p>", repro.origin, repaired))
+        draw(html("<p>From {}{}.</p>", repro.origin.label, repaired))
     if repro and finding.verdict == Verdict.NEEDS_REVIEW:
         waiting.held_script(visit, Question(key, Topic.FLAGGED, repro.script, revision), finding)
     elif repro:
@@ -44,8 +45,8 @@ def show(visit: Visit, finding: Finding, revision: int) -> None:
 
 def _side_by_side(finding: Finding, repro: Repro) -> None:
     versions = [("As run", repro.script, f"issue_{finding.number}.py")]
-    if finding.minimized:
-        versions.append(("Minimized", finding.minimized, f"issue_{finding.number}_minimized.py"))
+    if finding.reduced.minimized:
+        versions.append(("Minimized", finding.reduced.minimized, f"issue_{finding.number}_minimized.py"))
     for column, (name, text, file) in zip(st.columns(len(versions), gap="xsmall"), versions, strict=True):
         with column:
             _listing(f"**{name}** · {counted(len(text.splitlines()), 'line')}", text, file)

@@ -16,20 +16,20 @@ from store.findings import Finding
 
 
 def has_any(finding: Finding) -> bool:
-    return bool(finding.test or finding.patch or regression_test(finding))
+    return bool(finding.ci.test or finding.ci.patch or regression_test(finding))
 
 
 def show(visit: Visit, finding: Finding) -> None:
-    if finding.test:
-        parts = dict(explain.as_rows(finding.test))
+    if finding.ci.test:
+        parts = dict(explain.as_rows(finding.ci.test))
         command = parts.pop("command", "")
         named = [(name.capitalize(), value) for name, value in parts.items()]
-        result = ("Result here", spoken(finding.test_result or ""))
-        polluters = ("Fails after", join((html("<code>{}</code>", each) for each in finding.polluters), ", "))
-        draw(facts([("Test", html("<code>{}</code>", finding.test.id)), *named, result, polluters]))
+        result = ("Result here", spoken(finding.ci.test_result or ""))
+        polluters = ("Fails after", join((html("<code>{}</code>", each) for each in finding.ci.polluters), ", "))
+        draw(facts([("Test", html("<code>{}</code>", finding.ci.test.id)), *named, result, polluters]))
         st.code(printable(command), language="bash", wrap_lines=True)
-    if finding.patch:
-        trivial_fix(visit, finding, finding.patch)
+    if finding.ci.patch:
+        trivial_fix(visit, finding, finding.ci.patch)
     if text := regression_test(finding):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown("**A regression test** for any device. It has not been run in this form.")
@@ -38,7 +38,7 @@ def show(visit: Visit, finding: Finding) -> None:
 
 
 def trivial_fix(visit: Visit, finding: Finding, patch: Patch) -> None:
-    draw(html("<p>{}</p>", finding.trivial_fix or ""))
+    draw(html("<p>{}</p>", finding.ci.trivial_fix or ""))
     st.code(printable(patch.diff), language="diff")
     state = patches.state_of(patch)
     with st.container(horizontal=True, vertical_alignment="center"):

@@ -28,7 +28,9 @@ def show(visit: Visit) -> None:
     about = {topic: [each for each in waiting if each.topic == topic] for topic in Topic}
     packages = [each for each in visit.store.findings.unlocks() if each.verdict == Verdict.NEEDS_PACKAGES]
     offered = visit.store.findings.get(patched_issues(visit.store.database))
-    fixes = [each for each in offered if each.patch and patches.state_of(each.patch) == patches.PatchState.WAITING]
+    fixes = [
+        each for each in offered if each.ci.patch and patches.state_of(each.ci.patch) == patches.PatchState.WAITING
+    ]
     with st.container(key="standing"):
         guidance.progress(visit, [each.key for each in about[Topic.ANSWERED]])
     sections: dict[str, tuple[int, Callable[[], None]]] = {
@@ -80,7 +82,7 @@ def held_script(visit: Visit, question: Question, finding: Finding) -> None:
     if editing:
         scripts.editor(visit, key, script, question.revision)
     else:
-        shown = scripts.flag_list(finding.flags), scripts.marked(script, finding.flags)
+        shown = scripts.flag_list(finding.blocked.flags), scripts.marked(script, finding.blocked.flags)
         draw(html('<div class="stack">{}{}</div>', *shown))
     if not visit.can_decide:
         return
@@ -99,8 +101,8 @@ def _fixes(visit: Visit, findings: Sequence[Finding]) -> None:
     for finding in findings[part]:
         with st.container(border=True, gap="xsmall"):
             links.issue_link(finding.key, titles[finding.key])
-            if finding.patch:
-                issue_test.trivial_fix(visit, finding, finding.patch)
+            if finding.ci.patch:
+                issue_test.trivial_fix(visit, finding, finding.ci.patch)
     filters.pager(page, len(findings), _SCRIPTS_ON_A_PAGE)
 
 

@@ -16,6 +16,7 @@ from pipeline.textfiles import read_text
 from store.findings import Finding, Kind, Outcome
 from store.issues import Issue
 from store.proposals import Proposal, ProposalKind
+from store.repros import Source
 
 LONGEST_COMMENT = 65_536  # GitHub refuses more
 _FILLER = frozenset({"the", "and", "needs", "only", "with", "without", "must", "when", "than", "not", "least", "for"})
@@ -39,22 +40,22 @@ class Templates:
             build=build,
             feature=finding.kind == Kind.FEATURE,
             reported=not finding.symptom or finding.symptom.reported,
-            releases=finding.releases,
-            ratio=finding.ratio,
-            regressed=finding.regressed,
-            introduced_in=finding.introduced_in,
-            last_good=last_before(finding, Outcome.PASS, finding.introduced_in),
-            fixed_in=finding.fixed_in,
-            last_bad=last_before(finding, Outcome.BUG, finding.fixed_in),
+            releases=finding.measured.releases,
+            ratio=finding.measured.ratio,
+            regressed=finding.span.regressed,
+            introduced_in=finding.span.introduced_in,
+            last_good=last_before(finding, Outcome.PASS, finding.span.introduced_in),
+            fixed_in=finding.span.fixed_in,
+            last_bad=last_before(finding, Outcome.BUG, finding.span.fixed_in),
             fixed_by=fixed_by and Markdown(fixed_by),
             untried=_untried(finding),
-            device=None if (finding.reported_device or "").lower() == "cpu" else finding.reported_device,
-            reasons=(finding.reason, *finding.notes),
-            conditions=_news(finding.conditions, issue),
-            trivial_fix=getattr(finding, "trivial_fix", None),
+            device=None if (finding.reported.device or "").lower() == "cpu" else finding.reported.device,
+            reasons=tuple(note.text for note in (finding.reason, *finding.notes)),
+            conditions=_news(finding.reduced.conditions, issue),
+            trivial_fix=finding.ci.trivial_fix,
             script=script if fits else None,
-            script_left_out=not fits and script != finding.minimized,
-            minimized=script == finding.minimized,
+            script_left_out=not fits and script != finding.reduced.minimized,
+            minimized=script == finding.reduced.minimized,
         )
 
     def whole(self, proposal: Proposal, approver: str) -> str:
@@ -71,7 +72,7 @@ class Templates:
     def _script_worth_posting(self, finding: Finding) -> str | None:
         if not finding.repro:
             return None
-        script, minimized = finding.repro.script, finding.minimized
+        script, minimized = finding.repro.script, finding.reduced.minimized
         changed = changed_materially(finding, self._config)
         if minimized and (changed or _lines(minimized) <= _lines(script) * self._config.minimized_share):
             return minimized
@@ -109,20 +110,20 @@ def changed_materially(finding: Finding, config: ActionsConfig) -> bool:
     """Whether a reader of the thread would not know the script that was run."""
     if not finding.repro:
         return False
-    from_thread = re.search(r"the report|comment \d", finding.repro.origin)
+    from_thread = finding.repro.origin.source == Source.THREAD
     return not from_thread or any(each.name not in config.cosmetic_repairs for each in finding.repro.repairs)
 
 
 def last_before(finding: Finding, outcome: Outcome, release: str | None) -> str | None:
     """The newest release with ``outcome`` that is older than ``release``, or than any if that is None."""
-    found = [name for name, seen in finding.releases if seen == outcome]
+    found = [name for name, seen in finding.measured.releases if seen == outcome]
     return next((name for name in reversed(found) if not release or Version(name) < Version(release)), None)
 
 
 def _untried(finding: Finding) -> str | None:
     """The reported release, if no run was made on it. A report may name a whole series, as in 2.6."""
-    reported = finding.reported_release
-    return None if any(f"{name}.".startswith(f"{reported}.") for name, _ in finding.releases) else reported
+    reported = finding.reported.release
+    return None if any(f"{name}.".startswith(f"{reported}.") for name, _ in finding.measured.releases) else reported
 
 
 def _lines(script: str) -> int:

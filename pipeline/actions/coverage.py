@@ -7,8 +7,15 @@ from store.issues import Issue, digest
 
 def evidence_of(finding: Finding) -> str:
     """More runs that only fill in other releases do not change it."""
-    result = (finding.kind, finding.verdict, finding.strong, finding.dissent, finding.stale, finding.ratio)
-    return digest(result, finding.current, finding.fixed_in, finding.repro and finding.repro.script)
+    result = (
+        finding.kind,
+        finding.verdict,
+        finding.trust.strong,
+        finding.trust.dissent,
+        finding.blocked.stale,
+        finding.measured.ratio,
+    )
+    return digest(result, finding.measured.current, finding.span.fixed_in, finding.repro and finding.repro.script)
 
 
 def fingerprint_of(issue: Issue) -> str:

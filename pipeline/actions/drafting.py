@@ -53,12 +53,12 @@ def actions_by_issue(store: Store) -> dict[IssueKey, list[str]]:
 
 def _builds(store: Store, findings: Sequence[Finding]) -> dict[IssueKey, str]:
     """The exact torch version on which each finding's runs of the current release were made."""
-    runs = store.proposals.builds(list({run for each in findings for run in each.runs}))
+    runs = store.proposals.builds(list({run for each in findings for run in each.measured.runs}))
     return {
         finding.key: runs[run][1]
         for finding in findings
-        for run in finding.runs
-        if run in runs and runs[run][0] == finding.current
+        for run in finding.measured.runs
+        if run in runs and runs[run][0] == finding.measured.current
     }
 
 

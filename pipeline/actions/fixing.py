@@ -11,7 +11,7 @@ from pipeline.environments.versions import series
 from pipeline.sources.github.mentions import issue_pattern, says_it_fixes
 from store.findings import Finding, Outcome, Verdict
 from store.issues import Issue, LinkedPull
-from store.runs import Raised
+from store.observations import Raised
 
 # The day of a branch cut is known only roughly, so a pull request that landed this near one could be on either side.
 _CUT_DOUBT = timedelta(days=14)
@@ -36,7 +36,7 @@ class _Signs:
 
 
 def find_fix(finding: Finding, issue: Issue, torch_repo: str, clone: Clone | None) -> Fix:
-    bad, good = last_before(finding, Outcome.BUG, finding.fixed_in), finding.fixed_in
+    bad, good = last_before(finding, Outcome.BUG, finding.span.fixed_in), finding.span.fixed_in
     if finding.verdict != Verdict.FIXED or not bad or not good:
         return Fix()
     linked = [each for each in issue.pulls if each.repo == torch_repo]

@@ -8,6 +8,7 @@ from pipeline.actions.comments import Templates, changed_materially
 from pipeline.actions.coverage import evidence_of, fingerprint_of
 from pipeline.actions.fixing import Fix
 from pipeline.config import Config
+from pipeline.notes import Code
 from pipeline.text.marker import last_verdict
 from pipeline.triage.triage import text_digest
 from store.findings import Finding, Kind, Outcome, Verdict
@@ -29,7 +30,7 @@ class Situation:
     now: datetime
     history: Sequence[Proposal] = ()  # the issue's earlier proposals, oldest first
     build: str | None = None  # the exact version of the current release
-    fix: Fix = Fix()  # noqa: RUF009 (frozen)
+    fix: Fix = Fix()
 
 
 def propose(finding: Finding, issue: Issue, situation: Situation, templates: Templates, config: Config) -> Proposal:
@@ -39,7 +40,7 @@ def propose(finding: Finding, issue: Issue, situation: Situation, templates: Tem
         ProposalKind.NOTHING,
         finding.verdict,
         State.NOTHING,
-        current=finding.current,
+        current=finding.measured.current,
         fixed_by=situation.fix.pull,
         fix_note=situation.fix.note,
         evidence=evidence_of(finding),
@@ -51,7 +52,7 @@ def propose(finding: Finding, issue: Issue, situation: Situation, templates: Tem
     kind = _kind(finding, config)
     wanted = _labels(finding, issue, config)
     if kind != ProposalKind.LABELS:
-        build = situation.build or finding.current or ""
+        build = situation.build or finding.measured.current or ""
         comment = templates.analysis(kind, finding, issue, build, _reference(situation.fix, issue, config))
         wanted = replace(wanted, comment=comment, close=None if kind == ProposalKind.NO_BASELINE else _CLOSES.get(kind))
     elif not wanted and _only_needs_a_look(finding):
@@ -91,7 +92,7 @@ def _hands_off(finding: Finding, issue: Issue, config: Config) -> str | None:
         return "It is locked."
     if issue.title.lstrip().startswith(config.actions.untouchable_titles):
         return "It steers PyTorch's CI: closing it enables the test again, and any other change delays the bot."
-    if finding.issue_digest and finding.issue_digest != text_digest(issue):
+    if finding.digests.issue and finding.digests.issue != text_digest(issue):
         return "It has changed since its finding was made. Sweep it again."
     return None
 
@@ -100,11 +101,16 @@ def _kind(finding: Finding, config: Config) -> ProposalKind:
     """Which comment the finding calls for. LABELS stands for none."""
     if finding.verdict.still_broken:
         return ProposalKind.REPRODUCES
+    if Code.NEEDS_NEWER_RELEASE.is_of(finding.reason):
+        return ProposalKind.LABELS  # a pass on an older release tells the reporter nothing
     if finding.verdict in (Verdict.FIXED, Verdict.NO_BASELINE):
         return ProposalKind(finding.verdict.value)
-    if finding.stale:
+    if finding.blocked.stale:
         return ProposalKind.STALE
-    runs_now = finding.verdict == Verdict.NOT_ACTIONABLE and (finding.current, Outcome.PASS) in finding.releases
+    runs_now = (
+        finding.verdict == Verdict.NOT_ACTIONABLE
+        and (finding.measured.current, Outcome.PASS) in finding.measured.releases
+    )
     updated = finding.kind == Kind.FEATURE and runs_now and changed_materially(finding, config.actions)
     return ProposalKind.UPDATED_SCRIPT if updated else ProposalKind.LABELS
 
@@ -123,7 +129,7 @@ def _labels(finding: Finding, issue: Issue, config: Config) -> Actions:
 
 
 def _only_needs_a_look(finding: Finding) -> bool:
-    skipped = finding.verdict == Verdict.NEEDS_REVIEW and any(flag.rule == "skipped" for flag in finding.flags)
+    skipped = finding.verdict == Verdict.NEEDS_REVIEW and any(flag.rule == "skipped" for flag in finding.blocked.flags)
     return skipped or finding.verdict in (Verdict.NOT_ACTIONABLE, Verdict.NEEDS_HARDWARE)
 
 
@@ -133,6 +139,8 @@ def _triaged(issue: Issue, config: Config) -> Actions:
 
 
 def _why_nothing(finding: Finding) -> str:
+    if Code.NEEDS_NEWER_RELEASE.is_of(finding.reason):
+        return f"It is about a newer torch than any in use. Run: torchscrub envs add {finding.blocked.needs[0]}"
     if finding.verdict == Verdict.NEEDS_REPRODUCTION:
         return "It is already labelled as needing a reproduction."
     if finding.verdict in (Verdict.DIFFERENT_ERROR, Verdict.INCONCLUSIVE, Verdict.SCREENSHOT_ONLY):
@@ -166,8 +174,8 @@ def _doubt(kind: ProposalKind, finding: Finding, issue: Issue) -> str:
     """Why a maintainer must pick this proposal by hand. Empty if a filter may take it."""
     doubts = (
         (not issue.repo, "The issue has no repository, so nothing can be posted to it."),
-        (finding.dissent, "A comment disagrees with the verdict."),
-        (kind == ProposalKind.FIXED and not finding.strong, "The evidence for the fix is weak."),
+        (finding.trust.dissent, "A comment disagrees with the verdict."),
+        (kind == ProposalKind.FIXED and not finding.trust.strong, "The evidence for the fix is weak."),
         (kind == ProposalKind.FIXED and last_verdict(issue.comments) == Verdict.FIXED, "It was called fixed before."),
         (kind == ProposalKind.NO_BASELINE, "The bug was seen on no release, so passing proves no fix."),
         (kind == ProposalKind.STALE, "Whether an old issue still matters is a maintainer's call."),

@@ -95,7 +95,7 @@ def _is_preamble(statement: ast.stmt) -> bool:
 
 def regression_test(finding: Finding) -> str | None:
     """The text of a test file. None unless the issue is fixed and has a script that can live inside a method."""
-    script = finding.minimized or (finding.repro.script if finding.repro else "")
+    script = finding.reduced.minimized or (finding.repro.script if finding.repro else "")
     # Spawned processes import their function by name, which a local one does not have.
     if finding.verdict != Verdict.FIXED or re.search(r"\bspawn\b|multiprocessing|unittest\.main|run_tests\(", script):
         return None
@@ -118,6 +118,6 @@ def regression_test(finding: Finding) -> str | None:
         preamble="\n".join(map(ast.unparse, preamble)),
         number=finding.number,
         source=f"{where}{finding.number}",
-        fixed_in=finding.fixed_in,
+        fixed_in=finding.span.fixed_in,
         body=textwrap.indent(text, " " * 8),
     )

@@ -12,6 +12,8 @@ from pipeline.ci.mentions import find_tests
 from pipeline.ci.operators import read_catalog
 from pipeline.config import Config
 from pipeline.environments.versions import series
+from pipeline.execution.issue_runs import IssueRuns
+from pipeline.notes import Code, concluded, noted
 from pipeline.sandbox.jobs import Runner
 from pipeline.scripts.candidates import Candidate
 from pipeline.text import markdown
@@ -19,17 +21,15 @@ from pipeline.triage.claims import read_claims
 from pipeline.triage.setting import read_setting
 from pipeline.triage.thread import is_human, read_thread
 from pipeline.triage.triage import Case
-from pipeline.verdict.judging import noted
-from pipeline.verdict.lab import Lab
 from store.ci import CiTest
-from store.findings import Finding, Kind, Verdict
+from store.findings import Blocked, CiFinding, Finding, Kind, Verdict
 from store.issues import Issue, digest
+from store.notes import Note
 from store.runs import Environment
 
 CHECKOUT = "a PyTorch checkout"
 # Triage stops at these for want of a script, which a test makes up for.
 _SCRIPTLESS = (Verdict.NEEDS_REPRODUCTION, Verdict.NEEDS_HARDWARE, Verdict.SCREENSHOT_ONLY)
-_ABOUT_CI = "It is about CI"
 _DEVICES = {"cuda": "CUDA", "mps": "MPS", "xpu": "XPU", "hpu": "HPU", "xla": "XLA"}
 
 
@@ -50,9 +50,9 @@ def _named_tests(issue: Issue, finding: Finding, config: Config) -> list[CiTest]
     return [each for each in tests if not any(f"{each.name}_".startswith(f"{name}_") for name in own)]
 
 
-def _without_checkout(finding: Finding, why: str = "") -> Finding:
-    reason = f"It names a test, which needs {CHECKOUT} that has it and that matches a release in use."
-    return replace(noted(finding, why), verdict=Verdict.NEEDS_FILES, reason=reason, needs=(CHECKOUT,))
+def _without_checkout(finding: Finding, *why: Note) -> Finding:
+    finding = concluded(noted(finding, *why), Verdict.NEEDS_FILES, Code.NEEDS_CHECKOUT())
+    return replace(finding, blocked=Blocked(needs=(CHECKOUT,)))
 
 
 def read_ci(issue: Issue, case: Case, config: Config) -> Case:
@@ -61,25 +61,20 @@ def read_ci(issue: Issue, case: Case, config: Config) -> Case:
     if not tests:
         return case
     test = names.split(tests[0], {})
-    finding = replace(case.finding, test=test)
-    if case.candidates or not (finding.verdict in _SCRIPTLESS or finding.reason.startswith(_ABOUT_CI)):
+    finding = replace(case.finding, ci=CiFinding(test))
+    is_about_ci = finding.kind == Kind.CI and Code.NOT_A_BUG.is_of(finding.reason)
+    if case.candidates or not (finding.verdict in _SCRIPTLESS or is_about_ci):
         return replace(case, finding=finding)
     body = markdown.split(issue.body[: config.input.text_characters])
     comments = [(each, markdown.split(each.body[: config.input.text_characters])) for each in issue.comments]
     thread = read_thread(issue, [each for each in comments if is_human(each[0])])
     setting = read_setting(issue, body, config.triage)
     setting = replace(setting, platform=foreign_platform(test.platforms) or _DEVICES.get(test.device or ""))
-    more = (f"It names {len(tests) - 1} more tests, and this finding is about the first.",) if len(tests) > 1 else ()
-    finding = replace(
-        finding,
-        verdict=Verdict.NOT_RUN,
-        reason="It names a test, which this sweep did not run.",
-        repro=None,
-        reported_device=setting.platform,
-        needs=(),
-        stale=False,
-        notes=more,
-    )
+    reported = replace(finding.reported, device=setting.platform)
+    finding = replace(finding, repro=None, reported=reported, blocked=Blocked(), notes=())
+    finding = concluded(finding, Verdict.NOT_RUN, Code.TEST_NOT_RUN())
+    if len(tests) > 1:
+        finding = noted(finding, Code.MORE_TESTS(count=len(tests) - 1))
     if not config.ci.checkouts and not family_of(test):
         finding = _without_checkout(finding)
     claims = read_claims(issue.title, [body], [block.text for block in body.blocks])
@@ -104,26 +99,25 @@ def investigate_test(case: Case, ladder: Sequence[Environment], runner: Runner, 
 def with_standalone_script(case: Case, ladder: Sequence[Environment], runner: Runner, config: Config) -> Case:
     """The case with a derived script, if it had none and one can be written. Otherwise its finding says why not."""
     finding = case.finding
-    if not finding.test or case.candidates or finding.verdict not in (Verdict.NOT_RUN, Verdict.NEEDS_FILES):
+    if not finding.ci.test or case.candidates or finding.verdict not in (Verdict.NOT_RUN, Verdict.NEEDS_FILES):
         return case
-    test = names.split(finding.test, read_catalog(ladder[-1], runner))
-    finding = replace(finding, test=test)
+    test = names.split(finding.ci.test, read_catalog(ladder[-1], runner))
+    finding = replace(finding, ci=CiFinding(test))
     if not (family := family_of(test)):
         return replace(case, finding=_without_checkout(finding))
     # A sample's index means what it did in the release of the report.
-    obstacle = ""
-    for place in dict.fromkeys((Lab(ladder, runner, case.setting.around).outward[0], len(ladder) - 1)):
-        release = ladder[place].release
-        samples = standalone.read_samples(test, family, ladder[place], runner, config.ci.samples)
+    runs, obstacles = IssueRuns(ladder, runner, case.setting.around), []
+    for release in dict.fromkeys((runs.outward[0], runs.current)):
+        samples = standalone.read_samples(test, family, runs.environments[release], runner, config.ci.samples)
         if not samples.obstacle and (repro := standalone.write_script(test, family, samples, release)):
-            finding = noted(
-                replace(finding, verdict=Verdict.NOT_RUN, needs=(), repro=repro),
-                f"The script leaves out {samples.left_out} of the operator's sample inputs." * bool(samples.left_out),
-                f"torch {release} itself skips this test or expects it to fail." * samples.marked,
-            )
+            finding = replace(finding, verdict=Verdict.NOT_RUN, blocked=Blocked(), repro=repro)
+            if samples.left_out:
+                finding = noted(finding, Code.SAMPLES_LEFT_OUT(count=samples.left_out))
+            if samples.marked:
+                finding = noted(finding, Code.MARKED_IN_TORCH(release=release))
             return replace(case, finding=finding, candidates=(Candidate(repro, (), by_reporter=True),))
-        obstacle = f"No script could be derived on {release}: {samples.obstacle or 'it has no variants'}."
-    return replace(case, finding=_without_checkout(finding, obstacle))
+        obstacles.append(Code.NOT_DERIVED(release=release, why=samples.obstacle or "it has no variants"))
+    return replace(case, finding=_without_checkout(finding, obstacles[-1]))
 
 
 def offer_trivial_fix(finding: Finding, ladder: Sequence[Environment], runner: Runner, config: Config) -> Finding:

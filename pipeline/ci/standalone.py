@@ -10,9 +10,9 @@ from pipeline.ci import programs
 from pipeline.ci.families import Family
 from pipeline.ci.operators import Operator
 from pipeline.sandbox.jobs import Job, Runner
-from pipeline.verdict.outcomes import describe
+from pipeline.symptoms.failures import describe
 from store.ci import CiTest
-from store.findings import DERIVED, Repro
+from store.repros import Repro, Source
 from store.runs import Environment
 
 
@@ -77,4 +77,5 @@ def write_script(test: CiTest, family: Family, samples: Samples, release: str) -
     heading = "\n".join(["import torch", *imports])
     check = "def check(*args, **kwargs):\n" + textwrap.indent(body, "    ")
     script = f"{heading}\n\n\n{check}\n\n\ntorch.manual_seed(0)\n{calls}\n"
-    return Repro(script, script, f"{DERIVED} {test.id} ({family.name}, with the sample inputs of torch {release})")
+    label = f"a script derived from {test.id} ({family.name}, with the sample inputs of torch {release})"
+    return Repro.of(script, label, Source.TEST_NAME)

@@ -6,8 +6,8 @@ from pipeline.ci import patches, running
 from pipeline.ci.checkouts import Checkout
 from pipeline.ci.markers import Marker, find_markers
 from pipeline.config import Config
+from pipeline.notes import Code, noted
 from pipeline.sandbox.jobs import Runner
-from pipeline.verdict.judging import noted
 from store.findings import Finding
 from store.runs import Environment, Mode
 
@@ -35,9 +35,9 @@ def _objection(
 
 def offer(finding: Finding, checkout: Checkout, current: Environment, runner: Runner, config: Config) -> Finding:
     stale = []
-    for marker in find_markers(checkout, finding.key, finding.test):
+    for marker in find_markers(checkout, finding.key, finding.ci.test):
         if objection := _objection(marker, finding, checkout, current, runner, config):
-            finding = noted(finding, f"The {marker.name} marker at {marker.place} stays: {objection}.")
+            finding = noted(finding, Code.MARKER_STAYS(marker=marker.name, where=marker.place, why=objection))
         else:
             stale.append(marker)
     if not stale:
@@ -46,4 +46,4 @@ def offer(finding: Finding, checkout: Checkout, current: Environment, runner: Ru
     where = f"torch {current.release} ({'CPU and CUDA' if running.has_gpu(current) else 'CPU'})"
     sentence = f"The marked tests pass on {where} without {listed}, which can be removed."
     patch = patches.as_patch(checkout, patches.removal(checkout, stale, finding.key))
-    return replace(finding, trivial_fix=sentence, patch=patch)
+    return replace(finding, ci=replace(finding.ci, trivial_fix=sentence, patch=patch))

@@ -88,7 +88,7 @@ def fixes(
         raise UserError("Name the issues whose patches to apply: torchscrub fixes --apply N")
     opened = open_store(store, settings(config_file))
     keys = [stored_issue(opened, each) for each in issues] if issues else patched_issues(opened.database)
-    offered = [(each, each.patch) for each in opened.findings.get(keys) if each.patch]
+    offered = [(each, each.ci.patch) for each in opened.findings.get(keys) if each.ci.patch]
     if lacking := set(keys) - {finding.key for finding, _ in offered}:
         raise UserError(f"Issue {min(lacking).number} has no trivial fix. To list those that do: torchscrub fixes")
     if not offered:
@@ -100,4 +100,4 @@ def fixes(
         elif issues:
             sys.stdout.write(patch.diff)
         else:
-            print(printable(f"{finding.key}  {patches.state_of(patch)}  {finding.trivial_fix}"))
+            print(printable(f"{finding.key}  {patches.state_of(patch)}  {finding.ci.trivial_fix}"))

@@ -44,12 +44,17 @@ def minimize(
     script = read_script(read_script_file(file), file.name, allowed=allow).script
     hidden = [(store or Path(chosen.store.path)).expanduser().absolute()]
     result = minimize_script(script, chosen, bad, passing, thorough, hidden, say)
+    notes = [note.text for note in result.notes]
     if as_json:
-        keys = ("script", "runs", "conditions", "notes")
-        print(json.dumps({key: getattr(result, key) for key in keys} | {"seconds": round(result.seconds, 1)}))
+        keys = ("script", "runs", "conditions")
+        print(
+            json.dumps(
+                {key: getattr(result, key) for key in keys} | {"notes": notes, "seconds": round(result.seconds, 1)}
+            )
+        )
     else:
         print(printable(result.script), end="")
     say(f"From {size(script)} lines to {size(result.script)} in {result.runs} runs and {result.seconds:.0f} s.")
     say(f"The search ended because {result.stop}.")
-    for line in (*(f"The bug needs {each}." for each in result.conditions), *result.notes):
+    for line in (*(f"The bug needs {each}." for each in result.conditions), *notes):
         say(line)

@@ -80,9 +80,9 @@ def scrub(
     print_finding(out, finding, f"{key} {stored.title}")
     if actions := actions_by_issue(opened).get(key):
         out.print(f"\nProposed: {', '.join(actions)}. Nothing is posted until you approve it.")
-    if finding.flags:
+    if finding.blocked.flags:
         say(f"To run the script in the sandbox as it stands: torchscrub allow {key.number}")
-    warn_of_newer_release(finding.current, chosen)
+    warn_of_newer_release(finding.measured.current, chosen)
 
 
 @app.command()
@@ -98,6 +98,7 @@ def bisect(
 ) -> None:
     """Find the releases in which a script began and ceased to fail."""
     from pipeline.reports.explanation import print_finding
+    from pipeline.reports.rows import Row
     from pipeline.sources.script_files import read_script_file
     from pipeline.sweep import bisecting
     from pipeline.sweep.progress import Reporter
@@ -108,11 +109,12 @@ def bisect(
     opened = open_store(store, chosen, create=True)
     finding = bisecting.bisect(opened, chosen, repro, ladder, error, start, Reporter(err))
     if as_json:
-        keys = ("verdict", "reason", "fixed_in", "introduced_in", "notes")
-        print(json.dumps({key: getattr(finding, key) for key in keys} | {"releases": dict(finding.releases)}))
+        row = Row(finding).fields()
+        keys = ("verdict", "reason", "fixed_in", "introduced_in", "notes", "releases", "reason_code", "note_codes")
+        print(json.dumps({key: row[key] for key in keys}))
     else:
         print_finding(out, finding, file.name, script=False)
-    warn_of_newer_release(finding.current, chosen)
+    warn_of_newer_release(finding.measured.current, chosen)
 
 
 def _rule(references: list[str], folder: Path | None, config: Path | None, ruling: str) -> None:
@@ -120,7 +122,7 @@ def _rule(references: list[str], folder: Path | None, config: Path | None, rulin
 
     store = open_store(folder, settings(config))
     keys = [stored_issue(store, each) for each in references]
-    held = {each.key: each.repro.script for each in store.findings.get(keys) if each.flags and each.repro}
+    held = {each.key: each.repro.script for each in store.findings.get(keys) if each.blocked.flags and each.repro}
     if free := [str(key) for key in keys if key not in held]:
         raise UserError(f"The safety review holds no script of {', '.join(free)}.")
     for key, script in held.items():

@@ -67,6 +67,8 @@ class VerdictConfig(Section):
     confidence: Share
     max_passes: PositiveInt
     probes: PositiveInt
+    intermittent_runs: PositiveInt
+    neighbours: NonNegativeInt
     costly_releases: PositiveInt
     text_match: Share
 

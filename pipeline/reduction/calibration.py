@@ -8,14 +8,18 @@ from dataclasses import dataclass, replace
 from pipeline.config import Config
 from pipeline.config.minimize import MinimizeConfig
 from pipeline.errors import UserError
+from pipeline.notes import Code
 from pipeline.reduction.endings import ending
 from pipeline.reduction.oracle import Check, SameBug, Setting, concerns
-from pipeline.reduction.uncompiled import switches
 from pipeline.sandbox.jobs import Runner
 from pipeline.scripts import checks, demands
-from pipeline.verdict import outcomes
-from store.findings import Outcome, Symptom, SymptomKind
+from pipeline.scripts.uncompiled import switches
+from pipeline.symptoms import failures, obstacles, outcomes
+from pipeline.symptoms.exception import Error
+from store.findings import Outcome
+from store.notes import Note
 from store.runs import Environment, Limit, Mode, Run
+from store.symptoms import Symptom, SymptomKind
 
 _INTERNAL = re.compile(r"INTERNAL ASSERT|please report a bug", re.IGNORECASE)
 _MUCH_CHEAPER = 5
@@ -42,7 +46,7 @@ class Calibration:
     symptom: Symptom
     seconds: float  # that one run of the original takes
     runs: int
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
     @property
     def is_controlled(self) -> bool:
@@ -56,18 +60,20 @@ def calibrate(subject: Subject, sandbox: Runner, config: Config, workers: Execut
     on_good = workers.submit(replace(warm, environment=subject.good).run, script) if subject.good else None
     setting, symptom, made = _find_bug(subject, warm, config, workers)
     runs = [run for run in made if run.key.mode == setting.mode]
-    shown = next(run for run in runs if outcomes.outcome(run, symptom) == Outcome.BUG)
+    shown = next(run for run in runs if outcomes.outcome(run, symptom, config.verdict.text_match) == Outcome.BUG)
     setting = replace(setting, seconds=_timeout(shown, own))
 
     listed = replace(symptom, seen=()) if symptom.check in (checks.GRAPH_BREAK, checks.WARNING) else None
-    if listed and outcomes.outcome(shown, listed) != Outcome.BUG:
+    if listed and outcomes.outcome(shown, listed, config.verdict.text_match) != Outcome.BUG:
         listed = replace(listed, errors=())  # this release words it otherwise than the report
-    bug = Check(setting, ending(shown, script, listed is not None), own, listed=listed)
+    bug = Check(
+        setting, ending(shown, script, listed is not None), own, listed=listed, text_match=config.verdict.text_match
+    )
     hits = sum(bug.accepts(run, script) for run in runs)
     notes = []
     if hits < len(runs):
         bug = replace(bug, seeds=len(runs), needed=math.ceil(own.kept_rate * hits))
-        notes.append(f"The bug showed in {hits} of {len(runs)} runs, and a candidate needed {bug.needed}.")
+        notes.append(Code.KEPT_RATE(shown_in=hits, runs=len(runs), needed=bug.needed))
 
     eager, eager_first = None, False
     if switches(script):
@@ -78,11 +84,11 @@ def calibrate(subject: Subject, sandbox: Runner, config: Config, workers: Execut
     good = None
     if on_good and subject.good:
         made.append(run := on_good.result())
-        if _is_correct(run, symptom, shown) and not bug.accepts(run, script):
+        if _is_correct(run, symptom, shown, config) and not bug.accepts(run, script):
             there = replace(warm, environment=subject.good, seconds=_timeout(run, own))
             good = Check(there, ending(run, script), own)
         elif subject.symptom is None:
-            raise NotMinimizable(f"torch {run.release} is not a good release for it: {outcomes.describe(run)}")
+            raise NotMinimizable(f"torch {run.release} is not a good release for it: {failures.describe(run)}")
     reseeded = None
     if symptom.kind == SymptomKind.WRONG_RESULT and (control := eager or good):
         other = replace(control, setting=replace(control.setting, shift=1))
@@ -103,14 +109,17 @@ def _find_bug(subject: Subject, warm: Setting, config: Config, workers: Executor
         first = 1 if setting.mode == Mode.COLD and not subject.flaky else config.verdict.repeats
         runs = _repeat(setting, subject.script, range(first), workers)
         symptom = subject.symptom or next(filter(None, map(_learn, runs)), None)
-        shows = {symptom is not None and outcomes.outcome(run, symptom) == Outcome.BUG for run in runs}
+        shows = {
+            symptom is not None and outcomes.outcome(run, symptom, config.verdict.text_match) == Outcome.BUG
+            for run in runs
+        }
         # Passes alone may be a rare bug's luck, unless a fork is the likelier reason for them.
         unlucky = all(run.succeeded for run in runs) and setting is warm and not demands.needs_cold(subject.script)
         if subject.flaky or len(shows) > 1 or unlucky:
             runs += _repeat(setting, subject.script, range(first, config.verdict.flaky_runs), workers)
             symptom = symptom or next(filter(None, map(_learn, runs)), None)
         made += runs
-        if symptom and any(outcomes.outcome(run, symptom) == Outcome.BUG for run in runs):
+        if symptom and any(outcomes.outcome(run, symptom, config.verdict.text_match) == Outcome.BUG for run in runs):
             return setting, symptom, made
         if runs[0].limit:
             break
@@ -122,10 +131,10 @@ def _repeat(setting: Setting, script: str, seeds: range, workers: Executor) -> l
 
 
 def _learn(run: Run) -> Symptom | None:
-    stopped = outcomes.obstacle(run)
-    chain = outcomes.failure(run)
-    if stopped and stopped.lack == outcomes.Lack.API and chain and chain[0].type != "ModuleNotFoundError":
-        return Symptom(SymptomKind.EXCEPTION, outcomes.describe(run), reported=False, seen=chain)
+    stopped = obstacles.obstacle(run)
+    chain = failures.failure(run)
+    if stopped and stopped.lack == obstacles.Lack.API and chain and chain[0].type != "ModuleNotFoundError":
+        return replace(Error().shown_by(chain), reported=False)
     return outcomes.learn_symptom(run)
 
 
@@ -136,14 +145,14 @@ def _why_not(run: Run, subject: Subject) -> str:
     if run.limit == Limit.TIME:
         return f"It runs longer than minimize.max_timeout_seconds {where}."
     if subject.symptom:
-        return f"It did not show the bug again {where}: {outcomes.describe(run)}"
-    return f"Its failure {where} says nothing about torch: {outcomes.describe(run)}"
+        return f"It did not show the bug again {where}: {failures.describe(run)}"
+    return f"Its failure {where} says nothing about torch: {failures.describe(run)}"
 
 
-def _is_correct(run: Run, symptom: Symptom, shown: Run) -> bool:
+def _is_correct(run: Run, symptom: Symptom, shown: Run, config: Config) -> bool:
     """A crash or an internal assertion is often fixed by raising a proper error."""
-    if outcomes.outcome(run, symptom) == Outcome.PASS:
+    if outcomes.outcome(run, symptom, config.verdict.text_match) == Outcome.PASS:
         return True
     never_right = symptom.kind == SymptomKind.CRASH or any(_INTERNAL.search(each.message) for each in shown.errors)
-    proper = run.errors and not outcomes.obstacle(run) and not _INTERNAL.search(run.errors[0].message)
+    proper = run.errors and not obstacles.obstacle(run) and not _INTERNAL.search(run.errors[0].message)
     return bool(never_right and proper)

@@ -10,8 +10,8 @@ from packaging.version import Version
 from minimize import factors
 from pipeline.reduction.oracle import Check, SameBug
 from pipeline.scripts import checks
-from pipeline.verdict import outcomes
-from store.findings import Symptom, SymptomKind
+from pipeline.symptoms import obstacles
+from store.symptoms import Symptom, SymptomKind
 
 _FIRST_BISECTOR = Version("2.6")
 _DEATHS = (SymptomKind.CRASH, SymptomKind.HANG, SymptomKind.MEMORY)
@@ -48,7 +48,7 @@ def _passes(bug: Check, script: str) -> tuple[bool, int]:
     """Whether it passes with every seed that the bug is measured with, and how many runs that took to learn."""
     for seed in range(bug.seeds):
         run = bug.setting.run(script, seed)
-        if not run.succeeded or outcomes.obstacle(run):
+        if not run.succeeded or obstacles.obstacle(run):
             return False, seed + 1
     return True, bug.seeds
 

@@ -13,8 +13,9 @@ from itertools import takewhile
 from minimize.assertions import comparison_in
 from pipeline.config.minimize import MinimizeConfig
 from pipeline.scripts import source
-from pipeline.verdict import matching, outcomes
-from store.runs import Frame, Raised, Run
+from pipeline.symptoms import failures, matching
+from store.observations import Frame, Raised
+from store.runs import Run
 
 _RELAYS = ("ChildFailedError", "ProcessRaisedException", "ProcessExitedException", "CalledProcessError")
 _INCIDENTAL = re.compile(
@@ -67,14 +68,14 @@ class Ending:
 def ending(run: Run, script: str, listing: bool = False) -> Ending:
     if run.limit:
         return Ending(f"{run.limit} limit")
-    if signal := outcomes.crash_signal(run):
+    if signal := failures.crash_signal(run):
         return _crash(signal, run, script)
-    chain = tuple(each for each in outcomes.failure(run) if each.type not in _RELAYS)
+    chain = tuple(each for each in failures.failure(run) if each.type not in _RELAYS)
     if not chain:
         return Ending(run.signal or f"exit code {run.exit_code}")
     first, names = chain[0], _own_names(script)
     line = next((frame.line for frame in reversed(first.frames) if frame.file == matching.SCRIPT), 0)
-    if outcomes.is_own_assertion(chain):
+    if failures.is_own_assertion(chain):
         by_library = first.frames[-1].file != matching.SCRIPT
         # The script's own message shows values, which change. A library's first line says what differed.
         text = first.message if listing else first.message.strip().split("\n")[0] if by_library else ""

@@ -11,18 +11,16 @@ from minimize.reducer import Options, Reduction, reduce
 from minimize.schedule import Limits, Stop
 from pipeline.config import Config
 from pipeline.execution.placement import Placement
+from pipeline.notes import Code, worded
 from pipeline.reduction.calibration import Calibration, NotMinimizable, Subject, calibrate
 from pipeline.reduction.conditions import Conditions
 from pipeline.reduction.confirmation import Confirmation
 from pipeline.reduction.pinned import pinned_statements
 from pipeline.reduction.plain import plain_form
 from pipeline.sandbox.jobs import Runner
-from store.findings import SymptomKind
-
-# Any script can be edited into a failing assertion or an endless loop. An error from torch is harder to fake.
-_EASILY_FAKED = (
-    SymptomKind.WRONG_RESULT, SymptomKind.MISSING_ERROR, SymptomKind.RECOMPILE, SymptomKind.HANG, SymptomKind.MEMORY,
-)  # fmt: skip
+from pipeline.symptoms.outcomes import way_of
+from store.notes import Note
+from store.symptoms import SymptomKind
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class Minimized:
     symptom: str
     stop: Stop
     conditions: tuple[str, ...]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     runs: int
     seconds: float
     runs_by_stage: tuple[tuple[str, int], ...]
@@ -67,7 +65,7 @@ def minimize(
         calibration.symptom.description,
         reduction.stop,
         found,
-        (*calibration.notes, *_cautions(calibration, options, reduction), *notes),
+        tuple(map(worded, (*calibration.notes, *_cautions(calibration, options, reduction), *notes))),
         runs,
         time.monotonic() - started,
         reduction.runs_by_stage,
@@ -83,13 +81,13 @@ def _options(subject: Subject, calibration: Calibration, config: Config, thoroug
         workers=actors,
         speculate=calibration.seconds >= own.slow_run_seconds,
         pinned=pinned_statements(subject.script, calibration.symptom.check),
-        careful=calibration.symptom.kind in _EASILY_FAKED and not calibration.is_controlled,
+        careful=way_of(calibration.symptom).is_easily_faked and not calibration.is_controlled,
     )
 
 
 def _finish(
     reduction: Reduction, calibration: Calibration, confirmation: Confirmation, options: Options, workers: Executor
-) -> tuple[str | None, list[str], list[Conditions]]:
+) -> tuple[str | None, list[Note], list[Conditions]]:
     """The script to hand over or None to keep the original, the notes on that choice, and its conditions last."""
 
     def flipped(script: str) -> Conditions:
@@ -100,22 +98,22 @@ def _finish(
         return None, [], [flipped(original)]
     before = order.size(tidy.normalize(original) or "", options.pinned)
     if options.limits and order.size(reduction.script, options.pinned) >= before:
-        return None, ["Only cosmetic changes were possible, so the script is as it was."], [flipped(original)]
+        return None, [Code.ONLY_COSMETIC()], [flipped(original)]
     hoped = confirmation.begin(reduction.script)
     flips = [flipped(hoped)] if hoped else []  # beside its cold run, which nearly always holds
     script, is_last = confirmation.latest(reduction.history)
     if (script or original) != hoped:
         flips.append(flipped(script or original))
     instead = "an earlier one is given" if script else "the original is kept"
-    note = f"The smallest script did not show the bug cold or with other seeds: {instead}."
+    note = Code.SMALLEST_UNCONFIRMED(instead=instead)
     return script, [] if is_last else [note], flips
 
 
-def _cautions(calibration: Calibration, options: Options, reduction: Reduction) -> list[str]:
+def _cautions(calibration: Calibration, options: Options, reduction: Reduction) -> list[Note]:
     if reduction.stop == Stop.MINIMAL:
         return []
     if options.careful:
-        return ["Nothing is known to pass this script, so only edits that keep its meaning were made."]
+        return [Code.CAREFUL_EDITS()]
     if not calibration.is_controlled and calibration.symptom.kind != SymptomKind.CRASH:
-        return ["Nothing is known to pass this script, so check that the minimized one still makes a valid call."]
+        return [Code.UNCONTROLLED()]
     return []

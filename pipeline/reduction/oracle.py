@@ -7,12 +7,13 @@ from minimize.oracle import Answer
 from pipeline.config.minimize import MinimizeConfig
 from pipeline.execution import specs
 from pipeline.reduction.endings import Ending, ending
-from pipeline.reduction.uncompiled import uncompiled
 from pipeline.sandbox.jobs import Runner
 from pipeline.scripts import demands, safety
-from pipeline.verdict.outcomes import outcome
-from store.findings import Outcome, Symptom
+from pipeline.scripts.uncompiled import uncompiled
+from pipeline.symptoms.outcomes import outcome
+from store.findings import Outcome
 from store.runs import Environment, Mode, Run
+from store.symptoms import Symptom
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,11 @@ class Check:
     seeds: int = 1
     needed: int = 1
     listed: Symptom | None = None  # when the failure lists graph breaks or warnings: the one that must stay
+    text_match: float = 1.0  # for `listed`
 
     def accepts(self, run: Run, script: str) -> bool:
         listing = self.listed is not None
-        if self.listed and outcome(run, self.listed) != Outcome.BUG:
+        if self.listed and outcome(run, self.listed, self.text_match) != Outcome.BUG:
             return False
         return ending(run, script, listing).is_like(self.expected, self.config, listing)
 

@@ -3,9 +3,9 @@
 import ast
 from functools import cache
 
-from pipeline.scripts import checks, comparisons, source
-from store.findings import Repro
-from store.runs import Raised
+from pipeline.scripts import checks, source
+from pipeline.symptoms.ways import WAYS
+from store.repros import Repro
 
 _SAMPLE = "import torch\nfast = torch.compile(abs)\nactual = fast(1)\nexpected = 1\n"
 
@@ -13,14 +13,8 @@ _SAMPLE = "import torch\nfast = torch.compile(abs)\nactual = fast(1)\nexpected =
 @cache
 def _added() -> dict[str, tuple[ast.stmt, ...]]:
     """The statements of each check, by its mark. They are learned by adding it, so they cannot go out of date."""
-    sample = Repro(_SAMPLE, _SAMPLE, "")
-    checked = {
-        checks.WRONG_OUTPUT: checks.assert_output(sample, "wrong", "right"),
-        checks.GRAPH_BREAK: checks.assert_no_graph_break(sample, ()),
-        checks.RECOMPILE: checks.assert_few_recompiles(sample, 2),
-        checks.WARNING: checks.assert_no_warning(sample, Raised("UserWarning", "")),
-        comparisons.WRONG_RESULT: comparisons.assert_compiled_matches_eager(sample),
-    }
+    sample = Repro.of(_SAMPLE, "")
+    checked = {way.mark: way.sample_check(sample) for way in WAYS}
     own = set(map(ast.dump, source.tree(_SAMPLE).body))
     return {
         mark: tuple(each for each in source.tree(repro.script).body if ast.dump(each) not in own)

@@ -6,9 +6,9 @@ from dataclasses import replace
 from minimize import parsing, tidy
 from pipeline.reduction.oracle import SameBug, Setting
 from pipeline.scripts import checks, comparisons, source
-from pipeline.verdict import outcomes
-from store.findings import Symptom
+from pipeline.symptoms import failures
 from store.runs import Mode, Run
+from store.symptoms import Symptom
 
 _COMPARERS = ("assert_same", "assert_matches_eager")
 _HELPERS = {checks.WRONG_OUTPUT: ("was_printed",), comparisons.WRONG_RESULT: _COMPARERS}
@@ -58,8 +58,8 @@ class _Plain(ast.NodeTransformer):
 
 
 def _fails_by_value(run: Run, mark: str) -> bool:
-    chain = outcomes.failure(run)
-    return outcomes.is_own_assertion(chain) and (
+    chain = failures.failure(run)
+    return failures.is_own_assertion(chain) and (
         chain[0].message.startswith(mark) or " are not " in chain[0].message[:40]
     )
 

@@ -34,25 +34,25 @@ def print_finding(console: Console, finding: Finding, title: str, *, script: boo
 
     console.print(Text(one_line(title), "bold"))
     console.print(Text(f"{finding.verdict} {evidence(finding)}".rstrip(), COLOURS.get(finding.verdict, "")))
-    console.print(Text(one_line(finding.reason)))
-    section("Notes", *map(one_line, finding.notes))
-    marks = {finding.introduced_in: "  <- introduced", finding.fixed_in: "  <- fixed"}
+    console.print(Text(one_line(finding.reason.text)))
+    section("Notes", *(one_line(note.text) for note in finding.notes))
+    marks = {finding.span.introduced_in: "  <- introduced", finding.span.fixed_in: "  <- fixed"}
     section("Releases", *(
         Text.assemble(f"{release:<10}", (outcome, _OUTCOME_COLOURS.get(outcome, "dim")), marks.get(release, ""))
-        for release, outcome in finding.releases
+        for release, outcome in finding.measured.releases
     ))  # fmt: skip
-    errors = {"reported": finding.reported_error, f"on {finding.current}": finding.observed_error}
+    errors = {"reported": finding.reported.error, f"on {finding.measured.current}": finding.measured.observed_error}
     section("Errors", *(f"{where}: {one_line(error)}" for where, error in errors.items() if error))
-    section("Held by the safety review", *(f"line {flag.line}: {flag.reason}" for flag in finding.flags))
-    for release, output in finding.outputs:
+    section("Held by the safety review", *(f"line {flag.line}: {flag.reason}" for flag in finding.blocked.flags))
+    for release, output in finding.measured.outputs:
         section(f"Output on {release}", output.rstrip())
-    section("The bug needs", *finding.conditions)
+    section("The bug needs", *finding.reduced.conditions)
     if finding.repro:
         section("Repairs", *(repair.note for repair in finding.repro.repairs))
-        if finding.minimized:
-            code(f"Script, minimized from {finding.repro.origin}", finding.minimized)
+        if finding.reduced.minimized:
+            code(f"Script, minimized from {finding.repro.origin.label}", finding.reduced.minimized)
         elif script or finding.repro.repairs:
-            code(f"Script, from {finding.repro.origin}", finding.repro.script)
+            code(f"Script, from {finding.repro.origin.label}", finding.repro.script)
 
 
 def print_highlights(console: Console, store: Store, keys: Sequence[IssueKey]) -> None:

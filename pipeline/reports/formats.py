@@ -66,8 +66,8 @@ def _markdown_row(cells: Sequence[str]) -> str:
 
 
 def _remarks(row: Row) -> Iterator[str]:
-    yield row.finding.reason
-    yield from row.finding.notes
+    yield row.finding.reason.text
+    yield from (note.text for note in row.finding.notes)
     if others := row.likely_duplicates:
         more = f" and {len(others) - _MOST_DUPLICATES} more" if len(others) > _MOST_DUPLICATES else ""
         yield f"Likely the same bug as {', '.join(f'#{number}' for number in others[:_MOST_DUPLICATES])}{more}."

@@ -8,6 +8,7 @@ from typing import Any
 from pipeline.actions.drafting import actions_by_issue
 from store.findings import Finding, Kind, Verdict
 from store.issues import IssueKey
+from store.notes import Note
 from store.store import Store
 
 
@@ -29,36 +30,39 @@ class Row:
             "url": self.url,
             "kind": finding.kind.value,
             "verdict": finding.verdict.value,
-            "reason": finding.reason,
-            "strong": finding.strong,
-            "fixed_in": finding.fixed_in,
-            "introduced_in": finding.introduced_in,
-            "regressed": finding.regressed,
-            "current": finding.current,
-            "releases": {release: outcome.value for release, outcome in finding.releases},
-            "ratio": finding.ratio,
+            "reason": finding.reason.text,
+            "strong": finding.trust.strong,
+            "fixed_in": finding.span.fixed_in,
+            "introduced_in": finding.span.introduced_in,
+            "regressed": finding.span.regressed,
+            "current": finding.measured.current,
+            "releases": {release: outcome.value for release, outcome in finding.measured.releases},
+            "ratio": finding.measured.ratio,
             "symptom": symptom and symptom.kind.value,
-            "reported_release": finding.reported_release,
-            "reported_error": finding.reported_error,
-            "observed_error": finding.observed_error,
-            "notes": finding.notes,
-            "needs": finding.needs,
-            "flags": [asdict(flag) for flag in finding.flags],
-            "stale": finding.stale,
-            "dissent": finding.dissent,
-            "duplicate_of": finding.duplicate_of,
+            "reported_release": finding.reported.release,
+            "reported_error": finding.reported.error,
+            "observed_error": finding.measured.observed_error,
+            "notes": tuple(note.text for note in finding.notes),
+            "needs": finding.blocked.needs,
+            "flags": [asdict(flag) for flag in finding.blocked.flags],
+            "stale": finding.blocked.stale,
+            "dissent": finding.trust.dissent,
+            "duplicate_of": finding.blocked.duplicate_of,
             "likely_duplicates": self.likely_duplicates,
             "actions": self.actions,
-            "runs": len(finding.runs),
-            "origin": repro and repro.origin,
+            "runs": len(finding.measured.runs),
+            "origin": repro and repro.origin.label,
             "repairs": [repair.name for repair in repro.repairs] if repro else [],
-            "conditions": finding.conditions,
+            "conditions": finding.reduced.conditions,
             "repro": repro and repro.script,
-            "minimized": finding.minimized,
+            "minimized": finding.reduced.minimized,
+            "reason_code": finding.reason.code,
+            "note_codes": tuple(note.code for note in finding.notes),
+            "source": repro and repro.origin.source.value,
         }
 
 
-FIELDS = tuple(Row(Finding("", 0, Kind.BUG, Verdict.NOT_RUN, "")).fields())
+FIELDS = tuple(Row(Finding("", 0, Kind.BUG, Verdict.NOT_RUN, Note(""))).fields())
 
 
 @dataclass(frozen=True)

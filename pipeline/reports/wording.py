@@ -78,10 +78,13 @@ def evidence(finding: Finding) -> str:
     """The gist of a finding beyond its verdict, in a few words."""
     if finding.verdict == Verdict.FIXED:
         return " ".join(
-            filter(None, (finding.fixed_in and f"in {finding.fixed_in}", "" if finding.strong else "(weak)"))
+            filter(
+                None,
+                (finding.span.fixed_in and f"in {finding.span.fixed_in}", "" if finding.trust.strong else "(weak)"),
+            )
         )
-    if finding.verdict == Verdict.FLAKY and finding.ratio:
-        return "{} of {} runs".format(*finding.ratio)
+    if finding.verdict == Verdict.FLAKY and finding.measured.ratio:
+        return "{} of {} runs".format(*finding.measured.ratio)
     if finding.verdict.still_broken:
-        return f"since {finding.introduced_in}" if finding.introduced_in else ""
-    return ", ".join(finding.needs) or ("stale" if finding.stale else "")
+        return f"since {finding.span.introduced_in}" if finding.span.introduced_in else ""
+    return ", ".join(finding.blocked.needs) or ("stale" if finding.blocked.stale else "")

@@ -1,21 +1,14 @@
 """A request for one run."""
 
 import math
-import re
 from dataclasses import dataclass
 from typing import Protocol
 
 from store.issues import digest
 from store.runs import Environment, Mode, Run, RunKey
 
-_COMPILES = re.compile(
-    r"\bcompile\b|dynamo|inductor|\bexport\b|\bcompiler\b|make_fx|FakeTensor|flex_attention|\.cond\("
-)
-
-
-def compiles(script: str) -> bool:
-    """Whether the script is likely to load torch's compiler stack. A wrong guess costs only time."""
-    return bool(_COMPILES.search(script))
+# Raise this when inside/observer.py records more or otherwise, so that stored runs are made again.
+_OBSERVER = 1
 
 
 @dataclass(frozen=True)
@@ -29,10 +22,12 @@ class Job:
     seconds: float | None = None  # in place of the configured time limit
     patience: float = math.inf  # seconds too, which can only shorten that limit
     reuses_kernels: bool = False  # of its own earlier warm runs; its time then says little about a first run
+    observing: bool = False  # record `Observations`; otherwise the script runs exactly as it is written
 
     @property
     def key(self) -> RunKey:
-        return RunKey(digest(self.script), self.environment.id, self.mode, self.seed, self.attempt)
+        observer = _OBSERVER if self.observing else 0
+        return RunKey(digest(self.script), self.environment.id, self.mode, self.seed, self.attempt, observer)
 
 
 class Runner(Protocol):

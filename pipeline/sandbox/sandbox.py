@@ -20,11 +20,13 @@ from pipeline.config.sweeping import SandboxConfig
 from pipeline.errors import SandboxError
 from pipeline.sandbox import bubblewrap, memory
 from pipeline.sandbox.gpus import describe, local_gpus
-from pipeline.sandbox.jobs import Job, compiles
+from pipeline.sandbox.jobs import Job
 from pipeline.sandbox.kernel_cache import KernelCache
 from pipeline.sandbox.servers import Server, Servers, open_folder
 from pipeline.sandbox.watch import Watched, watch
-from store.runs import Capability, Limit, Mode, Raised, Run
+from pipeline.scripts.demands import compiles
+from store.observations import Observations, Raised
+from store.runs import Capability, Limit, Mode, Run
 
 _START_SECONDS = 600  # importing a CUDA build from a network disk takes minutes
 _DYING_SECONDS = 0.5  # a killed server still takes connections until the kernel has freed its memory
@@ -42,6 +44,7 @@ _LIMIT_ERRORS = {
 class _Report:
     errors: tuple[Raised, ...] = ()
     warnings: tuple[str, ...] = ()
+    observed: Observations | None = None
 
 
 _REPORT = TypeAdapter(_Report)
@@ -94,6 +97,7 @@ class Sandbox:
             "script": job.script,
             "seed": job.seed,
             "cold": cold,
+            "observing": job.observing,
             "isolated": isolated,
             "compiles": compiles(job.script),
             "kernels": kernels,
@@ -178,6 +182,7 @@ def _record(job: Job, watched: Watched) -> Run:
         limit=limit,
         errors=report.errors,
         warnings=report.warnings,
+        observed=report.observed,
         stdout=watched.stdout,
         stderr=watched.stderr,
         seconds=watched.seconds,

@@ -16,7 +16,7 @@ from store.runs import Limit
 
 _LOOK_SECONDS = 0.25
 _GRACE_SECONDS = 60  # for the kernel to end a run's processes
-_LARGEST_REPORT = 2 << 20
+_LARGEST_REPORT = 4 << 20
 
 
 class Stream:

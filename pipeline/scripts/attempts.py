@@ -13,7 +13,7 @@ from pipeline.scripts.candidates import Candidate
 from pipeline.scripts.subjects import Subject, find_subjects, top_level
 from pipeline.scripts.variants import with_variant
 from pipeline.text.cues import Cue, normalise
-from store.findings import Repro
+from store.repros import Repro
 
 MOST_ATTEMPTS = 6  # each costs a run on every release that is searched
 _MOST_VARIANTS, _MOST_SUBJECTS = 2, 2

@@ -10,8 +10,8 @@ from pipeline.scripts.snippets import Snippet, read_block
 from pipeline.scripts.transcripts import Transcript
 from pipeline.text.cues import Cue
 from pipeline.text.markdown import Block, Post
-from store.findings import Repro
 from store.issues import Author
+from store.repros import Repro
 
 _GENERATED = Cue(
     "a graph that torch.fx printed",

@@ -9,8 +9,8 @@ import textwrap
 from collections.abc import Sequence
 
 from pipeline.scripts import source
-from store.findings import Repro
-from store.runs import Raised
+from store.observations import Raised
+from store.repros import Repro
 
 WRONG_OUTPUT = "wrong output"
 OTHER_OUTPUT = "the output is neither the reported nor the right one"
@@ -35,9 +35,6 @@ def was_printed(text):
     return all(line in printed for line in lines(text))
 
 '''
-_SHOULD_RAISE = re.compile(
-    r"#.*\b(should|must|expected to|ought to|supposed to)( have)? (fail|raise|throw|error)|#.*\bno error"
-)
 
 
 def output_lines(text: str) -> list[str]:
@@ -90,21 +87,6 @@ def assert_no_warning(repro: Repro, warning: Raised) -> Repro:
     )
     script = source.append(source.after_imports(repro.script, header), footer)
     return repro.repaired(script, "assert_no_warning", f"Made a {category} a failure.")
-
-
-def should_raise(script: str) -> tuple[ast.stmt | None, bool]:
-    """The statement that ought to raise, and whether a comment marks it. If none does, it is the last call."""
-    lines = ["", *script.split("\n")]
-    statements = sorted(source.simple_statements(script), key=lambda each: each.lineno)
-    for statement in statements:
-        above = lines[statement.lineno - 1] if lines[statement.lineno - 1].lstrip().startswith("#") else ""
-        if _SHOULD_RAISE.search(f"{above[:300]} {lines[statement.end_lineno or 0][:300]}".lower()):
-            return statement, True
-    for statement in reversed(source.tree(script).body):
-        called = [source.dotted(node.func) for node in ast.walk(statement) if isinstance(node, ast.Call)]
-        if not isinstance(statement, source.Definition) and set(called) - {"print", "repr", "type", "len"}:
-            return (None if isinstance(statement, ast.Try) else statement), False
-    return None, False
 
 
 def assert_raises(repro: Repro, statement: ast.stmt, error: str | None) -> Repro:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from pipeline.scripts import source
-from store.findings import Repro
+from store.repros import Repro
 
 WRONG_RESULT = "wrong result"
 
@@ -14,17 +14,6 @@ _COMPILERS = ("torch.compile", "torch.jit.script", "torch.jit.trace", "torch._dy
 _WRAPPERS = ("torch.jit.freeze", "torch.jit.optimize_for_inference")
 _ACTUAL = re.compile(r"(actual|got|res|result|out|output)(_\w+)?|\w+_actual")
 _EXPECTED = re.compile(r"(expected|expect|want|ref|reference|desired|golden)(_\w+)?|\w+_(expected|ref)")
-# A script with any of these prints or returns something else when nothing is compiled, bug or no bug.
-_INTROSPECTS = re.compile(
-    r"CompileCounter|\bexplain\(|counters|_debug_|is_compiling|is_scripting|is_tracing|\btime\b|timeit|profil|memory"
-    r"|\.graph\b|\.code\b|graph_for|backend *= *[^\s\"']|\.export\b"
-)
-_UNCOMPILED = """\
-import torch._dynamo
-
-torch.compile = lambda model=None, **options: model if model is not None else lambda model: model
-torch._dynamo.optimize = lambda *backend, **options: lambda model: model
-"""
 _SAME = f'''\
 def assert_same(actual, expected, exact=None):
     """With ``exact``, the result in float64, an error like that of ``expected`` itself is only noise."""
@@ -76,16 +65,6 @@ def assert_matches_eager(compiled, eager, *args, **kwargs):
     assert_same(compiled(*args, **kwargs), expected, exact)
 
 """
-
-
-def eager_twin(script: str) -> str | None:
-    """The script with torch.compile switched off, if it compiles and would mean the same without."""
-    names = {
-        source.qualified(script, node) for node in source.nodes(script) if isinstance(node, ast.Attribute | ast.Name)
-    }
-    if names & {"torch.compile", "torch._dynamo.optimize"} and not _INTROSPECTS.search(script):
-        return source.prepend(script, _UNCOMPILED)
-    return None
 
 
 def _with_helpers(script: str, helpers: str) -> str:

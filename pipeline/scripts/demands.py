@@ -16,6 +16,23 @@ _COLD = re.compile(
 )
 
 
+_COMPILES = re.compile(
+    r"\bcompile\b|dynamo|inductor|\bexport\b|\bcompiler\b|make_fx|FakeTensor|flex_attention|\.cond\("
+)
+
+
+def compiles(script: str) -> bool:
+    """Whether the script is likely to load torch's compiler stack. A wrong guess costs only time."""
+    return bool(_COMPILES.search(script))
+
+
+def reads_version(script: str) -> bool:
+    """Whether it does more with torch's version than print it."""
+    printed = {node for name, call in source.calls(script) if name == "print" for node in ast.walk(call)}
+    versions = (node for node in source.nodes(script) if isinstance(node, ast.Attribute) and node.attr == "__version__")
+    return any(node not in printed for node in versions)
+
+
 def needs_cold(script: str) -> bool:
     """Whether a fork of a warm process could hide what the script does."""
     code = "\n".join(line for line in script.split("\n") if not line.lstrip().startswith("#"))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from pipeline.scripts import demands, imports, source
-from store.findings import Repro
+from store.repros import Repro
 
 _Edits = Iterator[tuple[ast.expr, str]]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from pipeline.scripts import source, testcases
-from store.findings import Repro
+from store.repros import Repro
 
 _ARGUMENTS = {"device": '"cpu"', "dtype": "torch.float32"}  # what torch's own test machinery would pass
 _COMPILES_AT_ONCE = ("torch.jit.script", "torch.jit.interface")

@@ -6,7 +6,7 @@ import typing
 
 from pipeline.scripts import source
 from pipeline.scripts.names import likely_imports
-from store.findings import Repro
+from store.repros import Repro
 
 _MODULES = (
     "torch functorch numpy unittest pytest math os sys time copy io re gc random functools itertools collections \

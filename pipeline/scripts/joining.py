@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from pipeline.scripts import imports, source
-from store.findings import Repro
+from store.repros import Repro
 
 _IN_PLACE = ("eval", "train", "to", "half", "double", "add", "append")
 
@@ -88,7 +88,7 @@ def companion_for(module: str, script: str, others: Sequence[tuple[str, str]]) -
 
 def write_companion(repro: Repro, module: str, text: str) -> Repro:
     """Has the script write its second file itself, so that a repro is always one file."""
-    text = imports.add_missing(Repro(text, text, "")).script
+    text = imports.add_missing(Repro.of(text, "")).script
     code = (
         "import importlib\nimport pathlib\n\n"
         f'pathlib.Path(__file__).with_name("{module}.py").write_text({source.literal(text)})\n'

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from pipeline.scripts import imports, source
-from store.findings import Repro
+from store.repros import Repro
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from pipeline.scripts import source
-from pipeline.scripts.devices import move_to_cpu as move_to_cpu
-from store.findings import Repro
+from store.repros import Repro
 
 _MOST_HANDLERS = 3
 _LARGE, _SHRINK_BY = 512, 16

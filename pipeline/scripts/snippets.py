@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from pipeline.scripts import names, source, transcripts
 from pipeline.text.markdown import Block
-from store.findings import Repro
+from store.repros import Repro
 
 _SHELL = re.compile(
     r"(\(\S{1,40}\) )?(\S{1,80} ?)?[$%] (cat|python|pytest|torchrun|pip|\w+=)|[!%]%?[a-z]|(pip3?|conda) install "
@@ -44,7 +44,7 @@ def read_block(block: Block, origin: str) -> Snippet | None:
         return None
     if "import torch" not in text and any(line.lstrip().startswith(_OTHER_LANGUAGES) for line in text.split("\n")):
         return None
-    snippet = Snippet(Repro(text, text, origin))
+    snippet = Snippet(Repro.of(text, origin))
     for step in _STEPS:
         snippet = step(snippet)
     script = snippet.repro.script

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 
 from pipeline.scripts import source
-from store.findings import Repro
+from store.repros import Repro
 
 _DEBUGGERS = ("breakpoint", "pdb.set_trace", "ipdb.set_trace", "IPython.embed")
 _LONGEST_COMMAND = 400

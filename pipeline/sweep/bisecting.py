@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from pipeline.config import Config
 from pipeline.errors import UserError
+from pipeline.execution.issue_runs import IssueRuns
 from pipeline.execution.runs import IssueRunner, RunLog
 from pipeline.execution.workers import open_workers
 from pipeline.scripts import entry, imports, source
@@ -12,16 +13,16 @@ from pipeline.scripts.safety import review
 from pipeline.scripts.snippets import read_block
 from pipeline.sweep.progress import Reporter
 from pipeline.text.markdown import Block
-from pipeline.verdict.lab import Lab
 from pipeline.verdict.lone import bisect_script
-from store.findings import Finding, Repro
+from store.findings import Finding
+from store.repros import Origin, Repro, Source
 from store.store import Store
 
 
 def read_script(text: str, name: str, *, allowed: bool) -> Repro:
     """The file's script, repaired. Unless it is ``allowed``, one that the safety review flags is refused."""
     snippet = read_block(Block(text.rstrip("\n")), name)
-    repro = snippet.repro if snippet else Repro(text, text, name)
+    repro = replace(snippet.repro if snippet else Repro.of(text), origin=Origin(name, Source.FILE))
     if error := source.syntax_error(repro.script):
         raise UserError(f"{name}, line {error.lineno}: this is not Python: {error.msg}.")
     if not source.tree(repro.script).body:
@@ -48,7 +49,9 @@ def bisect(
         store.runs.save_environments(workers.ladder)
         runner = IssueRunner(log := RunLog(store, workers, config))
         try:
-            finding = bisect_script(repro, error, Lab(workers.ladder, runner, reported, workers.gpus), config.verdict)
+            finding = bisect_script(
+                repro, error, IssueRuns(workers.ladder, runner, reported, workers.gpus), config.verdict
+            )
         finally:
             log.save(None)
-    return replace(finding, runs=tuple(runner.used))
+    return replace(finding, measured=replace(finding.measured, runs=tuple(runner.used)))

@@ -8,6 +8,7 @@ from functools import partial
 from pipeline.ci.stage import read_ci
 from pipeline.config import Config
 from pipeline.execution.workers import Workers
+from pipeline.notes import Code
 from pipeline.sweep.faults import our_fault
 from pipeline.triage.triage import Case, Context, triage
 from store.findings import Finding, Kind, Verdict
@@ -27,7 +28,7 @@ def _classify(batch: Sequence[tuple[Issue, Context]], config: Config, keep_scrip
         try:
             case = read_ci(issue, triage(issue, context, config), config)
         except Exception as error:  # noqa: BLE001 (one bad issue never stops a sweep, and the finding names the cause)
-            case = Case(our_fault(Finding(issue.repo, issue.number, Kind.BUG, Verdict.ERROR, ""), error))
+            case = Case(our_fault(Finding(issue.repo, issue.number, Kind.BUG, Verdict.ERROR, Code.NOT_RUN()), error))
         cases.append(case if keep_scripts else replace(Case(case.finding), unrun=case.needs_runs))
     return cases
 

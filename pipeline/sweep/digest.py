@@ -37,7 +37,7 @@ def write_digest(store: Store, latest: int, sweep: int, releases: Sequence[str],
         titles = {issue.key: issue.title for issue in store.issues.get(shown)}
         lines += ["", f"## {title} ({count:,})", ""] if count else []
         for finding in store.findings.get(shown):
-            release = f" (from {finding.fixed_in})" if finding.fixed_in else ""
+            release = f" (from {finding.span.fixed_in})" if finding.span.fixed_in else ""
             lines.append(f"- {markdown_text(str(finding.key))} {markdown_text(titles[finding.key])}{release}")
         lines += [f"- and {count - len(shown):,} more"] if count > len(shown) else []
     file = digest_file(store, sweep)

@@ -41,6 +41,10 @@ def of_triage(finding: Finding) -> str:
     return digest(repr(finding))
 
 
+def stamped(finding: Finding, inputs_digest: str) -> Finding:
+    return replace(finding, digests=replace(finding.digests, inputs=inputs_digest))
+
+
 def rests_on_runs(inputs_digest: str) -> bool:
     return inputs_digest.startswith(_RUN)
 
@@ -51,4 +55,4 @@ def is_minimized(inputs_digest: str) -> bool:
 
 def marked_minimized(finding: Finding) -> Finding:
     """Also for a script that needed no minimizing, so that the next sweep does not look at it again."""
-    return replace(finding, inputs_digest=finding.inputs_digest + _MINIMIZED)
+    return stamped(finding, finding.digests.inputs + _MINIMIZED)

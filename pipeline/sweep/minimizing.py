@@ -4,11 +4,10 @@ from concurrent.futures import CancelledError
 from dataclasses import replace
 
 from pipeline.execution.runs import RunLog, StoppedError
+from pipeline.notes import Code, noted
 from pipeline.reduction.stage import minimize_finding
 from pipeline.sweep import inputs
 from store.findings import Finding
-
-_FAILED = "Minimizing failed, and the next sweep will try again"
 
 
 class Minimizing:
@@ -18,7 +17,9 @@ class Minimizing:
 
     def __call__(self, finding: Finding) -> Finding:
         log, workers = self._log, self._log.workers
-        finding = replace(finding, notes=tuple(each for each in finding.notes if not each.startswith(_FAILED)))
+        finding = replace(
+            finding, notes=tuple(note for note in finding.notes if not Code.MINIMIZING_FAILED.is_of(note))
+        )
         try:
             folder = log.store.folder / "repros"
             with workers.placement(log.stopping) as placement:
@@ -27,5 +28,5 @@ class Minimizing:
             raise StoppedError from None
         except Exception as error:  # noqa: BLE001 (the verdict stands, and the note names the cause)
             cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
-            return replace(finding, notes=(*finding.notes, f"{_FAILED}: {cause}"))
+            return noted(finding, Code.MINIMIZING_FAILED(cause=cause))
         return inputs.marked_minimized(done)

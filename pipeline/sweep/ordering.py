@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from pipeline.sandbox.jobs import compiles
 from pipeline.scripts import demands, imports
-from pipeline.triage.claims import Claim
+from pipeline.scripts.demands import compiles
 from pipeline.triage.triage import Case
 from store.findings import Kind
+from store.symptoms import SymptomKind
 
 # Seconds of runs for a script that has no past, going by the reference issues.
 _LONG, _COMPILING, _PLAIN = 60.0, 20.0, 3.0
@@ -19,7 +19,7 @@ def _script(case: Case) -> str:
 def expected_seconds(case: Case, past: Mapping[str, float]) -> float:
     if known := sum(past.get(each.repro.digest, 0) for each in case.candidates):
         return known
-    if Claim.HANG in case.claims.in_title or any(
+    if SymptomKind.HANG in case.claims.in_title or any(
         demands.starts_interpreters(each.repro.script) for each in case.candidates
     ):
         return _LONG

@@ -8,11 +8,11 @@ from dataclasses import replace
 from typing import TypeVar
 
 from pipeline.ci.stage import investigate_test, offer_trivial_fix, with_standalone_script
+from pipeline.execution.issue_runs import IssueRuns
 from pipeline.execution.runs import IssueRunner, RunLog, StoppedError
 from pipeline.sweep.faults import our_fault
 from pipeline.triage.triage import Case
-from pipeline.verdict.investigation import investigate
-from pipeline.verdict.lab import Lab
+from pipeline.verdict.scripted import investigate_scripts
 from store.database import StoreError
 from store.findings import Finding
 
@@ -22,17 +22,17 @@ Item = TypeVar("Item")
 def investigate_case(case: Case, log: RunLog) -> Finding:
     runner, ladder, config = IssueRunner(log), log.workers.ladder, log.config
     try:
-        finding = investigate_test(case, ladder, runner, config) if case.finding.test else None
+        finding = investigate_test(case, ladder, runner, config) if case.finding.ci.test else None
         if not finding:
-            case = with_standalone_script(case, ladder, runner, config) if case.finding.test else case
-            lab = Lab(ladder, runner, case.setting.around, log.workers.gpus)
-            finding = investigate(case, lab, config.verdict) if case.candidates else case.finding
+            case = with_standalone_script(case, ladder, runner, config) if case.finding.ci.test else case
+            runs = IssueRuns(ladder, runner, case.setting.around, log.workers.gpus)
+            finding = investigate_scripts(case, runs, config.verdict) if case.candidates else case.finding
         finding = offer_trivial_fix(finding, ladder, runner, config)
     except (StoppedError, StoreError):
         raise
     except Exception as error:  # noqa: BLE001 (one bad issue never stops a sweep, and the finding names the cause)
         finding = our_fault(case.finding, error)
-    return replace(finding, runs=tuple(runner.used))
+    return replace(finding, measured=replace(finding.measured, runs=tuple(runner.used)))
 
 
 def side_by_side(

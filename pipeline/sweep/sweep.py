@@ -116,23 +116,23 @@ class _Sweep:
 
     def _classify(self, keys: Sequence[IssueKey]) -> list[Case]:
         """Saves the findings that need no run, and returns the cases that do."""
-        standings = self.store.findings.standings(keys)
+        stamps = self.store.findings.stamps(keys)
         setup = inputs.setup_digest(self.config, self.workers.ladder, self.workers.gpus) if self.options.run else ""
         cases: list[Case] = []
         findings: list[Finding] = []
         with self.reporter.stage("Reading", len(keys)) as update:
             for batch in classifying.classify(self.store, keys, self._contexts(), self.config, self.workers):
                 for case in batch:
-                    standing = next(found for key, found in standings if key == case.finding.key)
-                    old = standing.inputs_digest if standing else ""
-                    same_text = standing and standing.issue_digest == case.finding.issue_digest
+                    stamp = next(found for key, found in stamps if key == case.finding.key)
+                    old = stamp.inputs_digest if stamp else ""
+                    same_text = stamp and stamp.issue_digest == case.finding.digests.issue
                     if case.needs_runs and not old.startswith(new := inputs.of_case(case, setup)):
-                        cases.append(replace(case, finding=replace(case.finding, inputs_digest=new)))
+                        cases.append(replace(case, finding=inputs.stamped(case.finding, new)))
                         continue
                     self.done += 1
                     outranked = case.needs_runs or (case.unrun and same_text and inputs.rests_on_runs(old))
                     if not outranked and old != (new := inputs.of_triage(case.finding)):
-                        findings.append(replace(case.finding, inputs_digest=new))
+                        findings.append(inputs.stamped(case.finding, new))
                 if len(findings) >= _FINDINGS_PER_WRITE:
                     self._save(findings)
                     # Now, while the workers read on. At the end of the sweep, all cores but one would stand idle.
@@ -154,17 +154,17 @@ class _Sweep:
         # An old finding stands until its turn comes, unless the issue has changed under it.
         outdated = [
             left[key].finding
-            for key, standing in self.store.findings.standings([*left])
-            if not standing or standing.issue_digest != left[key].finding.issue_digest
+            for key, stamp in self.store.findings.stamps([*left])
+            if not stamp or stamp.issue_digest != left[key].finding.digests.issue
         ]
-        self._save([replace(each, inputs_digest="") for each in outdated])
+        self._save([inputs.stamped(each, "") for each in outdated])
         return len(left)
 
     def _minimize(self, keys: Sequence[IssueKey]) -> None:
         wanted = [
             key
-            for key, standing in self.store.findings.standings(keys)
-            if standing and standing.verdict.decided and not inputs.is_minimized(standing.inputs_digest)
+            for key, stamp in self.store.findings.stamps(keys)
+            if stamp and stamp.verdict.decided and not inputs.is_minimized(stamp.inputs_digest)
         ]
         findings = [each for each in self.store.findings.get(wanted) if each.repro]
         findings.sort(key=lambda each: each.verdict == Verdict.FIXED)

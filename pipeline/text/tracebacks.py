@@ -3,7 +3,7 @@
 import re
 
 from pipeline.text.cues import Cue
-from store.runs import Frame, Raised
+from store.observations import Frame, Raised
 
 _ENDINGS = "Error|Exception|Warning|Failed|Unsupported|Interrupt|SymNode"
 _NAME = rf"[A-Z]\w{{0,60}}?(?:{_ENDINGS})|Exception|Unsupported|StopIteration"

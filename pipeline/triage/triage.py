@@ -5,19 +5,25 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from pipeline.config import Config
+from pipeline.notes import Code, concluded, noted, worded
 from pipeline.scripts import demands
 from pipeline.scripts.candidates import Candidate, Message, find_candidates
 from pipeline.scripts.safety import review
+from pipeline.symptoms.claims import EXPECTATION, FAILURE, Claims
 from pipeline.text import markdown
-from pipeline.triage.claims import Claim, Claims, read_claims
+from pipeline.triage.claims import read_claims
 from pipeline.triage.kinds import classify
 from pipeline.triage.setting import Setting, read_setting
 from pipeline.triage.thread import Thread, is_human, last_activity, read_thread
-from store.findings import Finding, Flag, Guidance, Kind, Repro, Ruling, Verdict
+from store.findings import Blocked, Digests, Finding, Flag, Guidance, Kind, Reported, Ruling, Verdict
 from store.issues import Author, Issue, digest
+from store.notes import Note
+from store.repros import Repro, Source
 
 _IMAGE = re.compile(r"!\[[^\]\n]{0,200}\]\(|<img\b")
-_NOT_RUN = {
+_RUN = (Kind.BUG, Kind.FEATURE, Kind.DOCS)
+_SPEAKING = ("assert", "raise ", "fullgraph")  # a script with one of these says by itself what is wrong
+_NOT_BUGS = {
     Kind.QUESTION: "a question",
     Kind.DOCS: "about documentation",
     Kind.REFACTOR: "a refactoring",
@@ -33,7 +39,7 @@ class Context:
     """What triage needs beside the issue."""
 
     now: datetime
-    guidance: Guidance = Guidance()  # noqa: RUF009 (frozen)
+    guidance: Guidance = Guidance()
     reverify: bool = False
     same_as: int | None = None  # an earlier open issue with the same text
     has_gpu: bool = False
@@ -47,14 +53,14 @@ class Case:
     finding: Finding
     candidates: tuple[Candidate, ...] = ()  # empty when the finding is final
     held: tuple[tuple[Candidate, tuple[Flag, ...]], ...] = ()
-    claims: Claims = Claims()  # noqa: RUF009 (frozen)
-    setting: Setting = Setting()  # noqa: RUF009 (frozen)
-    thread: Thread = Thread()  # noqa: RUF009 (frozen)
+    claims: Claims = Claims()
+    setting: Setting = Setting()
+    thread: Thread = Thread()
     unrun: bool = False  # it had something to run, which a sweep without runs has left out
 
     @property
     def needs_runs(self) -> bool:
-        return not self.unrun and bool(self.candidates or self.finding.test)
+        return not self.unrun and bool(self.candidates or self.finding.ci.test)
 
 
 def text_digest(issue: Issue) -> str:
@@ -77,11 +83,9 @@ def flags_for(candidate: Candidate, context: Context, config: Config) -> tuple[F
     return (Flag(0, "skipped", "a maintainer chose to skip it"), *flags) if ruling == Ruling.SKIP else flags
 
 
-def held_for_review(finding: Finding, candidate: Candidate, flags: tuple[Flag, ...]) -> Finding:
+def why_held(flags: tuple[Flag, ...]) -> Note:
     first = flags[0]
-    why = f"line {first.line}: {first.reason}" if first.line else first.reason
-    reason = f"The script was not run: {why}."
-    return replace(finding, verdict=Verdict.NEEDS_REVIEW, reason=reason, repro=candidate.repro, flags=flags)
+    return Code.HELD(why=f"line {first.line}: {first.reason}" if first.line else first.reason)
 
 
 def triage(issue: Issue, context: Context, config: Config) -> Case:
@@ -95,89 +99,94 @@ def triage(issue: Issue, context: Context, config: Config) -> Case:
     candidates = find_candidates(messages, config.triage.candidates)
     outputs = [block.text for each in candidates if each.by_reporter for block in each.outputs]
     outputs = outputs or [block.text for block in body.blocks if not candidates]
-    claims = read_claims(issue.title, [each.post for each in messages if each.by_reporter], outputs)
+    scripts = [text for candidate in candidates for text in (candidate.repro.original, candidate.repro.script)]
+    claims = read_claims(issue.title, [message.post for message in messages if message.by_reporter], outputs, scripts)
     if own := context.guidance.script:
         pasted = candidates[0].outputs if candidates else ()
-        candidates = [Candidate(Repro(own, own, "a maintainer's edit"), (Author("", "COLLABORATOR"),), True, pasted)]
+        candidates = [
+            Candidate(
+                Repro.of(own, "a maintainer's edit", Source.MAINTAINER), (Author("", "COLLABORATOR"),), True, pasted
+            )
+        ]
     kind, basis = classify(issue, body.prose, any(each.type for each in claims.errors), bool(candidates), config.triage)
     if context.guidance.kind:
         kind, basis = context.guidance.kind, "a maintainer's choice"
     setting = read_setting(issue, body, config.triage)
     error = next((each for each in reversed(claims.errors) if each.message), None)
-    finding = Finding(
-        issue.repo,
-        issue.number,
-        kind,
-        Verdict.NOT_RUN,
-        "It has a script, which this sweep did not run.",
-        repro=candidates[0].repro if candidates else None,
-        reported_release=setting.release,
-        reported_python=setting.python,
-        reported_device=(candidates and demands.accelerator(candidates[0].repro.script)) or setting.platform,
-        reported_error=f"{error.type}: {error.message}".removeprefix(": ")[:500] if error else None,
-        issue_digest=text_digest(issue),
+    reported = Reported(
+        setting.release,
+        setting.python,
+        (demands.accelerator(candidates[0].repro.script) if candidates else None) or setting.platform,
+        f"{error.type}: {error.message}".removeprefix(": ")[:500] if error else None,
     )
+    finding = Finding(issue.repo, issue.number, kind, Verdict.NOT_RUN, worded(Code.NOT_RUN()), reported=reported)
+    finding = replace(finding, repro=candidates[0].repro if candidates else None, digests=Digests(text_digest(issue)))
     case = Case(finding, tuple(candidates), (), claims, setting, read_thread(issue, comments))
     if stopped := _settled(issue, case, context) or _unrunnable(issue, case, basis, context, config):
         return Case(stopped)
     if confirmed := _recently_confirmed(case, context, config):
         return Case(confirmed)
-    flagged = [(each, flags_for(each, context, config)) for each in candidates]
-    free = tuple(each for each, flags in flagged if not flags)
-    held = tuple((each, flags) for each, flags in flagged if flags)
-    return replace(case, candidates=free, held=held) if free else Case(held_for_review(finding, *held[0]))
+    flagged = [(candidate, flags_for(candidate, context, config)) for candidate in candidates]
+    free = tuple(candidate for candidate, flags in flagged if not flags)
+    held = tuple((candidate, flags) for candidate, flags in flagged if flags)
+    if free:
+        return replace(case, candidates=free, held=held)
+    candidate, flags = held[0]
+    finding = replace(finding, repro=candidate.repro, blocked=Blocked(flags))
+    return Case(concluded(finding, Verdict.NEEDS_REVIEW, why_held(flags)))
 
 
-def _stop(finding: Finding, reason: str, verdict: Verdict = Verdict.NOT_ACTIONABLE) -> Finding:
-    return replace(finding, verdict=verdict, reason=reason)
+def _left_alone(finding: Finding, reason: Note) -> Finding:
+    return concluded(finding, Verdict.NOT_ACTIONABLE, reason)
 
 
 def _settled(issue: Issue, case: Case, context: Context) -> Finding | None:
-    """Stops at an issue that people have already dealt with."""
+    """Stops at an issue that people have already dealt with. "Fixed" is a reason to run a script, if there is one."""
     if issue.closed:
-        return None if context.was_fixed else _stop(case.finding, "It is closed.")
+        return None if context.was_fixed else _left_alone(case.finding, Code.CLOSED())
     if context.guidance.script or context.guidance.reverify:
         return None
-    if case.thread.resolved:
-        return _stop(case.finding, "A comment says that it is resolved, and nobody has disputed that since.")
+    if case.thread.resolved and not _has_something_to_run(case):
+        return _left_alone(case.finding, Code.RESOLVED())
     if other := case.thread.duplicate_of or context.same_as:
-        why = "A comment marks it as a duplicate of" if case.thread.duplicate_of else "It repeats the text of"
-        return replace(_stop(case.finding, f"{why} #{other}."), duplicate_of=other)
-    return _stop(case.finding, "It is labelled as a duplicate.") if "duplicate" in issue.labels else None
+        code = Code.MARKED_DUPLICATE if case.thread.duplicate_of else Code.SAME_TEXT
+        return replace(_left_alone(case.finding, code(other=other)), blocked=Blocked(duplicate_of=other))
+    return _left_alone(case.finding, Code.LABELLED_DUPLICATE()) if "duplicate" in issue.labels else None
 
 
 def _unrunnable(issue: Issue, case: Case, basis: str, context: Context, config: Config) -> Finding | None:
     finding, platform, kind = case.finding, case.setting.platform, case.finding.kind
-    vague = not case.candidates and len(case.claims.prose.split()) < _WORDS_OF_A_SPECIFICATION
-    if kind in _NOT_RUN and not context.guidance.script:
-        stopped = _stop(finding, f"It is {_NOT_RUN[kind]}, going by {basis}.")
-        vague = vague and kind in (Kind.QUESTION, Kind.REFACTOR)
-    elif case.candidates:
-        if context.guidance.script or _says_what_is_wrong(case):
-            return None
-        reason = "It has a script, but names neither an error nor the expected behaviour."
-        stopped, vague = _stop(finding, reason, Verdict.NEEDS_REPRODUCTION), True
+    is_vague = not case.candidates and len(case.claims.prose.split()) < _WORDS_OF_A_SPECIFICATION
+    if context.guidance.script or (kind in _RUN and _has_something_to_run(case)):
+        return None
+    if kind in _NOT_BUGS:
+        stopped = _left_alone(finding, Code.NOT_A_BUG(what=_NOT_BUGS[kind], basis=basis))
+        is_vague = is_vague and kind in (Kind.QUESTION, Kind.REFACTOR)
     elif kind == Kind.FEATURE:
-        stopped = _stop(finding, f"It is a feature request, going by {basis}, and has no script.")
+        stopped = _left_alone(finding, Code.REQUEST_WITHOUT_SCRIPT(basis=basis))
+    elif any(not candidate.idle for candidate in case.candidates):
+        stopped, is_vague = concluded(finding, Verdict.NEEDS_REPRODUCTION, Code.NO_SYMPTOM()), True
     elif _IMAGE.search(issue.body) and "```" not in issue.body:
-        stopped, vague = _stop(finding, "It has a screenshot, and no code as text.", Verdict.SCREENSHOT_ONLY), False
+        stopped, is_vague = concluded(finding, Verdict.SCREENSHOT_ONLY, Code.SCREENSHOT()), False
     elif platform and platform != "CUDA":
-        reason = f"It is about {platform}, which no worker has, and has no script that could do without."
-        stopped, vague = replace(_stop(finding, reason, Verdict.NEEDS_HARDWARE), needs=(platform,)), False
+        stopped = concluded(finding, Verdict.NEEDS_HARDWARE, Code.OTHER_PLATFORM(platform=platform))
+        stopped, is_vague = replace(stopped, blocked=Blocked(needs=(platform,))), False
     else:
-        reason = "It has no Python script that stands alone."
-        stopped = _stop(finding, reason, Verdict.NEEDS_REPRODUCTION)
+        stopped = concluded(finding, Verdict.NEEDS_REPRODUCTION, Code.NO_SCRIPT())
         # A report with code of any kind, or a link to some, may be perfectly clear to a person.
-        vague = vague or not re.search(r"```|https?://", issue.body)
-    return _with_staleness(stopped, issue, context.now, config) if vague else stopped
+        is_vague = is_vague or not any(mark in issue.body for mark in ("```", "http://", "https://"))
+    return _with_staleness(stopped, issue, context.now, config) if is_vague else stopped
 
 
-def _says_what_is_wrong(case: Case) -> bool:
-    shows = any(
-        each.outputs or re.search(r"\bassert|\braise\b|fullgraph", each.repro.script) for each in case.candidates
-    )
-    said = case.claims.anywhere - {Claim.INTERMITTENT, Claim.TOOL}
-    return bool(said or case.claims.errors or shows or case.finding.kind == Kind.FEATURE)
+def _has_something_to_run(case: Case) -> bool:
+    """A script, and some word on what is wrong with it. Code that only defines things needs a quoted error."""
+    claims, whole = case.claims, [candidate for candidate in case.candidates if not candidate.idle]
+    if claims.errors or not whole:
+        return bool(claims.errors and case.candidates)
+    scripts = "\n".join(candidate.repro.script for candidate in whole)
+    shows = any(candidate.outputs for candidate in whole) or any(word in scripts for word in _SPEAKING)
+    said = claims.named or claims.says(FAILURE) or claims.says(EXPECTATION)
+    return bool(said or shows or case.finding.kind == Kind.FEATURE)
 
 
 def _with_staleness(finding: Finding, issue: Issue, now: datetime, config: Config) -> Finding:
@@ -187,13 +196,12 @@ def _with_staleness(finding: Finding, issue: Issue, now: datetime, config: Confi
     age, idle = (now - issue.created_at).days, (now - active).days
     if age <= config.triage.stale_age_days or idle <= config.triage.stale_idle_days:
         return finding
-    note = f"It is unassigned, nobody has written in it since {active:%Y-%m-%d}, and it says too little to act on."
-    return replace(finding, stale=True, notes=(note,))
+    return noted(replace(finding, blocked=replace(finding.blocked, stale=True)), Code.STALE(day=active.date()))
 
 
 def _recently_confirmed(case: Case, context: Context, config: Config) -> Finding | None:
     since = context.now - timedelta(days=config.triage.confirmed_days)
-    dates = [each.at for each in case.thread.confirmations if each.at and since <= each.at <= context.now]
+    dates = [said.at for said in case.thread.confirmations if said.at and since <= said.at <= context.now]
     if not dates or context.reverify or context.guidance.reverify or context.guidance.script:
         return None
-    return _stop(case.finding, f"A comment confirmed it on {max(dates):%Y-%m-%d}.", Verdict.RECENTLY_CONFIRMED)
+    return concluded(case.finding, Verdict.RECENTLY_CONFIRMED, Code.CONFIRMED(day=max(dates).date()))

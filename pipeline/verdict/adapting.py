@@ -4,14 +4,16 @@ import posixpath
 import re
 from dataclasses import dataclass, replace
 
-from pipeline.scripts import demands, entry, imports, renames, repairs
+from pipeline.execution.issue_runs import IssueRuns
+from pipeline.scripts import demands, devices, entry, imports, renames, repairs
 from pipeline.scripts.safety import review
-from pipeline.triage.claims import Claim, Claims
-from pipeline.verdict.lab import Lab
-from pipeline.verdict.matching import SCRIPT, matches
-from pipeline.verdict.outcomes import TEXT_MATCH, Lack, Obstacle, failure, obstacle
-from store.findings import Repro
+from pipeline.symptoms.claims import Claims
+from pipeline.symptoms.failures import caught, failure
+from pipeline.symptoms.matching import SCRIPT, matches
+from pipeline.symptoms.obstacles import Lack, Obstacle, obstacle, obstacle_in
+from store.repros import Repro
 from store.runs import Limit, Run
+from store.symptoms import SymptomKind
 
 _MOST_REPAIRS = 6
 
@@ -31,40 +33,50 @@ def adds_flags(repaired: str, reviewed: str) -> bool:
     return not {flag.reason for flag in review(repaired)} <= {flag.reason for flag in review(reviewed)}
 
 
-def adapt(repro: Repro, claims: Claims, lab: Lab) -> Adapted:
+def adapt(repro: Repro, claims: Claims, runs: IssueRuns, text_match: float) -> Adapted:
     adapted = Adapted(repro)
-    if (device := demands.accelerator(repro.script)) and not lab.gpus_for(repro.script):
+    if (device := demands.accelerator(repro.script)) and not runs.gpus_for(repro.script):
         adapted = adapted.without(Obstacle(Lack.HARDWARE, device), repro)  # it may fall back to the CPU by itself
     for _ in range(_MOST_REPAIRS):
-        better = _answer(adapted, lab.now(adapted.repro.script), claims)
+        better = _answer(adapted, runs.now(adapted.repro.script), claims, text_match)
         if better.repro.script == adapted.repro.script or adds_flags(better.repro.script, repro.script):
             break
         adapted = better
     return adapted
 
 
-def _answer(adapted: Adapted, run: Run, claims: Claims) -> Adapted:
-    repro, stopped = adapted.repro, obstacle(run)
-    said = "\n".join(f"{error.type}: {error.message[:2000]}" for error in failure(run))
-    if any(matches(each, failure(run), TEXT_MATCH) for each in claims.errors) and not (
-        stopped and stopped.lack != Lack.API
-    ):
-        return adapted  # it is the reported failure, which a repair would erase
+def _left_early(run: Run) -> bool:
+    """Whether it succeeded without running much, as a script does that finds no GPU and gives up."""
+    statements = run.observed.statements if run.observed and run.succeeded else ()
+    return 3 * sum(not statement.ended for statement in statements) > len(statements)
+
+
+def _answer(adapted: Adapted, run: Run, claims: Claims, text_match: float) -> Adapted:
+    repro, chain = adapted.repro, failure(run)
+    # A script that catches every error still needs its device.
+    swallowed = (lack for lack in map(obstacle_in, caught(run)) if lack and lack.lack == Lack.HARDWARE)
+    stopped = obstacle(run) or next(swallowed, None)
+    said = "\n".join(f"{error.type}: {error.message[:2000]}" for error in chain)
+    is_reported = any(matches(error, chain, text_match) for error in claims.errors)
+    if is_reported and (not stopped or stopped.lack == Lack.API):
+        return adapted  # a repair would erase it
     if (renamed := renames.update_apis(repro, said)).script != repro.script:
         return replace(adapted, repro=renamed)
     match stopped:
         case Obstacle(Lack.PACKAGE, module):
-            line = next((each.line for each in failure(run)[0].frames if each.file == SCRIPT), 0)
+            line = next((frame.line for frame in chain[0].frames if frame.file == SCRIPT), 0)
             rest, was_used = imports.without_package(repro, module) or (imports.without_line(repro, line, module), True)
             if entry.does_something(rest.script) and not imports.unknown_names(rest.script):
                 return adapted.without(stopped, rest) if was_used else replace(adapted, repro=rest)
         case Obstacle(Lack.HARDWARE) if adapted.lacking:
-            return replace(adapted, repro=repairs.move_to_cpu(repro))
+            return replace(adapted, repro=devices.move_to_cpu(repro))
+        case None if any(lack.lack == Lack.HARDWARE for lack in adapted.lacking) and _left_early(run):
+            return replace(adapted, repro=devices.move_to_cpu(repro))
         case Obstacle(Lack.LAUNCHER):
             return replace(adapted, repro=repairs.launch_distributed(repro, claims.processes))
-        case Obstacle(Lack.LIMIT, Limit.MEMORY) if Claim.MEMORY not in claims.in_title:
+        case Obstacle(Lack.LIMIT, Limit.MEMORY) if SymptomKind.MEMORY not in claims.in_title:
             return adapted.without(Obstacle(Lack.HARDWARE, "more memory"), repairs.shrink_tensors(repro))
-        case Obstacle(Lack.FILE, path) if re.search(r"save|dump|export|write", repro.script):
+        case Obstacle(Lack.FILE, path) if any(word in repro.script for word in ("save", "dump", "export", "write")):
             folder = path if "Parent directory" in said else posixpath.dirname(path)
             return replace(adapted, repro=repairs.make_folder(repro, folder)) if folder else adapted
         case Obstacle(Lack.API) if found := re.search(r"module '(torch[\w.]*)' has no attribute '(\w+)'", said):

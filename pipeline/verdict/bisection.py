@@ -1,61 +1,63 @@
-"""Finds the releases at which a bug began and ended."""
+"""Which releases to run in order to find where a bug began and ended, and what their outcomes then say."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 
-from store.findings import Outcome
+from store.findings import Outcome, Span
 
-Probe = Callable[[Sequence[int]], list[Outcome]]
-
-
-@dataclass(frozen=True)
-class Span:
-    """Places on the ladder."""
-
-    introduced: int | None = None  # None when no release before the bug is known to pass
-    fixed: int | None = None
-    regressed: bool = False
+Probe = Callable[[Sequence[str]], list[Outcome]]
+_FAILING = (Outcome.BUG, Outcome.OTHER_FAILURE)
 
 
-def narrow(probe: Probe, low: int, high: int, after: Callable[[Outcome], bool], width: int) -> int:
-    """The first place past ``low`` from which ``after`` holds, given that it does at ``high``.
+def span_of(ladder: Sequence[str], known: Mapping[str, Outcome]) -> Span:
+    """For the latest stretch of releases with the bug, of which ``known`` has at least one."""
+    outcomes = [known.get(release) for release in ladder]
+    last_bug = max(index for index, outcome in enumerate(outcomes) if outcome == Outcome.BUG)
+    last_failure = max(index for index, outcome in enumerate(outcomes) if outcome in _FAILING)
+    passes = [index for index, outcome in enumerate(outcomes) if outcome == Outcome.PASS]
+    fixed_in = next((ladder[index] for index in passes if index > last_failure), None)
+    last_pass = max((index for index in passes if index < last_bug), default=None)
+    if last_pass is None:
+        return Span(fixed_in)
+    first_bug = outcomes.index(Outcome.BUG, last_pass)
+    regressed = outcomes[-1] == Outcome.BUG and Outcome.BUG in outcomes[:last_pass]
+    is_pinned = regressed or None not in outcomes[last_pass:first_bug]
+    return Span(fixed_in, ladder[first_bug] if is_pinned else None, regressed)
 
-    It probes ``width`` releases at a time, and steps over those that cannot run the script.
-    """
-    left = list(range(low + 1, high))
+
+def _narrow(probe: Probe, between: Sequence[str], is_after: Callable[[Outcome], bool | None], width: int) -> None:
+    """Probes ``width`` releases at a time until it is known where ``is_after`` begins to hold. None says neither."""
+    left = list(between)
     while left:
         count = min(width, len(left))
-        chosen = sorted({left[(len(left) * step) // (count + 1)] for step in range(1, count + 1)})
-        told = [pair for pair in zip(chosen, probe(chosen), strict=True) if pair[1] != Outcome.CANNOT_RUN]
-        low = max([low, *(place for place, outcome in told if not after(outcome))])
-        high = min([high, *(place for place, outcome in told if place > low)])
-        left = [place for place in left if low < place < high and place not in chosen]
-    return high
+        chosen = sorted({(len(left) * step) // (count + 1) for step in range(1, count + 1)})
+        sides = dict(zip(chosen, map(is_after, probe([left[index] for index in chosen])), strict=True))
+        low = max((index for index in chosen if sides[index] is False), default=-1)
+        high = min((index for index in chosen if sides[index] and index > low), default=len(left))
+        left = [left[index] for index in range(low + 1, high) if index not in chosen]
 
 
-def _introduction(probe: Probe, known: dict[int, Outcome], bug: int, width: int) -> int | None:
-    """Where the stretch of releases with the bug that includes ``bug`` begins, if a passing one comes before it."""
-    low = max((place for place, each in known.items() if place < bug and each == Outcome.PASS), default=-1)
-    # Going back, a release that lacks the API ends the stretch as surely as one that passes.
-    first = narrow(lambda places: [Outcome.PASS if each == Outcome.CANNOT_RUN else each for each in probe(places)],
-                   low, bug, lambda outcome: outcome == Outcome.BUG, width)  # fmt: skip
-    return first if first > 0 and probe([first - 1]) == [Outcome.PASS] else None
+def _find_start(probe: Probe, ladder: Sequence[str], known: Mapping[str, Outcome], bug: int, width: int) -> None:
+    """Going back, a release that lacks the API ends the stretch as surely as one that passes."""
+    start = max((index + 1 for index in range(bug) if known.get(ladder[index]) == Outcome.PASS), default=0)
+    _narrow(probe, ladder[start:bug], lambda outcome: outcome == Outcome.BUG, width)
 
 
-def span_of_fixed(probe: Probe, known: dict[int, Outcome], current: int, width: int) -> Span:
+def probe_fixed(probe: Probe, ladder: Sequence[str], known: Mapping[str, Outcome], width: int) -> None:
     """For a bug that some release in ``known`` shows, and that the current one does not."""
-    bugs = [place for place, outcome in known.items() if outcome == Outcome.BUG]
-    failing = [place for place, outcome in known.items() if outcome in (Outcome.BUG, Outcome.OTHER_FAILURE)]
-    fixed = narrow(probe, max(failing), current, lambda outcome: outcome == Outcome.PASS, width)
-    return Span(_introduction(probe, known, max(bugs), width), fixed)
+
+    def has_the_fix(outcome: Outcome) -> bool | None:
+        return None if outcome == Outcome.CANNOT_RUN else outcome == Outcome.PASS
+
+    last_failure = max(ladder.index(release) for release, outcome in known.items() if outcome in _FAILING)
+    last_bug = max(ladder.index(release) for release, outcome in known.items() if outcome == Outcome.BUG)
+    _narrow(probe, ladder[last_failure + 1 : -1], has_the_fix, width)
+    _find_start(probe, ladder, known, last_bug, width)
 
 
-def span_of_broken(probe: Probe, reported: int, current: int, width: int) -> Span:
+def probe_broken(probe: Probe, ladder: Sequence[str], reported: str, width: int) -> None:
     """For a bug that the current release shows. Only a look at each release since the report finds a lost fix."""
-    since = range(reported, current + 1)
+    since = ladder[ladder.index(reported) :]
     known = dict(zip(since, probe(since), strict=True))
-    last_pass = max((place for place in since if known[place] == Outcome.PASS), default=-1)
-    first = min(place for place in since if place > last_pass and known[place] == Outcome.BUG)
-    if last_pass < 0:
-        return Span(_introduction(probe, known, first, width))
-    return Span(first, regressed=any(known[place] == Outcome.BUG for place in since if place < last_pass))
+    if Outcome.PASS not in known.values():
+        first_bug = next(release for release in since if known[release] == Outcome.BUG)
+        _find_start(probe, ladder, known, ladder.index(first_bug), width)

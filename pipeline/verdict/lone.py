@@ -1,37 +1,64 @@
-"""Bisects a script that comes with no report, and so has only its own failure to go by."""
+"""A file that comes with no report as a `Subject`. It has only its own failure to go by."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from pipeline.config.sweeping import VerdictConfig
+from pipeline.execution.issue_runs import IssueRuns
+from pipeline.notes import Code, worded
 from pipeline.scripts.candidates import Candidate
+from pipeline.symptoms import outcomes
+from pipeline.symptoms.claims import Claims
+from pipeline.symptoms.correct import correct_error
+from pipeline.symptoms.way import Basis, Hypothesis, View
 from pipeline.text.tracebacks import quoted_errors
-from pipeline.triage.claims import Claims
-from pipeline.triage.triage import Case
-from pipeline.verdict import judging, outcomes, undecided
+from pipeline.verdict import checking, engine
 from pipeline.verdict.adapting import adapt
-from pipeline.verdict.hypotheses import Subject
-from pipeline.verdict.lab import Lab
-from pipeline.verdict.trial import Hypothesis, Trial
-from store.findings import Finding, Kind, Outcome, Repro, Symptom, SymptomKind, Verdict
-from store.runs import Raised
+from pipeline.verdict.engine import Lead
+from pipeline.verdict.evidence import Evidence
+from pipeline.verdict.trial import Trial
+from store.findings import Finding, Kind, Outcome, Verdict
+from store.observations import Raised
+from store.repros import Repro
 
 
-def bisect_script(repro: Repro, error: str | None, lab: Lab, config: VerdictConfig) -> Finding:
-    """The bug is ``error``, or else however the script fails on the release nearest to ``lab``'s start."""
-    finding = Finding("", 0, Kind.BUG, Verdict.NOT_RUN, "", repro=repro, current=lab.release(lab.current))
-    adapted = adapt(repro, Claims(), lab)
-    given = error and Symptom(SymptomKind.EXCEPTION, error, errors=(*quoted_errors(error), Raised("Error", error))[:1])
-    trials = [Trial(Hypothesis(adapted.repro, given), lab, config)] if given else []
-    for place in lab.outward:
-        if symptom := given or outcomes.learn_symptom(lab.run(adapted.repro.script, place)):
-            trial = trials[0] if given else Trial(Hypothesis(adapted.repro, symptom), lab, config)
-            if trial.probe([place]) == [Outcome.BUG] and (judged := judging.judge(finding, trial, place)):
-                return judged
-    subject = Subject(adapted.repro, Candidate(repro, (), by_reporter=True), Claims(), lab)
-    finding = undecided.explain(Case(finding), subject, adapted.lacking, trials)
-    if finding.verdict == Verdict.INCONCLUSIVE and lab.now(adapted.repro.script).succeeded:
-        passed = [run.release for place in range(lab.current + 1) if (run := lab.run(repro.script, place)).succeeded]
-        reason = "The script fails on no release. Give it an assertion that fails while the bug is there."
-        releases = tuple((release, Outcome.PASS) for release in passed)
-        return replace(finding, verdict=Verdict.NO_BASELINE, reason=reason, releases=releases)
-    return finding
+class LoneFile:
+    """The bug is ``error``, or else however the script fails on the first release that is tried."""
+
+    def __init__(self, repro: Repro, error: str | None, runs: IssueRuns, config: VerdictConfig) -> None:
+        given = (*quoted_errors(error), Raised("Error", error))[:1] if error else ()
+        claims = Claims(errors=given)
+        self._adapted, self._runs, self._config = adapt(repro, claims, runs, config.text_match), runs, config
+        now = runs.now(self._adapted.repro.script)
+        self._now = View(self._adapted.repro, Candidate(repro, (), True), claims, runs, now, config.text_match)
+
+    def leads(self) -> Iterator[Lead]:
+        for release in self._runs.outward:
+            view = self._now.on(release)
+            if view.claims.errors:
+                symptoms = [found.symptom for found in outcomes.hypotheses(view) if found.basis == Basis.QUOTED]
+            else:
+                symptoms = list(filter(None, [outcomes.learn_symptom(view.run)]))
+            for symptom in symptoms[:1]:
+                correct = None if view.is_current else correct_error(symptom, view, self._now)
+                hypothesis = Hypothesis(view.repro, replace(symptom, correct_error=correct and correct[0]), Basis.NAMED)
+                trial = Trial(hypothesis, self._runs, self._config)
+                trial.rightness = correct and correct[1]
+                if trial.add(view.run) == Outcome.BUG:
+                    yield trial, release
+
+    def evidence(self, trial: Trial | None) -> Evidence:
+        evidence = Evidence(engine.builds_of(self._runs), has_report=False, confidence=self._config.confidence)
+        if trial:
+            return replace(evidence, tested=trial.tested())
+        tried = checking.tried(self._now, self._adapted.lacking)
+        if not self._now.claims.errors:
+            passed = [release for release in self._runs.releases if self._now.on(release).run.succeeded]
+            passes = tuple((release, Outcome.PASS) for release in passed)
+            tried = replace(tried, expected=None, outcomes=passes, outputs=(), swallowed="")
+        return replace(evidence, tried=(tried,))
+
+
+def bisect_script(repro: Repro, error: str | None, runs: IssueRuns, config: VerdictConfig) -> Finding:
+    finding = Finding("", 0, Kind.BUG, Verdict.NOT_RUN, worded(Code.NOT_RUN()), repro=repro)
+    return engine.investigate(LoneFile(repro, error, runs, config), finding)

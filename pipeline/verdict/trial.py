@@ -1,82 +1,106 @@
-"""One script and one symptom, measured across the ladder."""
+"""Collects the runs of one hypothesis across the ladder."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from pipeline.config.sweeping import VerdictConfig
-from pipeline.verdict import outcomes
-from pipeline.verdict.lab import Lab
-from store.findings import Outcome, Repro, Symptom, SymptomKind
-from store.runs import Run
+from pipeline.execution.issue_runs import IssueRuns
+from pipeline.sandbox.jobs import Job
+from pipeline.symptoms import failures, matching, outcomes
+from pipeline.symptoms.correct import Rightness
+from pipeline.symptoms.way import Hypothesis, touches
+from pipeline.verdict.evidence import PRECEDENCE, Sample, Tested
+from store.findings import Outcome
+from store.runs import Mode, Run
 
-# When the runs on one release differ, the first of these that any of them has is the release's outcome.
-_PRECEDENCE = (Outcome.BUG, Outcome.OTHER_FAILURE, Outcome.PASS, Outcome.CANNOT_RUN)
-
-
-@dataclass(frozen=True)
-class Hypothesis:
-    """That this symptom, in this script, is the reported bug."""
-
-    repro: Repro
-    symptom: Symptom
-    doubt: str = ""  # why a fix that rests on it would be weak
-    open_ended: bool = False  # it knows the wrong output only, so that any other output proves nothing
+LONGEST_OUTPUT = 4000
+JobMaker = Callable[[str, int, bool], Job]  # of a release, an attempt, and whether it is cold
 
 
 class Trial:
-    def __init__(self, hypothesis: Hypothesis, lab: Lab, config: VerdictConfig) -> None:
-        self.hypothesis, self.lab, self.config = hypothesis, lab, config
-        self.script, self.symptom = hypothesis.repro.script, hypothesis.symptom
+    """By default it runs the hypothesis's script, and judges a run by its symptom."""
+
+    def __init__(
+        self,
+        hypothesis: Hypothesis,
+        runs: IssueRuns,
+        config: VerdictConfig,
+        job: JobMaker | None = None,
+        judge: Callable[[Run], Outcome] | None = None,
+    ) -> None:
+        self.hypothesis, self.runs, self.config = hypothesis, runs, config
+        self.job: JobMaker = job or (lambda *which: runs.job(hypothesis.repro.script, *which))
+        self.judge = judge or (lambda run: outcomes.outcome(run, hypothesis.symptom, config.text_match))
+        self.rightness: Rightness | None = None
         self.cold = False
         self.passes = 1  # how many runs must pass before a release does
-        self._runs: dict[int, dict[str, Run]] = {}
+        self.fixed_seed: tuple[int, int, int] | None = None
+        self._judged: dict[str, dict[str, tuple[Run, Outcome]]] = {}  # by release, then by the run's id
 
-    def judge(self, run: Run) -> Outcome:
-        return outcomes.outcome(run, self.symptom, self.config.text_match)
+    def add(self, run: Run) -> Outcome:
+        on_release = self._judged.setdefault(run.release, {})
+        if run.id not in on_release:
+            on_release[run.id] = run, self.judge(run)
+        return on_release[run.id][1]
 
-    def sample(self, places: Sequence[int], attempts: range = range(1), *, cold: bool = False) -> list[Outcome]:
-        """Makes these attempts on each of ``places``, each attempt with a seed of its own."""
-        wanted = [(place, attempt) for place in places for attempt in attempts]
-        runs = self.lab.make([self.lab.job(self.script, *each, cold=cold or self.cold) for each in wanted])
-        for (place, _), run in zip(wanted, runs, strict=True):
-            self._runs.setdefault(place, {})[run.id] = run
-        return [self.judge(run) for run in runs]
+    def sample(self, releases: Sequence[str], attempts: range = range(1), *, cold: bool = False) -> list[Outcome]:
+        """Makes these attempts on each of ``releases``, each attempt with a seed of its own."""
+        jobs = [self.job(release, attempt, cold or self.cold) for release in releases for attempt in attempts]
+        return [self.add(run) for run in self.runs.make(jobs)]
 
-    def probe(self, places: Sequence[int]) -> list[Outcome]:
-        self.sample(places)
+    def probe(self, releases: Sequence[str]) -> list[Outcome]:
+        self.sample(releases)
         for start in range(1, self.passes, self.config.repeats):
-            unsure = [place for place in places if self.outcome(place) == Outcome.PASS]
+            unsure = [release for release in releases if self.outcome(release) == Outcome.PASS]
             self.sample(unsure, range(start, min(start + self.config.repeats, self.passes)))
-        return [self.outcome(place) for place in places]
+        return [self.outcome(release) for release in releases]
 
-    def outcome(self, place: int) -> Outcome:
-        return self.judge(self.run(place))
+    def _deciding(self, release: str) -> tuple[Run, Outcome]:
+        if release not in self._judged:
+            self.sample([release])
+        return min(self._judged[release].values(), key=lambda judged: PRECEDENCE.index(judged[1]))
 
-    def run(self, place: int) -> Run:
+    def run(self, release: str) -> Run:
         """The run that decides the release's outcome."""
-        if place not in self._runs:
-            self.sample([place])
-        return min(self._runs[place].values(), key=lambda run: _PRECEDENCE.index(self.judge(run)))
+        return self._deciding(release)[0]
 
-    def outcomes(self, place: int) -> list[Outcome]:
-        return [self.judge(run) for run in self._runs[place].values()]
+    def outcome(self, release: str) -> Outcome:
+        return self._deciding(release)[1]
 
-    def ratio(self, place: int) -> tuple[int, int]:
+    def ratio(self, release: str) -> tuple[int, int]:
         """Runs that showed the bug, and runs that could have."""
-        seen = self.outcomes(place)
+        seen = [outcome for _, outcome in self._judged[release].values()]
         return seen.count(Outcome.BUG), len(seen) - seen.count(Outcome.CANNOT_RUN)
 
     @property
-    def measured(self) -> dict[int, Outcome]:
-        return {place: self.outcome(place) for place in sorted(self._runs)}
+    def measured(self) -> dict[str, Outcome]:
+        return {release: self.outcome(release) for release in self.runs.releases if release in self._judged}
 
     def go_cold(self) -> None:
         """Starts over with new processes only, because forks behave differently."""
         self.cold = True
-        self._runs.clear()
+        self._judged.clear()
 
-    def learn_wording(self, place: int) -> None:
-        """Notes how the bug looks on a release that shows it, to know it where it is worded otherwise."""
-        by_text = self.symptom.kind in (SymptomKind.EXCEPTION, SymptomKind.GRAPH_BREAK) and not self.symptom.exact
-        if by_text and not self.symptom.seen:
-            self.symptom = replace(self.symptom, seen=outcomes.failure(self.run(place)))
+    def with_seed_of(self, run: Run, attempts: range) -> list[Outcome]:
+        """Cold runs that all have the seed of ``run``. They do not count toward the bug's rate."""
+        jobs = [replace(self.job(run.release, attempt, True), seed=run.key.seed) for attempt in attempts]
+        return [self.judge(repeat) for repeat in self.runs.make(jobs)]
+
+    def tested(self) -> Tested:
+        samples = tuple(self._sample(*judged) for runs in self._judged.values() for judged in runs.values())
+        return Tested(self.hypothesis, samples, self.rightness, self.cold, self.fixed_seed)
+
+    def _sample(self, run: Run, outcome: Outcome) -> Sample:
+        symptom = self.hypothesis.symptom
+        swallowed = [chain for chain in failures.caught(run) if touches(run, chain, symptom.lines)]
+        chain = failures.failure(run) or next(iter(swallowed), ())
+        failure = (
+            matching.headline(chain) if chain and run.succeeded else "" if run.succeeded else failures.describe(run)
+        )
+        cases = outcomes.cases(run, symptom, self.config.text_match) if outcome == Outcome.BUG else []
+        is_error_of_torch = outcome == Outcome.BUG and chain and (symptom.seen or symptom.exact)
+        signature = matching.signature(chain) if is_error_of_torch else None
+        cold, stdout = run.key.mode == Mode.COLD, run.stdout[:LONGEST_OUTPUT]
+        return Sample(
+            run.release, outcome, cold, tuple(dict.fromkeys(cases)), failure.rstrip("."), stdout, signature or ""
+        )

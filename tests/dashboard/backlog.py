@@ -6,16 +6,19 @@ from datetime import UTC, datetime, timedelta
 from pipeline.actions.drafting import draft
 from pipeline.scripts.safety import review
 from store.ci import CiResult, CiTest
-from store.findings import Finding, Flag, Kind, Outcome, Repro, Symptom, SymptomKind, Verdict
+from store.findings import Finding, Flag, Kind, Outcome, Verdict
 from store.issues import Author, Comment, Issue, IssueKey
-from store.runs import Capability, Environment, Mode, Raised, Run, RunKey
+from store.observations import Raised
+from store.repros import Repro
+from store.runs import Capability, Environment, Mode, Run, RunKey
+from store.symptoms import Symptom, SymptomKind
 
 REPO = "example/torch"
 LADDER = ("2.4.1", "2.6.0", "2.8.0", "2.13.0")
 NOW = datetime(2026, 8, 1, tzinfo=UTC)
 ERROR = Raised("RuntimeError", "stride mismatch in narrow_copy")
 POSTED = "x = torch.ones(3, 4)\ny = x + 1\nx.t().narrow_copy(0, 0, 2)\n"
-REPRO = Repro(POSTED, POSTED, "the report").repaired("import torch\n" + POSTED, "add_imports", "Added imports.")
+REPRO = Repro.of(POSTED, "the report").repaired("import torch\n" + POSTED, "add_imports", "Added imports.")
 RISKY = "import subprocess\nimport torch\nsubprocess.run(['ls'])\n"
 HOSTILE = '<img src="http://127.0.0.1:9/a.png"> ![b](http://127.0.0.1:9/b.png) <b>c</b> `d` [e](javascript:f) :smile:'
 
@@ -68,7 +71,7 @@ def fixed(number, **more):
 
 
 def findings():
-    held = Repro(RISKY, RISKY, "the report")
+    held = Repro.of(RISKY, "the report")
     stranger = (Flag(0, "author", "its author is not a collaborator"),)
     hostile = {"reason": HOSTILE, "notes": (HOSTILE,), "reported_error": HOSTILE, "conditions": (HOSTILE,)}
     return [

@@ -22,11 +22,13 @@ from pipeline.stats import date_releases
 from store.analytics import Analytics
 from store.analytics_records import EVERYTHING, Basis, Change, Dimension, Group, State
 from store.browse import Browser, IssueFilter, Order
-from store.findings import Finding, Kind, Outcome, Repro, Symptom, SymptomKind, Verdict
+from store.findings import Finding, Kind, Outcome, Verdict
 from store.issues import Issue, IssueKey
 from store.proposals import Actions, CloseReason, Proposal, ProposalKind, Redraft
 from store.proposals import State as ProposalState
+from store.repros import Repro
 from store.store import Store
+from store.symptoms import Symptom, SymptomKind
 
 LADDER = ("2.4.1", "2.6.0", "2.8.0", "2.10.0", "2.13.0")
 NOW = datetime(2026, 8, 1, tzinfo=UTC)

@@ -15,11 +15,15 @@ from store.store import Store
 
 WRITER = """
 import sys
-from store.findings import Finding, Kind, Outcome, Repro, Verdict
+from store.findings import Finding
+from store.findings import Kind
+from store.findings import Outcome
+from store.repros import Repro
+from store.findings import Verdict
 from store.store import Store
 store, repo = Store(sys.argv[1]), sys.argv[2]
 for batch in range(int(sys.argv[3])):
-    evidence = {"repro": Repro("pass", "pass", "body"), "releases": (("2.6.0", Outcome.BUG),)}
+    evidence = {"repro": Repro.of("pass", "body"), "releases": (("2.6.0", Outcome.BUG),)}
     numbers = range(batch * 20, batch * 20 + 20)
     store.findings.save([Finding(repo, n, Kind.BUG, Verdict.REPRODUCES, "", **evidence) for n in numbers])
     print(batch + 1, flush=True)

@@ -4,9 +4,12 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
 
 from store.finding_tables import Changed, Tally, Unlock
-from store.findings import Finding, Flag, Kind, Outcome, Repro, Ruling, Symptom, SymptomKind, Verdict
+from store.findings import Finding, Flag, Kind, Outcome, Ruling, Verdict
 from store.issues import Author, Comment, Issue, IssueKey, digest
-from store.runs import Capability, Environment, Frame, Limit, Mode, Raised, Run, RunKey
+from store.observations import Frame, Raised
+from store.repros import Repro
+from store.runs import Capability, Environment, Limit, Mode, Run, RunKey
+from store.symptoms import Symptom, SymptomKind
 
 NOW = datetime(2026, 3, 1, 12, tzinfo=UTC)
 AWKWARD = '\'); DROP TABLE issues; -- "漢" \\ 🐛\n'
@@ -32,7 +35,7 @@ def test_a_new_finding_becomes_current_and_the_old_one_history(store):
     old = finding(
         1,
         Verdict.FLAKY,
-        repro=Repro("f()", "f()", "body").repaired("import f\nf()", "imports", AWKWARD),
+        repro=Repro.of("f()", "body").repaired("import f\nf()", "imports", AWKWARD),
         symptom=Symptom(SymptomKind.EXCEPTION, "raises", errors=(ERROR,)),
         flags=(Flag(1, "network", "why"),),
         releases=(("2.6.0", Outcome.BUG),),
@@ -54,8 +57,8 @@ def test_changed_verdicts_are_counted_from_a_moment(store):
         Changed(Verdict.FIXED, Verdict.REPRODUCES, 3, (finding(1).key, finding(2).key)),
         Changed(None, Verdict.REPRODUCES, 1, (finding(5).key,)),
     ]
-    standings = store.findings.standings([finding(number).key for number in (9, 4, 1)])
-    assert [each and each.verdict for _, each in standings] == [None, Verdict.FIXED, Verdict.REPRODUCES]
+    stamps = store.findings.stamps([finding(number).key for number in (9, 4, 1)])
+    assert [each and each.verdict for _, each in stamps] == [None, Verdict.FIXED, Verdict.REPRODUCES]
 
 
 def test_findings_are_selected_counted_and_ranked(store):

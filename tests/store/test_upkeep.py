@@ -10,8 +10,9 @@ import pytest
 
 from pipeline.sweep.locking import sweeping
 from store.database import FORMAT_VERSION, Database, StoreError, apply_migrations
-from store.findings import Finding, Kind, Outcome, Repro, Verdict
+from store.findings import Finding, Kind, Outcome, Verdict
 from store.issues import Comment, Issue, digest
+from store.repros import Repro
 from store.runs import Mode, Run, RunKey
 from store.store import Store
 from store.upkeep import restore
@@ -24,7 +25,7 @@ def run(seed, stdout=""):
 
 
 def finding(*runs):
-    evidence = {"repro": Repro("f()", "f()", "body"), "releases": (("2.6.0", Outcome.BUG),)}
+    evidence = {"repro": Repro.of("f()", "body"), "releases": (("2.6.0", Outcome.BUG),)}
     return Finding("a/b", 1, Kind.BUG, Verdict.REPRODUCES, "why", runs=tuple(each.id for each in runs), **evidence)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import atexit
 import builtins
 import contextlib
@@ -17,10 +18,12 @@ import types
 import warnings
 from typing import Any
 
-NAME = "repro.py"
+from .errors import LONGEST_MESSAGE, NAME, chain
+from .instrument import OBSERVER, instrument
+from .observer import Observer
+
 REPORT = 200  # the descriptor that the report goes to, out of the way of the script's own
-_LONGEST_MESSAGE, _MOST_FRAMES, _LONGEST_CHAIN, _MOST_WARNINGS = 8000, 60, 8, 50
-_LONGEST_LINE = 500
+_MOST_WARNINGS = 50
 _SEEDERS = {"torch": "manual_seed", "numpy.random": "seed"}
 
 
@@ -57,60 +60,38 @@ def _record_warnings(seen: list[str]) -> None:
 
     def show_and_record(message: Any, category: Any, *rest: Any, **named: Any) -> None:
         if len(seen) < _MOST_WARNINGS:
-            seen.append(f"{category.__name__}: {message}"[:_LONGEST_MESSAGE])
+            seen.append(f"{category.__name__}: {message}"[:LONGEST_MESSAGE])
         show(message, category, *rest, **named)
 
     warnings.showwarning = show_and_record
 
 
-def _chain(error: BaseException | None, script: str) -> list[dict[str, Any]]:
-    chain: list[BaseException] = []
-    while error is not None and len(chain) < _LONGEST_CHAIN and not any(error is each for each in chain):
-        chain.append(error)
-        # Dynamo hides causes with `from None`, and they are what identifies a bug.
-        error = error.__cause__ or error.__context__
-    return [_describe(each, script) for each in chain]
-
-
-def _describe(error: BaseException, script: str) -> dict[str, Any]:
+def _compile(path: str, observing: bool) -> tuple[types.CodeType, Observer | None]:
+    with open(path, encoding="utf-8") as file:
+        source = file.read()
+    plain = compile(source, path, "exec", dont_inherit=True)
+    if not observing:
+        return plain, None
     try:
-        message = str(error)
-    except Exception as failure:  # noqa: BLE001 (the script's own __str__ may raise anything)
-        message = f"<str() raised {type(failure).__name__}>"
-    frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename != __file__]
-    if len(frames) > _MOST_FRAMES:
-        frames = frames[: _MOST_FRAMES // 3] + frames[-2 * _MOST_FRAMES // 3 :]
-    return {
-        "type": type(error).__name__,
-        "message": message[:_LONGEST_MESSAGE],
-        "frames": [
-            {
-                "file": NAME if each.filename == script else _short(each.filename),
-                "line": each.lineno or 0,
-                "function": each.name,
-                "code": (each.line or "")[:_LONGEST_LINE],
-            }
-            for each in frames
-        ],
-    }
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # they have been shown once
+            tree = ast.parse(source)
+            spans = instrument(tree)
+            code = compile(tree, path, "exec", dont_inherit=True)
+    except (SyntaxError, RecursionError):  # nested too deeply to be wrapped
+        return plain, None
+    return code, Observer(path, source, spans)
 
 
-def _short(path: str) -> str:
-    """A frame's file without the folders that differ between machines."""
-    torch_folder = os.path.dirname(getattr(sys.modules.get("torch"), "__file__", None) or "/nowhere/")
-    if path.startswith(torch_folder + "/"):
-        return "torch" + path[len(torch_folder) :]
-    return path.split("-packages/")[-1]
-
-
-def _execute(path: str) -> tuple[int, BaseException | None]:
+def _execute(path: str, observing: bool) -> tuple[int, BaseException | None]:
     main = types.ModuleType("__main__")
     loader = importlib.machinery.SourceFileLoader("__main__", path)
     main.__dict__.update(__file__=path, __builtins__=builtins, __loader__=loader, __annotations__={})
     sys.modules["__torchscrub__"], sys.modules["__main__"] = sys.modules["__main__"], main
     try:
-        with open(path, "rb") as source:
-            code = compile(source.read(), path, "exec", dont_inherit=True)
+        code, observer = _compile(path, observing)
+        if observer:
+            setattr(builtins, OBSERVER, observer)
         exec(code, main.__dict__)
     except SystemExit as stop:
         if stop.code is None or isinstance(stop.code, int):
@@ -123,7 +104,7 @@ def _execute(path: str) -> tuple[int, BaseException | None]:
     return 0, None
 
 
-def run(seed: int) -> int:
+def run(seed: int, observing: bool = False) -> int:
     """Runs the script in the working folder, and returns its exit code."""
     process, path = os.getpid(), os.path.abspath(NAME)
     os.set_inheritable(REPORT, False)
@@ -132,9 +113,11 @@ def run(seed: int) -> int:
     _seed(seed)
     seen: list[str] = []
     _record_warnings(seen)
-    code, error = _execute(path)
+    code, error = _execute(path, observing)
     if os.getpid() == process:  # not one of the script's own forks
-        text = json.dumps({"errors": _chain(error, path), "warnings": seen}, ensure_ascii=False)
+        observer = getattr(builtins, OBSERVER, None)
+        facts = {"errors": chain(error, path), "warnings": seen, "observed": observer and observer.report(error)}
+        text = json.dumps(facts, ensure_ascii=False)
         with contextlib.suppress(OSError), open(REPORT, "wb", closefd=False) as report:  # it may have closed this
             report.write(text.encode(errors="replace"))
     return code

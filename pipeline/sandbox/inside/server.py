@@ -23,11 +23,11 @@ import tempfile
 import traceback
 from typing import Any, Callable
 
-from . import cell, kernels, linux, script, warmup
+from . import cell, errors, kernels, linux, script, warmup
 
 EXPORT = 201  # the descriptor through which the probe hands its Inductor cache out
 _PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-_COLD = f"import sys; sys.path[0] = {_PACKAGE_PARENT!r}; from inside.script import run; sys.exit(run(%d))"
+_COLD = f"import sys; sys.path[0] = {_PACKAGE_PARENT!r}; from inside.script import run; sys.exit(run(%d, %r))"
 
 
 def _say(descriptor: int, **message: Any) -> None:
@@ -68,7 +68,7 @@ def _script(request: dict[str, Any], pipes: list[int], status: int) -> None:
     os.environ["HOME"] = work = os.path.join(os.environ["TMPDIR"], "work")
     os.makedirs(work, exist_ok=True)
     os.chdir(work)
-    with open(script.NAME, "w", encoding="utf-8") as file:
+    with open(errors.NAME, "w", encoding="utf-8") as file:
         file.write(request["script"])
     if request["compiles"]:
         cell.seed_inductor_cache()
@@ -78,11 +78,11 @@ def _script(request: dict[str, Any], pipes: list[int], status: int) -> None:
         os.dup2(pipe, target)
         os.close(pipe)
     if request["cold"]:
-        os.execv(sys.executable, [sys.executable, "-s", "-c", _COLD % request["seed"]])
+        os.execv(sys.executable, [sys.executable, "-s", "-c", _COLD % (request["seed"], request["observing"])])
     os.close(status)
     code = 1
     try:
-        code = script.run(request["seed"])
+        code = script.run(request["seed"], request["observing"])
     finally:
         script.leave(code)
 

@@ -2,8 +2,9 @@
 
 from datetime import UTC, datetime
 
-from store.findings import Finding, Kind, Outcome, Repro, Verdict
+from store.findings import Finding, Kind, Outcome, Verdict
 from store.issues import Issue
+from store.repros import Repro
 
 REPO = "pytorch/pytorch"
 NOW = datetime(2026, 6, 1, tzinfo=UTC)
@@ -24,5 +25,5 @@ def issue(number=1, **fields):
 def finding(verdict, number=1, **fields):
     values = {"repo": REPO, "kind": Kind.BUG, "reason": "The reason.", "current": "2.13.0"}
     if verdict in _EVIDENCE:
-        values |= {"repro": Repro(SCRIPT, SCRIPT, "block 1 of the report"), **_EVIDENCE[verdict]}
+        values |= {"repro": Repro.of(SCRIPT, "block 1 of the report"), **_EVIDENCE[verdict]}
     return Finding(number=number, verdict=Verdict(verdict), **values | fields)

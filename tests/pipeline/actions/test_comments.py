@@ -11,9 +11,11 @@ from pipeline.actions.escaping import fenced, prose
 from pipeline.config import load_config
 from pipeline.errors import UserError
 from pipeline.text.marker import is_ours, marker
-from store.findings import Kind, Repro, Symptom, SymptomKind, Verdict
+from store.findings import Kind, Verdict
 from store.issues import Comment
 from store.proposals import ProposalKind
+from store.repros import Repro
+from store.symptoms import Symptom, SymptomKind
 from tests.pipeline.actions.specimens import BUG, PASS, SCRIPT, finding, issue
 
 PIECES = [
@@ -46,7 +48,7 @@ def comment(config):
 
 
 def repaired(name, script=SCRIPT):
-    return Repro("old", "old", "block 1 of comment 2").repaired(script, name, "")
+    return Repro.of("old", "block 1 of comment 2").repaired(script, name, "")
 
 
 def test_a_plain_result_is_one_sentence(comment):
@@ -91,7 +93,7 @@ def test_the_script_is_shown_only_if_it_changed_materially(comment):
     assert "```" not in comment("reproduces", repro=repaired("add_imports"))
     assert f"```python\n{SCRIPT}```" in comment("reproduces", repro=repaired("assert_same"))
     assert "```" not in comment("reproduces", minimized=SCRIPT.replace("0", "1"))
-    long = Repro(SCRIPT * 5, SCRIPT * 5, "block 1 of the report")
+    long = Repro.of(SCRIPT * 5, "block 1 of the report")
     assert f"The script, minimized</summary>\n\n```python\n{SCRIPT}```" in comment(
         "fixed", repro=long, minimized=SCRIPT
     )

@@ -12,9 +12,9 @@ from pipeline.actions.drafting import draft
 from pipeline.actions.fixing import find_fix
 from pipeline.config import load_config
 from pipeline.errors import UserError
-from store.findings import Symptom, SymptomKind
 from store.issues import LinkedPull
-from store.runs import Frame, Raised
+from store.observations import Frame, Raised
+from store.symptoms import Symptom, SymptomKind
 from tests.pipeline.actions.specimens import NOW, REPO, finding, issue
 
 URL = f"https://github.com/{REPO}"

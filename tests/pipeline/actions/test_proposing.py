@@ -6,9 +6,10 @@ import pytest
 from pipeline.actions.comments import Templates
 from pipeline.actions.proposing import Situation, propose
 from pipeline.text.marker import marker
-from store.findings import Flag, Kind, Repro, Verdict
+from store.findings import Flag, Kind, Verdict
 from store.issues import Comment
 from store.proposals import State
+from store.repros import Repro
 from tests.pipeline.actions.specimens import NOW, PASS, SCRIPT, finding, issue
 
 ASKED = {"labels": ("Needs Reproduction",)}
@@ -16,7 +17,7 @@ TRIAGED = {"labels": ("triaged",)}
 UPDATED = {
     "kind": Kind.FEATURE,
     "releases": (("2.13.0", PASS),),
-    "repro": Repro("old()", "old()", "block 1 of the report").repaired(SCRIPT, "update_apis", ""),
+    "repro": Repro.of("old()", "block 1 of the report").repaired(SCRIPT, "update_apis", ""),
 }
 
 

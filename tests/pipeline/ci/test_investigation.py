@@ -24,9 +24,9 @@ def investigate(shared_checkout, settings_for, case_of, ladder, runner):
 
 def test_a_failing_test_reproduces_and_its_template_is_found(investigate, shared_checkout):
     finding = investigate("TestKernelsCPU.test_reverses_cpu_uint16", FLIP)
-    assert (finding.verdict, finding.test_result) == (Verdict.REPRODUCES, CiResult.FAILING)
-    assert "flip_cpu" in finding.observed_error
-    file, line = finding.test.template_at
+    assert (finding.verdict, finding.ci.test_result) == (Verdict.REPRODUCES, CiResult.FAILING)
+    assert "flip_cpu" in finding.measured.observed_error
+    file, line = finding.ci.test.template_at
     assert "def test_reverses(" in (shared_checkout / file).read_text().split("\n")[line - 1]
 
 
@@ -37,14 +37,14 @@ def test_another_error_than_the_quoted_one_is_not_the_bug(investigate):
 
 def test_a_skipped_test_is_no_pass(investigate):
     finding = investigate("TestKernelsCPU.test_reuses_memory_cpu")
-    assert (finding.verdict, finding.test_result) == (Verdict.INCONCLUSIVE, CiResult.SKIPPED)
+    assert (finding.verdict, finding.ci.test_result) == (Verdict.INCONCLUSIVE, CiResult.SKIPPED)
     assert "needs a fix in the allocator" in finding.reason
-    assert finding.releases == (("2.13.0", Outcome.CANNOT_RUN),)
+    assert finding.measured.releases == (("2.13.0", Outcome.CANNOT_RUN),)
 
 
 def test_collecting_nothing_is_no_pass(investigate):
     finding = investigate("TestKernelsCPU.test_reverses_cpu_int8")
-    assert (finding.verdict, finding.test_result) == (Verdict.INCONCLUSIVE, CiResult.NOT_COLLECTED)
+    assert (finding.verdict, finding.ci.test_result) == (Verdict.INCONCLUSIVE, CiResult.NOT_COLLECTED)
 
 
 def test_a_class_that_the_checkout_lacks_is_left_to_the_scripts(shared_checkout, settings_for, case_of, ladder, runner):
@@ -65,11 +65,11 @@ def test_a_fixed_test_has_a_baseline_and_its_stale_marker_is_patched_on_request(
     source = own_checkout / "test/test_kernels.py"
     before = source.read_text()
     finding = investigate("TestKernelsCPU.test_bessel_is_odd_cpu_float16", BESSEL, 4001, 2, own_checkout)
-    assert (finding.verdict, finding.strong, finding.test_result) == (Verdict.FIXED, True, CiResult.PASSING)
-    assert finding.releases == (("2.4.1", Outcome.BUG), ("2.13.0", Outcome.PASS))
-    assert "expectedFailure marker at test/test_kernels.py:" in finding.trivial_fix
+    assert (finding.verdict, finding.trust.strong, finding.ci.test_result) == (Verdict.FIXED, True, CiResult.PASSING)
+    assert finding.measured.releases == (("2.4.1", Outcome.BUG), ("2.13.0", Outcome.PASS))
+    assert "expectedFailure marker at test/test_kernels.py:" in finding.ci.trivial_fix
     assert source.read_text() == before
-    patches.apply(finding.patch)
+    patches.apply(finding.ci.patch)
     marker = "    # https://github.com/pytorch/pytorch/issues/4001\n    @unittest.expectedFailure\n"
     assert source.read_text() == before.replace(marker, "")
 
@@ -98,8 +98,8 @@ def test_a_pass_with_no_baseline_proves_nothing(investigate):
 @pytest.mark.slow
 def test_a_flaky_test_gets_its_ratio(investigate):
     finding = investigate("TestKernelsCPU.test_depends_on_chance_cpu")
-    assert (finding.verdict, finding.test_result) == (Verdict.FLAKY, CiResult.FLAKY)
-    assert finding.ratio == (2, 6)
+    assert (finding.verdict, finding.ci.test_result) == (Verdict.FLAKY, CiResult.FLAKY)
+    assert finding.measured.ratio == (2, 6)
 
 
 @pytest.mark.slow
@@ -107,29 +107,29 @@ def test_a_snapshot_mismatch_is_reported_and_never_accepted(investigate, shared_
     before = (shared_checkout / "test/test_kernels.py").read_text()
     command = "EXPECTTEST_ACCEPT=1 python test/test_kernels.py TestKernelsCPU.test_prints_cpu"
     finding = investigate("TestKernelsCPU.test_prints_cpu", command)
-    assert (finding.verdict, finding.test_result) == (Verdict.REPRODUCES, CiResult.SNAPSHOT_MISMATCH)
+    assert (finding.verdict, finding.ci.test_result) == (Verdict.REPRODUCES, CiResult.SNAPSHOT_MISMATCH)
     assert (shared_checkout / "test/test_kernels.py").read_text() == before
 
 
 @pytest.mark.slow
 def test_pollution_is_traced_to_a_test_of_the_same_file(investigate):
     finding = investigate("TestLater.test_formats", pollution=True)
-    assert (finding.verdict, finding.test_result) == (Verdict.REPRODUCES, CiResult.POLLUTED)
-    assert finding.polluters == ("TestEarlier.test_changes_print_options",)
+    assert (finding.verdict, finding.ci.test_result) == (Verdict.REPRODUCES, CiResult.POLLUTED)
+    assert finding.ci.polluters == ("TestEarlier.test_changes_print_options",)
 
 
 @pytest.mark.slow
 def test_pollution_is_traced_to_another_file_of_the_shard(investigate):
     job = "pull / linux-jammy-py3.11-gcc11 / test (default, 1, 2, linux.2xlarge)"
     finding = investigate("TestLater.test_finds_no_stale_file", job, pollution=True)
-    assert finding.polluters == ("test/test_locks.py::TestLocks.test_leaves_a_lock",)
+    assert finding.ci.polluters == ("test/test_locks.py::TestLocks.test_leaves_a_lock",)
     assert "a lock was left behind" in finding.reason
 
 
 @pytest.mark.slow
 def test_a_slow_test_is_let_run_and_only_on_its_device(investigate):
     finding = investigate("TestKernelsCPU.test_takes_long_cpu")
-    assert "['PYTORCH_TESTING_DEVICE_ONLY_FOR', 'PYTORCH_TEST_WITH_SLOW']" in finding.observed_error
+    assert "['PYTORCH_TESTING_DEVICE_ONLY_FOR', 'PYTORCH_TEST_WITH_SLOW']" in finding.measured.observed_error
 
 
 @pytest.mark.slow
@@ -140,4 +140,4 @@ def test_a_marker_that_swallows_the_failure_does_not_make_a_pass(investigate):
 @pytest.mark.slow
 def test_a_test_that_kills_its_process_fails(investigate):
     finding = investigate("TestKernelsCPU.test_dies_cpu")
-    assert (finding.verdict, finding.observed_error) == (Verdict.REPRODUCES, "killed by SIGABRT")
+    assert (finding.verdict, finding.measured.observed_error) == (Verdict.REPRODUCES, "killed by SIGABRT")

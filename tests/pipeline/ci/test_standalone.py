@@ -1,13 +1,14 @@
 """Scripts that are derived from a test's name, and tests that are derived from a script."""
 
 import pytest
+from pipeline.verdict.investigation import investigate
+from pipeline.verdict.lab import Lab
 
 from pipeline.ci import stage
 from pipeline.ci.regression import regression_test
 from pipeline.sandbox.jobs import Job
-from pipeline.verdict.investigation import investigate
-from pipeline.verdict.lab import Lab
-from store.findings import Finding, Kind, Repro, Verdict
+from store.findings import Finding, Kind, Verdict
+from store.repros import Repro
 
 
 @pytest.fixture
@@ -50,15 +51,13 @@ def test_a_derived_script_proves_at_most_a_weak_fix(derive, ladder, runner, conf
         "`RuntimeError: \"i1_cpu\" not implemented for 'Half'`",
     )
     finding = investigate(case, Lab(ladder, runner, None), config.verdict)
-    assert (finding.verdict, finding.strong) == (Verdict.FIXED, False)
+    assert (finding.verdict, finding.trust.strong) == (Verdict.FIXED, False)
 
 
 @pytest.mark.slow
 def test_a_regression_test_fails_before_the_fix_and_passes_after(ladder, runner):
     script = "import torch\nx = torch.ones(2, dtype=torch.bfloat16)\ntorch.nn.functional.mse_loss(x, x)\n"
-    text = regression_test(
-        Finding("", 7, Kind.BUG, Verdict.FIXED, "", repro=Repro(script, script, ""), fixed_in="2.6.0")
-    )
+    text = regression_test(Finding("", 7, Kind.BUG, Verdict.FIXED, "", repro=Repro.of(script, ""), fixed_in="2.6.0"))
     before, after = runner([Job(text, each) for each in (ladder[0], ladder[-1])])
     assert "device=device" in text and "mse_cpu" in before.stderr
     assert after.succeeded and "Ran 1 test" in after.stderr

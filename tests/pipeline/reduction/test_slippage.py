@@ -11,7 +11,7 @@ from pipeline.reduction.calibration import NotMinimizable, Subject, calibrate
 from pipeline.reduction.minimizer import minimize
 from pipeline.sandbox.jobs import Job
 from pipeline.scripts import checks, comparisons
-from store.findings import Repro
+from store.repros import Repro
 
 PADDING = """\
 import torch
@@ -99,7 +99,7 @@ def test_our_own_helpers_give_way_to_a_plain_assertion(shrink, ladder, check, pl
         "import torch\nactual = torch.nn.functional.rms_norm(torch.full((1,), 300.0).half(), (1,))\n"
         "expected = torch.ones(1).half()\nprint(actual.tolist())\n"
     )
-    small = shrink(check(Repro(script, script, "")).script, ladder[0], ladder[-1]).script
+    small = shrink(check(Repro.of(script, "")).script, ladder[0], ladder[-1]).script
     assert plain in small and "def " not in small
 
 
@@ -108,14 +108,14 @@ def test_results_that_are_no_numbers_are_compared_plainly_too(shrink, ladder):
         "import torch\nx = torch.ones(2)\ndef entries(x):\n    return x + 1, {'a': 1}.items()\n"
         "actual = torch.compile(entries, backend='eager')(x)[1]\nexpected = entries(x)[1]\n"
     )
-    checked = comparisons.assert_actual_is_expected(Repro(script, script, "")).script
+    checked = comparisons.assert_actual_is_expected(Repro.of(script, "")).script
     small = shrink(checked, ladder[0], ladder[-1]).script
     assert 'assert actual == expected, "wrong result"' in small and "assert_same" not in small
 
 
 def test_a_pasted_output_is_asserted_as_it_is_printed_and_gives_no_conditions(shrink, current):
     script = "import torch\ntorch.manual_seed(0)\nprint('sum :', torch.randn(16).sum().dtype)\n"
-    result = shrink(checks.assert_output(Repro(script, script, ""), "sum: torch.float32", None).script, current)
+    result = shrink(checks.assert_output(Repro.of(script, ""), "sum: torch.float32", None).script, current)
     assert 'assert "sum : torch.float32" not in' in result.script and "def " not in result.script
     assert result.conditions == ()  # it prints something else in float64, which says nothing about a bug
 

@@ -5,7 +5,8 @@ import textwrap
 import pytest
 
 from pipeline.sandbox.jobs import Job
-from store.runs import Frame, Mode
+from store.observations import Frame
+from store.runs import Mode
 
 
 def test_a_passing_run_has_its_output_duration_and_build(run, current, mode):

@@ -2,14 +2,14 @@ import pytest
 
 from pipeline.scripts import demands
 from pipeline.scripts.devices import move_to_cpu
-from store.findings import Repro
+from store.repros import Repro
 
 HAS = "torch.cuda.is_available()"
 
 
 def moved(code):
     script = f"import torch\n{code}\n"
-    return move_to_cpu(Repro(script, script, "here")).script.removeprefix("import torch\n").rstrip()
+    return move_to_cpu(Repro.of(script, "here")).script.removeprefix("import torch\n").rstrip()
 
 
 @pytest.mark.parametrize(

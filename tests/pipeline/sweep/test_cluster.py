@@ -35,7 +35,7 @@ def cluster(tmp_path, monkeypatch):
 
 def runs_of(sweeper, number):
     [finding] = sweeper.store.findings.get(sweeper.store.issues.numbered(number))
-    return sweeper.store.runs.get(finding.runs)
+    return sweeper.store.runs.get(finding.measured.runs)
 
 
 @in_namespaces

@@ -101,8 +101,8 @@ def test_versions_device_and_error_are_read_from_the_text():
     versions = "### Versions\nPyTorch version: 2.1.2+cu121\nPython version: 3.10.4\nGPU 0: NVIDIA A100-SXM4-80GB"
     case = case_of(body=BODY.replace("ones(6)", "ones(6).cuda()") + f"\n{versions}")
     finding = case.finding
-    assert (finding.reported_release, finding.reported_python, finding.reported_device) == ("2.1.2", "3.10", "CUDA")
-    assert (finding.reported_error[:19], case.setting.gpu) == ("RuntimeError: shape", "A100")
+    assert (finding.reported.release, finding.reported.python, finding.reported.device) == ("2.1.2", "3.10", "CUDA")
+    assert (finding.reported.error[:19], case.setting.gpu) == ("RuntimeError: shape", "A100")
 
 
 def test_a_permission_covers_exactly_one_text():

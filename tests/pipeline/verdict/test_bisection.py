@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
+from pipeline.verdict.repeats import passes_needed
 
 from pipeline.verdict import bisection
-from pipeline.verdict.repeats import passes_needed
 from store.findings import Outcome
 
 SIGNS = {"b": Outcome.BUG, "p": Outcome.PASS, "o": Outcome.OTHER_FAILURE, "-": Outcome.CANNOT_RUN}

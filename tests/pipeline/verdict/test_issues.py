@@ -12,13 +12,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+from pipeline.verdict.investigation import investigate
+from pipeline.verdict.lab import Lab
 
 from pipeline.config import load_config
 from pipeline.reports.rows import Row
 from pipeline.sources.records import issue_from
 from pipeline.triage.triage import Context, triage
-from pipeline.verdict.investigation import investigate
-from pipeline.verdict.lab import Lab
 
 NOW = datetime(2026, 8, 1, tzinfo=UTC)
 ISSUES = {

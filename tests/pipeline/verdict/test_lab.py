@@ -1,9 +1,9 @@
 import math
 
 import pytest
+from pipeline.verdict.lab import Lab
 
 from pipeline.sandbox.sandbox import limit_value
-from pipeline.verdict.lab import Lab
 from store.runs import Limit
 
 SCRIPT = "print(1)"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from pipeline.text.tracebacks import quoted_errors
-from store.runs import Frame, Raised
+from store.observations import Frame, Raised
 
 SCRIPT = "repro.py"
 
@@ -108,6 +108,11 @@ def matches(quoted: Raised, chain: Sequence[Raised], threshold: float, exact: bo
     if len(wanted) <= _TELLING_WORDS:  # of so few, only the frames can make up for one, such as a class of the script
         return bool(quoted.type) and (best == 1 or (placed and best > 0.5))
     return best >= threshold or (placed and best >= threshold * 2 / 3)
+
+
+def says_same(quoted: str, message: str, threshold: float) -> bool:
+    """`matches`, for two texts that have no class."""
+    return matches(Raised("Text", quoted), [Raised("Text", message)], threshold)
 
 
 def script_line(chain: Sequence[Raised]) -> str:

@@ -1,9 +1,11 @@
 """Any script, with each of torch's compilers switched off."""
 
+import ast
 import re
 
-from pipeline.sandbox.jobs import compiles
 from pipeline.scripts import source
+from pipeline.scripts.demands import compiles
+from pipeline.text.cues import Cue
 
 _DYNAMO = """\
 import torch._dynamo
@@ -30,6 +32,14 @@ torch.export.export = lambda mod, args=(), kwargs=None, **options: (
 """
 _USES_SCRIPT = re.compile(r"\bjit\.(script|trace)\b|from torch\.jit import")
 _USES_EXPORT = re.compile(r"\btorch\.export\b")
+_INTROSPECTS = Cue(
+    "the script prints or returns something else when nothing is compiled, bug or no bug",
+    r"CompileCounter|\bexplain\(|counters|_debug_|is_compiling|is_scripting|is_tracing|\btime\b|timeit|profil|memory"
+    r"|\.graph\b|\.code\b|graph_for|backend *= *(?!backend\b)[^\s\"']|\.export\b|\.save\b|_orig_mod|onnx",
+    ("print(scripted.graph)", "torch.compile(f, backend=counter)"),
+    ('torch.compile(f, backend="eager")',),
+    verbatim=True,
+)
 
 
 def switches(script: str) -> str:
@@ -41,3 +51,10 @@ def switches(script: str) -> str:
 def uncompiled(script: str) -> str:
     code = switches(script)
     return source.prepend(script, code) if code else script
+
+
+def eager_twin(script: str) -> str | None:
+    """`uncompiled`, if the script calls torch.compile and would mean the same without."""
+    named = (node for node in source.nodes(script) if isinstance(node, ast.Attribute | ast.Name))
+    uses_compile = any(source.qualified(script, node) in ("torch.compile", "torch._dynamo.optimize") for node in named)
+    return uncompiled(script) if uses_compile and not _INTROSPECTS.search(script) else None

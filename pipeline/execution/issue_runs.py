@@ -1,0 +1,80 @@
+"""The runs of one investigation: on which release, in which mode, and never the same one twice."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from packaging.version import Version
+
+from pipeline.environments.versions import series
+from pipeline.execution import specs
+from pipeline.sandbox.jobs import Job, Runner
+from store.runs import Environment, Limit, Run, RunKey
+
+# A multiple of a script's slowest ending, and time for a cold import of torch.
+_PATIENCE_FACTOR, _PATIENCE_SECONDS = 5, 10
+
+
+class IssueRuns:
+    """``ladder`` is oldest first, ``around`` is the release of the report, and ``gpus`` what one script can have."""
+
+    def __init__(self, ladder: Sequence[Environment], runner: Runner, around: str | None, gpus: int = 0) -> None:
+        self.environments = {environment.release: environment for environment in ladder}
+        self.releases = tuple(self.environments)
+        self.current = self.releases[-1]
+        self.expects_hang = False  # then only the full time limit tells the bug
+        self._runner, self._around, self._gpus = runner, around, gpus
+        self._made: dict[RunKey, Run] = {}
+
+    @cached_property
+    def outward(self) -> list[str]:
+        """Every release, the one nearest the report first. With no word on that, the newest is first."""
+        if not self._around:
+            return list(reversed(self.releases))
+        wanted = series(self._around)
+        first = next((release for release in self.releases if series(release) >= wanted), self.current)
+        # A nightly lies between two releases, and so does a release that the ladder skips.
+        is_between = Version(self._around).is_prerelease or series(first) > wanted
+        centre = self.releases.index(first) + (-0.6 if is_between and series(first) >= wanted else 0.1)
+        return sorted(self.releases, key=lambda release: abs(self.releases.index(release) - centre))
+
+    @property
+    def near(self) -> list[str]:
+        """The two releases around the report, if it says when it was made."""
+        return self.outward[:2] if self._around else []
+
+    def predates_report(self, release: str) -> bool:
+        return self._around is not None and series(release) < series(self._around)
+
+    def gpus_for(self, script: str) -> int:
+        return specs.gpus_for(script, self._gpus)
+
+    def job(self, script: str, release: str, attempt: int = 0, cold: bool = False) -> Job:
+        """An observed run. Each attempt has a seed of its own."""
+        job = specs.job_for(script, self.environments[release], self._gpus, cold=cold, seed=attempt, attempt=attempt)
+        job = replace(job, observing=True)
+        return job if self.expects_hang else replace(job, patience=self._patience(job.key))
+
+    def _patience(self, key: RunKey) -> float:
+        """A shorter time limit for a repeat of a run that ended, and for a script that has hung on another release."""
+        runs = [run for run in self._made.values() if run.key.script == key.script]
+        ended = [run for run in runs if not run.limit]
+        if not any(run.limit == Limit.TIME for run in runs):
+            ended = [run for run in ended if (run.key.environment, run.key.mode) == (key.environment, key.mode)]
+        return _PATIENCE_SECONDS + _PATIENCE_FACTOR * max((run.seconds for run in ended), default=math.inf)
+
+    def make(self, jobs: Sequence[Job]) -> list[Run]:
+        """Runs ``jobs`` side by side."""
+        new = list({job.key: job for job in jobs if job.key not in self._made}.values())
+        self._made |= {job.key: run for job, run in zip(new, self._runner(new) if new else (), strict=True)}
+        return [self._made[job.key] for job in jobs]
+
+    def run(self, script: str, release: str, attempt: int = 0, *, observing: bool = True) -> Run:
+        return self.make([replace(self.job(script, release, attempt), observing=observing)])[0]
+
+    def now(self, script: str) -> Run:
+        return self.run(script, self.current)
+
+    def was_run(self, script: str, release: str) -> bool:
+        return self.job(script, release).key in self._made

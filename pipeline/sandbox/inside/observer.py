@@ -1,0 +1,104 @@
+"""Records what a script does, without being told what to look for."""
+
+from __future__ import annotations
+
+import sys
+from types import TracebackType
+from typing import Any, TextIO
+
+from . import errors
+from .twins import Twins
+
+_MOST_CAUGHT, _MOST_REASONS, _LONGEST_PRINT, _MOST_PRINTED = 16, 30, 4000, 64_000
+_LONGEST_CHAIN, _LONGEST_REASON = 4, 1500
+_NUMBER = "_torchscrub_number"  # on an exception that was recorded, so that the statements around it leave it alone
+
+
+class _Statement:
+    """The context manager around one statement."""
+
+    def __init__(self, observer: Observer, line: int, last_line: int) -> None:
+        self.observer, self.line, self.last_line = observer, line, last_line
+        self.ended = 0
+        self.printed = ""
+
+    def __enter__(self) -> None:
+        self.observer.running.append(self)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self.observer.running.pop()
+        if error is None:
+            self.ended += 1
+        elif isinstance(error, Exception):
+            self.observer.record(error)
+
+
+class _Tee:
+    """Stands for stdout, and credits what is written to the statement that is running."""
+
+    def __init__(self, stream: TextIO, running: list[_Statement]) -> None:
+        self._stream, self._running, self._size = stream, running, 0
+
+    def write(self, text: str) -> int:
+        written = self._stream.write(text)
+        for statement in self._running[-1:]:
+            if len(statement.printed) < _LONGEST_PRINT and self._size < _MOST_PRINTED:
+                statement.printed += text[:_LONGEST_PRINT]
+                self._size += min(len(text), _LONGEST_PRINT)
+        return written
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+class Observer:
+    """The instrumented script calls `statement`, `callee`, `given`, `made` and `remade`."""
+
+    def __init__(self, path: str, source: str, spans: list[tuple[int, int]]) -> None:
+        self._path = path
+        self._statements = [_Statement(self, *span) for span in spans]
+        self._caught: list[list[dict[str, Any]]] = []
+        self._twins = Twins(source)
+        self.running: list[_Statement] = []
+        self.statement = self._statements.__getitem__
+        self.callee, self.given = self._twins.callee, self._twins.given
+        self.made, self.remade = self._twins.made, self._twins.remade
+        sys.stdout = _Tee(sys.stdout, self.running)
+
+    def record(self, error: Exception) -> None:
+        """Only its description is kept, since the exception would keep its frames' tensors alive."""
+        if _NUMBER not in vars(error) and len(self._caught) < _MOST_CAUGHT:
+            chain = errors.chain(error, self._path)[:_LONGEST_CHAIN]
+            if chain not in self._caught:
+                self._caught.append(chain)
+            vars(error)[_NUMBER] = self._caught.index(chain)
+
+    def report(self, ending: BaseException | None) -> dict[str, Any]:
+        """``ending`` is the exception that ended the script."""
+        last = vars(ending).get(_NUMBER) if ending else None
+        statements = [
+            {"line": each.line, "last_line": each.last_line, "ended": each.ended, "printed": each.printed}
+            for each in self._statements
+        ]
+        return {
+            "caught": [chain for number, chain in enumerate(self._caught) if number != last],
+            "statements": statements,
+            "twins": self._twins.compared,
+            **_of_dynamo(),
+        }
+
+
+def _of_dynamo() -> dict[str, list[str]]:
+    """From its own counters. Asking for `fullgraph=True` would change what it captures, and could fake a fix."""
+    utils = sys.modules.get("torch._dynamo.utils")
+    counters, guard_failures = getattr(utils, "counters", {}), getattr(utils, "guard_failures", {})
+    breaks = dict(counters.get("graph_break", {}))
+    frames, stats = counters.get("frames", {}), counters.get("stats", {})
+    # A break that costs a whole frame stays among these. So does one that Dynamo got around, which is no break.
+    if breaks or frames.get("ok", 0) < frames.get("total", 0) or not stats.get("unique_graphs"):
+        breaks.update(counters.get("unimplemented", {}))
+    recompiles: list[object] = max(guard_failures.values(), key=len, default=[])
+    return {
+        "graph_breaks": [str(reason)[:_LONGEST_REASON] for reason in list(breaks)[:_MOST_REASONS]],
+        "recompiles": [str(reason)[:_LONGEST_REASON] for reason in recompiles[: 10 * _MOST_REASONS]],
+    }

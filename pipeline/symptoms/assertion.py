@@ -1,0 +1,77 @@
+"""The bug is that the script's own check fails."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pipeline.environments.versions import series
+from pipeline.symptoms import failures, matching
+from pipeline.symptoms.claims import COMPILER
+from pipeline.symptoms.obstacles import obstacle_in
+from pipeline.symptoms.way import Basis, Hypothesis, View, Way
+from pipeline.text.cues import Cue
+from store.observations import Chain
+from store.runs import Run
+from store.symptoms import Symptom, SymptomKind
+
+_CHECKS = Cue(
+    "the script checks something", r"\bassert(\b|[A-Z_])|\braise\b", ("assert x", "assert_close(a, b)"),
+    ("assertion = 1",), verbatim=True,
+)  # fmt: skip
+_COMPARISONS = ("assert_close", "allclose", "assertEqual", "torch.equal")
+_DESCRIPTION = "the script's own check fails"
+
+
+class OwnAssertion(Way):
+    name, kind = "assertion", SymptomKind.WRONG_RESULT
+    holds_for_any_input = False
+
+    def shown_by(self, chain: Chain) -> Symptom:
+        return replace(self.symptom(_DESCRIPTION), lines=failures.script_lines(chain), own_assertion=True)
+
+    def _failed(self, run: Run) -> list[Chain]:
+        return [
+            chain for chain in failures.all_errors(run) if failures.is_own_assertion(chain) and not obstacle_in(chain)
+        ]
+
+    def hypotheses(self, view: View) -> Iterator[Hypothesis]:
+        for chain in self._failed(view.run):
+            quoted = any(matching.matches(error, chain, view.text_match) for error in view.claims.telling_errors)
+            # A script may well raise and catch errors of its own to make a point.
+            is_check = chain[0].type == "AssertionError" or chain not in failures.caught(view.run)
+            if quoted and is_check:
+                yield view.hypothesis(self.shown_by(chain), Basis.QUOTED, chain[0].message)
+            elif is_check and self.expected(view) and not self._states_the_bug(view) and not self._is_unfair(view):
+                yield view.hypothesis(self.shown_by(chain), Basis.NAMED, chain[0].message)
+
+    def _states_the_bug(self, view: View) -> bool:
+        """An assertion that holds on the release of the report says what the bug does, and not what is right."""
+        if not view.runs.near or view.run.release == view.runs.near[0]:
+            return False
+        nearest = view.on(view.runs.near[0]).run
+        if series(view.run.release) < series(nearest.release) or not nearest.succeeded or self._failed(nearest):
+            return False
+        # Unless the bug came after that release, in which case the report shows the check failing.
+        says_it_fails = "assertionerror" in view.claims.text or self.kind in view.claims.in_title
+        return not (says_it_fails and view.runs.predates_report(nearest.release))
+
+    def _is_unfair(self, view: View) -> bool:
+        """Whether a report about a compiler has a check that fails with nothing compiled."""
+        eager = view.uncompiled() if view.claims.title_says(COMPILER) else None
+        chain = failures.failure(eager) if eager else ()
+        return failures.is_own_assertion(chain) and matching.script_line(chain) == matching.script_line(
+            self._failed(view.run)[0]
+        )
+
+    def expected(self, view: View) -> Symptom | None:
+        script, claims = view.repro.script, view.claims
+        checks = any(name in script for name in _COMPARISONS) if view.is_altered else _CHECKS.search(script)
+        if checks and (not claims.quotes_exception or self.kind in claims.in_title):
+            return replace(self.symptom(_DESCRIPTION), own_assertion=True)
+        return None
+
+    def cases(self, run: Run, symptom: Symptom, text_match: float) -> list[str]:
+        return [
+            f"{_DESCRIPTION}: {matching.script_line(chain)}"[:200]
+            for chain in self._failed(run)
+            if chain[0].type == "AssertionError" or chain not in failures.caught(run)
+        ]

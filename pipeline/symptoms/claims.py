@@ -1,0 +1,79 @@
+"""What a report says goes wrong. pipeline/triage/claims.py reads it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from pipeline.symptoms import matching
+from pipeline.symptoms.words import Words
+from pipeline.text.cues import Cue
+from store.observations import Raised
+from store.symptoms import SymptomKind
+
+FAILURE = Cue(
+    "something fails",
+    r"\b(fail\w*|errors?\b(?! logs)|exception|rais\w+|throws?|crash\w*|breaks?|broken|unsupported|can not|unable"
+    r"|not (be )?(work|support|handle|implement|compil|script)\w*|support for)",
+    ("Export doesn't work with sets", "I can't trace it"),
+    ("Error logs", "It works"),
+)
+EXPECTATION = Cue(
+    "it is not as it should be",
+    r"\b(expect\w*|should|slow\w*|regress\w*|unexpected\w*|intended|designed|by design|a bug|surprising\w*)\b",
+    ("Is this intended?",),
+    ("Here is my model",),
+)
+INTERMITTENT = Cue(
+    "it shows only at times",
+    r"\b(flaky|intermittent\w*|sporadic\w*|randomly|sometimes|occasional\w*|non-?deterministic\w*|race condition)\b",
+    ("It sometimes hangs",),
+    ("torch.random is slow",),
+)
+TOOL = Cue(
+    "it takes a type checker or a sanitizer to see it",
+    r"\b(mypy|pyright|pylance|pylint|[aut]b?san|\w*sanitizer|valgrind)\b",
+    ("mypy rejects Tensor.add_",),
+    ("a type error",),
+)
+COMPILER = Cue(
+    "it is about a compiler",
+    r"compil|dynamo|inductor|\baot|export|\bjit\b|script|\btrac(e|ed|ing)\b|_trace|\bfx\b|\bpt2\b|graph",
+    ("[dynamo] sets fail", "A scripted loop is wrong"),
+    ("A traceback from view",),
+)
+
+
+@dataclass(frozen=True)
+class Claims:
+    title: str = ""  # this and the next two are normalised
+    prose: str = ""  # the reporter's own words, with the comments in their code
+    text: str = ""  # all that they wrote or pasted, but for the code itself
+    as_written: str = ""  # the prose alone, in which values keep their case
+    named: frozenset[SymptomKind] = frozenset()
+    in_title: frozenset[SymptomKind] = frozenset()
+    errors: tuple[Raised, ...] = ()  # an empty type marks a message that was quoted without one
+    warnings: tuple[Raised, ...] = ()
+    variables: tuple[tuple[str, str], ...] = ()
+    processes: int = 2
+
+    def says(self, cue: Cue) -> bool:
+        return bool(cue.search(self.title) or cue.search(self.prose))
+
+    def title_says(self, cue: Cue) -> bool:
+        return bool(cue.search(self.title))
+
+    @cached_property
+    def words(self) -> Words:
+        return Words(self.text)
+
+    @cached_property
+    def telling_errors(self) -> tuple[Raised, ...]:
+        return tuple(filter(matching.is_telling, self.errors))
+
+    @cached_property
+    def quotes_exception(self) -> bool:
+        """Whether the report quotes an error of torch's, as opposed to a failed check or a graph break."""
+        return any(error.type not in ("", "AssertionError", *matching.GRAPH_BREAKS) for error in self.telling_errors)
+
+    def is_about(self, kind: SymptomKind) -> bool:
+        """Whether the title names ``kind``, or the text does and neither the title nor an error points elsewhere."""
+        return kind in self.in_title or (kind in self.named and not self.in_title and not self.quotes_exception)

@@ -1,0 +1,111 @@
+"""The errors of a run: which there were, where in the script, and whose they are."""
+
+import re
+
+from pipeline.symptoms import matching
+from pipeline.symptoms.matching import SCRIPT
+from pipeline.text.tracebacks import quoted_errors
+from store.observations import Chain, Frame, Raised, Twin
+from store.runs import Run
+
+_CRASH_SIGNALS = frozenset({"SIGSEGV", "SIGABRT", "SIGFPE", "SIGBUS", "SIGILL", "SIGTRAP"})
+_RELAYS = ("ChildFailedError", "ProcessRaisedException", "CalledProcessError")
+_TESTING = ("torch/testing/", "unittest/", "numpy/testing/", "_pytest/")
+_IN_BACKGROUND = re.compile(r"^(Exception in thread|Process \w*Process-\d+:$)", re.MULTILINE)
+_RELAYED_SIGNAL = re.compile(r"(?:signal|Signal \d+ \()\W*(SIG\w+)")
+_SCRIPT_FRAME = re.compile(rf'{SCRIPT}", line (\d+) in')
+
+
+def failure(run: Run) -> Chain:
+    """The error that ended the script. For a thread, a child process or a test runner it is read from the output."""
+    unheard = run.succeeded and _IN_BACKGROUND.search(run.stderr)  # a thread's error does not change the exit code
+    if not (run.exit_code or unheard) or (run.errors and run.errors[0].type not in _RELAYS):
+        return run.errors
+    relayed = [
+        Raised(error.type, error.message, tuple(map(_local, error.frames)))
+        for error in quoted_errors(run.stderr + "\n" + run.stdout)
+        if error.frames and "Warning" not in error.type and error.type not in _RELAYS
+    ]
+    return (*relayed, *run.errors)
+
+
+def _local(frame: Frame) -> Frame:
+    return Frame(SCRIPT, frame.line, frame.function, frame.code) if frame.file.endswith("/" + SCRIPT) else frame
+
+
+def caught(run: Run) -> tuple[Chain, ...]:
+    return run.observed.caught if run.observed else ()
+
+
+def all_errors(run: Run) -> list[Chain]:
+    """The one that ended the script, then those that it caught."""
+    return [chain for chain in (failure(run), *caught(run)) if chain]
+
+
+def twins(run: Run) -> tuple[Twin, ...]:
+    return run.observed.twins if run.observed else ()
+
+
+def compiled_calls(run: Run) -> tuple[int, ...]:
+    """The lines at which the script calls something compiled."""
+    return tuple(dict.fromkeys(twin.line for twin in twins(run)))
+
+
+def eager_errors(run: Run) -> list[Raised]:
+    """What the eager twins of the script's compiled calls raised."""
+    return [twin.eager_error for twin in twins(run) if twin.eager_error]
+
+
+def script_lines(chain: Chain) -> tuple[int, ...]:
+    """The lines of the script that led to the error."""
+    return tuple(dict.fromkeys(frame.line for error in chain for frame in error.frames if frame.file == SCRIPT))
+
+
+def crash_signal(run: Run) -> str | None:
+    """The signal that killed the script or one of its workers."""
+    relayed = _RELAYED_SIGNAL.search(run.errors[0].message) if run.errors else None
+    signal = run.signal or (relayed[1] if relayed else None)
+    return signal if signal in _CRASH_SIGNALS and not run.limit else None
+
+
+def crash_lines(run: Run) -> tuple[int, ...]:
+    """From the stack that Python's fault handler prints, innermost first."""
+    return tuple(dict.fromkeys(map(int, _SCRIPT_FRAME.findall(run.stderr))))
+
+
+def is_own_assertion(chain: Chain) -> bool:
+    """Whether the script's own check failed, as opposed to an assertion inside torch."""
+    if not chain or not chain[0].frames:
+        return False
+    last = chain[0].frames[-1]
+    if last.file == SCRIPT:
+        return chain[0].type == "AssertionError" or last.code.startswith("raise ")
+    return chain[0].type in ("AssertionError", "Failed") and any(folder in last.file for folder in _TESTING)
+
+
+def check_failed(run: Run, mark: str) -> bool:
+    """Whether the assertion that we added, whose message starts with ``mark``, ended the run."""
+    chain = failure(run)
+    return is_own_assertion(chain) and chain[0].message.startswith(mark)
+
+
+def is_inside_torch(chain: Chain) -> bool:
+    """Whether torch raised it. Its C++ code leaves no frame, and raises these classes."""
+    from_native_code = chain[0].type in ("RuntimeError", "NotImplementedError", "_LinAlgError")
+    return from_native_code or any(frame.file.startswith("torch/") for error in chain for frame in error.frames)
+
+
+def is_internal(error: Raised) -> bool:
+    """Whether it is an error that torch never raises on purpose."""
+    by_class = error.type in ("AssertionError", "InternalTorchDynamoError", "InductorError", "BackendCompilerFailed")
+    return by_class or "INTERNAL ASSERT" in error.message
+
+
+def describe(run: Run) -> str:
+    """How a run ended, in a line."""
+    if run.limit:
+        return f"stopped at the {run.limit} limit"
+    if signal := crash_signal(run) or run.signal:
+        return f"killed by {signal}"
+    chain = failure(run)
+    return matching.headline(chain) if chain else f"exit code {run.exit_code}"

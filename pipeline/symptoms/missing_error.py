@@ -1,0 +1,119 @@
+"""The bug is that a statement raises nothing."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pipeline.scripts import checks, source
+from pipeline.symptoms import failures
+from pipeline.symptoms.obstacles import obstacle_in
+from pipeline.symptoms.way import Basis, Hypothesis, View, Way, touches
+from pipeline.text.cues import Cue, normalise
+from store.findings import Outcome
+from store.observations import Raised
+from store.repros import Repro
+from store.runs import Run
+from store.symptoms import Symptom, SymptomKind
+
+_RAISE = r"(raise|throw|error|fail|reject|complain)"
+ASKS_FOR_ERROR = Cue(
+    "the report asks for an error",
+    rf"(should|must|ought to|expected? (it |this )?to|supposed to)( also| have| instead| either| probably)? {_RAISE}"
+    r"|(should|would)( also)? (give|be|produce|report|issue) an? (\w+ )?(error|exception)"
+    r"|(expect\w*:?|or) an? (\w+ ){0,2}\w*(error|exception)\b",
+    ("This should raise", "Expected: a shape, or a clear error", "I expect a ValueError"),
+    ("It should not raise", "It gives an error", "There is no error or warning"),
+)
+_MARK = Cue(
+    "a comment marks the statement that should raise",
+    r"#.*\b((should|must|expected to|ought to|supposed to)( have)? (fail|raise|throw|error)|no error)",
+    ("f(x)  # should raise",),
+    ("f(x)  # raises",),
+)
+_WANTED_CLASS = re.compile(
+    r"(?:should|expected?|must)[\w ]{0,30}?(?:raise|throw)s? (?:an? )?`?(runtime|value|type|index)error"
+)
+_SHOWING = {"print", "repr", "type", "len"}
+
+
+def _marked(script: str) -> ast.stmt | None:
+    lines = ["", *script.split("\n")]
+    for statement in sorted(source.simple_statements(script), key=lambda node: node.lineno):
+        above = lines[statement.lineno - 1] if lines[statement.lineno - 1].lstrip().startswith("#") else ""
+        if _MARK.search(normalise(f"{above[:300]} {lines[statement.end_lineno or 0][:300]}")):
+            return statement
+    return None
+
+
+def _last_call(body: list[ast.stmt]) -> ast.stmt | None:
+    for statement in reversed(body):
+        called = {source.dotted(node.func) for node in ast.walk(statement) if isinstance(node, ast.Call)}
+        if not isinstance(statement, source.Definition) and called - _SHOWING:
+            return _last_call(statement.body) if isinstance(statement, ast.Try) else statement
+    return None
+
+
+def _should_raise(script: str) -> ast.stmt | None:
+    return _marked(script) or _last_call(source.tree(script).body)
+
+
+def wants_error(view: View) -> bool:
+    """Whether the report plainly says that the bug is that nothing is raised."""
+    claims = view.claims
+    if SymptomKind.MISSING_ERROR in claims.in_title:
+        return True
+    asked = claims.says(ASKS_FOR_ERROR) and not claims.in_title
+    return not claims.errors and bool(asked or _marked(view.repro.script))
+
+
+class MissingError(Way):
+    name, kind, mark = "missing_error", SymptomKind.MISSING_ERROR, checks.MISSING_ERROR
+    has_neighbours = False
+    cue = Cue(
+        "nothing is raised",
+        rf"(should|must|ought to)( also)? {_RAISE}|(not|fails to) (raise|throw|error|reject|validate|check)"
+        r"|(silently accept|accepts (invalid|negative))|(missing|lacks?) (\w+ ){0,2}(check|validation)"
+        r"|no (error|exception) (is )?(raised|thrown|when|for)|without (raising|an error)",
+        ("cross doesn't raise on overlap", "Missing bounds check in gather"),
+        ("No way to check membership", "It raises on overlap"),
+    )
+
+    def hypotheses(self, view: View) -> Iterator[Hypothesis]:
+        symptom = self.expected(view)
+        if not symptom or not view.run.observed:
+            return
+        watched = view.run.observed.statement_at(symptom.lines[0])
+        # A statement that raises on the releases of the report is the control that shows what should happen.
+        near = [view.on(release).run for release in view.runs.near] or [view.run]
+        if watched and watched.ended and any(self.cases(run, symptom, view.text_match) for run in near):
+            yield view.hypothesis(replace(symptom, count=watched.ended), Basis.NAMED)
+
+    def expected(self, view: View) -> Symptom | None:
+        statement = _should_raise(view.repro.script) if wants_error(view) and view.speaks_for_itself else None
+        # The eager twin tells which of a compiler's calls should raise, and the last statement does not.
+        if not statement or failures.eager_errors(view.run):
+            return None
+        wanted = _WANTED_CLASS.search(view.claims.prose)
+        errors = (Raised(f"{wanted[1].title()}Error", ""),) if wanted else ()
+        return replace(self.symptom(self.mark), lines=(statement.lineno,), errors=errors, count=1)
+
+    def cases(self, run: Run, symptom: Symptom, text_match: float) -> list[str]:
+        statement = run.observed.statement_at(symptom.lines[0]) if run.observed else None
+        is_watched = statement and statement.line == symptom.lines[0]
+        return [self.mark] if is_watched and statement and statement.ended >= symptom.count else []
+
+    def without_bug(self, run: Run, symptom: Symptom) -> Outcome:
+        raised = [chain for chain in failures.all_errors(run) if touches(run, chain, symptom.lines)]
+        statement = run.observed.statement_at(symptom.lines[0]) if run.observed else None
+        if not raised or any(map(obstacle_in, raised)):
+            return Outcome.CANNOT_RUN if run.succeeded else Outcome.OTHER_FAILURE
+        wanted = [error.type for error in symptom.errors]
+        is_proper = all("INTERNAL ASSERT" not in chain[0].message for chain in raised)
+        is_wanted = not wanted or any(chain[0].type in wanted for chain in raised)
+        return Outcome.PASS if is_proper and is_wanted and statement and not statement.ended else Outcome.OTHER_FAILURE
+
+    def exposed(self, repro: Repro, symptom: Symptom, run: Run) -> Iterator[tuple[Repro, Symptom]]:
+        if statement := _should_raise(repro.script):
+            wanted = symptom.errors[0].type if symptom.errors else None
+            yield checks.assert_raises(repro, statement, wanted), self.checked(symptom)

@@ -1,0 +1,73 @@
+"""The outcome of a run under a symptom: the bug, a pass, another failure, or no evidence at all."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pipeline.symptoms import failures, matching
+from pipeline.symptoms.assertion import OwnAssertion
+from pipeline.symptoms.crash import Crash
+from pipeline.symptoms.exception import Error
+from pipeline.symptoms.obstacles import obstacle
+from pipeline.symptoms.way import Hypothesis, View, Way, got_past
+from pipeline.symptoms.ways import WAYS
+from store.findings import Outcome
+from store.runs import Run
+from store.symptoms import Symptom
+
+
+def way_of(symptom: Symptom) -> Way:
+    if symptom.way:
+        return next(way for way in WAYS if way.name == symptom.way)
+    # A symptom that torchscrub 0.1 stored names no way.
+    if symptom.check:
+        return next(way for way in WAYS if way.mark == symptom.check)
+    if symptom.own_assertion:
+        return OwnAssertion()
+    return next((way for way in WAYS if way.kind == symptom.kind and not way.mark), Error())
+
+
+def hypotheses(view: View) -> list[Hypothesis]:
+    """What in this run may be the reported bug, the likeliest first."""
+    found = [(index, hypothesis) for index, way in enumerate(WAYS) for hypothesis in way.hypotheses(view)]
+    found.sort(key=lambda pair: (not pair[1].symptom.reported, pair[0], -pair[1].basis, -pair[1].shared))
+    return [hypothesis for _, hypothesis in found]
+
+
+def expected(view: View) -> Iterator[Symptom]:
+    return filter(None, (way.expected(view) for way in WAYS))
+
+
+def cases(run: Run, symptom: Symptom, text_match: float) -> list[str]:
+    """Each showing of the bug in the run."""
+    if not symptom.check:
+        return way_of(symptom).cases(run, symptom, text_match)
+    if not failures.check_failed(run, symptom.check):
+        return []
+    # The message may list graph breaks or warnings, of which one must be the reported one.
+    message = failures.failure(run)[0].message
+    listed = [message, *message.split("\n")[1:40]]
+    is_listed = any(matching.says_same(error.message, line, text_match) for error in symptom.errors for line in listed)
+    return [symptom.description] if is_listed or symptom.seen or not symptom.errors else []
+
+
+def outcome(run: Run, symptom: Symptom, text_match: float) -> Outcome:
+    if cases(run, symptom, text_match):
+        return Outcome.BUG
+    if obstacle(run):
+        return Outcome.CANNOT_RUN
+    return got_past(run, symptom) if symptom.check else way_of(symptom).without_bug(run, symptom)
+
+
+def learn_symptom(run: Run) -> Symptom | None:
+    """The symptom that is this run's own failure. None if it passed, or says nothing about torch."""
+    description, chain = failures.describe(run), failures.failure(run)
+    if failures.crash_signal(run):
+        return replace(Crash().shown_by(run), description=description, reported=False)
+    if obstacle(run) or not chain:
+        return None
+    if not failures.is_own_assertion(chain):
+        return replace(Error().shown_by(chain), reported=False)
+    for way in WAYS:
+        if way.mark and chain[0].message.startswith(way.mark):
+            return way.checked(replace(way.symptom(description), reported=False))
+    return replace(OwnAssertion().shown_by(chain), description=description, reported=False)

@@ -1,0 +1,121 @@
+"""Gathers what could speak against a script's verdict: its plain form, its neighbours, and the other scripts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pipeline.scripts import demands, imports
+from pipeline.symptoms import failures, matching, outcomes, printed
+from pipeline.symptoms.claims import Claims
+from pipeline.symptoms.exception import is_control
+from pipeline.symptoms.missing_error import wants_error
+from pipeline.symptoms.obstacles import Lack, Obstacle, obstacle, obstacle_in
+from pipeline.symptoms.twin import IN_RESULT
+from pipeline.symptoms.way import View
+from pipeline.verdict.adapting import adds_flags
+from pipeline.verdict.evidence import Circumstances, Tried
+from pipeline.verdict.neighbours import showing_neighbours
+from pipeline.verdict.trial import LONGEST_OUTPUT, Trial
+from store.findings import Outcome
+from store.observations import Difference
+from store.repros import Repro
+from store.runs import Mode, Run
+from store.symptoms import Symptom
+
+
+def tried(now: View, lacking: Sequence[Obstacle]) -> Tried:
+    """``now`` is the script's run on the current release."""
+    run, runs, script, posted = now.run, now.runs, now.repro.script, now.candidate.repro
+    stopped = obstacle(run)
+    modules = {lack.what for lack in (stopped, *lacking) if lack and lack.lack == Lack.PACKAGE}
+    installed = {name for name, _ in runs.environments[runs.current].packages}
+    modules |= imports.used_third_party(posted.script) - installed if modules else set()
+    symptom = next(outcomes.expected(now), None)
+    made = [runs.run(script, release) for release in runs.releases if runs.was_run(script, release)]
+    judged = [(each.release, outcomes.outcome(each, symptom, now.text_match)) for each in made if symptom]
+    if any(outcome == Outcome.BUG for _, outcome in judged):
+        symptom, judged = None, []  # it showed, and there was a reason not to take it for the bug
+    unexplained = (
+        chain
+        for chain in failures.caught(run)
+        if failures.is_inside_torch(chain) and not obstacle_in(chain) and not is_control(chain, run)
+    )
+    return Tried(
+        posted,
+        now.repro,
+        now.candidate.by_reporter,
+        is_whole=not now.candidate.undefined,
+        is_idle=now.candidate.idle,
+        stopped=stopped,
+        lacking=tuple(lacking),
+        packages=tuple(sorted(map(imports.package_of, modules))),
+        failure="" if run.succeeded else failures.describe(run).rstrip("."),
+        swallowed=next(map(matching.headline, unexplained), ""),
+        may_raise=wants_error(now),
+        expected=symptom,
+        outcomes=tuple(judged),
+        outputs=_outputs(run, [other for other in made if other.release in runs.near]),
+    )
+
+
+def _outputs(now: Run, near: Sequence[Run]) -> tuple[tuple[str, str], ...]:
+    differing = [run for run in near if run.succeeded and printed.differ(run.stdout, now.stdout)][:1]
+    shown = (*differing, now) if differing or now.stdout.strip() else ()
+    return tuple((run.release, run.stdout[:LONGEST_OUTPUT]) for run in shown)
+
+
+def circumstances(trial: Trial, claims: Claims, lacking: Sequence[Obstacle]) -> Circumstances:
+    script, current = trial.hypothesis.repro.script, trial.runs.current
+    now = trial.run(current)
+    around = Circumstances(
+        lacking=tuple(dict.fromkeys(lack.what for lack in lacking)),
+        hardware=now.hardware,
+        compiles=demands.compiles(script),
+        reads_version=demands.reads_version(script),
+    )
+    if trial.outcome(current) not in (Outcome.BUG, Outcome.PASS):
+        return around
+    last_bad = [release for release, outcome in trial.measured.items() if outcome == Outcome.BUG][-1]
+    deciding = [trial.run(release) for release in dict.fromkeys((last_bad, current))]
+    plain = _plain_form(trial, deciding)
+    changed = not plain and _observing_changed_it(trial, deciding)
+    around = replace(around, plain=plain, only_observed=not plain, observing_changed_it=changed)
+    if last_bad == current:
+        return around
+    differs = any(twin.difference in (Difference.SHAPE, Difference.VALUES) for twin in failures.twins(now))
+    is_new = differs and not any(twin.difference in IN_RESULT for twin in failures.twins(trial.run(last_bad)))
+    neighbours = showing_neighbours(trial, last_bad, claims)
+    return replace(around, differs_from_eager=is_new, neighbours=neighbours)
+
+
+def _unobserved(trial: Trial, script: str, like: Run) -> Run:
+    job = trial.runs.job(script, like.release, like.key.attempt, cold=like.key.mode == Mode.COLD)
+    return trial.runs.make([replace(job, observing=False)])[0]
+
+
+def _plain_form(trial: Trial, deciding: Sequence[Run]) -> tuple[Repro, Symptom] | None:
+    """A form of the script that, unobserved, has the outcomes of ``deciding``. The first of those showed the bug."""
+    hypothesis = trial.hypothesis
+    if deciding[0].limit or hypothesis.symptom.check:
+        forms = [(hypothesis.repro, hypothesis.symptom)]
+    else:
+        forms = list(outcomes.way_of(hypothesis.symptom).exposed(hypothesis.repro, hypothesis.symptom, deciding[0]))
+    for repro, symptom in forms:
+        symptom = replace(symptom, correct_error=hypothesis.symptom.correct_error)
+        plain_outcomes = (
+            outcomes.outcome(_unobserved(trial, repro.script, run), symptom, trial.config.text_match)
+            == trial.judge(run)
+            for run in deciding
+            if not run.limit  # that would take as long again
+        )
+        if not adds_flags(repro.script, hypothesis.repro.script) and all(plain_outcomes):
+            return repro, symptom
+    return None
+
+
+def _observing_changed_it(trial: Trial, deciding: Sequence[Run]) -> bool:
+    """Whether the script, exactly as it is written, ends otherwise. A flaky one may do that by itself."""
+    shown, runs = trial.ratio(deciding[0].release)
+    plain = (_unobserved(trial, trial.hypothesis.repro.script, run) for run in deciding)
+    return shown == runs and any(
+        ours.succeeded != theirs.succeeded for ours, theirs in zip(deciding, plain, strict=True)
+    )

@@ -1,0 +1,131 @@
+"""From evidence to a verdict. Pure: it makes no run, and reads no clock, file or sentence."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pipeline.notes import Code
+from pipeline.symptoms import matching
+from pipeline.symptoms.correct import Rightness
+from pipeline.symptoms.way import Basis
+from pipeline.verdict.bisection import span_of
+from pipeline.verdict.decision import Decision
+from pipeline.verdict.evidence import Evidence, Tested
+from pipeline.verdict.unseen import decide_unseen
+from pipeline.verdict.vetoes import REQUESTS, VETOES, Effect, Fix
+from store.findings import Outcome, Span, Trust, Verdict
+from store.notes import Note
+
+_RAISES = {
+    Rightness.AS_EAGER: Code.RAISES_AS_EAGER,
+    Rightness.ASKED_FOR: Code.RAISES_AS_ASKED,
+    Rightness.BETTER_THAN_A_CRASH: Code.RAISES_INSTEAD,
+}
+
+
+def decide(evidence: Evidence) -> Decision:
+    tested = evidence.tested
+    if tested and Outcome.BUG in evidence.outcomes.values():
+        decision = _decide_seen(evidence, tested)
+        if tested.forks_differ:
+            decision = replace(decision, notes=(*decision.notes, Code.FORKS_DIFFER()))
+        if decision.verdict.decided and evidence.circumstances.only_observed:
+            decision = replace(decision, notes=(*decision.notes, Code.ONLY_OBSERVED()))
+    else:
+        decision = decide_unseen(evidence)
+    if decision.verdict.decided or decision.verdict == Verdict.NEEDS_REVIEW:
+        return decision
+    if evidence.kind in REQUESTS:
+        return _left_alone(decision, Code.REQUEST_UNDECIDED(what=REQUESTS[evidence.kind]))
+    if evidence.thread.resolved and decision.verdict != Verdict.NO_BASELINE:
+        return _left_alone(decision, Code.RESOLVED())
+    return decision
+
+
+def _left_alone(decision: Decision, reason: Note) -> Decision:
+    """For an issue that was run only because its script might have settled it."""
+    notes = (*decision.notes, decision.reason)
+    return replace(decision, verdict=Verdict.NOT_ACTIONABLE, reason=reason, notes=notes, needs=())
+
+
+def _decide_seen(evidence: Evidence, tested: Tested) -> Decision:
+    current, outcomes = evidence.current, evidence.outcomes
+    last_bad = [release for release, outcome in outcomes.items() if outcome == Outcome.BUG][-1]
+    span = span_of(evidence.releases, outcomes)
+    failure = tested.on(current)[0].failure if current in outcomes else ""
+    between = {"last_bad": last_bad, "current": current}
+    match outcomes.get(current):
+        case Outcome.BUG:
+            return _broken(evidence, tested, span)
+        case Outcome.PASS:
+            return _fixed(Fix(evidence, tested, last_bad, span.fixed_in or current), span)
+        case Outcome.OTHER_FAILURE if failure:
+            return Decision(Verdict.DIFFERENT_ERROR, Code.FAILS_OTHERWISE(**between, ending=failure))
+        case Outcome.OTHER_FAILURE:
+            return Decision(Verdict.INCONCLUSIVE, Code.OTHER_OUTPUT(**between))
+        case _ if failure:
+            return Decision(Verdict.INCONCLUSIVE, Code.CANNOT_RUN_NOW(**between, noun=evidence.noun, ending=failure))
+        case _:
+            return Decision(Verdict.INCONCLUSIVE, Code.NOT_REACHED(**between))
+
+
+def _shown(tested: Tested, release: str) -> str:
+    sample = tested.on(release)[0]
+    return next(iter(sample.cases), sample.failure or tested.hypothesis.symptom.description).rstrip(".…")
+
+
+def _broken(evidence: Evidence, tested: Tested, span: Span) -> Decision:
+    if evidence.circumstances.observing_changed_it:
+        return Decision(Verdict.INCONCLUSIVE, Code.OBSERVING_CHANGED_IT())
+    current, shown = evidence.current, _shown(tested, evidence.current)
+    notes, trust = tuple(_about_broken(evidence, tested, span)), Trust(dissent=evidence.thread.resolved)
+    shown_in, runs = tested.ratio(current)
+    if shown_in == runs:
+        return Decision(Verdict.REPRODUCES, Code.REPRODUCES(current=current, shown=shown), notes, span, trust)
+    reason = Code.FLAKY(current=current, shown_in=shown_in, runs=runs, shown=shown)
+    return Decision(Verdict.FLAKY, reason, notes, span, trust, ratio=(shown_in, runs))
+
+
+def _about_broken(evidence: Evidence, tested: Tested, span: Span) -> Iterator[Note]:
+    cases = {release: tested.on(release)[0].cases for release in evidence.outcomes}
+    most = max(cases, key=lambda release: len(cases[release]))
+    if len(cases[evidence.current]) < len(cases[most]):
+        yield Code.CASES_REMAIN(before=len(cases[most]), release=most, cases="; ".join(cases[evidence.current][:5]))
+    if tested.fixed_seed:
+        seed, shown_in, runs = tested.fixed_seed
+        yield Code.FIXED_SEED(seed=seed, shown_in=shown_in, runs=runs)
+    if tested.hypothesis.basis == Basis.LEARNED:
+        yield Code.UNQUOTED(
+            last_bad=next(release for release in cases if cases[release] or release == evidence.current)
+        )
+    if evidence.circumstances.is_guess:
+        yield Code.GUESSED_SCRIPT()
+    if span.regressed:
+        yield Code.CAME_BACK(release=span.introduced_in)
+    if evidence.thread.resolved:
+        yield Code.SAID_RESOLVED()
+    if len(evidence.ladder) == 1:
+        yield Code.SINGLE_RELEASE()
+
+
+def _fixed(fix: Fix, span: Span) -> Decision:
+    raised = [(veto.effect, note) for veto in VETOES if (note := veto.note(fix))]
+    for effect, note in raised:
+        if effect != Effect.WEAK:
+            return Decision(effect.value, note)
+    doubts = [note for _, note in raised]
+    shown = _shown(fix.tested, fix.last_bad)
+    reason = Code.FIXED(last_bad=fix.last_bad, shown=shown, noun=fix.evidence.noun, fixed_in=fix.fixed_in)
+    trust = Trust(strong=not doubts, dissent=Code.DISSENT.is_in(doubts))
+    return Decision(Verdict.FIXED, reason, (*_about_fixed(fix), *doubts), span, trust)
+
+
+def _about_fixed(fix: Fix) -> Iterator[Note]:
+    tested, releases = fix.tested, fix.evidence.releases
+    if tested.rightness and (error := tested.hypothesis.symptom.correct_error):
+        yield _RAISES[tested.rightness](error=matching.headline([error]))
+    shown_in, runs = tested.ratio(fix.baseline)
+    if shown_in < runs:
+        passes = tested.ratio(fix.evidence.current)[1]
+        yield Code.WAS_FLAKY(shown_in=shown_in, runs=runs, release=fix.baseline, passes=passes)
+    if releases.index(fix.fixed_in) > releases.index(fix.last_bad) + 1:
+        yield Code.GAP(last_bad=fix.last_bad, fixed_in=fix.fixed_in)

@@ -1,0 +1,52 @@
+"""Gather, decide, word: the one path to a verdict, for an issue's scripts, a named test and a lone file alike."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from pipeline.execution.issue_runs import IssueRuns
+from pipeline.verdict.decide import decide
+from pipeline.verdict.evidence import Build, Evidence
+from pipeline.verdict.measuring import measure
+from pipeline.verdict.trial import Trial
+from pipeline.verdict.wording import word
+from store.findings import Finding, Outcome
+from store.runs import Capability
+
+Lead = tuple[Trial, str]  # a hypothesis on trial, and a release that has shown the bug under it
+
+
+class Subject(Protocol):
+    """Something that can be run to look for a bug."""
+
+    def leads(self) -> Iterator[Lead]:
+        """The likeliest first. It makes runs only as more are asked for."""
+
+    def evidence(self, trial: Trial | None) -> Evidence:
+        """All that is known, given a measured trial or that there was no lead."""
+
+
+def gather(subject: Subject) -> Evidence:
+    """That of the first lead which settles the matter, or else of the first that held."""
+    first: Evidence | None = None
+    for trial, shown_on in subject.leads():
+        if measure(trial, shown_on):
+            evidence = subject.evidence(trial)
+            if trial.outcome(trial.runs.current) in (Outcome.BUG, Outcome.PASS):
+                return evidence
+            first = first or evidence
+    return first or subject.evidence(None)
+
+
+def investigate(subject: Subject, finding: Finding) -> Finding:
+    """``finding`` is what is known before any run."""
+    evidence = gather(subject)
+    return word(finding, evidence, decide(evidence))
+
+
+def builds_of(runs: IssueRuns) -> tuple[Build, ...]:
+    builds = []
+    for release, environment in runs.environments.items():
+        works = environment.capabilities
+        is_scalar = Capability.INDUCTOR in works and Capability.VECTORS not in works
+        builds.append(Build(release, environment.packages, is_scalar))
+    return tuple(builds)

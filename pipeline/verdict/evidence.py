@@ -1,0 +1,126 @@
+"""All that a verdict is drawn from. The search fills these records in, and `decide` reads nothing else."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from pipeline.symptoms.correct import Rightness
+from pipeline.symptoms.obstacles import Obstacle
+from pipeline.symptoms.way import Hypothesis
+from pipeline.triage.setting import Setting
+from pipeline.triage.thread import Thread
+from store.findings import Flag, Kind, Outcome
+from store.repros import Repro
+from store.symptoms import Symptom
+
+# When the runs on one release differ, the first of these that any of them has is the release's outcome.
+PRECEDENCE = (Outcome.BUG, Outcome.OTHER_FAILURE, Outcome.PASS, Outcome.CANNOT_RUN)
+
+
+@dataclass(frozen=True)
+class Build:
+    release: str
+    packages: tuple[tuple[str, str], ...] = ()  # those added for this issue, with their versions
+    is_scalar: bool = False  # Inductor works, and cannot vectorize
+
+
+@dataclass(frozen=True, order=True)
+class Sample:
+    """One run, under a hypothesis."""
+
+    release: str
+    outcome: Outcome
+    cold: bool = False
+    cases: tuple[str, ...] = ()  # each showing of the bug
+    failure: str = ""  # the error, signal or limit that it met, if any
+    stdout: str = ""
+    signature: str = ""
+
+
+@dataclass(frozen=True)
+class Tested:
+    """A hypothesis under which some run has shown the bug, with all of its runs."""
+
+    hypothesis: Hypothesis
+    samples: tuple[Sample, ...]
+    rightness: Rightness | None = None  # why an error counts as a pass
+    forks_differ: bool = False
+    fixed_seed: tuple[int, int, int] | None = None  # of a flaky bug: a seed, and in how many of how many runs it showed
+
+    def on(self, release: str) -> list[Sample]:
+        """The one that decides the release's outcome comes first."""
+        samples = sorted(sample for sample in self.samples if sample.release == release)
+        return sorted(samples, key=lambda sample: PRECEDENCE.index(sample.outcome))
+
+    def ratio(self, release: str) -> tuple[int, int]:
+        """Runs that showed the bug, and runs that could have."""
+        outcomes = [sample.outcome for sample in self.on(release)]
+        return outcomes.count(Outcome.BUG), len(outcomes) - outcomes.count(Outcome.CANNOT_RUN)
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    """What else is known of the runs of a `Tested` hypothesis."""
+
+    plain: tuple[Repro, Symptom] | None = None  # a form of the script that was seen to fail by itself
+    only_observed: bool = False  # there is no such form
+    observing_changed_it: bool = False
+    lacking: tuple[str, ...] = ()  # the report's devices and packages that it ran without
+    hardware: str = ""  # the GPU that it ran on
+    compiles: bool = False
+    reads_version: bool = False
+    is_guess: bool = False  # we made up how to call the reporter's code
+    differs_from_eager: bool = False  # on the current release
+    neighbours: tuple[str, ...] = ()  # variants that show the symptom before and after the fix, as in "in float64"
+    two_checkouts: bool = False
+    pollution_unruled: tuple[tuple[str, str], ...] = ()  # its file or shard, and how the run with that ended
+
+
+@dataclass(frozen=True)
+class Tried:
+    """What became of one script, or of a test, on the current release."""
+
+    posted: Repro | None = None  # None for a test
+    repro: Repro | None = None  # as it was run
+    by_reporter: bool = True
+    is_whole: bool = True  # it uses no name that it does not define
+    is_idle: bool = False  # it only defines things
+    flags: tuple[Flag, ...] = ()  # why it was not run at all
+    stopped: Obstacle | None = None
+    lacking: tuple[Obstacle, ...] = ()  # what it was run without
+    packages: tuple[str, ...] = ()  # all that it needs
+    failure: str = ""  # how it ended, unless it succeeded
+    swallowed: str = ""  # an error of torch's that it caught, and that eager mode does not explain
+    may_raise: bool = False  # the report asks for an error
+    expected: Symptom | None = None  # what the report says to look for in it
+    outcomes: tuple[tuple[str, Outcome], ...] = ()  # under that symptom
+    outputs: tuple[tuple[str, str], ...] = ()  # what it prints on a release near the report, if that differs, and now
+
+
+@dataclass(frozen=True)
+class Evidence:
+    ladder: tuple[Build, ...]  # oldest first
+    tested: Tested | None = None  # None if the bug showed nowhere
+    circumstances: Circumstances = Circumstances()
+    tried: tuple[Tried, ...] = ()  # beside the script of `tested`; the one that speaks for the issue first
+    noun: str = "script"  # or "test"
+    kind: Kind = Kind.BUG
+    has_report: bool = True
+    needs_tool: bool = False  # the report relies on a type checker or a sanitizer
+    device: str | None = None  # that the report's script uses
+    setting: Setting = Setting()
+    thread: Thread = Thread()
+    confidence: float = 0.99  # how sure a fix must be that its passes were not luck
+
+    @cached_property
+    def releases(self) -> list[str]:
+        return [build.release for build in self.ladder]
+
+    @property
+    def current(self) -> str:
+        return self.ladder[-1].release
+
+    @cached_property
+    def outcomes(self) -> dict[str, Outcome]:
+        """Of the releases that were run under the tested hypothesis, oldest first."""
+        runs = {release: self.tested.on(release) for release in self.releases if self.tested}
+        return {release: samples[0].outcome for release, samples in runs.items() if samples}

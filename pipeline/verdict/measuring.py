@@ -1,0 +1,62 @@
+"""The runs that follow the first showing of a bug: repeats, new processes, and bisection."""
+
+from pipeline.verdict import bisection
+from pipeline.verdict.chance import passes_needed
+from pipeline.verdict.trial import Trial
+from store.findings import Outcome
+from store.symptoms import SymptomKind
+
+
+def measure(trial: Trial, shown_on: str) -> bool:
+    """Makes all the runs that a verdict needs. False if it turns out that new processes never show the bug."""
+    current = trial.runs.current
+    if not repeat(trial, current) or (trial.outcome(current) == Outcome.PASS and not repeat(trial, shown_on)):
+        showing = (release for release in (current, *trial.runs.outward) if trial.probe([release]) == [Outcome.BUG])
+        found = next(showing, None)
+        return found is not None and measure(trial, found)
+    if trial.outcome(current) == Outcome.PASS:
+        _rule_out_luck(trial, shown_on)
+    if trial.outcome(current) == Outcome.PASS:
+        bisection.probe_fixed(trial.probe, trial.runs.releases, trial.measured, trial.config.probes)
+    elif trial.outcome(current) == Outcome.BUG:
+        _measure_broken(trial)
+    return True
+
+
+def repeat(trial: Trial, release: str) -> bool:
+    """Repeats a release's run, warm and cold. False if the two differ for good, and the trial must start over."""
+    config = trial.config
+    is_slow = trial.hypothesis.symptom.kind in (SymptomKind.HANG, SymptomKind.MEMORY)  # each run goes on to the limit
+    repeats = 1 if is_slow else config.repeats
+    warm = set(trial.sample([release], range(repeats)))
+    [cold] = trial.sample([release], range(repeats, repeats + 1), cold=True)
+    shown, runs = trial.ratio(release)  # earlier attempts may have disagreed with these
+    if is_slow or (warm == {cold} and shown in (0, runs)):
+        return True
+    may_be_the_fork = warm != {cold} and len(warm) == 1 and not trial.cold
+    if may_be_the_fork and set(trial.sample([release], range(repeats), cold=True)) == {cold}:
+        trial.go_cold()
+        return False
+    trial.sample([release], range(config.flaky_runs - 1))
+    return True
+
+
+def _rule_out_luck(trial: Trial, shown_on: str) -> None:
+    shown, runs = trial.ratio(shown_on)
+    passes = passes_needed(shown, runs, trial.config.confidence, trial.config.max_passes)
+    if shown < runs and passes:
+        trial.passes = passes
+        trial.probe([trial.runs.current])
+
+
+def _measure_broken(trial: Trial) -> None:
+    config, runs = trial.config, trial.runs
+    shown, made = trial.ratio(runs.current)
+    if shown < made:
+        trial.passes = passes_needed(shown, made, config.confidence, made) or made
+        showing = trial.run(runs.current)
+        unused_attempts = range(config.max_passes, config.max_passes + config.repeats)
+        again = trial.with_seed_of(showing, unused_attempts)
+        trial.fixed_seed = showing.key.seed, again.count(Outcome.BUG), len(again)
+    reported = min(runs.near or [runs.current], key=runs.releases.index)
+    bisection.probe_broken(trial.probe, runs.releases, reported, config.probes)

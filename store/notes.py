@@ -1,0 +1,12 @@
+"""A remark in a finding. Code looks at its `code`, and only people read its `text`."""
+
+from dataclasses import dataclass
+
+UNCODED = "uncoded"  # the code of a sentence that was stored without one
+
+
+@dataclass(frozen=True)
+class Note:
+    code: str
+    values: tuple[tuple[str, str], ...] = ()  # the code's parameters, by name
+    text: str = ""  # empty until it is worded

@@ -1,0 +1,75 @@
+"""What a run showed beside its exit code and output. Nothing here depends on what a report says."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+@dataclass(frozen=True)
+class Frame:
+    file: str
+    line: int
+    function: str
+    code: str = ""
+
+
+@dataclass(frozen=True)
+class Raised:
+    """One exception of a chain."""
+
+    type: str  # without its module
+    message: str
+    frames: tuple[Frame, ...] = ()  # outermost first
+
+
+Chain = tuple[Raised, ...]  # an exception, then its causes
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A statement of the script that no compiler can see, and so could be watched."""
+
+    line: int
+    last_line: int
+    ended: int = 0  # how often it ran to its end
+    printed: str = ""
+
+
+class Difference(StrEnum):
+    """How a call of something compiled, scripted, traced or exported differs from the same call in eager mode."""
+
+    NONE = "none"
+    TYPE = "type"
+    SHAPE = "shape"
+    DTYPE = "dtype"
+    VALUES = "values"
+    INPUTS = "inputs"  # what the call did to them
+    GRADIENTS = "gradients"
+    ALIASING = "aliasing"
+    STRIDES = "strides"
+    ONLY_EAGER_RAISED = "only_eager_raised"
+    ONLY_COMPILED_RAISED = "only_compiled_raised"
+    BOTH_RAISED = "both_raised"
+
+
+@dataclass(frozen=True)
+class Twin:
+    line: int
+    difference: Difference
+    compiled: str = ""  # the two sides of the difference, as they print
+    eager: str = ""
+    eager_error: Raised | None = None
+    compiled_error: Raised | None = None
+
+
+@dataclass(frozen=True)
+class Observations:
+    caught: tuple[Chain, ...] = ()  # errors that left a statement and did not end the script
+    statements: tuple[Statement, ...] = ()
+    graph_breaks: tuple[str, ...] = ()  # Dynamo's reasons
+    recompiles: tuple[str, ...] = ()  # the failed guards of the function that has the most
+    twins: tuple[Twin, ...] = ()
+
+    def statement_at(self, line: int) -> Statement | None:
+        """The innermost statement that holds the line."""
+        around = [statement for statement in self.statements if statement.line <= line <= statement.last_line]
+        return min(around, key=lambda statement: statement.last_line - statement.line, default=None)

@@ -1,0 +1,53 @@
+"""A script, where it came from, and what was done to it."""
+
+import difflib
+from dataclasses import dataclass
+from enum import StrEnum
+
+from store.issues import digest
+
+
+class Source(StrEnum):
+    THREAD = "thread"
+    MAINTAINER = "maintainer"
+    TEST_NAME = "test_name"  # we wrote it from the name of a test
+    FILE = "file"
+
+
+@dataclass(frozen=True)
+class Origin:
+    label: str  # for people: "block 2 of the report"
+    source: Source = Source.THREAD
+
+
+@dataclass(frozen=True)
+class Repair:
+    name: str
+    note: str
+    diff: str
+
+
+@dataclass(frozen=True)
+class Repro:
+    """One self-contained file."""
+
+    script: str
+    original: str
+    origin: Origin
+    repairs: tuple[Repair, ...] = ()
+
+    @classmethod
+    def of(cls, script: str, label: str = "", source: Source = Source.THREAD) -> "Repro":
+        return cls(script, script, Origin(label, source))
+
+    @property
+    def digest(self) -> str:
+        return digest(self.script)
+
+    def repaired(self, script: str, name: str, note: str) -> "Repro":
+        """This repro with a new text, and the change on record."""
+        if script == self.script:
+            return self
+        lines = difflib.unified_diff(self.script.splitlines(), script.splitlines(), lineterm="", n=2)
+        repair = Repair(name, note, "\n".join(list(lines)[2:]))
+        return Repro(script, self.original, self.origin, (*self.repairs, repair))
