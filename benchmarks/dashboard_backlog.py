@@ -7,8 +7,9 @@ from itertools import islice
 
 from pipeline.actions.drafting import draft
 from pipeline.config import Config
-from store.findings import Finding, Flag, Kind, Outcome, Verdict
+from store.findings import Blocked, Finding, Flag, Kind, Measured, Outcome, Reported, Span, Trust, Verdict
 from store.issues import Author, Comment, Issue
+from store.notes import UNCODED, Note
 from store.observations import Raised
 from store.repros import Repro
 from store.runs import Environment, Mode, Run, RunKey
@@ -53,12 +54,13 @@ class _Inventor:
             f"x{line} = torch.ones({number})  # {self.text(20)}\n" for line in range(20)
         )
         verdict, repro = _UNDECIDED[number % len(_UNDECIDED)], Repro.of(script, "the report")
-        made = Finding(REPO, number, Kind.BUG, verdict, self.text(100), repro=repro, current=LADDER[-1])
+        made = Finding(REPO, number, Kind.BUG, verdict, Note(UNCODED, text=self.text(100)), repro=repro)
+        made = replace(made, measured=Measured(LADDER[-1]))
         if number % 3 == 0:
             return self._decided(made, repro)
         needs = (f"package{number % 90}",) if verdict == Verdict.NEEDS_PACKAGES else ()
         flags = (Flag(3, "network", "it reaches the network"),) if verdict == Verdict.NEEDS_REVIEW else ()
-        return replace(made, needs=needs, flags=flags), []
+        return replace(made, blocked=Blocked(flags, needs)), []
 
     def _decided(self, made: Finding, repro: Repro) -> tuple[Finding, list[Run]]:
         start = self.random.randrange(len(LADDER) - 2)
@@ -75,15 +77,17 @@ class _Inventor:
         finding = replace(
             made,
             verdict=Verdict.FIXED if fixed else Verdict.REPRODUCES,
-            strong=fixed and self.random.random() < 0.85,
+            trust=Trust(strong=fixed and self.random.random() < 0.85),
             symptom=Symptom(self.random.choice(list(SymptomKind)), error.message, errors=(error,)),
-            releases=outcomes,
-            fixed_in=LADDER[end] if fixed else None,
-            introduced_in=LADDER[start] if start else None,
-            reported_error=f"RuntimeError: {error.message}",
-            observed_error=f"RuntimeError: {error.message}",
-            signature=str(made.number % 2000),
-            runs=tuple(run.id for run in runs),
+            span=Span(LADDER[end] if fixed else None, LADDER[start] if start else None),
+            reported=Reported(error=f"RuntimeError: {error.message}"),
+            measured=Measured(
+                LADDER[-1],
+                outcomes,
+                f"RuntimeError: {error.message}",
+                signature=str(made.number % 2000),
+                runs=tuple(run.id for run in runs),
+            ),
         )
         return finding, runs
 
@@ -97,7 +101,7 @@ def fill(store: Store, config: Config) -> None:
     while batch := list(islice(numbers, _BATCH)):
         store.issues.save([inventor.issue(number) for number in batch])
         made = [inventor.finding(number) for number in batch]
-        store.findings.save([Finding(*each.key, Kind.BUG, Verdict.NOT_RUN, "") for each, _ in made], first)
+        store.findings.save([Finding(*each.key, Kind.BUG, Verdict.NOT_RUN, Note(UNCODED)) for each, _ in made], first)
         store.runs.save([(each.repro.script, run) for each, runs in made if each.repro for run in runs], second)
         store.findings.save([each for each, _ in made], second)
         keys += [each.key for each, _ in made]

@@ -64,9 +64,9 @@ def main() -> None:
         first, second = timed(*command), timed(*command)
         store = Store(folder)
         findings = store.findings.get(store.findings.keys())
-        runs = store.runs.get(sorted({run for each in findings for run in each.runs}))
+        runs = store.runs.get(sorted({run for each in findings for run in each.measured.runs}))
         cold = [each for each in runs if each.key.mode == Mode.COLD]
-        median = statistics.median(len(each.runs) for each in findings if each.verdict.decided)
+        median = statistics.median(len(each.measured.runs) for each in findings if each.verdict.decided)
         share = sum(each.seconds for each in cold) / sum(each.seconds for each in runs)
         print(f"Sweep: {len(findings)} issues, {len(runs)} runs, {first.seconds:.0f} s")
         print(f"Cores busy while running: {first.busy_after('Running'):.0%}")

@@ -84,7 +84,7 @@ def test_a_maintainers_script_replaces_a_held_one(copy, torchscrub, tmp_path):
     torchscrub("sweep", "--issue", 14, "--no-minimize", "--store", copy, *LADDER)
     store = Store(copy)
     [finding] = store.findings.get(store.issues.numbered(14))
-    assert (finding.verdict, finding.span.introduced_in, finding.repro.origin) == (
+    assert (finding.verdict, finding.span.introduced_in, finding.repro.origin.label) == (
         "reproduces",
         "2.6.0",
         "a maintainer's edit",

@@ -48,7 +48,7 @@ def _measure(case: Case, sandbox: Sandbox, given: argparse.Namespace) -> Measure
         calibration = calibrate(subject, sandbox, config, threads)
     result = minimize(subject, sandbox, config, thorough=True)
     if given.show:
-        print(result.script, *result.conditions, *result.notes, result.runs_by_stage, sep="\n")
+        print(result.script, *result.conditions, *(note.text for note in result.notes), result.runs_by_stage, sep="\n")
     kept = bool(re.search(case.core, result.script, re.DOTALL))
     one_run = min(calibration.oracle.bug.setting.run(subject.script).seconds for _ in range(2))
     found = Measured(size(result.script), len(result.script.encode()), result.runs, result.seconds, kept, one_run)

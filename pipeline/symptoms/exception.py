@@ -44,6 +44,10 @@ def _fails_in_eager_too(chain: Chain, run: Run) -> bool:
     return any(twin.compiled_error and matching.same_error(twin.compiled_error, chain[0]) for twin in both)
 
 
+def _only_compiled_raised(run: Run) -> bool:
+    return any(twin.difference == Difference.ONLY_COMPILED_RAISED for twin in failures.twins(run))
+
+
 class Error(Way):
     name, kind = "exception", SymptomKind.EXCEPTION
     is_easily_faked = False
@@ -61,6 +65,9 @@ class Error(Way):
 
     def _is_correct(self, chain: Chain, view: View) -> bool:
         """An error that eager raises too is not a compiler's bug, unless the report is about its wording."""
+        is_about_more = view.claims.in_title & _OTHER_KINDS and not view.claims.title_says(FAILURE)
+        if is_about_more and chain in failures.caught(view.run) and not _only_compiled_raised(view.run):
+            return True  # the script shows it beside the bug, for comparison
         if view.claims.says(WORDING) or not is_control(chain, view.run):
             return False
         if any(twin.difference == Difference.ONLY_EAGER_RAISED for twin in failures.twins(view.run)):
@@ -103,7 +110,7 @@ class Error(Way):
             return []
         if self.cases(view.on(view.runs.current).run, symptom, view.text_match):
             # It has not changed, so only the report can make it a bug.
-            only_compiled = any(twin.difference == Difference.ONLY_COMPILED_RAISED for twin in failures.twins(view.run))
+            only_compiled = _only_compiled_raised(view.run)
             suspect = any(map(failures.is_internal, chain)) or (only_compiled and claims.title_says(COMPILER))
             if not claims.says(FAILURE) or not (suspect or len(claims.words.shared(text)) > 1):
                 return []

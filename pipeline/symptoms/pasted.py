@@ -76,6 +76,10 @@ def _in_sentences(text: str) -> Iterator[tuple[bool, str]]:
 
 
 def _in_blocks(candidate: Candidate) -> Iterator[tuple[bool, str]]:
+    # In a session, an input that raised does not spoil what the others printed.
+    printed = [output for _, output in candidate.transcript if output and not quoted_errors(output)]
+    if printed and any(quoted_errors(output) for _, output in candidate.transcript):
+        yield False, "\n".join(printed)
     for block in candidate.outputs:
         lead = normalise(block.lead[-120:]).split(". ")[-1]
         if len(block.text) < _LONGEST and all(error.type.endswith("Warning") for error in quoted_errors(block.text)):

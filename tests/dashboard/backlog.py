@@ -6,12 +6,13 @@ from datetime import UTC, datetime, timedelta
 from pipeline.actions.drafting import draft
 from pipeline.scripts.safety import review
 from store.ci import CiResult, CiTest
-from store.findings import Finding, Flag, Kind, Outcome, Verdict
+from store.findings import Flag, Kind, Outcome, Verdict
 from store.issues import Author, Comment, Issue, IssueKey
 from store.observations import Raised
 from store.repros import Repro
 from store.runs import Capability, Environment, Mode, Run, RunKey
 from store.symptoms import Symptom, SymptomKind
+from tests.findings import flat_finding
 
 REPO = "example/torch"
 LADDER = ("2.4.1", "2.6.0", "2.8.0", "2.13.0")
@@ -49,7 +50,7 @@ def run(release, outcome):
 
 
 def stopped(number, verdict, **more):
-    return Finding(REPO, number, Kind.BUG, verdict, **{"reason": f"The reason for {verdict}.", **more})
+    return flat_finding(REPO, number, Kind.BUG, verdict, **{"reason": f"The reason for {verdict}.", **more})
 
 
 def tried(number, verdict, signs, **more):

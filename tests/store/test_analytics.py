@@ -22,18 +22,19 @@ from pipeline.stats import date_releases
 from store.analytics import Analytics
 from store.analytics_records import EVERYTHING, Basis, Change, Dimension, Group, State
 from store.browse import Browser, IssueFilter, Order
-from store.findings import Finding, Kind, Outcome, Verdict
+from store.findings import Kind, Outcome, Verdict
 from store.issues import Issue, IssueKey
 from store.proposals import Actions, CloseReason, Proposal, ProposalKind, Redraft
 from store.proposals import State as ProposalState
 from store.repros import Repro
 from store.store import Store
 from store.symptoms import Symptom, SymptomKind
+from tests.findings import flat_finding
 
 LADDER = ("2.4.1", "2.6.0", "2.8.0", "2.10.0", "2.13.0")
 NOW = datetime(2026, 8, 1, tzinfo=UTC)
 OUTCOMES = {"b": Outcome.BUG, "p": Outcome.PASS, "o": Outcome.OTHER_FAILURE, "c": Outcome.CANNOT_RUN}
-REPRO = Repro("import torch", "import torch", "the report")
+REPRO = Repro.of("import torch", "the report")
 
 
 def issue(number, opened=None, *labels):
@@ -44,7 +45,7 @@ def issue(number, opened=None, *labels):
 def finding(number, verdict, row="", symptom=None, **more):
     releases = tuple((release, OUTCOMES[sign]) for release, sign in zip(LADDER, row, strict=False) if sign != ".")
     more = {"repro": REPRO if row else None, "symptom": symptom and Symptom(symptom, ""), **more}
-    return Finding("o/r", number, Kind.BUG, Verdict(verdict), f"Reason {number}.", releases=releases, **more)
+    return flat_finding("o/r", number, Kind.BUG, Verdict(verdict), f"Reason {number}.", releases=releases, **more)
 
 
 def fill(store):

@@ -9,9 +9,10 @@ import time
 import pytest
 
 from store.database import FORMAT_VERSION, Database, StoreError, apply_migrations, scalar
-from store.findings import Finding, Kind, Verdict
+from store.findings import Kind, Verdict
 from store.issues import Issue, IssueKey
 from store.store import Store
+from tests.findings import flat_finding
 
 WRITER = """
 import sys
@@ -25,7 +26,7 @@ store, repo = Store(sys.argv[1]), sys.argv[2]
 for batch in range(int(sys.argv[3])):
     evidence = {"repro": Repro.of("pass", "body"), "releases": (("2.6.0", Outcome.BUG),)}
     numbers = range(batch * 20, batch * 20 + 20)
-    store.findings.save([Finding(repo, n, Kind.BUG, Verdict.REPRODUCES, "", **evidence) for n in numbers])
+    store.findings.save([flat_finding(repo, n, Kind.BUG, Verdict.REPRODUCES, "", **evidence) for n in numbers])
     print(batch + 1, flush=True)
 """
 
@@ -88,7 +89,7 @@ def test_a_damaged_file_is_named_and_left_as_it_is(store, damage):
 
 
 def test_the_command_that_a_damaged_store_names_brings_its_findings_back(store, torchscrub):
-    store.findings.save([Finding("a/a", 1, Kind.BUG, Verdict.FIXED, "kept")])
+    store.findings.save([flat_finding("a/a", 1, Kind.BUG, Verdict.FIXED, "kept")])
     store.export(store.folder / "parquet")
     store.database.file.write_bytes(b"not a database")
     done = torchscrub("report", "--store", store.folder)
@@ -147,7 +148,7 @@ def test_kill_9_loses_nothing_that_was_saved_and_leaves_no_half_batch(store):
 
 
 def test_a_write_that_finds_no_room_is_an_error_and_loses_nothing(store):
-    store.findings.save([Finding("a/a", 1, Kind.BUG, Verdict.FIXED, "kept")])
+    store.findings.save([flat_finding("a/a", 1, Kind.BUG, Verdict.FIXED, "kept")])
     fill = f"""
 import os, resource
 from store.database import StoreError
@@ -164,4 +165,4 @@ except StoreError as error:
     assert "File too large" in done.stdout, done.stderr
     assert store.issues.numbered(1) == []
     store.issues.save([Issue("a/a", 1)])
-    assert store.findings.get([IssueKey("a/a", 1)])[0].reason == "kept"
+    assert store.findings.get([IssueKey("a/a", 1)])[0].reason.text == "kept"

@@ -3,13 +3,17 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
 
+import pytest
+
 from store.finding_tables import Changed, Tally, Unlock
-from store.findings import Finding, Flag, Kind, Outcome, Ruling, Verdict
+from store.findings import Flag, Kind, Outcome, Ruling, Verdict
 from store.issues import Author, Comment, Issue, IssueKey, digest
+from store.notes import Note
 from store.observations import Frame, Raised
-from store.repros import Repro
+from store.repros import Repro, Source
 from store.runs import Capability, Environment, Limit, Mode, Run, RunKey
 from store.symptoms import Symptom, SymptomKind
+from tests.findings import flat_finding
 
 NOW = datetime(2026, 3, 1, 12, tzinfo=UTC)
 AWKWARD = '\'); DROP TABLE issues; -- "漢" \\ 🐛\n'
@@ -17,7 +21,7 @@ ERROR = Raised("ValueError", AWKWARD, (Frame("repro.py", 1, "<module>", "f()"),)
 
 
 def finding(number, verdict=Verdict.FIXED, **fields):
-    return Finding("a/b", number, Kind.BUG, verdict, AWKWARD, **fields)
+    return flat_finding("a/b", number, Kind.BUG, verdict, AWKWARD, **fields)
 
 
 def test_an_edited_issue_replaces_the_old_one_with_its_comments(store):
@@ -110,3 +114,25 @@ def test_a_ruling_holds_for_one_script_until_it_is_taken_back(store):
     for script, ruling in (("one", Ruling.ALLOW), ("two", Ruling.SKIP), ("one", None)):
         store.issues.rule(key, script, ruling, "me", NOW)
     assert store.issues.guidance()[key].rulings == ((digest("two"), Ruling.SKIP),)
+
+
+def test_the_codes_of_notes_and_the_source_of_a_script_are_stored(store):
+    reason, note = Note("closed", (), "It is closed."), Note("gap", (("last_bad", AWKWARD),), AWKWARD)
+    coded = replace(finding(1), reason=reason, notes=(note,), repro=Repro.of("f()", "a.py", Source.FILE))
+    store.findings.save([coded])
+    assert store.findings.get([coded.key]) == [coded]
+
+
+@pytest.mark.parametrize(
+    ("label", "source"),
+    [("a script derived from test_abs", Source.TEST_NAME), ("a maintainer's edit", Source.MAINTAINER)],
+)
+def test_a_record_from_before_codes_keeps_its_sentences_and_gets_its_source(store, label, source):
+    store.findings.save([finding(1, notes=["A doubt."], fixed_in="2.8.0", repro=Repro.of("f()", label))])
+    with store.database.connect() as connection:
+        connection.execute(
+            """UPDATE findings SET record = json_merge_patch(record, '{"codes": null, "source": null}')"""
+        )
+    [old] = store.findings.get([finding(1).key])
+    assert (old.notes, old.span.fixed_in) == ((Note("uncoded", (), "A doubt."),), "2.8.0")
+    assert old.repro.origin.source == source

@@ -10,12 +10,13 @@ import pytest
 
 from pipeline.sweep.locking import sweeping
 from store.database import FORMAT_VERSION, Database, StoreError, apply_migrations
-from store.findings import Finding, Kind, Outcome, Verdict
+from store.findings import Kind, Outcome, Verdict
 from store.issues import Comment, Issue, digest
 from store.repros import Repro
 from store.runs import Mode, Run, RunKey
 from store.store import Store
 from store.upkeep import restore
+from tests.findings import flat_finding
 
 NOW = datetime.now(UTC)
 
@@ -26,7 +27,7 @@ def run(seed, stdout=""):
 
 def finding(*runs):
     evidence = {"repro": Repro.of("f()", "body"), "releases": (("2.6.0", Outcome.BUG),)}
-    return Finding("a/b", 1, Kind.BUG, Verdict.REPRODUCES, "why", runs=tuple(each.id for each in runs), **evidence)
+    return flat_finding("a/b", 1, Kind.BUG, Verdict.REPRODUCES, "why", runs=tuple(each.id for each in runs), **evidence)
 
 
 def contents(store):

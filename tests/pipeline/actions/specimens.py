@@ -2,9 +2,10 @@
 
 from datetime import UTC, datetime
 
-from store.findings import Finding, Kind, Outcome, Verdict
+from store.findings import Kind, Outcome, Verdict
 from store.issues import Issue
 from store.repros import Repro
+from tests.findings import flat_finding
 
 REPO = "pytorch/pytorch"
 NOW = datetime(2026, 6, 1, tzinfo=UTC)
@@ -26,4 +27,4 @@ def finding(verdict, number=1, **fields):
     values = {"repo": REPO, "kind": Kind.BUG, "reason": "The reason.", "current": "2.13.0"}
     if verdict in _EVIDENCE:
         values |= {"repro": Repro.of(SCRIPT, "block 1 of the report"), **_EVIDENCE[verdict]}
-    return Finding(number=number, verdict=Verdict(verdict), **values | fields)
+    return flat_finding(number=number, verdict=Verdict(verdict), **values | fields)

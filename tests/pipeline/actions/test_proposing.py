@@ -34,6 +34,7 @@ def proposal(config):
         ("fixed", {}, {"locked": True}, "", False),
         ("reproduces", {}, {"title": "DISABLED test_add (__main__.TestOps)"}, "", False),
         ("reproduces", {"issue_digest": "of an older text"}, {}, "", False),
+        ("no_baseline", {"codes": [{"code": "needs_newer_release", "values": {}}], "needs": ["2.15"]}, {}, "", False),
         ("reproduces", {}, {}, "comment", True),
         ("flaky", {}, {}, "comment", True),
         ("reproduces", {}, ASKED, "comment; remove label: needs reproduction", True),

@@ -38,7 +38,7 @@ def test_another_error_than_the_quoted_one_is_not_the_bug(investigate):
 def test_a_skipped_test_is_no_pass(investigate):
     finding = investigate("TestKernelsCPU.test_reuses_memory_cpu")
     assert (finding.verdict, finding.ci.test_result) == (Verdict.INCONCLUSIVE, CiResult.SKIPPED)
-    assert "needs a fix in the allocator" in finding.reason
+    assert "needs a fix in the allocator" in finding.reason.text
     assert finding.measured.releases == (("2.13.0", Outcome.CANNOT_RUN),)
 
 
@@ -77,22 +77,22 @@ def test_a_fixed_test_has_a_baseline_and_its_stale_marker_is_patched_on_request(
 @pytest.mark.slow
 def test_a_fix_is_weak_when_the_report_quotes_nothing_or_names_another_device(investigate):
     unquoted = investigate("TestKernelsCPU.test_bessel_cpu_float16", releases=2)
-    assert (unquoted.verdict, unquoted.strong) == (Verdict.FIXED, False)
+    assert (unquoted.verdict, unquoted.trust.strong) == (Verdict.FIXED, False)
     job = "pull / linux-jammy-cuda12.8-py3.10-gcc11 / test (default, 1, 5, linux.g5.4xlarge.nvidia.gpu)"
     twin = investigate("TestKernelsCUDA.test_bessel_cuda_float16", f"{job}\n{BESSEL}", releases=2)
-    assert (twin.verdict, twin.strong) == (Verdict.FIXED, False)
+    assert (twin.verdict, twin.trust.strong) == (Verdict.FIXED, False)
     assert {
         "CI ran it on cuda, and it was run here on the CPU.",
         "The CI job had CUDA 12.8, and this build has none.",
         "The CI job's GPU was A10G, and this run had none.",
-    } <= set(twin.notes)
+    } <= {note.text for note in twin.notes}
 
 
 @pytest.mark.slow
 def test_a_pass_with_no_baseline_proves_nothing(investigate):
     assert investigate("TestKernelsCPU.test_bessel_cpu_float16").verdict == Verdict.NO_BASELINE
     elsewhere = investigate("TestKernelsCPU.test_bessel_cpu_float16", "Platforms: rocm")
-    assert (elsewhere.verdict, elsewhere.needs) == (Verdict.NEEDS_HARDWARE, ("ROCm",))
+    assert (elsewhere.verdict, elsewhere.blocked.needs) == (Verdict.NEEDS_HARDWARE, ("ROCm",))
 
 
 @pytest.mark.slow
@@ -123,7 +123,7 @@ def test_pollution_is_traced_to_another_file_of_the_shard(investigate):
     job = "pull / linux-jammy-py3.11-gcc11 / test (default, 1, 2, linux.2xlarge)"
     finding = investigate("TestLater.test_finds_no_stale_file", job, pollution=True)
     assert finding.ci.polluters == ("test/test_locks.py::TestLocks.test_leaves_a_lock",)
-    assert "a lock was left behind" in finding.reason
+    assert "a lock was left behind" in finding.reason.text
 
 
 @pytest.mark.slow

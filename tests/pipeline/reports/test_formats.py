@@ -8,8 +8,9 @@ from rich.console import Console
 
 from pipeline.reports import formats
 from pipeline.reports.rows import Report
-from store.findings import Finding, Kind, Outcome, Verdict
+from store.findings import Kind, Outcome, Verdict
 from store.issues import Issue
+from tests.findings import flat_finding
 
 TITLE = '=1+1 | <img src="x"> [a](b) **c** \x1b[2J [red] 形'
 
@@ -20,9 +21,11 @@ def report(store):
     releases = (("2.6.0", Outcome.BUG), ("2.8.0", Outcome.PASS))
     store.findings.save(
         [
-            Finding("example/torch", 1, Kind.BUG, Verdict.FIXED, "It passes.", releases=releases, fixed_in="2.8.0"),
-            Finding("example/torch", 2, Kind.BUG, Verdict.NEEDS_PACKAGES, "It waits.", needs=("einops", "timm")),
-            Finding("example/torch", 3, Kind.BUG, Verdict.NEEDS_PACKAGES, "It waits.", needs=("timm",)),
+            flat_finding(
+                "example/torch", 1, Kind.BUG, Verdict.FIXED, "It passes.", releases=releases, fixed_in="2.8.0"
+            ),
+            flat_finding("example/torch", 2, Kind.BUG, Verdict.NEEDS_PACKAGES, "It waits.", needs=("einops", "timm")),
+            flat_finding("example/torch", 3, Kind.BUG, Verdict.NEEDS_PACKAGES, "It waits.", needs=("timm",)),
         ]
     )
     return Report(store, store.findings.keys())

@@ -85,7 +85,9 @@ class Sweeper:
 
     def findings(self):
         found = self.store.findings.get(self.store.findings.keys())
-        return {each.number: (each.verdict, each.fixed_in, each.releases, each.reason) for each in found}
+        return {
+            each.number: (each.verdict, each.span.fixed_in, each.measured.releases, each.reason.text) for each in found
+        }
 
     def processes(self):
         """Those that name our temporary folder, with all that they and the driver have started, now or before."""

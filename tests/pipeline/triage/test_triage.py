@@ -59,7 +59,10 @@ def test_the_kind_follows_labels_first_and_the_template_last(title, body, labels
     [
         ({}, Verdict.NOT_RUN),
         ({"state": "closed"}, Verdict.NOT_ACTIONABLE),
-        ({"comments": said("This was fixed last week.")}, Verdict.NOT_ACTIONABLE),
+        ({"comments": said("This was fixed last week.")}, Verdict.NOT_RUN),
+        ({"body": "It fails.", "comments": said("This was fixed last week.")}, Verdict.NOT_ACTIONABLE),
+        ({"labels": ["topic: docs"]}, Verdict.NOT_RUN),
+        ({"labels": ["topic: docs"], "body": "A typo."}, Verdict.NOT_ACTIONABLE),
         ({"comments": said("This was fixed last week.", "It still fails for me.")}, Verdict.NOT_RUN),
         ({"comments": said("Is this fixed?", "I hope it is fixed soon.")}, Verdict.NOT_RUN),
         ({"comments": said("Duplicate of #4")}, Verdict.NOT_ACTIONABLE),
@@ -84,14 +87,14 @@ def test_a_recent_confirmation_is_run_on_request():
 
 def test_only_an_old_idle_unassigned_and_vague_issue_is_stale():
     vague = {"body": "It is broken.", "created_at": ago(800), "updated_at": ago(1)}
-    assert read(**vague).stale
+    assert read(**vague).blocked.stale
     for change in ({"assignees": ["a"]}, {"created_at": ago(100)}, {"comments": said("Hm.", days=9)}, {"body": BODY}):
-        assert not read(**vague | change).stale
+        assert not read(**vague | change).blocked.stale
 
 
 def test_the_reporters_latest_script_comes_first():
     later = {"user": "reporter", "body": f"Also fails:\n```\n{SCRIPT}torch.ones(3).view(2)\n```"}
-    assert [each.repro.origin for each in case_of(comments=[later]).candidates] == [
+    assert [each.repro.origin.label for each in case_of(comments=[later]).candidates] == [
         "block 1 of comment 1",
         "block 1 of the report",
     ]
@@ -121,13 +124,13 @@ def test_a_permission_covers_exactly_one_text():
 )
 def test_a_strangers_script_is_held_where_the_sandbox_is_not_enough(settings, context, script):
     config, body = load_config(**settings), BODY.replace("ones(6)", script)
-    assert [flag.rule for flag in read(context, config, body=body).flags] == ["author"]
+    assert [flag.rule for flag in read(context, config, body=body).blocked.flags] == ["author"]
     assert case_of(context, config, body=body, author_association="MEMBER").needs_runs
 
 
 @pytest.mark.parametrize("body", [BODY.replace("\n", "\r\n"), f"\ufeff{BODY}", f"形状が合いません。Ошибка 🙂\n{BODY}"])
 def test_line_ends_a_bom_and_other_alphabets_change_nothing(body):
-    assert replace(read(body=body), issue_digest="") == replace(read(), issue_digest="")
+    assert replace(read(body=body), digests=None) == replace(read(), digests=None)
 
 
 PIECES = [
@@ -145,4 +148,4 @@ PIECES = [
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=6), max_size=30).map("\n".join), st.text(max_size=20))
 def test_any_text_gets_a_finding_with_a_reason(body, title):
-    assert read(body=body, title=title, comments=said(body)).reason.endswith(".")
+    assert read(body=body, title=title, comments=said(body)).reason.text.endswith(".")

@@ -1,40 +1,48 @@
 from hypothesis import given
 from hypothesis import strategies as st
-from pipeline.verdict.repeats import passes_needed
 
 from pipeline.verdict import bisection
-from store.findings import Outcome
+from pipeline.verdict.chance import passes_needed
+from store.findings import Outcome, Span
 
 SIGNS = {"b": Outcome.BUG, "p": Outcome.PASS, "o": Outcome.OTHER_FAILURE, "-": Outcome.CANNOT_RUN}
 
 
-def probe_of(signs, batches):
-    def probe(places):
-        batches.append(list(places))
-        return [SIGNS[signs[place]] for place in places]
+def bisected(signs, start, width=2, batches=None):
+    """The releases are named 0, 1, 2 and so on, and the search starts from the outcomes of ``start`` and the last."""
+    ladder, known = [str(index) for index in range(len(signs))], {}
 
-    return probe
+    def probe(releases):
+        ([] if batches is None else batches).append(releases)
+        known.update({release: SIGNS[signs[int(release)]] for release in releases})
+        return [known[release] for release in releases]
+
+    probe([str(start)]), probe(ladder[-1:])
+    if signs[-1] == "p":
+        bisection.probe_fixed(probe, ladder, dict(known), width)
+    else:
+        bisection.probe_broken(probe, ladder, str(start), width)
+    return bisection.span_of(ladder, known)
 
 
 @given(st.integers(0, 6), st.integers(1, 8), st.integers(1, 8), st.integers(1, 3), st.data())
 def test_both_ends_of_one_stretch_are_found_from_anywhere_in_it(before, during, after, width, data):
-    signs, batches = "p" * before + "b" * during + "p" * after, []
-    known = {data.draw(st.integers(before, before + during - 1)): Outcome.BUG}
-    span = bisection.span_of_fixed(probe_of(signs, batches), known, len(signs) - 1, width)
-    assert (span.introduced, span.fixed) == (before or None, before + during)
-    assert max(map(len, batches), default=0) <= width
+    start, batches = data.draw(st.integers(before, before + during - 1)), []
+    span = bisected("p" * before + "b" * during + "p" * after, start, width, batches)
+    assert span == Span(str(before + during), str(before) if before else None)
+    assert max(map(len, batches)) <= width
 
 
 def test_a_fix_is_never_placed_on_a_release_that_fails_or_cannot_run():
-    assert bisection.span_of_fixed(probe_of("bo--pp", []), {0: Outcome.BUG}, 5, 2).fixed == 4
+    assert bisected("bo--pp", 0).fixed_in == "4"
 
 
 def test_a_release_without_the_api_is_not_where_the_bug_came_in():
-    assert bisection.span_of_broken(probe_of("--bb", []), 3, 3, 2).introduced is None
+    assert bisected("--bb", 3).introduced_in is None
 
 
 def test_a_lost_fix_is_a_regression():
-    assert bisection.span_of_broken(probe_of("bppb", []), 0, 3, 2) == bisection.Span(3, regressed=True)
+    assert bisected("bppb", 0) == Span(None, "3", regressed=True)
 
 
 def test_a_rarer_bug_needs_more_passes_than_its_plain_rate_would_say():

@@ -12,13 +12,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
-from pipeline.verdict.investigation import investigate
-from pipeline.verdict.lab import Lab
 
 from pipeline.config import load_config
+from pipeline.execution.issue_runs import IssueRuns
 from pipeline.reports.rows import Row
 from pipeline.sources.records import issue_from
 from pipeline.triage.triage import Context, triage
+from pipeline.verdict.scripted import investigate_scripts
 
 NOW = datetime(2026, 8, 1, tzinfo=UTC)
 ISSUES = {
@@ -39,8 +39,8 @@ def findings(request, ladder, sandbox):
         releases = [each for each in ladder if each.release in record.get("releases", ["2.4.1", "2.13.0"])]
         lacks = set(record.get("environments_lack", ()))
         releases = [replace(each, capabilities=tuple({*each.capabilities} - lacks)) for each in releases]
-        lab = Lab(releases, limited, case.setting.around)
-        return investigate(case, lab, config.verdict) if case.candidates else case.finding
+        runs = IssueRuns(releases, limited, case.setting.around)
+        return investigate_scripts(case, runs, config.verdict) if case.candidates else case.finding
 
     names = [item.callspec.params["name"] for item in request.session.items if item.module is request.module]
     with ThreadPoolExecutor(2) as pool:
@@ -52,4 +52,5 @@ def test_the_finding_is_as_expected(findings, name):
     found = json.loads(json.dumps(Row(findings[name].result()).fields()))
     expected = dict(ISSUES[name]["expect"])
     assert expected.pop("says", "") in " ".join([found["reason"], *found["notes"]])
+    assert set(expected.pop("codes", ())) <= {found["reason_code"], *found["note_codes"]}, found["reason"]
     assert {key: found[key] for key in expected} == expected, found["reason"]

@@ -4,11 +4,12 @@ from datetime import UTC, datetime
 import pytest
 
 from pipeline.errors import UserError
-from store.findings import Finding, Kind, Verdict
+from store.findings import Kind, Verdict
 from store.issues import Author, Issue, IssueKey, LinkedPull
 from tests.fake_github import faults
 from tests.fake_github.rest import Reply
 from tests.fake_github.state import LONG_AGO, Remark
+from tests.findings import flat_finding
 
 REPO = "pytorch/pytorch"
 MAY = datetime(2024, 5, 1, tzinfo=UTC)
@@ -79,7 +80,7 @@ def test_a_later_sync_fetches_only_changes_closures_and_reopenings(github, store
     github.open(20, closed_at=MAY)
     github.open(21, closed_at=MAY)
     sync()
-    store.findings.save([Finding(REPO, 2, Kind.BUG, Verdict.REPRODUCES, "")])
+    store.findings.save([flat_finding(REPO, 2, Kind.BUG, Verdict.REPRODUCES, "")])
     github.advance(hours=1)
     github.comment(1, "Me too.")
     github.change(2, closed_at=github.now)

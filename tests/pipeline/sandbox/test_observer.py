@@ -1,0 +1,119 @@
+"""What a run records without being told what to look for, and that recording it changes nothing."""
+
+import pytest
+
+from pipeline.sandbox.jobs import Job
+from store.observations import Difference
+from store.runs import Mode
+
+# A function that does otherwise when it is traced, which stands for a compiler's bug.
+TRACED = """\
+import torch
+def f(x):
+    if torch.jit.is_tracing():
+        return {}
+    return {}
+x = torch.arange(4.0).view(2, 2).requires_grad_({})
+torch.jit.trace(f, x.detach().clone(), check_trace=False)(x)
+# backward(
+"""
+
+
+@pytest.fixture
+def observe(sandbox, current):
+    return lambda script, mode=Mode.WARM: sandbox.run(Job(script, current, mode, observing=True))
+
+
+@pytest.mark.parametrize(
+    ("traced", "eager", "difference"),
+    [
+        ("x * 2", "x + x", Difference.NONE),
+        ("x + 1e-7", "x + 0", Difference.NONE),
+        ("x + torch.rand(2)", "x + torch.rand(3)[1:]", Difference.NONE),
+        ("x + 1", "x + 2", Difference.VALUES),
+        ("x.double()", "x.clone()", Difference.DTYPE),
+        ("x.flatten()", "x", Difference.SHAPE),
+        ("x.t().contiguous().t()", "x.clone()", Difference.STRIDES),
+        ("x.clone()", "x", Difference.ALIASING),
+        ("x + 1", "x.add_(1).clone()", Difference.INPUTS),
+        ("x.detach() + x * 0", "x * 1", Difference.GRADIENTS),
+        ("x + 0", "x.view(3)", Difference.ONLY_EAGER_RAISED),
+    ],
+)
+def test_a_call_is_compared_with_its_eager_twin(observe, traced, eager, difference):
+    run = observe(TRACED.format(traced, eager, difference == Difference.GRADIENTS))
+    assert [(twin.line, twin.difference) for twin in run.observed.twins] == [(7, difference)], run.stderr
+
+
+def test_everything_compiled_scripted_traced_or_exported_has_a_twin(observe):
+    run = observe(
+        "import torch\nx, layer = torch.ones(2), torch.nn.Linear(2, 2)\n"
+        "@torch.jit.script\ndef scripted(x):\n    return x + 1\n"
+        "@torch.compile(backend='eager')\ndef compiled(x):\n    return x + 1\n"
+        "exported = torch.export.export(layer, (x,)).module()\n"
+        "modules = torch.compile(layer, backend='eager'), torch.fx.symbolic_trace(layer)\n"
+        "for call in scripted, compiled, exported, *modules:\n"
+        "    call(x)\n"
+        "compiled(None)\n"
+    )
+    assert [twin.difference for twin in run.observed.twins] == [Difference.NONE] * 5 + [Difference.BOTH_RAISED]
+
+
+@pytest.mark.parametrize("mode", Mode)
+def test_observing_calls_nothing_twice_and_draws_no_numbers(observe, sandbox, current, mode):
+    script = (
+        "import torch\ncalls = []\ndef f(x):\n    calls.append(1)\n    return x.add_(torch.rand(1))\n"
+        "x = torch.zeros(1)\ntorch.jit.trace(f, x, check_trace=False)(x)\nprint(calls, x, torch.rand(1))\n"
+    )
+    observed = observe(script, mode)
+    assert observed.observed.twins and observed.stdout == sandbox.run(Job(script, current, mode)).stdout
+
+
+def test_a_compiler_sees_the_code_that_the_author_wrote(observe):
+    run = observe(
+        "import torch\ndef helper(x):\n    return x.sin()\ndef f(x):\n    return helper(x) + 1\n"
+        "def main():\n    helper(torch.ones(1))\n"
+        "    torch.compile(f, backend='eager', fullgraph=True)(torch.ones(2))\nmain()\n"
+    )
+    assert run.succeeded and not run.observed.graph_breaks
+    assert {statement.line for statement in run.observed.statements} == {1, 2, 4, 6, 7, 8, 9}
+
+
+def test_errors_are_recorded_wherever_they_are_swallowed(observe):
+    run = observe(
+        "import contextlib, threading, unittest, torch\n"
+        "with contextlib.suppress(RuntimeError):\n    torch.ones(2).view(3)\n"
+        "def work():\n    torch.ones(2).view(4)\n"
+        "thread = threading.Thread(target=work); thread.start(); thread.join()\n"
+        "class Views(unittest.TestCase):\n    def test_view(self):\n        torch.ones(2).view(5)\n"
+        "unittest.main(exit=False)\n"
+        "torch.ones(2).view(6)\n"
+    )
+    assert [(chain[0].frames[-1].line, chain[0].message[8]) for chain in run.observed.caught] == [
+        (3, "3"),
+        (5, "4"),
+        (9, "5"),
+    ]
+    assert run.errors[0].frames[-1].line == 11
+
+
+def test_each_statement_says_how_often_it_ended_and_what_it_printed(observe):
+    observed = observe("for word in 'ab':\n    print(word)\nraise SystemExit\nprint('never')\n").observed
+    assert [(observed.statement_at(line).ended, observed.statement_at(line).printed) for line in (2, 4)] == [
+        (2, "a\nb\n"),
+        (0, ""),
+    ]
+
+
+def test_graph_breaks_and_recompiles_come_with_their_reasons(observe):
+    observed = observe(
+        "import torch\n@torch.compile(backend='eager')\ndef f(x, name):\n"
+        "    x = x * len(name)\n    print()\n    return x\n"
+        "f(torch.ones(1), 'a'), f(torch.ones(1), 'bb')\n"
+    ).observed
+    assert "print" in observed.graph_breaks[0] and "name" in observed.recompiles[0]
+
+
+def test_a_plain_run_is_another_run_and_records_nothing(observe, sandbox, current):
+    plain = sandbox.run(Job("pass", current))
+    assert plain.observed is None and plain.id != observe("pass").id

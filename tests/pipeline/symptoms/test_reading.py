@@ -1,0 +1,81 @@
+"""What a report has in common with an observation, and which of its values are the wrong ones."""
+
+import pytest
+
+from pipeline.scripts.candidates import Candidate
+from pipeline.symptoms import outcomes
+from pipeline.symptoms.claims import Claims
+from pipeline.symptoms.obstacles import Lack, Obstacle, obstacle_in
+from pipeline.symptoms.pasted import Pasted, read_pasted
+from pipeline.symptoms.ways import WAYS
+from pipeline.symptoms.words import Words
+from store.findings import Outcome
+from store.observations import Frame, Raised
+from store.repros import Repro
+from store.runs import Mode, Run, RunKey
+from store.symptoms import Symptom, SymptomKind
+
+MESSAGE = "stride 3 of the pooling window exceeds the padded input"
+
+
+@pytest.mark.parametrize(
+    ("report", "quotes"),
+    [
+        ("it dies, saying that stride 7 of the pooling window exceeds the padded input. why?", True),
+        ("# the pooling window stride exceeds the padded input", True),
+        ("the stride is odd. " + "other words here. " * 9 + "a pooling window exceeds a padded input", False),
+        ("pooling fails", False),
+    ],
+)
+def test_a_message_is_quoted_wherever_its_words_stand_together(report, quotes):
+    assert Words(report).quotes(MESSAGE) == quotes
+
+
+def test_common_words_alone_quote_nothing():
+    assert not Words("expected tensor argument type, got none").quotes("Expected tensor argument type, got None")
+
+
+@pytest.mark.parametrize(
+    ("report", "printed", "code", "quotes"),
+    [
+        ("i get [1.50, 2.0, 3] there", "tensor([1.5000, 2.0000, 3.0000])", "", True),
+        ("i get 0.4172", "loss 0.4172", "", True),
+        ("the frame_count is 0", "0", "print(counter.frame_count)", True),
+        ("see step 0", "0", "print(counter.frame_count)", False),
+        ("i get [1, 3, 2]", "tensor([1, 2, 3])", "", False),
+    ],
+)
+def test_values_are_quoted_in_any_notation_and_a_short_one_only_beside_its_name(report, printed, code, quotes):
+    assert Words(report).quotes_values(printed, code) == quotes
+
+
+@pytest.mark.parametrize(
+    ("script", "prose", "pasted"),
+    [
+        ("print(x)  # prints [0], expected [1]", "", Pasted("[0]", "[1]")),
+        ("print(x)", "Actual: `tensor([0])`\nExpected output: tensor([1])", Pasted("tensor([0])", "tensor([1])")),
+        ("print(x)", "Eager gives [1] but the compiled one gives [0].", Pasted("[0]", "[1]")),
+        ("print(x)", "It gives 3 warnings.", Pasted()),
+    ],
+)
+def test_phrases_tell_which_value_is_wrong(script, prose, pasted):
+    assert read_pasted(Candidate(Repro.of(script), (), True), Claims(as_written=prose)) == pasted
+
+
+def test_a_package_that_does_not_import_is_never_the_bug():
+    frames = (Frame("repro.py", 2, "<module>", "import torchvision.ops"), Frame("torchvision/ops.py", 1, "<module>"))
+    broken = Raised("RuntimeError", "operator torchvision::nms does not exist", frames)
+    assert obstacle_in((broken,)) == Obstacle(Lack.PACKAGE, "torchvision")
+
+
+@pytest.mark.parametrize(("text_match", "outcome"), [(0.6, Outcome.BUG), (0.9, Outcome.OTHER_FAILURE)])
+def test_the_share_of_words_that_must_match_is_the_callers(text_match, outcome):
+    error = Raised("RuntimeError", "stride of the pooling kernel exceeds the padded input")
+    run = Run(RunKey("", "", Mode.WARM, 0, 0), "2.8.0", "", 1, errors=(error,))
+    symptom = Symptom(SymptomKind.EXCEPTION, "", errors=(Raised("RuntimeError", MESSAGE),))
+    assert outcomes.outcome(run, symptom, text_match) == outcome
+
+
+def test_each_way_has_a_name_of_its_own_and_each_kind_has_a_way():
+    assert len({way.name for way in WAYS}) == len(WAYS)
+    assert {way.kind for way in WAYS} == set(SymptomKind)
