@@ -11,6 +11,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from pipeline.config import Config
+from pipeline.environments.allowance import load_allowance
 from pipeline.environments.history import newer_than
 from pipeline.environments.versions import series
 from pipeline.errors import UserError
@@ -47,6 +48,7 @@ def examine(config: Config, store: Path | None, today: date, say: Callable[[str]
     if sandbox.state != State.MISSING:
         yield _memory_cap(config)
         yield from _releases(config, today, say)
+    yield _packages(config)
     yield _compiler()
     yield _room(config.environments.folder)
     yield _store((store or Path(config.store.path)).expanduser())
@@ -104,6 +106,17 @@ def _releases(config: Config, today: date, say: Callable[[str], None]) -> Iterat
                     remedy = "Bugs of the vectorizer do not show here. A build from PyPI may do better."
                 yield Check(State.OPTIONAL, environment.name, f"{part} does not work: {problem}", remedy)
     yield _gpu(environments)
+
+
+def _packages(config: Config) -> Check:
+    try:
+        allowed = sorted(load_allowance(config.environments).requirements.values())
+    except UserError as error:
+        return Check(State.MISSING, "Packages", str(error))
+    if allowed:
+        return Check(State.OK, "Packages", f"allowed: {', '.join(allowed)}")
+    found = "none is allowed, so a script that imports one is needs_packages"
+    return Check(State.OPTIONAL, "Packages", found, "Run: torchscrub envs allow --suggested")
 
 
 def _gpu(environments: list[Environment]) -> Check:

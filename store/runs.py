@@ -32,7 +32,14 @@ class Environment:
     capabilities: tuple[Capability, ...] = ()
     problems: tuple[tuple[Capability, str], ...] = ()
     cache: str = ""  # the folder of its warmed Inductor cache
-    packages: tuple[tuple[str, str], ...] = ()
+    packages: tuple[tuple[str, str], ...] = ()  # the import name and version of each that layers added on request
+    layers: tuple[str, ...] = ()  # more entries for the import path, below the folder of all layers
+    early_layers: tuple[str, ...] = ()  # those of them that replace a package, and so must be there before torch loads
+
+    @property
+    def base_id(self) -> str:
+        """The id of the build alone, without what marks layers or a GPU."""
+        return self.id.partition("+")[0]
 
 
 class Mode(StrEnum):

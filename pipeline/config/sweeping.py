@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from pipeline.config.section import Section, Share
 from store.findings import Kind
@@ -22,11 +22,20 @@ class EnvironmentsConfig(Section):
     discover: bool
     build_missing: bool
     follow_releases: bool
+    allowed: tuple[str, ...]
+    suggested: tuple[str, ...]
+    import_names: dict[str, str]
+    backlog_gb: PositiveFloat
+    keep_free_gb: NonNegativeFloat
 
     @property
     def folder(self) -> Path:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "torchscrub"
         return Path(self.home or os.environ.get("TORCHSCRUB_HOME") or cache).expanduser().resolve()
+
+    @property
+    def layers_folder(self) -> Path:
+        return self.folder / "layers"
 
 
 class SandboxConfig(Section):

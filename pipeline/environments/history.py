@@ -1,6 +1,8 @@
 """Which torch releases exist and when they came out, known without asking any server."""
 
 import tomllib
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cache
@@ -15,11 +17,14 @@ from pipeline.environments.versions import newest, series
 REPOSITORY = "pytorch/pytorch"  # also taken to be that of an issue from a file that gave no URL
 # A release's branch is cut about this long before it comes out. From then on, main is the next release.
 _BRANCH_CUT = timedelta(days=42)
+_PATCH_GAP = timedelta(days=42)  # the usual one, for a patch release that the calendar lacks
+_CATCHING_UP = timedelta(days=7)  # packages that follow torch closely come out in the days after it
 
 
 @dataclass(frozen=True)
 class _Series:
     name: str
+    patches: Sequence[date]
     date: date
     issue: int | None = None
 
@@ -27,7 +32,7 @@ class _Series:
 @cache
 def _calendar() -> list[_Series]:
     table = tomllib.loads(bundled("configs/releases.toml").read_text(encoding="utf-8"))
-    return [_Series(name, **facts) for name, facts in table.items()]
+    return [_Series(name, facts.pop("patches", ()), **facts) for name, facts in table.items()]
 
 
 def released_on(release: str) -> date | None:
@@ -52,6 +57,18 @@ def built_on(build: str) -> date | None:
         return date.fromisoformat(str(Version(build).dev))
     except ValueError:
         return None
+
+
+def day_of(release: str) -> date | None:
+    """The day whose versions of other packages go with this build. None for one that is newer than the calendar."""
+    version = Version(release)
+    with suppress(ValueError):
+        return date.fromisoformat(str(version.dev))  # a nightly
+    known = next((entry for entry in _calendar() if series(entry.name) == series(release)), None)
+    if not known:
+        return None
+    days = [known.date, *known.patches][: version.micro + 1]
+    return days[-1] + (version.micro + 1 - len(days)) * _PATCH_GAP + _CATCHING_UP
 
 
 def stable_on(day: date) -> str:

@@ -1,18 +1,22 @@
 """Installs and removes the environments that torchscrub builds. Nothing here runs torch."""
 
+import os
 import shutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import Version
 
 from pipeline.config import Config
 from pipeline.environments import conda, history, pypi, recipes
+from pipeline.environments.contents import index_file, read_base
 from pipeline.environments.interpreters import Interpreter
+from pipeline.environments.layers import conda_spec, paired_wheel
+from pipeline.environments.packages import PAIRED, UnavailableError, check_package
 from pipeline.environments.requests import Request, Source
 from pipeline.environments.versions import check_request, companions, matches
 from pipeline.errors import UserError
@@ -44,13 +48,15 @@ class Installer:
 
     def prepare(self, requests: Sequence[Request]) -> None:
         """Refuses what cannot be built before anything is, and clears up after earlier builds."""
-        _check_packages([package for request in requests for package in request.packages])
+        for request in requests:
+            for package in request.packages:
+                check_package(package)
         if sys.platform != "linux":
             raise UserError("Environments need Linux. Use a virtual machine or WSL 2, or sweep with --no-run.")
         self._remove_half_made()
 
     def build(self, request: Request) -> Interpreter:
-        """Builds the release unless it is there, and adds the requested packages to it."""
+        """Builds the release unless it is there, such that the requested packages can be added."""
         suffix = "-cuda" if request.cuda else ""
         prefix = self._built / f"{request.release}{suffix}"
         if not (prefix / _COMPLETE).exists():  # an exact release that is here needs no index
@@ -60,7 +66,7 @@ class Installer:
             prefix = self._built / f"{recipe.version}{suffix}"
             with self._lock(prefix.name):
                 if not (prefix / _COMPLETE).exists():
-                    self._install(recipe, request, prefix)
+                    self._install_from_any(recipe, request, prefix)
         interpreter = Interpreter(prefix.name, prefix / "bin/python", (prefix / _COMPLETE).read_text())
         wanted = Source.PYPI if request.index else request.source
         if wanted not in (Source.AUTO, interpreter.source):
@@ -68,8 +74,18 @@ class Installer:
                 f"{prefix.name} is already installed from {interpreter.source}. "
                 f"To replace it, first run: torchscrub envs remove {prefix.name}"
             )
-        self._install_packages(interpreter, request.packages)
         return interpreter
+
+    def _install_from_any(self, recipe: recipes.Recipe, request: Request, prefix: Path) -> None:
+        try:
+            self._install(recipe, request, prefix)
+        except UnavailableError:
+            if recipe.source != Source.CONDA or request.source != Source.AUTO:
+                raise
+            wanted = " with ".join([f"torch {recipe.version}", *request.packages])
+            self._say(f"{self._config.environments.channel} cannot supply {wanted}. Trying PyPI.")
+            wheels = replace(request, release=recipe.version, source=Source.PYPI)
+            self._install(recipes.choose_recipe(wheels, "", self._home / "downloads"), wheels, prefix)
 
     def _install(self, recipe: recipes.Recipe, request: Request, prefix: Path) -> None:
         _discard(prefix)
@@ -79,35 +95,33 @@ class Installer:
         try:
             _unfinished(prefix).write_text(recipe.source)
             recipes.install(recipe, request, prefix, self._config.environments.channel, self._home / "downloads")
+            _remember_index(prefix, request.index)
             _unfinished(prefix).rename(prefix / _COMPLETE)
         except OSError as error:
             raise UserError(f"Could not build {prefix}: {error}") from error
         finally:
             _discard(prefix)
 
-    def add_packages(self, packages: Sequence[str]) -> None:
-        """Adds ``packages`` to every environment that we built. One that cannot have them is left as it is."""
-        _check_packages(packages)
-        own, refused = self.installed(), 0
-        if not own:
-            raise UserError("torchscrub has built no environment, and it installs into no others. Name a release.")
-        for interpreter in own:
-            try:
-                with conda.readable_by_all():
-                    self._install_packages(interpreter, packages)
-            except UserError as error:
-                refused += 1
-                self._say(f"{interpreter.name}: {error}")
-        if refused == len(own):
-            raise UserError(f"No environment could take {', '.join(packages)}.")
-
-    def _install_packages(self, interpreter: Interpreter, packages: Sequence[str]) -> None:
-        if packages:
-            self._say(f"Installing {', '.join(packages)} in {interpreter.name}")
-            release = release_of(interpreter.name)
-            with self._lock(interpreter.name):
-                pypi.install_beside_torch(interpreter.python, [*packages, *companions(release).packages])
-                recipes.compile_bytecode(interpreter.python)
+    def add_packages(self, interpreter: Interpreter, packages: Sequence[str], brought: Collection[str]) -> None:
+        """Changes an environment that we built. ``brought`` names all that ``packages`` are known to bring along."""
+        self._say(f"Installing {', '.join(packages)} in {interpreter.name}")
+        release = release_of(interpreter.name)
+        with self._lock(interpreter.name):
+            base = read_base(interpreter.python)
+            paired = [package for package in PAIRED if package in brought]
+            for package in paired:
+                if base.is_conda:
+                    channel, cache = self._config.environments.channel, self._home / "downloads"
+                    conda.install_over(conda_spec(package, release), base.prefix, base.prefix, channel, cache)
+                else:
+                    pypi.install_into(
+                        base.prefix / base.site_packages, base.python, [paired_wheel(package, base)], base.index
+                    )
+            # With these pinned, uv fails rather than replace one of them, as a package's own pin would have it do.
+            versions = read_base(interpreter.python).versions
+            pins = [f"{name}=={versions[name]}" for name in ("torch", *PAIRED) if name in versions]
+            pypi.install(interpreter.python, [*packages, *pins, *companions(release).packages])
+            recipes.compile_bytecode(interpreter.python)
 
     def _remove_half_made(self) -> None:
         """Clears up after a build that was killed outright."""
@@ -123,6 +137,7 @@ class Installer:
             prefix = self._built / name
             with self._lock(name), suppress(FileNotFoundError):
                 (prefix / _COMPLETE).rename(_unfinished(prefix))
+                index_file(prefix).unlink(missing_ok=True)
                 _discard(prefix)
         return names
 
@@ -154,12 +169,13 @@ def release_of(name: str) -> str:
     return name.partition("-")[0]
 
 
-def _check_packages(packages: Sequence[str]) -> None:
-    for package in packages:
-        try:
-            Requirement(package)
-        except InvalidRequirement as error:
-            raise UserError(f"{package!r} is not a package name, such as einops or 'scipy<2'.") from error
+def _remember_index(prefix: Path, index: str | None) -> None:
+    """For torchvision and torchaudio, which must come from there too."""
+    file = index_file(prefix)
+    file.unlink(missing_ok=True)
+    if index:
+        file.touch(0o600)
+        file.write_text(os.path.abspath(index) if os.path.isdir(index) else index)
 
 
 def _unfinished(prefix: Path) -> Path:

@@ -3,17 +3,22 @@
 import os
 import re
 import subprocess
+import tempfile
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 
 from uv import find_uv_bin
 
+from pipeline.environments.packages import UnavailableError
 from pipeline.errors import UserError
+
+_WHEELS_ONLY = ("--only-binary", ":all:")  # building from source would run a package's code outside the sandbox
 
 
 def newest_torch(constraint: str, python: str, index: str | None, *, nightly: bool = False) -> str | None:
     """The newest torch that meets ``constraint`` and has a wheel for ``python``, with its local tag."""
-    options = ["--no-deps", "--only-binary", ":all:", "--python-version", python, "--no-header", "--no-annotate"]
+    options = ["--no-deps", *_WHEELS_ONLY, "--python-version", python, "--no-header", "--no-annotate"]
     # The index alone: with PyPI behind it, a mistyped address would quietly give PyPI's torch.
     options += _options("--default-index", index, nightly)
     done = _uv(["compile", "-", *options], stdin=f"torch{constraint}")
@@ -25,18 +30,46 @@ def newest_torch(constraint: str, python: str, index: str | None, *, nightly: bo
 
 def install(python: Path, requirements: Sequence[str], index: str | None = None, *, nightly: bool = False) -> None:
     """Adds ``requirements`` to the environment of ``python``."""
-    options = ["--python", str(python), "--system", "--break-system-packages", *_options("--index", index, nightly)]
-    done = _uv(["install", *options, "--", *requirements])
+    _install(python, requirements, ["--system", "--break-system-packages", *_options("--index", index, nightly)])
+
+
+def install_into(folder: Path, python: Path, pins: Sequence[str], index: str | None = None) -> None:
+    """Puts exactly ``pins`` into ``folder``, for ``python``."""
+    if pins:
+        _install(python, pins, ["--target", str(folder), "--no-deps", *_options("--index", index, nightly=False)])
+
+
+def _install(python: Path, requirements: Sequence[str], options: Sequence[str]) -> None:
+    done = _uv(["install", "--python", str(python), *_WHEELS_ONLY, *options, "--", *requirements])
+    _check(done, f"Could not install {', '.join(requirements)}")
+
+
+def resolve(
+    python: Path,
+    requirements: Sequence[str],
+    *,
+    until: date | None = None,
+    without: Sequence[str] = (),
+    index: str | None = None,
+    nightly: bool = False,
+) -> dict[str, str]:
+    """By name, the version of all that ``requirements`` need, as of ``until``. ``without`` are left out of that."""
+    options = ["--python", str(python), *_WHEELS_ONLY, "--no-header", "--no-annotate"]
+    options += _options("--index", index, nightly) + (["--exclude-newer", until.isoformat()] if until else [])
+    with tempfile.NamedTemporaryFile("w", suffix=".txt") as overrides:
+        overrides.write("".join(f"{name}; sys_platform == 'never'\n" for name in without))
+        overrides.flush()
+        done = _uv(["compile", "-", *options, "--overrides", overrides.name], stdin="\n".join(requirements))
+    _check(done, f"Could not find wheels for {', '.join(requirements)}")
+    return dict(re.findall(r"^([\w.-]+)==([^\s;]+)", done.stdout, re.MULTILINE))
+
+
+def _check(done: subprocess.CompletedProcess[str], what: str) -> None:
     if done.returncode:
-        raise UserError(f"Could not install {', '.join(requirements)}: {done.stderr.strip()}")
-
-
-def install_beside_torch(python: Path, requirements: Sequence[str]) -> None:
-    """Like `install`, but fails rather than replace the torch that is there, as a package's own pin would."""
-    shown = re.search(r"^Version: (\S+)", _uv(["show", "--python", str(python), "torch"]).stdout, re.MULTILINE)
-    if not shown:
-        raise UserError(f"Cannot tell which torch {python} has.")
-    install(python, [*requirements, f"torch=={shown[1]}"])
+        # Under an index that refuses us, or with none to ask, uv finds no solution either. That may pass.
+        is_final = "No solution found" in done.stderr and not re.search(r"40[13] |network was disabled", done.stderr)
+        said = [line for line in done.stderr.splitlines() if not line.startswith(("warning:", "Using "))]
+        raise (UnavailableError if is_final else UserError)(f"{what}: {' '.join(' '.join(said).split())}")
 
 
 def _options(index_option: str, index: str | None, nightly: bool) -> list[str]:

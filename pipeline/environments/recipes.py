@@ -8,6 +8,8 @@ from pathlib import Path
 from packaging.version import Version
 
 from pipeline.environments import conda, pypi
+from pipeline.environments.layers import conda_spec
+from pipeline.environments.packages import PAIRED, UnavailableError, name_of
 from pipeline.environments.requests import Request, Source
 from pipeline.environments.versions import companions, is_requested, newest, plain
 from pipeline.errors import UserError
@@ -75,15 +77,17 @@ def install(recipe: Recipe, request: Request, prefix: Path, channel: str, cache:
     """Fills ``prefix`` with Python, torch and the packages that go with it."""
     packages = companions(recipe.version).packages
     from_conda = [recipe.requirement, *packages] if recipe.source == Source.CONDA else []
+    paired = [conda_spec(name, recipe.version) for name in map(name_of, request.packages) if name in PAIRED]
     problem = None
     for python in recipe.pythons:
         try:
-            conda.install([f"python {python}.*", *from_conda], prefix, channel, cache, cuda=request.cuda)
+            specs = [f"python {python}.*", *from_conda]
+            conda.install(specs, prefix, channel, cache, cuda=request.cuda, later=paired if from_conda else ())
             break
-        except conda.UnsolvableError as error:
+        except UnavailableError as error:
             problem = problem or error
     else:
-        raise UserError(f"{channel} cannot supply torch {recipe.version} on this machine: {problem}")
+        raise UnavailableError(str(problem))
     interpreter = prefix / "bin" / "python"
     pypi.install(interpreter, ["expecttest", *(() if from_conda else packages)])  # torch.testing imports the first
     if not from_conda:  # apart from the others, so that a nightly brings no pre-release of NumPy
@@ -92,9 +96,9 @@ def install(recipe: Recipe, request: Request, prefix: Path, channel: str, cache:
     compile_bytecode(interpreter)
 
 
-def compile_bytecode(python: Path) -> None:
+def compile_bytecode(python: Path, folder: Path | None = None) -> None:
     """Environments are read-only in the sandbox, so a module without current bytecode is compiled in every run."""
-    [library] = (each for each in python.parents[1].glob("lib/python3.*") if not each.is_symlink())
+    folder = folder or next(path for path in python.parents[1].glob("lib/python3.*") if not path.is_symlink())
     # The exit code says nothing: most releases hold a few files that are meant for a newer Python.
     command = [str(python), "-I", "-m", "compileall", "-qq", "-x", r"/(tests?|idlelib|pip)/", "."]
-    subprocess.run(command, capture_output=True, cwd=library, check=False)
+    subprocess.run(command, capture_output=True, cwd=folder, umask=0o022, check=False)

@@ -1,20 +1,25 @@
 """The environments of this machine, probed and ready, and the choice of a ladder from them."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from packaging.version import Version
 
 from pipeline.config import Config
-from pipeline.environments import conda
+from pipeline.environments import backlog, conda
+from pipeline.environments.allowance import load_allowance
 from pipeline.environments.discover import discover
 from pipeline.environments.installer import Installer, Say, release_of
 from pipeline.environments.interpreters import Interpreter
+from pipeline.environments.layer_records import LayerRecords
+from pipeline.environments.packages import check_package
 from pipeline.environments.requests import Request
-from pipeline.environments.versions import check_request, is_requested, matches
-from pipeline.errors import UserError
-from pipeline.execution.probe import BrokenEnvironmentError, forget, probe, remembered
+from pipeline.environments.versions import check_request, companions, is_requested, matches
+from pipeline.errors import SandboxError, UserError
+from pipeline.execution.layers import Layers
+from pipeline.execution.probe import BrokenEnvironmentError, describe, forget, probe, remembered
 from pipeline.sandbox.check import working_sandbox
 from pipeline.sandbox.gpus import local_gpus
 from store.runs import Capability, Environment
@@ -25,6 +30,8 @@ class Environments:
         self._config, self._say = config, say
         self._home = config.environments.folder
         self._installer = Installer(config, say)
+        self._records = LayerRecords(config.environments)
+        self._layers = Layers(config, lambda: working_sandbox(config), say)
 
     def _probed(self, interpreter: Interpreter) -> Environment:
         if known := remembered(interpreter, self._home):
@@ -56,20 +63,87 @@ class Environments:
         self._installer.prepare(requests)
         # Each probe keeps a core busy with the C++ compiler while the next release downloads.
         with conda.readable_by_all(), ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-            probes = [pool.submit(self._probed, self._installer.build(request)) for request in requests]
+            probes = [pool.submit(self._probed, self._build(request)) for request in requests]
             return [probing.result() for probing in probes]
 
+    def _build(self, request: Request) -> Interpreter:
+        interpreter = self._installer.build(request)
+        if request.packages:
+            self._add_packages(interpreter, request.packages)
+        return interpreter
+
+    def _add_packages(self, interpreter: Interpreter, packages: Sequence[str]) -> None:
+        """They are tried in a layer first, so that one that does not work leaves the environment as it was."""
+        release = release_of(interpreter.name)
+        requirements = [*packages, *companions(release).packages]
+        try:
+            brought = self._layers.try_out(replace(describe(interpreter), release=release), requirements)
+            self._installer.add_packages(interpreter, packages, brought)
+        except UserError as error:
+            raise UserError(f"{interpreter.name} cannot have {', '.join(packages)}: {error}") from error
+
     def add_packages(self, packages: Sequence[str]) -> list[Environment]:
-        """Adds ``packages`` to every environment that we built and that can have them."""
-        self._installer.add_packages(packages)
+        """Adds ``packages`` to every environment that we built. One that cannot have them is left as it is."""
+        packages = [check_package(package) for package in packages]
+        own, refused = self._installer.installed(), 0
+        if not own:
+            raise UserError("torchscrub has built no environment, and it installs into no others. Name a release.")
+        for interpreter in own:
+            try:
+                with conda.readable_by_all():
+                    self._add_packages(interpreter, packages)
+            except UserError as error:
+                refused += 1
+                self._say(str(error))
+        if refused == len(own):
+            raise UserError(f"No environment could take {', '.join(packages)}.")
         return self.all()
+
+    def add_for_backlog(self, waiting: Mapping[str, int], gigabytes: float | None, like: Request) -> list[Environment]:
+        """Builds those series of ``waiting`` that the most issues wait for per gigabyte, while there is room."""
+        installed = [environment.release for environment in self.all()]
+        missing = {}
+        for release, issues in waiting.items():
+            if any(is_requested(version, release) for version in installed):
+                self._say(f"Skipping {release}: it is installed. Sweep with it to settle {_issues(issues)}.")
+            else:
+                missing[release] = issues
+        room, built = backlog.room(self._config.environments, gigabytes), []
+        for candidate in backlog.rank(missing, like, self._config.environments, self._say):
+            release = candidate.request.release
+            why = f"{_issues(candidate.issues)} for about {candidate.gigabytes:g} GB"
+            if candidate.gigabytes > room:
+                self._say(f"Skipping {release}: {why}, and only {room:.1f} GB are left to spend.")
+                continue
+            self._say(f"Choosing {release}: {why}, or {candidate.worth:.1f} per GB.")
+            try:
+                built += self._add_or_leave_nothing(candidate.request)
+                room -= candidate.gigabytes
+            except (UserError, SandboxError) as error:
+                self._say(f"Skipping {release}: {error}")
+        return built
+
+    def _add_or_leave_nothing(self, request: Request) -> list[Environment]:
+        before = self._installer.installed()
+        try:
+            return self.add([request])
+        except (BrokenEnvironmentError, SandboxError):
+            self.remove([built.name for built in self._installer.installed() if built not in before])
+            raise
 
     def remove(self, requests: Sequence[str]) -> list[str]:
         """Removes what we built for ``requests``, each a release or an environment's name, and returns the names."""
         return self._removing(lambda: self._installer.remove(requests))
 
     def prune(self) -> list[str]:
-        """Removes every nightly but the newest of its kind, and the downloads. Returns the nightlies' names."""
+        """Removes every nightly but the newest of its kind, the downloads, and layers that nothing can use.
+
+        Returns the nightlies' names.
+        """
+        usable = {*load_allowance(self._config.environments).requirements.values(), "expecttest"}
+        self._records.remove(
+            lambda layer: not usable.issuperset(layer.requirements) or not os.path.exists(layer.python)
+        )
         return self._removing(self._installer.prune)
 
     def _removing(self, remove: Callable[[], list[str]]) -> list[str]:
@@ -77,8 +151,12 @@ class Environments:
         names = remove()
         for interpreter in before:
             if interpreter.name in names:
-                forget(interpreter, self._home)
+                self._forget(interpreter)
         return names
+
+    def _forget(self, interpreter: Interpreter) -> None:
+        forget(interpreter, self._home)
+        self._records.remove(lambda layer: layer.python == str(interpreter.python))
 
     def probe_again(self, names: Sequence[str]) -> list[Environment]:
         """Tries anew what works in the environments of these names."""
@@ -86,7 +164,7 @@ class Environments:
         if unknown := [name for name in names if name not in known]:
             raise UserError(f"There is no environment named {unknown[0]}. There are: {', '.join(known) or 'none'}.")
         for name in names:
-            forget(known[name], self._home)
+            self._forget(known[name])
         return [self._probed(known[name]) for name in names]
 
     def for_sweep(self, releases: Sequence[str] = ()) -> list[Environment]:
@@ -114,7 +192,11 @@ class Environments:
         if not chosen:
             raise UserError("No torch release is installed. Run, for example: torchscrub envs add 2.6 2.8 latest")
         ladder = {environment.release: environment for environment in chosen if environment}
-        return sorted(ladder.values(), key=lambda environment: Version(environment.release))
+        return [self._layers.with_expecttest(ladder[release]) for release in sorted(ladder, key=Version)]
+
+
+def _issues(count: int) -> str:
+    return "1 issue" if count == 1 else f"{count:,} issues"
 
 
 def _best(request: str, installed: Sequence[Environment]) -> Environment | None:

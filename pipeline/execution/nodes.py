@@ -2,18 +2,21 @@
 
 import time
 import uuid
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from pipeline.config import Config
+from pipeline.environments.allowance import Allowance
 from pipeline.environments.requests import Request
 from pipeline.errors import SandboxError, UserError
 from pipeline.execution.cluster import ray
 from pipeline.execution.environments import Environments
+from pipeline.execution.layers import Layers
+from pipeline.execution.specs import GPU_MARK
 from pipeline.sandbox.check import working_sandbox
 from pipeline.sandbox.gpus import local_gpus
 from pipeline.sandbox.jobs import Job
@@ -31,13 +34,13 @@ class _Setup:
 
 
 def on_node(wanted: Environment, drivers: Environment, own: Environment) -> Environment:
-    """What ``wanted`` is on a node that has the build ``own`` where the driver has ``drivers``.
+    """What ``wanted`` is on a node that has ``own``, layers included, where the driver has the build ``drivers``.
 
-    ``wanted`` is the driver's build, perhaps with more: a GPU, or folders to show. Its id stays only if the builds are
-    the same, so that no run is ever remembered for a build that did not make it.
+    ``wanted`` is the driver's build, perhaps with more: layers, a GPU, or folders to show. Its id stays only if the
+    node has the same, so that no run is ever remembered for an environment that did not make it.
     """
-    if wanted.id.startswith(drivers.id):
-        identity = own.id + wanted.id.removeprefix(drivers.id)
+    if wanted.base_id == drivers.base_id:
+        identity = own.id + GPU_MARK * wanted.id.endswith(GPU_MARK)
     else:
         identity = wanted.id if own.id == drivers.id else digest(own.id, wanted.id)
     more = tuple(folder for folder in wanted.folders if folder not in drivers.folders)
@@ -74,19 +77,28 @@ class NodeSandbox:
     sweep: str
     ladder: tuple[Environment, ...]  # as the driver knows them
 
+    config: Config
+    allowance: Allowance  # the driver's: a node fetches nothing by an allowance of its own
+
     def __call__(self, jobs: list[Job], /) -> list[Run]:
         return [self.run(job)[0] for job in jobs]
 
     def run(self, job: Job, gpus: Sequence[int] = ()) -> tuple[Run, Environment]:
         """Makes the run in this node's build of the release, and returns that environment with it."""
         setup, release = self._setup(), job.environment.release
-        drivers = next(environment for environment in self.ladder if environment.release == release)
-        own = next((environment for environment in setup.ladder if environment.release == release), None)
-        if not own:
-            raise SandboxError(f"a node has no torch {release}")
-        environment = on_node(job.environment, drivers, own)
+        packages = self.allowance.for_modules([module for module, _ in job.environment.packages])
+        own = self._layers(setup).over(_of_release(setup.ladder, release), packages)
+        environment = on_node(job.environment, _of_release(self.ladder, release), own)
         run = setup.sandbox.run(replace(job, environment=environment), gpus)
         return replace(run, node=ray.get_runtime_context().get_node_id()[:8]), environment
+
+    def ladder_with(self, packages: Mapping[str, str]) -> list[Environment]:
+        """This node's ladder, with layers for ``packages``."""
+        setup = self._setup()
+        return self._layers(setup).over_each(setup.ladder, packages)
+
+    def _layers(self, setup: _Setup) -> Layers:
+        return Layers(self.config, lambda: nullcontext(setup.sandbox))
 
     def _setup(self) -> _Setup:
         name = f"{self.sweep}-{ray.get_runtime_context().get_node_id()}"
@@ -104,11 +116,22 @@ class NodeSandbox:
         raise SandboxError("a node that joined the cluster was never set up")
 
 
+def _of_release(ladder: Sequence[Environment], release: str) -> Environment:
+    for environment in ladder:
+        if environment.release == release:
+            return environment
+    raise SandboxError(f"a node has no torch {release}")
+
+
+_LADDER_WITH: Any = ray.remote(num_cpus=1)(NodeSandbox.ladder_with)
+
+
 class Nodes:
     def __init__(self, config: Config, releases: Sequence[str]) -> None:
         self._config, self._releases = config, releases
         self._sweep = f"torchscrub-{uuid.uuid4().hex}"
         self._actors: dict[str, Any] = {}
+        self._first = ""
 
     def admit(self) -> None:
         """Starts an actor on each node that can run scripts and has none yet."""
@@ -123,7 +146,7 @@ class Nodes:
             self._actors[node] = ray.remote(_NodeActor).options(**options).remote(self._config, self._releases, leads)
         return self._actors[node]
 
-    def sandbox(self) -> NodeSandbox:
+    def sandbox(self, allowance: Allowance) -> NodeSandbox:
         """Waits for one node, with a GPU if there is any, whose environments then stand for all."""
         seconds = self._config.sweep.node_seconds
         if not _workers() and not ray.wait([ray.remote(lambda: None).remote()], timeout=seconds)[0]:  # for autoscalers
@@ -136,12 +159,32 @@ class Nodes:
         # "2.6", "latest" and "all that are installed" must mean the same on every node.
         self._releases = [each.release for each in setup.ladder]
         self.admit()
-        return NodeSandbox(self._sweep, setup.ladder)
+        self._first = first["NodeID"]
+        return NodeSandbox(self._sweep, setup.ladder, self._config, allowance)
+
+    def ladder_with(self, sandbox: NodeSandbox, packages: Mapping[str, str]) -> list[Environment]:
+        """The first node builds the layers, or another if it has gone. The others build theirs as runs need them."""
+        there = NodeAffinitySchedulingStrategy(self._first, soft=True)
+        building = _LADDER_WITH.options(scheduling_strategy=there).remote(sandbox, packages)
+        while not ray.wait([building], timeout=self._config.sweep.node_seconds)[0]:
+            if not _workers():
+                raise SandboxError("the cluster has no node left with a CPU")
+        try:
+            ladder: list[Environment] = ray.get(building)
+        except ray.exceptions.RayError as error:
+            raise SandboxError(str(getattr(error, "cause", error))) from error
+        by_release = {environment.release: environment for environment in ladder}
+        return [_with_layers_of(by_release[drivers.release], drivers) for drivers in sandbox.ladder]
 
     def close(self) -> None:
         closing = [actor.close.remote() for actor in self._actors.values()]
         ray.wait(closing, num_returns=len(closing), timeout=10)
         self._actors.clear()
+
+
+def _with_layers_of(layered: Environment, drivers: Environment) -> Environment:
+    identity = drivers.base_id + layered.id.removeprefix(layered.base_id)
+    return replace(drivers, id=identity, name=layered.name, packages=layered.packages)
 
 
 def _workers() -> list[dict[str, Any]]:

@@ -40,7 +40,7 @@ class BrokenEnvironmentError(UserError):
     """This one interpreter cannot be used. Others may."""
 
 
-def _describe(interpreter: Interpreter) -> Environment:
+def describe(interpreter: Interpreter) -> Environment:
     """What can be told without importing torch."""
     command = [str(interpreter.python), "-E", "-s", "-c", (_INSIDE / "describe.py").read_text()]
     try:
@@ -70,7 +70,7 @@ def probe_folder(home: Path, python: Path) -> Path:
 def remembered(interpreter: Interpreter, home: Path) -> Environment | None:
     """The earlier probe of ``interpreter``, if it still holds."""
     record = probe_folder(home, interpreter.python) / "environment.json"
-    identity = _describe(interpreter).id
+    identity = describe(interpreter).id
     known = _ENVIRONMENT.validate_json(record.read_bytes()) if record.exists() else None
     if not known or known.id != identity or {*known.capabilities, *dict(known.problems)} != {*Capability}:
         return None
@@ -89,7 +89,7 @@ def probe(interpreter: Interpreter, home: Path, sandbox: Sandbox) -> Environment
             return known
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
-        environment = _try_everything(replace(_describe(interpreter), source=interpreter.source), folder, sandbox)
+        environment = _try_everything(replace(describe(interpreter), source=interpreter.source), folder, sandbox)
         draft = folder / "environment.part"
         draft.write_bytes(_ENVIRONMENT.dump_json(environment, indent=2))
         draft.replace(folder / "environment.json")
@@ -119,11 +119,15 @@ def _facts(environment: Environment, sandbox: Sandbox, export: IO[bytes]) -> dic
     return facts
 
 
+def roomy(sandbox: Sandbox) -> Sandbox:
+    """The user's limits are for issues' scripts. Low ones must not make an environment look broken."""
+    limits = {"memory_mb": _PROBE_MB, "disk_mb": _PROBE_MB, "processes": 256}
+    return replace(sandbox, config=sandbox.config.model_copy(update=limits))
+
+
 def _try_everything(environment: Environment, folder: Path, sandbox: Sandbox) -> Environment:
-    # The user's limits are for issues' scripts. Low ones must not make an environment look broken.
-    roomy = sandbox.config.model_copy(update={"memory_mb": _PROBE_MB, "disk_mb": _PROBE_MB, "processes": 256})
     with tempfile.TemporaryFile(dir=folder) as export:
-        facts = _facts(environment, replace(sandbox, config=roomy), export)
+        facts = _facts(environment, roomy(sandbox), export)
         cache = folder / "inductor"
         if facts.get(Capability.INDUCTOR) == "" and sandbox.config.enabled:
             export.seek(0)

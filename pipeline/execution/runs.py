@@ -66,7 +66,7 @@ class IssueRunner:
                     raise SandboxError(str(getattr(error, "cause", error))) from error
                 # It answers this job now. It is stored under its own key, which names the environment that made it.
                 self._known[job.key] = run
-                if environment.id != job.environment.id:
+                if environment.packages or environment.id != job.environment.id:
                     self.log.unsaved_environments.append(environment)
                 self.log.unsaved.append((job.script, run))
             if waiting and self.log.stopping.is_set():

@@ -7,6 +7,8 @@ from pipeline.sandbox.jobs import Job
 from pipeline.scripts import demands
 from store.runs import Capability, Environment, Mode
 
+GPU_MARK = "+gpu"  # ends the id of an environment whose runs have one
+
 
 def gpus_for(script: str, gpus_available: int) -> int:
     """How many GPUs its runs get: all that it asks for, or none."""
@@ -32,5 +34,5 @@ def job_for(
 def exact_job(script: str, environment: Environment, gpus: int, *, cold: bool = False) -> Job:
     """For a caller that knows better than the text what a run needs. CUDA does not survive a fork, so it runs cold."""
     if gpus:  # so that no run without a GPU is taken for this one
-        environment = replace(environment, id=f"{environment.id}+gpu")
+        environment = replace(environment, id=environment.id + GPU_MARK)
     return Job(script, environment, Mode.COLD if cold or gpus else Mode.WARM, gpus=gpus)

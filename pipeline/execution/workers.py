@@ -3,15 +3,19 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pipeline.config import Config
+from pipeline.environments.allowance import Allowance, load_allowance
+from pipeline.environments.layer_records import Layer, LayerRecords
+from pipeline.environments.packages import name_of
 from pipeline.execution.cluster import ray, ray_session
 from pipeline.execution.environments import Environments
+from pipeline.execution.layers import Layers
 from pipeline.execution.nodes import Nodes, NodeSandbox, cpus_by_node, most_gpus
 from pipeline.execution.placement import Placement
 from pipeline.sandbox.check import working_sandbox
@@ -19,6 +23,7 @@ from pipeline.sandbox.gpus import devices_for, local_gpus
 from pipeline.sandbox.jobs import Job
 from pipeline.sandbox.sandbox import Sandbox
 from pipeline.scripts import demands
+from store.issues import digest
 from store.runs import Capability, Environment, Run
 
 Item = TypeVar("Item")
@@ -53,6 +58,10 @@ class Workers:
         self._nodes: Nodes | None = None
         self._sandbox: Sandbox | NodeSandbox | None = None
         self._last_offered: dict[int, float] = {}  # when a node with this many GPUs was last seen alive
+        self._say: Callable[[str], None] = lambda _: None
+        self._opening = threading.Lock()
+        self._ladders: dict[tuple[str, ...], Sequence[Environment]] = {}  # by the modules that they add
+        self._building: dict[tuple[str, ...], threading.Lock] = {}
         self._placing = threading.Lock()
         self._placed: list[str] = []  # a node's id for each placement in use
         self.ladder: Sequence[Environment] = ()
@@ -65,23 +74,67 @@ class Workers:
 
     def choose(self, releases: Sequence[str], say: Callable[[str], None]) -> None:
         """Finds or builds the ladder."""
+        self._say = say
+        allowance = self._allowance  # read now, so that a mistake in it is the user's and no issue's error
         if self._address:
             self._start_ray()
             self._nodes = Nodes(self._config, releases)
             self._stack.callback(self._nodes.close)
-            self._sandbox = self._nodes.sandbox()
+            self._sandbox = self._nodes.sandbox(allowance)
             self.ladder, present = self._sandbox.ladder, most_gpus()
         else:
             self.ladder, present = Environments(self._config, say).for_sweep(releases), len(local_gpus())
         usable = present if Capability.CUDA in self.ladder[-1].capabilities else 0
         self.gpus = max(usable, self._config.sweep.gpus if self._address else 0)
 
+    @cached_property
+    def _allowance(self) -> Allowance:
+        return load_allowance(self._config.environments)
+
+    def ladder_with(self, modules: Collection[str]) -> Sequence[Environment]:
+        """The ladder with the allowed packages behind these top-level import names, on each release that can have them.
+
+        Any thread may ask. The first to ask for a package waits until its layers are built.
+        """
+        packages = self._allowance.for_modules(modules)
+        if not packages:
+            return self.ladder
+        key = tuple(packages)
+        with self._building.setdefault(key, threading.Lock()):
+            if key not in self._ladders:
+                self._ladders[key] = self._build_ladder(packages)
+            return self._ladders[key]
+
+    def _build_ladder(self, packages: Mapping[str, str]) -> Sequence[Environment]:
+        if self._nodes and isinstance(self._sandbox, NodeSandbox):
+            return self._nodes.ladder_with(self._sandbox, packages)
+        layers = Layers(self._config, lambda: nullcontext(self._local_sandbox()), self._say)
+        return layers.over_each(self.ladder, packages)
+
+    def allowed_digest(self, modules: Collection[str]) -> str:
+        """Changes when the allowance for these modules does, and when a layer of theirs is worth another try."""
+        packages = self._allowance.for_modules(modules)
+        names = {name_of(requirement) for requirement in packages.values()}
+        return digest(packages, [(layer.key, layer.made_at) for layer in self._unsettled if layer.is_for(names)])
+
+    @cached_property
+    def _unsettled(self) -> list[Layer]:
+        """The layers that earlier sweeps went without, for a reason that may have passed."""
+        pythons = {environment.python for environment in self.ladder}
+        records = LayerRecords(self._config.environments).all()
+        return [layer for layer in records if not layer.lasting and layer.python in pythons]
+
+    def _local_sandbox(self) -> Sandbox:
+        with self._opening:
+            if not isinstance(self._sandbox, Sandbox):
+                self._sandbox = self._stack.enter_context(working_sandbox(self._config, self._hidden))
+            return self._sandbox
+
     @property
     def sandbox(self) -> Sandbox | NodeSandbox:
-        if not self._sandbox:
-            self._sandbox = self._stack.enter_context(working_sandbox(self._config, self._hidden))
+        sandbox = self._sandbox or self._local_sandbox()
         self._start_ray()
-        return self._sandbox
+        return sandbox
 
     @property
     def cpus(self) -> int:

@@ -13,6 +13,7 @@ from pipeline.sandbox.inside.cell import WARM_CACHE
 from store.runs import Environment
 
 CODE = "/opt/torchscrub"
+LAYERS = "/opt/torchscrub-layers"
 USER = "scrub"
 _ID = "1000"
 
@@ -65,7 +66,12 @@ def gpu_devices(gpus: Sequence[int]) -> list[str]:
 
 
 def command(
-    program: Path, environment: Environment, servers_folder: Path, hidden: Sequence[Path], gpus: Sequence[int]
+    program: Path,
+    environment: Environment,
+    servers_folder: Path,
+    layers: Path,
+    hidden: Sequence[Path],
+    gpus: Sequence[int],
 ) -> list[str]:
     """Everything is absent unless it is named here, and what is named is read-only."""
     words = [str(program), "--unshare-all", "--unshare-user", "--die-with-parent", "--new-session"]
@@ -91,6 +97,8 @@ def command(
         words += ["--tmpfs", path] if path in secrets else ["--ro-bind", path, path]
     if environment.cache:
         words += ["--ro-bind", environment.cache, WARM_CACHE]
+    if layers.is_dir():  # all of them, so that one server can serve any, even those that are built later
+        words += ["--ro-bind", str(layers), LAYERS]
     words += ["--ro-bind", str(servers_folder / "code"), CODE]
     for name in ETC:
         words += ["--ro-bind", str(servers_folder / "etc" / name), f"/etc/{name}"]

@@ -8,7 +8,7 @@ import socket
 import struct
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
@@ -113,7 +113,8 @@ class Sandbox:
             connection = stack.enter_context(self.servers.connect(server))
             cap = stack.enter_context(memory.capped(self._greet(connection, server), config.memory_mb, self.cgroup))
             stack.callback(connection.close)  # first, since that ends the run and empties its cgroup
-            readers = _send(connection, request, export, stack)
+            layers = self.servers.import_path(job.environment.layers)
+            readers = _send(connection, request | {"layers": layers}, export, stack)
             watched = watch(connection, readers, cap, limit_value(Limit.TIME, job, config), config)
         run = replace(_record(job, watched), gpus=gpus, hardware=describe(gpus) if gpus else "")
         if not run.limit and (built := watched.answer.get("kernels")) and built != kernels:
@@ -198,11 +199,14 @@ def open_sandbox(config: Config, hidden: Sequence[Path] = ()) -> Iterator[Sandbo
     """A sandbox whose servers last until the block ends. The home folder and ``hidden`` never show in it."""
     program = bubblewrap.ensure(config) if config.sandbox.enabled else None
     cgroup = memory.usable_cgroup(config.sandbox.cgroup)
+    layers = config.environments.layers_folder
+    with suppress(OSError):  # a home that cannot be written gets no new layers
+        layers.mkdir(parents=True, exist_ok=True)
+        layers.chmod(0o755)
     try:
         with open_folder() as folder:
-            yield Sandbox(
-                config.sandbox, Servers(folder, program, (Path.home(), *hidden), config.sandbox.reserve_mb), cgroup
-            )
+            servers = Servers(folder, program, (Path.home(), *hidden), config.sandbox.reserve_mb, layers)
+            yield Sandbox(config.sandbox, servers, cgroup)
     finally:
         if cgroup:
             memory.remove_abandoned(cgroup)

@@ -13,7 +13,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,7 +33,10 @@ class Server:
 
     @property
     def name(self) -> str:
-        return digest(self.environment.id, self.environment.python, self.environment.cache, self.backends, self.gpus)
+        """The same with and without layers, unless they replace something that the server imports."""
+        environment = self.environment
+        build = (environment.base_id, environment.python, environment.cache, environment.early_layers)
+        return digest(build, self.backends, self.gpus)
 
 
 @contextmanager
@@ -100,6 +103,11 @@ class Servers:
     program: Path | None  # bubblewrap; None runs without isolation
     hidden: tuple[Path, ...]
     reserve_mb: int
+    layers: Path  # the folder of all layers
+
+    def import_path(self, layers: Sequence[str]) -> list[str]:
+        """Where a script finds these layers."""
+        return [os.path.join(bubblewrap.LAYERS if self.program else self.layers, layer) for layer in layers]
 
     def _file(self, server: Server, suffix: str) -> Path:
         return self.folder / "servers" / f"{server.name}.{suffix}"
@@ -146,7 +154,10 @@ class Servers:
         environment = server.environment
         command = [environment.python, "-s", "-m", "inside.server", str(listener.fileno()), json.dumps(server.backends)]
         if self.program:
-            command = bubblewrap.command(self.program, environment, self.folder, self.hidden, server.gpus) + command
+            isolation = bubblewrap.command(
+                self.program, environment, self.folder, self.layers, self.hidden, server.gpus
+            )
+            command = isolation + command
         with _locked(self._file(server, "alive"), fcntl.LOCK_EX) as alive, self._file(server, "log").open("w") as log:
             plan = {
                 "command": command,
@@ -171,4 +182,5 @@ class Servers:
     def _variables(self, server: Server) -> dict[str, str]:
         temporary = "/tmp" if self.program else str(self.folder / "servers")
         visible_gpus = None if self.program and server.gpus else server.gpus
-        return variables.of_server(Path(server.environment.python), temporary, visible_gpus)
+        early = {"PYTHONPATH": os.pathsep.join(self.import_path(server.environment.early_layers))}
+        return variables.of_server(Path(server.environment.python), temporary, visible_gpus) | early

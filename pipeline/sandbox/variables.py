@@ -11,7 +11,6 @@ _FIXED = {
     "HOME": "/tmp",
     "USER": bubblewrap.USER,
     "LANG": "C.UTF-8",
-    "PYTHONPATH": "",
     "PYTHONHASHSEED": "0",
     "PYTHONUNBUFFERED": "1",  # so that a crash loses no output
     # A server that has ever run a multi-threaded operation hangs its forks.

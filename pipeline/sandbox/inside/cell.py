@@ -11,6 +11,7 @@ from . import linux
 
 WARM_CACHE = "/opt/torchscrub-cache"
 _MB = 1 << 20
+_O_PATH = getattr(os, "O_PATH", 0o10000000)  # conda-forge's older Pythons were built without the name
 # Files this large are precompiled headers, which Inductor only reads. It may rewrite the small ones.
 _LINK_FROM = 256 * 1024
 
@@ -43,7 +44,7 @@ def enter(request: dict[str, Any]) -> None:
     _write("/proc/self/setgroups", "deny")
     _write("/proc/self/uid_map", f"{user} {user} 1")
     _write("/proc/self/gid_map", f"{group} {group} 1")
-    covered = {path: os.open(path, os.O_PATH) for path in request["folders"] if path.startswith(("/tmp/", "/dev/shm/"))}
+    covered = {path: os.open(path, _O_PATH) for path in request["folders"] if path.startswith(("/tmp/", "/dev/shm/"))}
     # conda's OpenMP registers each fork in /dev/shm by process id, so that must be new before the first fork.
     for folder in ("/tmp", "/dev/shm"):
         linux.mount("tmpfs", folder, "tmpfs", linux.NOSUID | linux.NODEV, f"size={request['disk_mb']}m,nr_inodes=100k")

@@ -56,7 +56,9 @@ def _precompile_header(commands: list[Any]) -> None:
         found = source and re.match(rf'\s*#include "({re.escape(inductor_cache())}/.*)"', Path(source).read_text())
         if found:
             words = [word for word in command if word != source and not word.startswith(("-shared", "-l", "-L", "-Wl"))]
-            words[words.index("-o") + 1] = found[1] + ".gch"
+            output = next(index for index, word in enumerate(words) if word.startswith("-o"))
+            end = output + (2 if words[output] == "-o" else 1)  # 2.0 writes the option and its file as one word
+            words[output:end] = ["-o", found[1] + ".gch"]
             subprocess.run([*words, "-x", "c++-header", found[1]], capture_output=True, check=False)
             return
 

@@ -65,6 +65,8 @@ def _script(request: dict[str, Any], pipes: list[int], status: int) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     linux.die_with_parent()
     os.environ.update(request["variables"])
+    os.environ["PYTHONPATH"] = os.pathsep.join(request["layers"])  # for a cold run, and for the script's children
+    sys.path[1:1] = request["layers"]
     os.environ["HOME"] = work = os.path.join(os.environ["TMPDIR"], "work")
     os.makedirs(work, exist_ok=True)
     os.chdir(work)

@@ -114,6 +114,20 @@ def test_a_newer_release_is_known_from_the_calendar_or_from_an_index(tmp_path):
     assert history.newer_than("2.8.0", tmp_path, date(2025, 9, 1)) == "9.1"
 
 
+@pytest.mark.parametrize(
+    ("release", "day"),
+    [
+        ("2.4.0", date(2024, 7, 31)),
+        ("2.4.1", date(2024, 9, 11)),
+        ("2.6.1", date(2025, 3, 19)),
+        ("2.6.0.dev20241101", date(2024, 11, 1)),
+        ("9.0.0", None),
+    ],
+)
+def test_the_day_of_a_build_follows_its_patch_release(release, day):
+    assert history.day_of(release) == day
+
+
 def test_following_releases_goes_on_with_what_is_there_when_the_index_is_down(ladder):
     settings = {"discover": False, "follow_releases": True, "releases": ["2.4"], "channel": "http://127.0.0.1:9/down"}
     said = []
@@ -151,6 +165,19 @@ def test_a_killed_build_leaves_nothing_and_the_next_one_takes_packages(own_home,
     assert sandbox.run(Job("import einops, torch", built)).succeeded
     assert environments.remove(["2.4"]) == ["2.4.1"]
     assert not (tmp_path / "envs/2.4.1").exists()
+
+
+NMS = "import torch, torchvision\ntorchvision.ops.nms(torch.tensor([[0.0, 0, 1, 1]]), torch.ones(1), 0.5)"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("release", "source"), [("1.11", "conda"), ("1.6", "pypi")])
+def test_torchvision_comes_with_torch_from_the_source_that_has_both(own_home, sandbox, release, source):
+    environments = Environments(load_config(own_home))
+    [built] = environments.add([Request(release, packages=("torchvision",))])
+    assert built.source == source
+    assert sandbox.run(Job(NMS, built)).succeeded
+    environments.remove([release])
 
 
 @pytest.mark.slow

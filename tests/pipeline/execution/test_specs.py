@@ -36,6 +36,13 @@ def test_a_node_with_the_drivers_build_makes_the_drivers_runs(wanted):
     assert (made.id, made.python, made.folders) == (wanted.id, SAME.python, ("/b", *wanted.folders[1:]))
 
 
+def test_a_node_records_the_layers_that_it_has_itself():
+    wanted = exact_job("", replace(DRIVERS, id="aaaa+1111"), 1).environment
+    assert on_node(wanted, DRIVERS, replace(SAME, id="aaaa+1111")).id == wanted.id
+    assert on_node(wanted, DRIVERS, replace(SAME, id="aaaa+2222")).id == "aaaa+2222+gpu"
+    assert on_node(wanted, DRIVERS, SAME).id == "aaaa+gpu"
+
+
 def test_a_node_with_another_build_makes_runs_of_its_own():
     made = [on_node(wanted, DRIVERS, OTHER) for wanted in WANTED]
     assert [environment.id for environment in made[:2]] == ["bbbb", "bbbb+gpu"]
