@@ -47,6 +47,9 @@ def warm_up(backends: list[str]) -> None:
         # they are, since a bug can be that one is missing.
         with contextlib.suppress(ImportError):
             importlib.import_module("sympy")
+        if backends and torch.__version__.startswith("2.0."):
+            # It ignores TORCHINDUCTOR_COMPILE_THREADS, and forks would wait for ever on a pool that only we have.
+            importlib.import_module("torch._inductor.config").__dict__["compile_threads"] = 1
         if "inductor" in backends:
             remember_vector_checks()
         for backend in backends:

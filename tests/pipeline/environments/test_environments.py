@@ -188,3 +188,13 @@ def test_the_oldest_release_comes_from_pypi_and_runs_on_python_3_8(own_home, san
     assert (built.release, built.source, built.python_version[:3]) == ("1.4.0", "pypi", "3.8")
     assert "flip_cpu" in run.errors[0].message
     environments.remove(["1.4"])
+
+
+@pytest.mark.slow
+def test_the_first_release_with_inductor_compiles_in_a_fork(own_home, sandbox):
+    environments = Environments(load_config(own_home))
+    [built] = environments.add([Request("2.0")])
+    assert Capability.INDUCTOR in built.capabilities
+    script = "import torch\ntorch.compile(lambda x: x.cos() * 3)(torch.ones(40))"
+    assert sandbox.run(Job(script, built, seconds=60)).succeeded
+    environments.remove(["2.0"])
