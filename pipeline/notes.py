@@ -86,7 +86,7 @@ class Code(Enum):
     ASKS_FOR_MORE = "It is {what}, and may ask for more than its script shows."
 
     # The bug showed nowhere.
-    NEEDS_PACKAGES = "The {noun} needs {packages}, which torchscrub installs only when you allow it."
+    NEEDS_PACKAGES = "The {noun} needs {packages}, which is not allowed (see `envs allow`) or cannot be had."
     NEEDS_HARDWARE = "It needs {hardware}, which no worker has, and the bug did not show without."
     NEEDS_FILE = "The {noun} reads {file}, which the issue does not include."
     INCOMPLETE = "The script is incomplete: {what}."

@@ -114,7 +114,7 @@ def _packages(packages: Sequence[Unlock]) -> None:
     lines = [
         [
             html("<b>{}</b>", clipped(each.need, 60)),
-            html("<code>torchscrub envs add --with {}</code>", each.need) if _is_name(each.need) else "",
+            html("<code>torchscrub envs allow {}</code>", each.need) if _is_name(each.need) else "",
             links.to_issues(each.issues, IssueFilter(verdict=(each.verdict,), need=each.need)),
         ]
         for each in packages[:_MOST_PACKAGES]

@@ -57,6 +57,7 @@ USUAL_IMPORTS = {
     **{name: f"import {module} as {name}" for name, module in _ALIASES.items()},
 }
 _ALWAYS_THERE = frozenset({"torch", "functorch", "torchgen", "numpy", *sys.stdlib_module_names})
+_IMPORTED_BY_TORCH = {"torch.onnx": ("onnx", "onnxscript"), "utils.tensorboard": ("tensorboard",)}
 _PACKAGE_NAMES = {"cv2": "opencv-python-headless", "PIL": "pillow", "sklearn": "scikit-learn", "yaml": "pyyaml"}
 
 
@@ -67,6 +68,13 @@ def unknown_names(script: str) -> frozenset[str]:
 
 def third_party(script: str) -> set[str]:
     return source.imported_modules(script) - _ALWAYS_THERE
+
+
+def needed_modules(script: str) -> set[str]:
+    """`third_party`, and what torch imports on the script's behalf."""
+    return third_party(script) | {
+        module for use, modules in _IMPORTED_BY_TORCH.items() if use in script for module in modules
+    }
 
 
 def used_third_party(script: str) -> set[str]:

@@ -49,9 +49,8 @@ def bisect(
         store.runs.save_environments(workers.ladder)
         runner = IssueRunner(log := RunLog(store, workers, config))
         try:
-            finding = bisect_script(
-                repro, error, IssueRuns(workers.ladder, runner, reported, workers.gpus), config.verdict
-            )
+            ladder = workers.ladder_with(imports.needed_modules(repro.script))
+            finding = bisect_script(repro, error, IssueRuns(ladder, runner, reported, workers.gpus), config.verdict)
         finally:
             log.save(None)
     return replace(finding, measured=replace(finding.measured, runs=tuple(runner.used)))

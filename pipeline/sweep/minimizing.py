@@ -6,6 +6,7 @@ from dataclasses import replace
 from pipeline.execution.runs import RunLog, StoppedError
 from pipeline.notes import Code, noted
 from pipeline.reduction.stage import minimize_finding
+from pipeline.scripts.imports import needed_modules
 from pipeline.sweep import inputs
 from store.findings import Finding
 
@@ -22,8 +23,9 @@ class Minimizing:
         )
         try:
             folder = log.store.folder / "repros"
+            ladder = workers.ladder_with(needed_modules(finding.repro.script) if finding.repro else ())
             with workers.placement(log.stopping) as placement:
-                done = minimize_finding(finding, workers.ladder, workers.sandbox, log.config, folder, placement)
+                done = minimize_finding(finding, ladder, workers.sandbox, log.config, folder, placement)
         except CancelledError:
             raise StoppedError from None
         except Exception as error:  # noqa: BLE001 (the verdict stands, and the note names the cause)

@@ -25,7 +25,7 @@ def investigate_case(case: Case, log: RunLog) -> Finding:
         finding = investigate_test(case, ladder, runner, config) if case.finding.ci.test else None
         if not finding:
             case = with_standalone_script(case, ladder, runner, config) if case.finding.ci.test else case
-            runs = IssueRuns(ladder, runner, case.setting.around, log.workers.gpus)
+            runs = IssueRuns(log.workers.ladder_with(case.modules), runner, case.setting.around, log.workers.gpus)
             finding = investigate_scripts(case, runs, config.verdict) if case.candidates else case.finding
         finding = offer_trivial_fix(finding, ladder, runner, config)
     except (StoppedError, StoreError):

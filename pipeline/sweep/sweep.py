@@ -126,7 +126,7 @@ class _Sweep:
                     stamp = next(found for key, found in stamps if key == case.finding.key)
                     old = stamp.inputs_digest if stamp else ""
                     same_text = stamp and stamp.issue_digest == case.finding.digests.issue
-                    if case.needs_runs and not old.startswith(new := inputs.of_case(case, setup)):
+                    if case.needs_runs and not old.startswith(new := self._digest(case, setup)):
                         cases.append(replace(case, finding=inputs.stamped(case.finding, new)))
                         continue
                     self.done += 1
@@ -141,6 +141,9 @@ class _Sweep:
                 update(self.done + len(cases))
         self._save(findings)
         return cases
+
+    def _digest(self, case: Case, setup: str) -> str:
+        return inputs.of_case(case, setup + self.workers.allowed_digest(case.modules))
 
     def _investigate(self, cases: Sequence[Case]) -> int:
         order = ordering.most_valuable_first if self.options.budget else ordering.longest_first

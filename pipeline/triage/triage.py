@@ -8,6 +8,7 @@ from pipeline.config import Config
 from pipeline.notes import Code, concluded, noted, worded
 from pipeline.scripts import demands
 from pipeline.scripts.candidates import Candidate, Message, find_candidates
+from pipeline.scripts.imports import needed_modules
 from pipeline.scripts.safety import review
 from pipeline.symptoms.claims import EXPECTATION, FAILURE, Claims
 from pipeline.text import markdown
@@ -57,6 +58,11 @@ class Case:
     setting: Setting = Setting()
     thread: Thread = Thread()
     unrun: bool = False  # it had something to run, which a sweep without runs has left out
+
+    @property
+    def modules(self) -> set[str]:
+        """The packages that its scripts need beside torch."""
+        return {module for candidate in self.candidates for module in needed_modules(candidate.repro.script)}
 
     @property
     def needs_runs(self) -> bool:

@@ -106,7 +106,7 @@ def test_an_edited_script_is_run_in_the_background_and_kept(browse, swept, confi
 
 def test_only_a_plain_package_name_gets_a_command(browse, swept_once):
     text = text_of(browse(swept_once, "waiting", about="missing packages"))
-    assert "--with timm" in text and "--with a;" not in text
+    assert "allow timm" in text and "allow a;" not in text
 
 
 def test_a_trivial_fix_is_applied_only_on_a_click(browse, swept, tmp_path):

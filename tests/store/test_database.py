@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -16,12 +17,10 @@ from tests.findings import flat_finding
 
 WRITER = """
 import sys
-from store.findings import Finding
-from store.findings import Kind
-from store.findings import Outcome
+from store.findings import Kind, Outcome, Verdict
 from store.repros import Repro
-from store.findings import Verdict
 from store.store import Store
+from tests.findings import flat_finding
 store, repo = Store(sys.argv[1]), sys.argv[2]
 for batch in range(int(sys.argv[3])):
     evidence = {"repro": Repro.of("pass", "body"), "releases": (("2.6.0", Outcome.BUG),)}
@@ -32,7 +31,8 @@ for batch in range(int(sys.argv[3])):
 
 
 def writer(folder, repo, batches):
-    return subprocess.Popen([sys.executable, "-c", WRITER, folder, repo, str(batches)], stdout=subprocess.PIPE)
+    command = [sys.executable, "-c", WRITER, folder, repo, str(batches)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, cwd=Path(__file__).parents[2])
 
 
 def counts(store):
