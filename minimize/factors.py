@@ -17,6 +17,7 @@ from minimize.values import FACTORIES
 _VIEWS = ("t", "transpose", "permute", "expand", "expand_as", "movedim", "swapaxes", "as_strided", "unfold", "diagonal")
 _GRAD_OFF = ("no_grad", "inference_mode")
 _MODAL = re.compile(r"Dropout|BatchNorm|InstanceNorm|RReLU|Attention|Transformer|\.training\b")
+OWN_BACKEND = "its own backend"
 _SMALL, _LARGE = 4, 32
 
 
@@ -35,7 +36,7 @@ def _backend(script: Script) -> _Found:
     used = {options.backend_of(script, each) for each in options.compile_calls(script)}
     if len(used) == 1 and (backend := used.pop()) != options.BACKENDS[0]:
         lower = options.BACKENDS[options.BACKENDS.index(backend) - 1] if backend in options.BACKENDS else "eager"
-        needs = f"the {backend} backend" if backend in options.BACKENDS else "its own backend"
+        needs = f"the {backend} backend" if backend in options.BACKENDS else OWN_BACKEND
         yield needs, f'with backend="{lower}"', options.use_backend(script, lower)
 
 

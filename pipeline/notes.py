@@ -72,6 +72,7 @@ class Code(Enum):
     COUNTED_RECOMPILES = "How many recompiles are too many was taken from a run near the reported version."
     UNFINISHED_RUNS = "Some runs on {current} could not finish."
     NEIGHBOUR = "The same symptom shows before and after the fix {how}."
+    OTHER_SYMPTOM = "Something else that the report may mean still shows on {current}: {what}."
     DISSENT = "A comment confirms the bug, and may be about {fixed_in} or later."
     UNRUN_SCRIPT = "The script in {origin} could not be run."
     UNTESTED_WITH = "It was not tested with {what}."

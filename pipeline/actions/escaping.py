@@ -22,7 +22,7 @@ def prose(text: object) -> Markdown:
     if isinstance(text, Markdown):
         return text
     line = _without_marker(" ".join(printable(str(text)).split())).replace("@", f"@{_JOINER}")
-    parts = _SPAN.split(re.sub(r"^/", f"{_JOINER}/", line))
+    parts = _SPAN.split(_JOINER + line if line.startswith("/") else line)
     parts[::2] = [_LINK.sub(_JOINER, _MARKUP.sub(r"\\\g<0>", each)) for each in parts[::2]]
     parts[1::2] = [f"`{each}`" for each in parts[1::2]]
     return Markdown("".join(parts))

@@ -17,7 +17,7 @@ from store.issues import IssueKey
 
 _REFERENCE = re.compile(r"(?:github\.com/([\w.-]+/[\w.-]+)/issues/|#|\bgh-|\b[Ii]ssue:? )(\d{1,9})\b")
 _EXPECTS_FAILURE = re.compile(r"expectedFailure\w*|xfail\w*")
-_SKIPS = re.compile(r"skip|skipIfTorch(Dynamo|Inductor)")
+_SKIPS = ("skip", "skipIfTorchDynamo", "skipIfTorchInductor")
 _LISTS = re.compile(r"test/(dynamo|inductor)_(expected_failures|skips)/(\w+\.\S+)")
 _MODES = {"dynamo": DYNAMO, "inductor": INDUCTOR}
 _SUFFIXES = rf"_[a-z]+(?:_{DTYPE})*"
@@ -115,12 +115,12 @@ def _in_source(checkout: Checkout, file: str, issue: IssueKey, test: CiTest | No
     lines = source.split("\n")
     for node, above in _walk(checkouts.parse(source)):
         parent, name = above[0], called(node)
-        is_marker = bool(_EXPECTS_FAILURE.fullmatch(name) or _SKIPS.fullmatch(name))
+        is_marker = bool(_EXPECTS_FAILURE.fullmatch(name) or name in _SKIPS)
         decorates = is_marker and node in getattr(parent, "decorator_list", ())
         listed = isinstance(parent, ast.Tuple | ast.List | ast.Set) and isinstance(node, ast.Call)
         if listed and isinstance(node, ast.Call) and name == "DecorateInfo":
             name = called(node.args[0]) if node.args else ""
-            is_marker = bool(_EXPECTS_FAILURE.fullmatch(name) or _SKIPS.fullmatch(name))
+            is_marker = bool(_EXPECTS_FAILURE.fullmatch(name) or name in _SKIPS)
         if not (decorates or (listed and is_marker)):
             continue
         around = "\n".join(lines[comments_above(lines, node.lineno - 1) : node.end_lineno])

@@ -32,7 +32,7 @@ def _cut(lines: list[str], node: ast.expr | ast.alias | ast.stmt, issue: IssueKe
     if comma := re.match(r"[ \t]*,[ \t]*", after):
         after = after[comma.end() :]
     elif isinstance(node, ast.alias):
-        before = re.sub(r",\s*$", "", before)
+        before = before.rstrip().removesuffix(",") if before.rstrip().endswith(",") else before
     lines[first : last + 1] = [""] * (last + 1 - first)
     if before.strip(" \t@") or re.match(r"\s*[^\s#]", after):
         lines[first] = (before.rstrip() if not after.strip() else before) + after

@@ -97,7 +97,8 @@ def regression_test(finding: Finding) -> str | None:
     """The text of a test file. None unless the issue is fixed and has a script that can live inside a method."""
     script = finding.reduced.minimized or (finding.repro.script if finding.repro else "")
     # Spawned processes import their function by name, which a local one does not have.
-    if finding.verdict != Verdict.FIXED or re.search(r"\bspawn\b|multiprocessing|unittest\.main|run_tests\(", script):
+    is_a_program = any(word in script for word in ("spawn", "multiprocessing", "unittest.main", "run_tests("))
+    if finding.verdict != Verdict.FIXED or is_a_program:
         return None
     tree = parse(script)
     statements = _unguarded(tree.body)

@@ -67,7 +67,9 @@ def resolve(
 def _check(done: subprocess.CompletedProcess[str], what: str) -> None:
     if done.returncode:
         # Under an index that refuses us, or with none to ask, uv finds no solution either. That may pass.
-        is_final = "No solution found" in done.stderr and not re.search(r"40[13] |network was disabled", done.stderr)
+        is_final = "No solution found" in done.stderr and not any(
+            cause in done.stderr for cause in ("401 ", "403 ", "network was disabled")
+        )
         said = [line for line in done.stderr.splitlines() if not line.startswith(("warning:", "Using "))]
         raise (UnavailableError if is_final else UserError)(f"{what}: {' '.join(' '.join(said).split())}")
 

@@ -1,7 +1,6 @@
 """Measures the original, and so learns what every candidate must do."""
 
 import math
-import re
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
@@ -21,7 +20,6 @@ from store.notes import Note
 from store.runs import Environment, Limit, Mode, Run
 from store.symptoms import Symptom, SymptomKind
 
-_INTERNAL = re.compile(r"INTERNAL ASSERT|please report a bug", re.IGNORECASE)
 _MUCH_CHEAPER = 5
 
 
@@ -153,6 +151,6 @@ def _is_correct(run: Run, symptom: Symptom, shown: Run, config: Config) -> bool:
     """A crash or an internal assertion is often fixed by raising a proper error."""
     if outcomes.outcome(run, symptom, config.verdict.text_match) == Outcome.PASS:
         return True
-    never_right = symptom.kind == SymptomKind.CRASH or any(_INTERNAL.search(each.message) for each in shown.errors)
-    proper = run.errors and not obstacles.obstacle(run) and not _INTERNAL.search(run.errors[0].message)
+    never_right = symptom.kind == SymptomKind.CRASH or any(map(failures.is_internal_assert, shown.errors))
+    proper = run.errors and not obstacles.obstacle(run) and not failures.is_internal_assert(run.errors[0])
     return bool(never_right and proper)

@@ -15,15 +15,12 @@ _COLD = re.compile(
     r"|sys\.modules|\bhash\((?!id\()|importlib\.reload|__del__|\bgc\.get_"
 )
 
-
-_COMPILES = re.compile(
-    r"\bcompile\b|dynamo|inductor|\bexport\b|\bcompiler\b|make_fx|FakeTensor|flex_attention|\.cond\("
-)
+_COMPILER_WORDS = ("compile", "dynamo", "inductor", "make_fx", "FakeTensor", "flex_attention", ".cond(", "export")
 
 
 def compiles(script: str) -> bool:
     """Whether the script is likely to load torch's compiler stack. A wrong guess costs only time."""
-    return bool(_COMPILES.search(script))
+    return any(word in script for word in _COMPILER_WORDS)
 
 
 def reads_version(script: str) -> bool:
@@ -42,7 +39,9 @@ def needs_cold(script: str) -> bool:
 
 def starts_interpreters(script: str) -> bool:
     """Whether each run of it imports torch anew, in its own process or in workers, and so takes seconds."""
-    return needs_cold(script) or bool(re.search(r"\bspawn\b|\btorchrun\b|forkserver", script))
+    return needs_cold(script) or any(
+        word in script for word in ("spawn(", 'spawn"', "spawn'", "torchrun", "forkserver")
+    )
 
 
 def draws(script: str) -> bool:

@@ -52,11 +52,11 @@ _RENAMES = (
         r"\b(?:np|numpy)\.(int|float|bool|object|complex|str)\b",
         r"\1",
     ),
-    _Rename(r"`np\.(Inf|NaN|NAN)` was removed", r"\b(np|numpy)\.(?:NaN|NAN)\b", r"\1.nan"),
-    _Rename(r"`np\.(Inf|NaN|NAN)` was removed", r"\b(np|numpy)\.Inf\b", r"\1.inf"),
-    _Rename(r"module 'collections' has no attribute", r"\bcollections\.(Mapping|Sequence|Iterable"
+    _Rename("was removed in the NumPy", r"\.(NaN|NAN)\b", ".nan"),
+    _Rename("was removed in the NumPy", r"\.Inf\b", ".inf"),
+    _Rename("module 'collections' has no attribute", r"\bcollections\.(Mapping|Sequence|Iterable"
         r"|Callable)\b", r"collections.abc.\1"),
-    _Rename(r"Iter' object has no attribute 'next'", r"\b(\w+|iter\(\w+\))\.next\(\)", r"next(\1)"),
+    _Rename("Iter' object has no attribute 'next'", r"\b(\w+|iter\(\w+\))\.next\(\)", r"next(\1)"),
     _Rename(
         "Weights only load failed",
         r"\btorch\.load\(",

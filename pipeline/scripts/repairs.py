@@ -38,8 +38,11 @@ def surface_errors(repro: Repro) -> Iterator[Repro]:
         if not any(isinstance(node, ast.Raise) for node in ast.walk(handler)):
             changed = source.replace_statements(script, [source.after(script, last, "raise")])
             yield repro.repaired(changed, "surface_error", f"Let out the error that line {handler.lineno} swallows.")
-    if (changed := re.sub(r"(suppress_errors *= *)True", r"\1False", script)) != script:
-        yield repro.repaired(changed, "surface_error", "Stopped Dynamo from suppressing errors.")
+
+
+def unsuppress(repro: Repro) -> Repro:
+    changed = re.sub(r"(?<=suppress_errors) *= *True", " = False", repro.script)
+    return repro.repaired(changed, "surface_error", "Stopped Dynamo from suppressing errors.")
 
 
 def reset_dynamo(repro: Repro) -> Repro:

@@ -1,7 +1,6 @@
 """Any script, with each of torch's compilers switched off."""
 
 import ast
-import re
 
 from pipeline.scripts import source
 from pipeline.scripts.demands import compiles
@@ -30,8 +29,6 @@ torch.export.export = lambda mod, args=(), kwargs=None, **options: (
     mod(*args, **(kwargs or {})), types.SimpleNamespace(module=lambda: mod, graph=None, graph_module=mod)
 )[1]
 """
-_USES_SCRIPT = re.compile(r"\bjit\.(script|trace)\b|from torch\.jit import")
-_USES_EXPORT = re.compile(r"\btorch\.export\b")
 _INTROSPECTS = Cue(
     "the script prints or returns something else when nothing is compiled, bug or no bug",
     r"CompileCounter|\bexplain\(|counters|_debug_|is_compiling|is_scripting|is_tracing|\btime\b|timeit|profil|memory"
@@ -44,7 +41,8 @@ _INTROSPECTS = Cue(
 
 def switches(script: str) -> str:
     """The code that switches off the compilers which ``script`` uses. Empty if it uses none."""
-    uses = {_DYNAMO: compiles(script), _SCRIPT: _USES_SCRIPT.search(script), _EXPORT: _USES_EXPORT.search(script)}
+    scripts = any(use in script for use in ("jit.script", "jit.trace", "from torch.jit import"))
+    uses = {_DYNAMO: compiles(script), _SCRIPT: scripts, _EXPORT: "torch.export" in script}
     return "".join(code for code, used in uses.items() if used)
 
 

@@ -29,11 +29,14 @@ def _rules_digest() -> str:
 def setup_digest(config: Config, ladder: Sequence[Environment], gpus: int) -> str:
     """Of what all the investigations of a sweep have in common."""
     settings = [section.model_dump() for section in (config.sandbox, config.verdict)]
-    return digest(_rules_digest(), settings, [each.id for each in ladder], gpus, ci_digest(config))
+    return digest(_rules_digest(), settings, [environment.id for environment in ladder], gpus, ci_digest(config))
 
 
 def of_case(case: Case, setup: str) -> str:
-    scripts = [[each.repro.script for each in case.candidates], [each.repro.script for each, _ in case.held]]
+    scripts = [
+        [candidate.repro.script for candidate in case.candidates],
+        [candidate.repro.script for candidate, _ in case.held],
+    ]
     return _RUN + digest(setup, repr(case.finding), scripts, repr(case.setting), repr(case.thread))
 
 

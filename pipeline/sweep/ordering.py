@@ -17,10 +17,10 @@ def _script(case: Case) -> str:
 
 
 def expected_seconds(case: Case, past: Mapping[str, float]) -> float:
-    if known := sum(past.get(each.repro.digest, 0) for each in case.candidates):
+    if known := sum(past.get(candidate.repro.digest, 0) for candidate in case.candidates):
         return known
     if SymptomKind.HANG in case.claims.in_title or any(
-        demands.starts_interpreters(each.repro.script) for each in case.candidates
+        demands.starts_interpreters(candidate.repro.script) for candidate in case.candidates
     ):
         return _LONG
     return _COMPILING if compiles(_script(case)) else _PLAIN

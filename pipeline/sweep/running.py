@@ -45,11 +45,11 @@ def side_by_side(
         while waiting and time.monotonic() < deadline:
             done, waiting = wait(waiting, timeout=log.config.sweep.flush_seconds)
             log.workers.tend()
-            yield [each.result() for each in done]
+            yield [future.result() for future in done]
     finally:
         if waiting:
             log.stopping.set()
         pool.shutdown(cancel_futures=True)
-    for each in waiting:
+    for future in waiting:
         with suppress(StoppedError):
-            yield [] if each.cancelled() else [each.result()]
+            yield [] if future.cancelled() else [future.result()]

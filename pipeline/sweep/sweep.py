@@ -72,7 +72,7 @@ def sweep(
             if options.run:
                 workers.choose(options.releases, reporter.say)
                 store.runs.save_environments(workers.ladder)
-            releases = tuple(each.release for each in workers.ladder)
+            releases = tuple(environment.release for environment in workers.ladder)
             number = store.sweeps.start(source, releases, datetime.now(UTC))
             under_way = _Sweep(store, config, options, workers, reporter, number, len(keys), deadline)
             before = store.findings.latest()
@@ -136,7 +136,7 @@ class _Sweep:
                 if len(findings) >= _FINDINGS_PER_WRITE:
                     self._save(findings)
                     # Now, while the workers read on. At the end of the sweep, all cores but one would stand idle.
-                    draft(self.store, self.config, (each.key for each in findings), _now(self.options))
+                    draft(self.store, self.config, (finding.key for finding in findings), _now(self.options))
                     findings = []
                 update(self.done + len(cases))
         self._save(findings)
@@ -160,7 +160,7 @@ class _Sweep:
             for key, stamp in self.store.findings.stamps([*left])
             if not stamp or stamp.issue_digest != left[key].finding.digests.issue
         ]
-        self._save([inputs.stamped(each, "") for each in outdated])
+        self._save([inputs.stamped(finding, "") for finding in outdated])
         return len(left)
 
     def _minimize(self, keys: Sequence[IssueKey]) -> None:
@@ -169,13 +169,13 @@ class _Sweep:
             for key, stamp in self.store.findings.stamps(keys)
             if stamp and stamp.verdict.decided and not inputs.is_minimized(stamp.inputs_digest)
         ]
-        findings = [each for each in self.store.findings.get(wanted) if each.repro]
-        findings.sort(key=lambda each: each.verdict == Verdict.FIXED)
+        findings = [finding for finding in self.store.findings.get(wanted) if finding.repro]
+        findings.sort(key=lambda finding: finding.verdict == Verdict.FIXED)
         if findings:
             from pipeline.sweep.minimizing import Minimizing  # libcst is slow to import
 
             work = Minimizing(self.log)
-            for _ in self._stage("Minimizing", work, findings, work.threads, {each.key: 1 for each in findings}):
+            for _ in self._stage("Minimizing", work, findings, work.threads, {finding.key: 1 for finding in findings}):
                 pass
 
     def _stage(
@@ -194,7 +194,7 @@ class _Sweep:
                 for batch in batches:
                     yield from batch
                     self._save(batch)
-                    share += sum(costs[each.key] for each in batch) / whole
+                    share += sum(costs[finding.key] for finding in batch) / whole
                     update(finished := finished + len(batch), share)
         finally:
             self.log.save(self.number)

@@ -8,15 +8,11 @@ from pipeline.symptoms import failures, matching
 from pipeline.symptoms.claims import COMPILER
 from pipeline.symptoms.obstacles import obstacle_in
 from pipeline.symptoms.way import Basis, Hypothesis, View, Way
-from pipeline.text.cues import Cue
 from store.observations import Chain
 from store.runs import Run
 from store.symptoms import Symptom, SymptomKind
 
-_CHECKS = Cue(
-    "the script checks something", r"\bassert(\b|[A-Z_])|\braise\b", ("assert x", "assert_close(a, b)"),
-    ("assertion = 1",), verbatim=True,
-)  # fmt: skip
+_CHECKS = ("assert", "raise ")
 _COMPARISONS = ("assert_close", "allclose", "assertEqual", "torch.equal")
 _DESCRIPTION = "the script's own check fails"
 
@@ -64,7 +60,7 @@ class OwnAssertion(Way):
 
     def expected(self, view: View) -> Symptom | None:
         script, claims = view.repro.script, view.claims
-        checks = any(name in script for name in _COMPARISONS) if view.is_altered else _CHECKS.search(script)
+        checks = any(word in script for word in (_COMPARISONS if view.is_altered else _CHECKS))
         if checks and (not claims.quotes_exception or self.kind in claims.in_title):
             return replace(self.symptom(_DESCRIPTION), own_assertion=True)
         return None

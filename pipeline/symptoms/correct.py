@@ -30,7 +30,7 @@ def correct_error(symptom: Symptom, then: View, now: View) -> tuple[Raised, Righ
             return error, Rightness.AS_EAGER
         if not touches(now.run, chain, symptom.lines) or error.type in matching.GRAPH_BREAKS:
             continue
-        was_internal = any("INTERNAL ASSERT" in seen.message for seen in symptom.seen)
+        was_internal = any(map(failures.is_internal_assert, symptom.seen))
         was_never_right = symptom.kind == SymptomKind.CRASH or was_internal
         if now.claims.says(ASKS_FOR_ERROR) and (was_never_right or symptom.kind == SymptomKind.WRONG_RESULT):
             return error, Rightness.ASKED_FOR

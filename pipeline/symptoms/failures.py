@@ -11,14 +11,15 @@ from store.runs import Run
 _CRASH_SIGNALS = frozenset({"SIGSEGV", "SIGABRT", "SIGFPE", "SIGBUS", "SIGILL", "SIGTRAP"})
 _RELAYS = ("ChildFailedError", "ProcessRaisedException", "CalledProcessError")
 _TESTING = ("torch/testing/", "unittest/", "numpy/testing/", "_pytest/")
-_IN_BACKGROUND = re.compile(r"^(Exception in thread|Process \w*Process-\d+:$)", re.MULTILINE)
+_IN_BACKGROUND = ("Exception in thread", "Process-")
 _RELAYED_SIGNAL = re.compile(r"(?:signal|Signal \d+ \()\W*(SIG\w+)")
 _SCRIPT_FRAME = re.compile(rf'{SCRIPT}", line (\d+) in')
 
 
 def failure(run: Run) -> Chain:
     """The error that ended the script. For a thread, a child process or a test runner it is read from the output."""
-    unheard = run.succeeded and _IN_BACKGROUND.search(run.stderr)  # a thread's error does not change the exit code
+    # The error of a thread or a child process does not change the exit code.
+    unheard = run.succeeded and "Traceback" in run.stderr and any(words in run.stderr for words in _IN_BACKGROUND)
     if not (run.exit_code or unheard) or (run.errors and run.errors[0].type not in _RELAYS):
         return run.errors
     relayed = [
@@ -95,10 +96,14 @@ def is_inside_torch(chain: Chain) -> bool:
     return from_native_code or any(frame.file.startswith("torch/") for error in chain for frame in error.frames)
 
 
+def is_internal_assert(error: Raised) -> bool:
+    return any(words in error.message.lower() for words in ("internal assert", "please report a bug"))
+
+
 def is_internal(error: Raised) -> bool:
     """Whether it is an error that torch never raises on purpose."""
     by_class = error.type in ("AssertionError", "InternalTorchDynamoError", "InductorError", "BackendCompilerFailed")
-    return by_class or "INTERNAL ASSERT" in error.message
+    return by_class or is_internal_assert(error)
 
 
 def describe(run: Run) -> str:

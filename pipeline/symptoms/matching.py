@@ -34,9 +34,7 @@ _COMMON = frozenset(
     {"a", "an", "the", "of", "to", "in", "is", "for", "and", "or", "at", "on", "be", "it", "class", "line"}
 )
 # Frames that only raise or pass on an error made elsewhere.
-_PASSING_ON = re.compile(
-    r"unimplemented\w*|wrapper|inner|_fn|__call__|reraise|run_node|wrap_fake_exception|get_fake_value"
-)
+_PASSING_ON = ("wrapper", "inner", "_fn", "__call__", "reraise", "run_node", "wrap_fake_exception", "get_fake_value")
 _TELLING_WORDS = 3
 
 
@@ -60,8 +58,9 @@ def is_telling(error: Raised) -> bool:
 
 def innermost(error: Raised) -> Frame | None:
     """The frame in torch at which it went wrong."""
+    in_torch = (frame for frame in error.frames if frame.file.startswith("torch/"))
     frames = [
-        each for each in error.frames if each.file.startswith("torch/") and not _PASSING_ON.fullmatch(each.function)
+        frame for frame in in_torch if frame.function not in _PASSING_ON and "unimplemented" not in frame.function
     ]
     return frames[-1] if frames else None
 
@@ -81,30 +80,32 @@ def _share(wanted: set[str], found: set[str]) -> float:
 
 
 def _has_class(quoted: Raised, chain: Sequence[Raised]) -> bool:
-    if quoted.type in _WRAPPERS or any(quoted.type == each.type or f"{quoted.type}" in each.message for each in chain):
+    if quoted.type in _WRAPPERS or any(
+        quoted.type == raised.type or f"{quoted.type}" in raised.message for raised in chain
+    ):
         return True
-    return any(quoted.type in kin and each.type in kin for kin in (GRAPH_BREAKS, _RUNTIME) for each in chain)
+    return any(quoted.type in kin and raised.type in kin for kin in (GRAPH_BREAKS, _RUNTIME) for raised in chain)
 
 
 def matches(quoted: Raised, chain: Sequence[Raised], threshold: float, exact: bool = False) -> bool:
     """Whether ``chain``, from a run, shows the error that a report quotes."""
     lines = lines_of(quoted.message)
     if not lines:
-        return any(quoted.type == each.type and _same_place(quoted, each) for each in chain)
+        return any(quoted.type == raised.type and _same_place(quoted, raised) for raised in chain)
     wanted: set[str] = set()
     for line in lines:  # the first line says what is wrong, unless it is only a heading for the next
         wanted |= words_of(line)
         if len(wanted) >= _TELLING_WORDS and not line.endswith(":"):
             break
-    found = [words_of(" ".join(lines_of(each.message))) for each in chain]
+    found = [words_of(" ".join(lines_of(raised.message))) for raised in chain]
     if exact:
         return any(
-            words_of(" ".join(lines_of(each.message)[: len(lines)])) == words_of(" ".join(lines)) for each in chain
+            words_of(" ".join(lines_of(raised.message)[: len(lines)])) == words_of(" ".join(lines)) for raised in chain
         )
-    best = max((_share(wanted, each) for each in found), default=0.0)
+    best = max((_share(wanted, words) for words in found), default=0.0)
     if not _has_class(quoted, chain):
         return best == 1 and len(wanted) > 2 * _TELLING_WORDS  # only the class has changed
-    placed = any(_same_place(quoted, each) for each in chain)
+    placed = any(_same_place(quoted, raised) for raised in chain)
     if len(wanted) <= _TELLING_WORDS:  # of so few, only the frames can make up for one, such as a class of the script
         return bool(quoted.type) and (best == 1 or (placed and best > 0.5))
     return best >= threshold or (placed and best >= threshold * 2 / 3)
@@ -133,7 +134,7 @@ def same_failure(one: Sequence[Raised], other: Sequence[Raised]) -> bool:
         return True
     for first in one:
         for second in other:
-            ours, theirs = (words_of(" ".join(lines_of(each.message)[:2])) for each in (first, second))
+            ours, theirs = (words_of(" ".join(lines_of(error.message)[:2])) for error in (first, second))
             alike = min(_share(ours, theirs), _share(theirs, ours)) >= 0.5 or ours == theirs == set()
             placed = _same_place(first, second) or not (ours or innermost(first) or innermost(second))
             if first.type == second.type and (placed or (alike and bool(ours))):

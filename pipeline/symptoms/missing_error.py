@@ -1,7 +1,6 @@
 """The bug is that a statement raises nothing."""
 
 import ast
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -25,15 +24,21 @@ ASKS_FOR_ERROR = Cue(
     ("This should raise", "Expected: a shape, or a clear error", "I expect a ValueError"),
     ("It should not raise", "It gives an error", "There is no error or warning"),
 )
+_SAME_ERROR = Cue(
+    "the report asks for an error that something else already raises",
+    r"(should|would|must)( also (raise|throw|error|give an error)"
+    r"| (raise|throw|give) (the same|a similar|this) \w*(error|exception)"
+    r"| (raise|throw|error)( \w+){0,3} (too|as well))",
+    ("The view should also raise", "It should throw the same error", "This should raise an error too"),
+    ("It should raise a ValueError instead",),
+)
 _MARK = Cue(
     "a comment marks the statement that should raise",
     r"#.*\b((should|must|expected to|ought to|supposed to)( have)? (fail|raise|throw|error)|no error)",
     ("f(x)  # should raise",),
     ("f(x)  # raises",),
 )
-_WANTED_CLASS = re.compile(
-    r"(?:should|expected?|must)[\w ]{0,30}?(?:raise|throw)s? (?:an? )?`?(runtime|value|type|index)error"
-)
+_CLASSES = ("RuntimeError", "ValueError", "TypeError", "IndexError")
 _SHOWING = {"print", "repr", "type", "len"}
 
 
@@ -61,7 +66,7 @@ def _should_raise(script: str) -> ast.stmt | None:
 def wants_error(view: View) -> bool:
     """Whether the report plainly says that the bug is that nothing is raised."""
     claims = view.claims
-    if SymptomKind.MISSING_ERROR in claims.in_title:
+    if SymptomKind.MISSING_ERROR in claims.in_title or claims.says(_SAME_ERROR):
         return True
     asked = claims.says(ASKS_FOR_ERROR) and not claims.in_title
     return not claims.errors and bool(asked or _marked(view.repro.script))
@@ -94,8 +99,9 @@ class MissingError(Way):
         # The eager twin tells which of a compiler's calls should raise, and the last statement does not.
         if not statement or failures.eager_errors(view.run):
             return None
-        wanted = _WANTED_CLASS.search(view.claims.prose)
-        errors = (Raised(f"{wanted[1].title()}Error", ""),) if wanted else ()
+        asking = [line for line in view.claims.prose.split("\n") if ASKS_FOR_ERROR.search(line)]
+        named = [name for name in _CLASSES if any(name.lower() in line for line in asking)]
+        errors = (Raised(named[0], ""),) if len(named) == 1 else ()
         return replace(self.symptom(self.mark), lines=(statement.lineno,), errors=errors, count=1)
 
     def cases(self, run: Run, symptom: Symptom, text_match: float) -> list[str]:
@@ -109,7 +115,7 @@ class MissingError(Way):
         if not raised or any(map(obstacle_in, raised)):
             return Outcome.CANNOT_RUN if run.succeeded else Outcome.OTHER_FAILURE
         wanted = [error.type for error in symptom.errors]
-        is_proper = all("INTERNAL ASSERT" not in chain[0].message for chain in raised)
+        is_proper = not any(failures.is_internal_assert(chain[0]) for chain in raised)
         is_wanted = not wanted or any(chain[0].type in wanted for chain in raised)
         return Outcome.PASS if is_proper and is_wanted and statement and not statement.ended else Outcome.OTHER_FAILURE
 

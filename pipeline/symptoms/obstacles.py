@@ -92,9 +92,7 @@ _GUARD = Cue(
     ("cuda and cpu differ",),
     verbatim=True,
 )
-_SKIPPED = Cue(
-    "no test ran", r"^(Ran 0 tests|OK \(skipped=|NO TESTS RAN)", ("OK (skipped=1)",), ("Ran 10 tests",), verbatim=True
-)
+_NO_TEST_RAN = ("\nRan 0 tests", "\nOK (skipped=", "\nNO TESTS RAN")
 _PRECONDITIONS = ("is_available", "device_count", "__version__", "version_info")
 
 
@@ -105,7 +103,11 @@ def obstacle(run: Run) -> Obstacle | None:
     if run.signal == "SIGKILL":
         return Obstacle(Lack.LIMIT, Limit.MEMORY.value)  # the kernel's doing, when the whole machine ran out
     if run.succeeded:
-        return Obstacle(Lack.TOOL, "its tests were skipped") if _SKIPPED.search(run.stderr) else None
+        return (
+            Obstacle(Lack.TOOL, "its tests were skipped")
+            if any(words in run.stderr for words in _NO_TEST_RAN)
+            else None
+        )
     chain = failures.failure(run)
     return obstacle_in(chain) if chain else None
 

@@ -69,8 +69,8 @@ def _steady_lines(view: View) -> list[str]:
         return []
     if not demands.is_random(view.repro.script) and "time" not in view.repro.script:
         return lines
-    again = set(_lines(view.runs.run(view.repro.script, view.run.release, 1).stdout))
-    return [line for line in lines if line in again]
+    again = set(checks.output_lines(view.runs.run(view.repro.script, view.run.release, 1).stdout))
+    return [line for line in lines if checks.output_lines(line)[0] in again]
 
 
 def _printing(view: View, lines: Sequence[str]) -> tuple[int, ...]:
@@ -91,10 +91,10 @@ class Printed(Way):
 
     def _is_about_output(self, view: View, pasted: Pasted) -> bool:
         claims = view.claims
-        if not view.candidate.by_reporter or "print" not in view.repro.script or claims.in_title - {self.kind}:
+        if not view.candidate.by_reporter or "print" not in view.repro.script:
             return False
         said = self.kind in claims.named or claims.says(EXPECTATION) or (pasted.wrong and not claims.telling_errors)
-        return self.kind in claims.in_title or bool(said and not claims.quotes_exception)
+        return self.kind in claims.in_title or bool(said and not claims.quotes_exception and not claims.in_title)
 
     def hypotheses(self, view: View) -> Iterator[Hypothesis]:
         pasted = read_pasted(view.candidate, view.claims)

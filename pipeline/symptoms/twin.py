@@ -17,7 +17,7 @@ from store.symptoms import Symptom, SymptomKind
 IN_RESULT = (Difference.TYPE, Difference.SHAPE, Difference.DTYPE, Difference.VALUES, Difference.INPUTS)
 # Compilers are mostly free to differ in these, so each is the bug only in a report that speaks of it.
 _ONLY_IF_NAMED = {
-    Difference.GRADIENTS: ("grad", "backward"),
+    Difference.GRADIENTS: ("gradient", " grad ", "grads", ".grad", "backward"),
     Difference.ALIASING: ("alias", "view", "same tensor", "same object", "storage"),
     Difference.STRIDES: ("stride", "contiguous", "memory format", "memory_format", "channels_last"),
 }
@@ -57,6 +57,7 @@ class EagerTwin(Way):
         if twin.difference in _ONLY_IF_NAMED:
             where = claims.title + claims.prose if twin.difference == Difference.GRADIENTS else claims.title
             is_named = any(word in where for word in _ONLY_IF_NAMED[twin.difference])
+            is_named = is_named and (self.kind in claims.named or twin.difference != Difference.GRADIENTS)
             return Basis.NAMED if is_named and self._is_about_results(view) else None
         if twin.difference not in IN_RESULT or not view.candidate.by_reporter:
             return None

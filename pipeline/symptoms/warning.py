@@ -34,7 +34,7 @@ class Warned(Way):
     def hypotheses(self, view: View) -> Iterator[Hypothesis]:
         for warning in _warnings(view.run) if self._is_the_point(view) else ():
             quoted = (
-                matching.says_same(each.message, warning.message, view.text_match) for each in view.claims.warnings
+                matching.says_same(said.message, warning.message, view.text_match) for said in view.claims.warnings
             )
             if any(quoted) or any(map(view.claims.words.quotes, matching.lines_of(warning.message)[:1])):
                 symptom = replace(self.symptom(matching.headline([warning])), errors=(warning,), lines=_ended(view.run))

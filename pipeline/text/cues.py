@@ -7,14 +7,24 @@ from functools import cached_property
 _TYPOGRAPHY = str.maketrans({"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "\xa0": " "})
 _IRREGULAR = {"can't": "can not", "cant": "can not", "cannot": "can not", "won't": "will not", "wont": "will not"}
 _NEGATION = re.compile(r"\b(?:can'?t|cannot|won'?t|(do|does|did|is|are|was|were|has|have|had|[a-z]{1,2}ould)n'?t)\b")
-_IS = re.compile(r"\b(it|that|there|what|here)'s\b")
+_SHORT_FORMS = {
+    "it's ": "it is ",
+    "that's ": "that is ",
+    "there's ": "there is ",
+    "what's ": "what is ",
+    "here's ": "here is ",
+    "'d ": " would ",
+    "'ll ": " will ",
+}
 
 
 def normalise(text: str) -> str:
     """Prose as cues expect it: in lower case, with plain quotes, and with contractions written out."""
     plain = text.translate(_TYPOGRAPHY).lower()
     plain = _NEGATION.sub(lambda found: _IRREGULAR.get(found[0]) or f"{found[1]} not", plain)
-    return _IS.sub(r"\1 is", plain).replace("'d ", " would ").replace("'ll ", " will ")
+    for short, long in _SHORT_FORMS.items():
+        plain = plain.replace(short, long)
+    return plain
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Reads what a report says goes wrong."""
 
-import re
 from collections.abc import Sequence
 
 from pipeline.scripts.safety import is_host_variable
@@ -33,7 +32,6 @@ _PROCESSES = Cue(
     ("nprocs=4",),
     verbatim=True,
 )
-_COMMENT = re.compile(r"(?:^| )# (.*)")
 _ONLY_LOGS = ("LOG", "VERBOSE", "DEBUG", "TRACE", "_DSA", "PRINT", "_DIR", "ARCH_LIST", "VERSION")
 _COLLECTED = ("Collecting environment information", "Is debug build:")  # by collect_env.py
 # The wording of a bug is in its first pages. What follows is logs, and searching those costs time.
@@ -45,7 +43,8 @@ def _own_words(posts: Sequence[Post]) -> tuple[str, str]:
     """The prose, without the headings of the template and pasted tracebacks, and the comments in code."""
     lines = [line for post in posts for line in post.prose.split("\n")]
     prose = "\n".join(line for line in lines if line.strip() and not line.startswith(("#", "  ", "cc @")))
-    comments = [comment for post in posts for block in post.blocks for comment in _COMMENT.findall(block.text)]
+    code = [line for post in posts for block in post.blocks for line in block.text.split("\n")]
+    comments = [comment for line in code if (comment := f" {line}".partition(" # ")[2])]
     return prose[:_LONGEST_PROSE], "\n".join(comments)[: _LONGEST_PROSE // 4]
 
 

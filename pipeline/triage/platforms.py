@@ -59,7 +59,6 @@ _ONLY_ON = Cue(
     matches=("It only happens on ROCm.", "Only with MSVC"),
     misses=("It isn't only on CUDA.", "The only way on Windows"),
 )
-_CPU = re.compile(r"\bcpu\b")
 _LONGEST_TITLE = 300
 
 
@@ -83,4 +82,4 @@ def read_platform(issue: Issue, prose: str, config: TriageConfig) -> str | None:
     # "GPU" and "CUDA" are also said of other makers' devices, and of the device that the CPU is compared with.
     if others := [name for name in platforms if name != "CUDA"]:
         return others[0]
-    return "CUDA" if platforms and not _CPU.search(title) else None
+    return "CUDA" if platforms and "cpu" not in title else None

@@ -97,13 +97,13 @@ def why_held(flags: tuple[Flag, ...]) -> Note:
 def triage(issue: Issue, context: Context, config: Config) -> Case:
     longest = config.input.text_characters
     body = markdown.split(issue.body[:longest])
-    comments = [(each, markdown.split(each.body[:longest])) for each in issue.comments if is_human(each)]
+    comments = [(comment, markdown.split(comment.body[:longest])) for comment in issue.comments if is_human(comment)]
     messages = [Message(body, issue.author, True, "the report")]
     for comment, post in comments:
         by_reporter = bool(issue.author.login) and comment.author.login == issue.author.login
         messages.append(Message(post, comment.author, by_reporter, f"comment {issue.comments.index(comment) + 1}"))
     candidates = find_candidates(messages, config.triage.candidates)
-    outputs = [block.text for each in candidates if each.by_reporter for block in each.outputs]
+    outputs = [block.text for candidate in candidates if candidate.by_reporter for block in candidate.outputs]
     outputs = outputs or [block.text for block in body.blocks if not candidates]
     scripts = [text for candidate in candidates for text in (candidate.repro.original, candidate.repro.script)]
     claims = read_claims(issue.title, [message.post for message in messages if message.by_reporter], outputs, scripts)
@@ -114,11 +114,13 @@ def triage(issue: Issue, context: Context, config: Config) -> Case:
                 Repro.of(own, "a maintainer's edit", Source.MAINTAINER), (Author("", "COLLABORATOR"),), True, pasted
             )
         ]
-    kind, basis = classify(issue, body.prose, any(each.type for each in claims.errors), bool(candidates), config.triage)
+    kind, basis = classify(
+        issue, body.prose, any(quoted.type for quoted in claims.errors), bool(candidates), config.triage
+    )
     if context.guidance.kind:
         kind, basis = context.guidance.kind, "a maintainer's choice"
     setting = read_setting(issue, body, config.triage)
-    error = next((each for each in reversed(claims.errors) if each.message), None)
+    error = next((quoted for quoted in reversed(claims.errors) if quoted.message), None)
     reported = Reported(
         setting.release,
         setting.python,

@@ -31,7 +31,7 @@ def tried(now: View, lacking: Sequence[Obstacle]) -> Tried:
     modules |= imports.used_third_party(posted.script) - installed if modules else set()
     symptom = next(outcomes.expected(now), None)
     made = [runs.run(script, release) for release in runs.releases if runs.was_run(script, release)]
-    judged = [(each.release, outcomes.outcome(each, symptom, now.text_match)) for each in made if symptom]
+    judged = [(other.release, outcomes.outcome(other, symptom, now.text_match)) for other in made if symptom]
     if any(outcome == Outcome.BUG for _, outcome in judged):
         symptom, judged = None, []  # it showed, and there was a reason not to take it for the bug
     unexplained = (

@@ -71,6 +71,7 @@ class Circumstances:
     is_guess: bool = False  # we made up how to call the reporter's code
     differs_from_eager: bool = False  # on the current release
     neighbours: tuple[str, ...] = ()  # variants that show the symptom before and after the fix, as in "in float64"
+    still_shown: tuple[str, ...] = ()  # other symptoms that the report names, which the current release has
     two_checkouts: bool = False
     pollution_unruled: tuple[tuple[str, str], ...] = ()  # its file or shard, and how the run with that ended
 

@@ -9,14 +9,13 @@ from pipeline.notes import Code, worded
 from pipeline.scripts.candidates import Candidate
 from pipeline.symptoms import outcomes
 from pipeline.symptoms.claims import Claims
-from pipeline.symptoms.correct import correct_error
 from pipeline.symptoms.way import Basis, Hypothesis, View
 from pipeline.text.tracebacks import quoted_errors
 from pipeline.verdict import checking, engine
 from pipeline.verdict.adapting import adapt
 from pipeline.verdict.engine import Lead
 from pipeline.verdict.evidence import Evidence
-from pipeline.verdict.trial import Trial
+from pipeline.verdict.trial import Trial, trial_of
 from store.findings import Finding, Kind, Outcome, Verdict
 from store.observations import Raised
 from store.repros import Repro
@@ -40,10 +39,7 @@ class LoneFile:
             else:
                 symptoms = list(filter(None, [outcomes.learn_symptom(view.run)]))
             for symptom in symptoms[:1]:
-                correct = None if view.is_current else correct_error(symptom, view, self._now)
-                hypothesis = Hypothesis(view.repro, replace(symptom, correct_error=correct and correct[0]), Basis.NAMED)
-                trial = Trial(hypothesis, self._runs, self._config)
-                trial.rightness = correct and correct[1]
+                trial = trial_of(Hypothesis(view.repro, symptom, Basis.NAMED), view, self._config)
                 if trial.add(view.run) == Outcome.BUG:
                     yield trial, release
 

@@ -10,8 +10,7 @@ from pipeline.symptoms.claims import Claims
 from pipeline.verdict.adapting import adds_flags
 from pipeline.verdict.trial import Trial
 
-_DTYPE = re.compile(r"(?<=\btorch\.)(b?float(?:16|32|64)|half|double|u?int(?:8|16|32|64)|complex(?:64|128)|bool)\b")
-_NAMED_DTYPE = re.compile(r"\b(b?float(?:16|32|64)|u?int(?:8|16|32|64)|complex(?:64|128))\b")
+_DTYPE = re.compile(r"\b(b?float(?:16|32|64)|u?int(?:8|16|32|64)|complex(?:64|128))\b")
 _NAMED_BACKENDS = ("inductor", "aot_eager")
 # A check against fixed values fails for any other input, so only these leave its meaning alone.
 _SAME_INPUTS = ("backend", "dynamic shapes")
@@ -23,13 +22,14 @@ def _variants(script: str, claims: Claims, any_input: bool) -> Iterator[tuple[st
 
     words, used = f"{claims.title}\n{claims.prose}", set(_DTYPE.findall(script))
     if any_input and len(used) == 1:
-        for dtype in dict.fromkeys(_NAMED_DTYPE.findall(words)):
+        for dtype in dict.fromkeys(_DTYPE.findall(words)):
             yield f"in {dtype}", _DTYPE.sub(dtype, script)
     for backend in _NAMED_BACKENDS:
         if backend in words:
-            yield f'with backend="{backend}"', re.sub(r"""backend *= *["']eager["']""", f'backend="{backend}"', script)
+            yield f'with backend="{backend}"', script.replace("'eager'", '"eager"').replace('"eager"', f'"{backend}"')
     for flip in factors.flips(script):
-        if any_input or flip.factor in _SAME_INPUTS:
+        # A backend of the script's own is usually what its check reads.
+        if any_input or (flip.factor in _SAME_INPUTS and flip.needs != factors.OWN_BACKEND):
             yield flip.how, flip.script
 
 

@@ -7,8 +7,8 @@ from pipeline.config.sweeping import VerdictConfig
 from pipeline.execution.issue_runs import IssueRuns
 from pipeline.sandbox.jobs import Job
 from pipeline.symptoms import failures, matching, outcomes
-from pipeline.symptoms.correct import Rightness
-from pipeline.symptoms.way import Hypothesis, touches
+from pipeline.symptoms.correct import Rightness, correct_error
+from pipeline.symptoms.way import Hypothesis, View, touches
 from pipeline.verdict.evidence import PRECEDENCE, Sample, Tested
 from store.findings import Outcome
 from store.runs import Mode, Run
@@ -94,9 +94,9 @@ class Trial:
         symptom = self.hypothesis.symptom
         swallowed = [chain for chain in failures.caught(run) if touches(run, chain, symptom.lines)]
         chain = failures.failure(run) or next(iter(swallowed), ())
-        failure = (
-            matching.headline(chain) if chain and run.succeeded else "" if run.succeeded else failures.describe(run)
-        )
+        failure = "" if run.succeeded else failures.describe(run)
+        if chain and run.succeeded:
+            failure = matching.headline(chain)
         cases = outcomes.cases(run, symptom, self.config.text_match) if outcome == Outcome.BUG else []
         is_error_of_torch = outcome == Outcome.BUG and chain and (symptom.seen or symptom.exact)
         signature = matching.signature(chain) if is_error_of_torch else None
@@ -104,3 +104,15 @@ class Trial:
         return Sample(
             run.release, outcome, cold, tuple(dict.fromkeys(cases)), failure.rstrip("."), stdout, signature or ""
         )
+
+
+def trial_of(hypothesis: Hypothesis, showing: View, config: VerdictConfig) -> Trial:
+    """For a script whose run ``showing`` has the bug. If the current release rightly raises there, that is a pass."""
+    runs, trial = showing.runs, Trial(hypothesis, showing.runs, config)
+    if trial.outcome(runs.current) != Outcome.OTHER_FAILURE:
+        return trial
+    if correct := correct_error(hypothesis.symptom, showing, showing.on(runs.current)):
+        error, rightness = correct
+        trial = Trial(replace(hypothesis, symptom=replace(hypothesis.symptom, correct_error=error)), runs, config)
+        trial.rightness = rightness
+    return trial

@@ -157,6 +157,7 @@ VETOES = (
     Veto(Code.COUNTED_RECOMPILES, Effect.WEAK, _is(SymptomKind.RECOMPILE)),
     Veto(Code.UNFINISHED_RUNS, Effect.WEAK, _unfinished_runs),
     Veto(Code.NEIGHBOUR, Effect.WEAK, lambda fix: _listing("how", fix.around.neighbours)),
+    Veto(Code.OTHER_SYMPTOM, Effect.WEAK, lambda fix: _listing("what", fix.around.still_shown)),
     Veto(Code.DISSENT, Effect.WEAK, _dissent),
     Veto(Code.UNRUN_SCRIPT, Effect.WEAK, _unrun_script),
     Veto(Code.UNTESTED_WITH, Effect.WEAK, lambda fix: _listing("what", fix.around.lacking)),

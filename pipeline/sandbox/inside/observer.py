@@ -77,8 +77,8 @@ class Observer:
         """``ending`` is the exception that ended the script."""
         last = vars(ending).get(_NUMBER) if ending else None
         statements = [
-            {"line": each.line, "last_line": each.last_line, "ended": each.ended, "printed": each.printed}
-            for each in self._statements
+            {"line": watched.line, "last_line": watched.last_line, "ended": watched.ended, "printed": watched.printed}
+            for watched in self._statements
         ]
         return {
             "caught": [chain for number, chain in enumerate(self._caught) if number != last],
@@ -97,6 +97,10 @@ def _of_dynamo() -> dict[str, list[str]]:
     # A break that costs a whole frame stays among these. So does one that Dynamo got around, which is no break.
     if breaks or frames.get("ok", 0) < frames.get("total", 0) or not stats.get("unique_graphs"):
         breaks.update(counters.get("unimplemented", {}))
+    # Where Dynamo gave up on a frame, its counters may have dropped the reason.
+    for metrics in getattr(utils, "get_compilation_metrics", list)():
+        if "Unsupported" in str(getattr(metrics, "fail_type", "")):
+            breaks.setdefault(metrics.fail_reason, 1)
     recompiles: list[object] = max(guard_failures.values(), key=len, default=[])
     return {
         "graph_breaks": [str(reason)[:_LONGEST_REASON] for reason in list(breaks)[:_MOST_REASONS]],

@@ -66,7 +66,7 @@ class Twins:
     def __init__(self, source: str) -> None:
         self.compared: list[dict[str, Any]] = []
         self._process = os.getpid()
-        self._with_gradients = "backward(" in source or "grad(" in source
+        self._with_gradients = ".backward(" in source or ".grad(" in source
         self._with_values = "empty" not in source  # uninitialised memory differs by itself
         self._given: list[Any] = []
         self._originals: dict[int, tuple[Any, Any, Any]] = {}  # by id: what was made, from what, and its code then

@@ -23,7 +23,7 @@ Say = Callable[[str], None]
 Json = dict[str, Any]
 
 _API_VERSION = {"X-GitHub-Api-Version": "2022-11-28", "Accept": "application/vnd.github+json"}
-_LIMITED = re.compile(r"rate limit|abuse detection|submitted too quickly", re.IGNORECASE)
+_LIMITED = ("rate limit", "abuse detection", "submitted too quickly")
 _NEXT = re.compile(r'<([^>]+)>;\s*rel="next"')
 # With waits that double, the time limit comes first. This ends a run of limits that each ask for no wait at all.
 _MOST_LIMITS = 30
@@ -174,7 +174,8 @@ class Client:
         if status == 401:
             raise UserError("GitHub does not accept the token. Set GITHUB_TOKEN, or sign in with `gh auth login`.")
         held = "retry-after" in headers or headers.get("x-ratelimit-remaining") == "0"
-        if status == 429 or (status == 403 and held) or (status in (403, 422) and _LIMITED.search(text)):
+        says_limited = any(words in text.lower() for words in _LIMITED)
+        if status == 429 or (status == 403 and held) or (status in (403, 422) and says_limited):
             raise LimitedError(_seconds_to_wait(reply))
         if 300 <= status < 500 or status == 501:
             raise RefusedError(status, message)

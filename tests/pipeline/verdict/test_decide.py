@@ -103,6 +103,7 @@ DOUBTS = {
     Code.COUNTED_RECOMPILES: of_hypothesis(symptom=Symptom(SymptomKind.RECOMPILE, "it recompiles")),
     Code.UNFINISHED_RUNS: with_samples("", "", "", "x"),
     Code.NEIGHBOUR: around(neighbours=("in float64",)),
+    Code.OTHER_SYMPTOM: around(still_shown=("a graph break",)),
     Code.DISSENT: of_evidence(thread=Thread(confirmations=(Confirmation(None, "2.13.0"),))),
     Code.UNRUN_SCRIPT: beside(Tried(REPRO, flags=(Flag(1, "network", "it connects"),))),
     Code.UNTESTED_WITH: around(lacking=("CUDA",)),
