@@ -15,6 +15,7 @@ _COLD = re.compile(
     r"|sys\.modules|\bhash\((?!id\()|importlib\.reload|__del__|\bgc\.get_"
 )
 
+_LOGGING = ("LOG", "VERBOSE", "DEBUG", "TRACE", "PRINT")
 _COMPILER_WORDS = ("compile", "dynamo", "inductor", "make_fx", "FakeTensor", "flex_attention", ".cond(", "export")
 
 
@@ -30,9 +31,15 @@ def reads_version(script: str) -> bool:
     return any(node not in printed for node in versions)
 
 
+def is_about_logs(variable: str) -> bool:
+    return any(part in variable for part in _LOGGING)
+
+
 def needs_cold(script: str) -> bool:
     """Whether a fork of a warm process could hide what the script does."""
-    code = "\n".join(line for line in script.split("\n") if not line.lstrip().startswith("#"))
+    lines = (line for line in script.split("\n") if not line.lstrip().startswith("#"))
+    # The cold runs that confirm a verdict, and the last try of a search, still show a bug in the logging itself.
+    code = "\n".join(line for line in lines if "environ" not in line or not is_about_logs(line.partition("=")[0]))
     only_imports = all(isinstance(statement, source.Import) for statement in source.tree(script).body)
     return bool(_COLD.search(code)) or only_imports
 

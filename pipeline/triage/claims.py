@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from pipeline.scripts.demands import is_about_logs
 from pipeline.scripts.safety import is_host_variable
 from pipeline.symptoms.claims import Claims
 from pipeline.symptoms.ways import WAYS
@@ -32,7 +33,7 @@ _PROCESSES = Cue(
     ("nprocs=4",),
     verbatim=True,
 )
-_ONLY_LOGS = ("LOG", "VERBOSE", "DEBUG", "TRACE", "_DSA", "PRINT", "_DIR", "ARCH_LIST", "VERSION")
+_ABOUT_THE_BUILD = ("_DSA", "_DIR", "ARCH_LIST", "VERSION")
 _COLLECTED = ("Collecting environment information", "Is debug build:")  # by collect_env.py
 # The wording of a bug is in its first pages. What follows is logs, and searching those costs time.
 _LONGEST_PROSE, _LONGEST_TEXT = 6000, 60_000
@@ -70,7 +71,8 @@ def _kinds_in(text: str) -> frozenset[SymptomKind]:
 
 def _variables(text: str) -> tuple[tuple[str, str], ...]:
     named = dict(_VARIABLE.regex.findall(text))
-    wanted = [name for name in named if not is_host_variable(name) and not any(part in name for part in _ONLY_LOGS)]
+    wanted = [name for name in named if not is_host_variable(name) and not is_about_logs(name)]
+    wanted = [name for name in wanted if not name.endswith(_ABOUT_THE_BUILD)]
     return tuple((name, named[name]) for name in wanted[:6])
 
 

@@ -118,6 +118,7 @@ def investigate_scripts(case: Case, runs: IssueRuns, config: VerdictConfig) -> F
     finding = engine.investigate(Scripts(case, runs, config), case.finding)
     if finding.verdict == Verdict.DIFFERENT_ERROR and finding.repro and demands.compiles(finding.repro.script):
         # A maintainer will want torch's own log of an unclear failure of the compiler. It stays with the run.
-        runs.run(repairs.set_variables(finding.repro, _LOGS).script, runs.current, observing=False)
+        logging = runs.job(repairs.set_variables(finding.repro, _LOGS).script, runs.current, cold=True)
+        runs.make([replace(logging, observing=False)])
         return noted(finding, Code.LOGGED())
     return finding
