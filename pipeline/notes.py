@@ -66,6 +66,7 @@ class Code(Enum):
     OTHER_SCRIPT_FAILS = "One script passes from {fixed_in}, but the one in {origin} still fails: {ending}."
     DIFFERS_FROM_EAGER = "The script passes from {fixed_in}, but its compiled result now differs from the eager one."
     UNQUOTED = "The report quotes no symptom; the baseline is what went wrong on {last_bad}."
+    REPORTED_RELEASE_PASSES = "It passes on {reported}, which the report is about, so {last_bad} may show another bug."
     ONLY_CHANGED = "The reported output has changed, and the report does not say what is right."
     UNJUDGED_ERROR = "Whether that error is the right answer is for a maintainer to say."
     AT_A_LIMIT = "A script can reach one of our limits, or stay under it, for other reasons than the bug."

@@ -12,7 +12,7 @@ from store.symptoms import SymptomKind
 FAILURE = Cue(
     "something fails",
     r"\b(fail\w*|errors?\b(?! logs)|exception|rais\w+|throws?|crash\w*|breaks?|broken|unsupported|can not|unable"
-    r"|not (be )?(work|support|handle|implement|compil|script)\w*|support for)",
+    r"|not (be )?(work|support|handle|implement|compil|script)\w*|support for|should (be )?(support|work))",
     ("Export doesn't work with sets", "I can't trace it"),
     ("Error logs", "It works"),
 )

@@ -108,13 +108,14 @@ class Error(Way):
         # What also fails with nothing compiled is a mistake in the script.
         if not failures.twins(view.run) and (eager := view.uncompiled()) and not eager.succeeded:
             return []
+        says_it_fails, shares_words = claims.says(FAILURE), len(claims.words.shared(text)) > 1
+        is_suspect = any(map(failures.is_internal, chain))
+        is_suspect = is_suspect or (_only_compiled_raised(view.run) and claims.title_says(COMPILER))
         if self.cases(view.on(view.runs.current).run, symptom, view.text_match):
-            # It has not changed, so only the report can make it a bug.
-            only_compiled = _only_compiled_raised(view.run)
-            suspect = any(map(failures.is_internal, chain)) or (only_compiled and claims.title_says(COMPILER))
-            if not claims.says(FAILURE) or not (suspect or len(claims.words.shared(text)) > 1):
-                return []
-        return [view.hypothesis(symptom, Basis.LEARNED, text)]
+            is_the_bug = says_it_fails and (is_suspect or shares_words)  # it has not changed, so that takes more
+        else:
+            is_the_bug = says_it_fails or is_suspect or shares_words
+        return [view.hypothesis(symptom, Basis.LEARNED, text)] if is_the_bug else []
 
     def expected(self, view: View) -> Symptom | None:
         errors = () if wants_error(view) else view.claims.telling_errors

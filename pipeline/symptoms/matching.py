@@ -36,6 +36,7 @@ _COMMON = frozenset(
 # Frames that only raise or pass on an error made elsewhere.
 _PASSING_ON = ("wrapper", "inner", "_fn", "__call__", "reraise", "run_node", "wrap_fake_exception", "get_fake_value")
 _TELLING_WORDS = 3
+_WITHOUT_CLASS = 0.92
 
 
 def lines_of(message: str) -> list[str]:
@@ -108,6 +109,8 @@ def matches(quoted: Raised, chain: Sequence[Raised], threshold: float, exact: bo
     placed = any(_same_place(quoted, raised) for raised in chain)
     if len(wanted) <= _TELLING_WORDS:  # of so few, only the frames can make up for one, such as a class of the script
         return bool(quoted.type) and (best == 1 or (placed and best > 0.5))
+    if not quoted.type:  # no class bears it out, and torch words many errors from one template
+        threshold = max(threshold, _WITHOUT_CLASS)
     return best >= threshold or (placed and best >= threshold * 2 / 3)
 
 

@@ -85,6 +85,11 @@ class MissingError(Way):
     )
 
     def hypotheses(self, view: View) -> Iterator[Hypothesis]:
+        yield from self._pointed_to(view)
+        yield from self._raises_now(view)
+
+    def _pointed_to(self, view: View) -> Iterator[Hypothesis]:
+        """The statement that a comment marks, or else the last call."""
         symptom = self.expected(view)
         if not symptom or not view.run.observed:
             return
@@ -93,6 +98,24 @@ class MissingError(Way):
         near = [view.on(release).run for release in view.runs.near] or [view.run]
         if watched and watched.ended and any(self.cases(run, symptom, view.text_match) for run in near):
             yield view.hypothesis(replace(symptom, count=watched.ended), Basis.NAMED)
+
+    def _raises_now(self, view: View) -> Iterator[Hypothesis]:
+        """A new, clear error where the report asked for one is the fix, whichever statement it comes from."""
+        claims, observed = view.claims, view.run.observed
+        is_asked = wants_error(view) or (claims.says(ASKS_FOR_ERROR) and not claims.telling_errors)
+        if not (is_asked and observed and view.is_near and view.run.succeeded and view.speaks_for_itself):
+            return
+        now = view.on(view.runs.current).run
+        for chain in failures.all_errors(now) if not failures.eager_errors(view.run) else ():
+            statement = next(map(observed.statement_at, failures.script_lines(chain)), None)
+            is_clear = not (obstacle_in(chain) or failures.is_own_assertion(chain) or failures.is_internal(chain[0]))
+            was_raised = statement and any(
+                touches(view.run, old, (statement.line,)) for old in failures.caught(view.run)
+            )
+            if statement and statement.ended and is_clear and not was_raised:
+                symptom = replace(self.symptom(self.mark), lines=(statement.line,), count=statement.ended)
+                is_related = wants_error(view) or claims.words.shared(chain[0].message[:500])
+                yield view.hypothesis(symptom, Basis.NAMED if is_related else Basis.LEARNED)
 
     def expected(self, view: View) -> Symptom | None:
         statement = _should_raise(view.repro.script) if wants_error(view) and view.speaks_for_itself else None

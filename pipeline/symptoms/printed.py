@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pipeline.scripts import checks, demands
-from pipeline.symptoms.claims import EXPECTATION
+from pipeline.symptoms.claims import EXPECTATION, FAILURE
 from pipeline.symptoms.pasted import Pasted, read_pasted
 from pipeline.symptoms.way import Basis, Hypothesis, View, Way, got_past
 from pipeline.symptoms.words import values_in
@@ -93,8 +93,10 @@ class Printed(Way):
         claims = view.claims
         if not view.candidate.by_reporter or "print" not in view.repro.script:
             return False
-        said = self.kind in claims.named or claims.says(EXPECTATION) or (pasted.wrong and not claims.telling_errors)
-        return self.kind in claims.in_title or bool(said and not claims.quotes_exception and not claims.in_title)
+        if claims.is_about(self.kind):
+            return True
+        is_about_more = claims.telling_errors or claims.in_title or claims.title_says(FAILURE)
+        return not is_about_more and bool(pasted.wrong or claims.says(EXPECTATION))
 
     def hypotheses(self, view: View) -> Iterator[Hypothesis]:
         pasted = read_pasted(view.candidate, view.claims)

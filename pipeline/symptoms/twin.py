@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from pipeline.scripts import comparisons
 from pipeline.symptoms import failures, matching
-from pipeline.symptoms.claims import EXPECTATION
-from pipeline.symptoms.obstacles import obstacle_in
+from pipeline.symptoms.claims import EXPECTATION, FAILURE
 from pipeline.symptoms.way import Basis, Hypothesis, View, Way, got_past
 from store.findings import Outcome
 from store.observations import Difference, Twin
@@ -46,13 +45,14 @@ class EagerTwin(Way):
     def _basis(self, twin: Twin, view: View) -> Basis | None:
         claims = view.claims
         if twin.difference == Difference.ONLY_EAGER_RAISED and twin.eager_error:
-            if obstacle_in((twin.eager_error,)) and twin.eager_error.type == "NameError":
+            if twin.eager_error.type == "NameError":  # TorchScript resolves some names that Python does not
                 return None
             if any(map(claims.words.quotes, matching.lines_of(twin.eager_error.message)[:1])) or any(
                 matching.matches(error, [twin.eager_error], view.text_match) for error in claims.telling_errors
             ):
                 return Basis.QUOTED
-            is_named = claims.named & {SymptomKind.MISSING_ERROR, self.kind} and "eager" in claims.prose + claims.title
+            says_eager_fails = self.kind in claims.named and claims.says(FAILURE) and "eager" in claims.prose
+            is_named = SymptomKind.MISSING_ERROR in claims.named or says_eager_fails
             return Basis.NAMED if is_named and view.speaks_for_itself and not claims.quotes_exception else None
         if twin.difference in _ONLY_IF_NAMED:
             where = claims.title + claims.prose if twin.difference == Difference.GRADIENTS else claims.title

@@ -19,9 +19,9 @@ class UnequalNames(Way):
         r"\b(wrong\w*|incorrect\w*|mismatch\w*|discrepanc\w+|inconsisten\w+|differs?|differen(t|ce)\b|silently"
         r"|instead of|diverg\w+|inaccura\w+|nans?\b|garbage|stale|falsely|ignor(es|ed)|disagree\w*"
         r"|not (equal|match|the same|correct|preserve|respect|propagat)|as expected"
-        r"|expected (result|output|value)|should (be|return|print|give|equal))",
+        r"|expected (result|output|value)|should (be (?!able|\w+ed\b)|return|print|give|equal))",
         ("The output doesn't match eager", "It returns 3 instead of 4"),
-        ("It raises a KeyError",),
+        ("It raises a KeyError", "Sets should be supported"),
     )
 
     def hypotheses(self, view: View) -> Iterator[Hypothesis]:

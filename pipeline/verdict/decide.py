@@ -12,7 +12,7 @@ from pipeline.verdict.decision import Decision
 from pipeline.verdict.evidence import Evidence, Tested
 from pipeline.verdict.unseen import decide_unseen
 from pipeline.verdict.vetoes import REQUESTS, VETOES, Effect, Fix
-from store.findings import Outcome, Span, Trust, Verdict
+from store.findings import Kind, Outcome, Span, Trust, Verdict
 from store.notes import Note
 
 _RAISES = {
@@ -32,6 +32,8 @@ def decide(evidence: Evidence) -> Decision:
             decision = replace(decision, notes=(*decision.notes, Code.ONLY_OBSERVED()))
     else:
         decision = decide_unseen(evidence)
+    if decision.verdict.still_broken and tested and _may_be_a_bad_example(evidence, tested):
+        return _left_alone(decision, Code.REQUEST_UNDECIDED(what=REQUESTS[evidence.kind]))
     if decision.verdict.decided or decision.verdict == Verdict.NEEDS_REVIEW:
         return decision
     if evidence.kind in REQUESTS:
@@ -41,10 +43,18 @@ def decide(evidence: Evidence) -> Decision:
     return decision
 
 
+def _may_be_a_bad_example(evidence: Evidence, tested: Tested) -> bool:
+    """A mistake in the docs fails on every release, whether or not the docs have been mended."""
+    is_misuse = any(error.type in ("TypeError", "AttributeError") for error in tested.hypothesis.symptom.seen[:1])
+    return evidence.kind == Kind.DOCS and (is_misuse or tested.hypothesis.basis == Basis.LEARNED)
+
+
 def _left_alone(decision: Decision, reason: Note) -> Decision:
     """For an issue that was run only because its script might have settled it."""
     notes = (*decision.notes, decision.reason)
-    return replace(decision, verdict=Verdict.NOT_ACTIONABLE, reason=reason, notes=notes, needs=())
+    return replace(
+        decision, verdict=Verdict.NOT_ACTIONABLE, reason=reason, notes=notes, needs=(), span=Span(), ratio=None
+    )
 
 
 def _decide_seen(evidence: Evidence, tested: Tested) -> Decision:

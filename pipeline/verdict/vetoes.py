@@ -83,6 +83,11 @@ def _report_has_the_fix(fix: Fix) -> _Values:
     return fix.evidence.setting.may_include(fix.fixed_in) and _reported(fix)
 
 
+def _reported_release_passes(fix: Fix) -> _Values:
+    reported = fix.evidence.setting.release
+    return fix.evidence.outcomes.get(reported or "") == Outcome.PASS and _reported(fix)
+
+
 def _too_rare(fix: Fix) -> _Values:
     shown_in, runs = fix.tested.ratio(fix.baseline)
     passes = fix.tested.ratio(fix.evidence.current)[1]
@@ -151,6 +156,7 @@ VETOES = (
     Veto(Code.OTHER_SCRIPT_FAILS, Effect.STILL_FAILS, _other_script_fails),
     Veto(Code.DIFFERS_FROM_EAGER, Effect.STILL_FAILS, lambda fix: fix.around.differs_from_eager),
     Veto(Code.UNQUOTED, Effect.WEAK, lambda fix: fix.tested.hypothesis.basis == Basis.LEARNED),
+    Veto(Code.REPORTED_RELEASE_PASSES, Effect.WEAK, _reported_release_passes),
     Veto(Code.ONLY_CHANGED, Effect.WEAK, lambda fix: fix.tested.hypothesis.only_changed),
     Veto(Code.UNJUDGED_ERROR, Effect.WEAK, lambda fix: fix.tested.rightness == Rightness.BETTER_THAN_A_CRASH),
     Veto(Code.AT_A_LIMIT, Effect.WEAK, _is(SymptomKind.HANG, SymptomKind.MEMORY)),

@@ -20,6 +20,7 @@ from pipeline.verdict.decide import decide
 from pipeline.verdict.evidence import Build, Evidence, Sample, Tried
 from pipeline.verdict.vetoes import VETOES, Effect
 from store.findings import Flag, Kind, Outcome, Span, Verdict
+from store.observations import Raised
 from store.repros import Repro, Source
 from store.symptoms import Symptom, SymptomKind
 
@@ -87,6 +88,12 @@ def only_warm(evidence):
     return of_tested(samples=tuple(replace(sample, cold=False) for sample in evidence.tested.samples))(evidence)
 
 
+def passing_on_the_reported_release(evidence):
+    older = replace(evidence, ladder=(Build("2.1.2"), *evidence.ladder))
+    passed = of_tested(samples=(*evidence.tested.samples, Sample("2.1.2", Outcome.PASS)))(older)
+    return passed if evidence.setting.release else of_setting(release="2.1.2")(passed)
+
+
 # For each veto, a change to the evidence that calls for it.
 DOUBTS = {
     Code.REPORT_IS_NEWER: of_setting(release="2.14.0"),
@@ -97,6 +104,7 @@ DOUBTS = {
     Code.OTHER_SCRIPT_FAILS: beside(Tried(REPRO, REPRO, failure="KeyError: 4")),
     Code.DIFFERS_FROM_EAGER: around(differs_from_eager=True),
     Code.UNQUOTED: of_hypothesis(basis=Basis.LEARNED),
+    Code.REPORTED_RELEASE_PASSES: passing_on_the_reported_release,
     Code.ONLY_CHANGED: of_hypothesis(only_changed=True),
     Code.UNJUDGED_ERROR: of_tested(rightness=Rightness.BETTER_THAN_A_CRASH),
     Code.AT_A_LIMIT: of_hypothesis(symptom=Symptom(SymptomKind.HANG, "it hangs")),
@@ -108,8 +116,8 @@ DOUBTS = {
     Code.UNRUN_SCRIPT: beside(Tried(REPRO, flags=(Flag(1, "network", "it connects"),))),
     Code.UNTESTED_WITH: around(lacking=("CUDA",)),
     Code.OTHER_GPU: lambda evidence: around(hardware="NVIDIA A10, driver 550.1")(of_setting(gpu="A100")(evidence)),
-    Code.PACKAGES_DIFFER: of_build(2, packages=(("einops", "0.8.1"),)),
-    Code.SCALAR_KERNELS: lambda evidence: around(compiles=True)(of_build(3, is_scalar=True)(evidence)),
+    Code.PACKAGES_DIFFER: of_build(-2, packages=(("einops", "0.8.1"),)),
+    Code.SCALAR_KERNELS: lambda evidence: around(compiles=True)(of_build(-1, is_scalar=True)(evidence)),
     Code.READS_VERSION: around(reads_version=True),
     Code.GUESSED_SCRIPT: around(is_guess=True),
     Code.DERIVED_SCRIPT: of_hypothesis(repro=Repro.of("f()", "test_f", Source.TEST_NAME)),
@@ -174,6 +182,12 @@ def test_nothing_is_fixed_that_was_reported_on_a_build_with_the_fix(setting, ver
 
 def test_a_comment_that_calls_a_live_bug_resolved_is_dissent():
     assert decide(replace(seen("", "", "", "bB"), thread=Thread(resolved=True))).trust.dissent
+
+
+def test_a_mistake_in_an_example_of_the_docs_is_no_live_bug():
+    mistake = of_hypothesis(symptom=replace(SYMPTOM, seen=(Raised("TypeError", "unexpected keyword"),)))
+    broken = replace(seen("b", "", "", "bB"), kind=Kind.DOCS)
+    assert [decide(each).verdict for each in (broken, mistake(broken))] == [Verdict.REPRODUCES, Verdict.NOT_ACTIONABLE]
 
 
 def test_the_cases_that_remain_are_named():
