@@ -32,7 +32,7 @@ torch.export.export = lambda mod, args=(), kwargs=None, **options: (
 _INTROSPECTS = Cue(
     "the script prints or returns something else when nothing is compiled, bug or no bug",
     r"CompileCounter|\bexplain\(|counters|_debug_|is_compiling|is_scripting|is_tracing|\btime\b|timeit|profil|memory"
-    r"|\.graph\b|\.code\b|graph_for|backend *= *(?!backend\b)[^\s\"']|\.export\b|\.save\b|_orig_mod|onnx",
+    r"|\.graph\b|\.code\b|graph_for|backend *= *(?!backend\b)[^\s\"']|\.export\b|\.save\b|_orig_mod|onnx|def backend",
     ("print(scripted.graph)", "torch.compile(f, backend=counter)"),
     ('torch.compile(f, backend="eager")',),
     verbatim=True,

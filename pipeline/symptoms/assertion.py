@@ -36,7 +36,7 @@ class OwnAssertion(Way):
             is_check = chain[0].type == "AssertionError" or chain not in failures.caught(view.run)
             if quoted and is_check:
                 yield view.hypothesis(self.shown_by(chain), Basis.QUOTED, chain[0].message)
-            elif is_check and self.expected(view) and not self._states_the_bug(view) and not self._is_unfair(view):
+            elif is_check and self.expected(view) and not (self._states_the_bug(view) or self._is_unfair(chain, view)):
                 yield view.hypothesis(self.shown_by(chain), Basis.NAMED, chain[0].message)
 
     def _states_the_bug(self, view: View) -> bool:
@@ -50,13 +50,11 @@ class OwnAssertion(Way):
         says_it_fails = "assertionerror" in view.claims.text or self.kind in view.claims.in_title
         return not (says_it_fails and view.runs.predates_report(nearest.release))
 
-    def _is_unfair(self, view: View) -> bool:
+    def _is_unfair(self, failed: Chain, view: View) -> bool:
         """Whether a report about a compiler has a check that fails with nothing compiled."""
         eager = view.uncompiled() if view.claims.title_says(COMPILER) else None
         chain = failures.failure(eager) if eager else ()
-        return failures.is_own_assertion(chain) and matching.script_line(chain) == matching.script_line(
-            self._failed(view.run)[0]
-        )
+        return failures.is_own_assertion(chain) and matching.script_line(chain) == matching.script_line(failed)
 
     def expected(self, view: View) -> Symptom | None:
         script, claims = view.repro.script, view.claims

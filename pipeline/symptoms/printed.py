@@ -21,11 +21,13 @@ from store.symptoms import Symptom, SymptomKind
 
 _FLOAT = re.compile(r"-?\d+\.\d*(?:e[+-]?\d+)?")
 _LABEL = re.compile(r"^[A-Za-z][\w ./=-]{0,40}?(: +| +|:)(?=\S)")
+_VERSION = re.compile(r"\d\.\d+\.\d")
 _MOST_LINES = 80
 
 
 def _lines(text: str) -> list[str]:
-    return [line for line in text.splitlines() if checks.output_lines(line)]
+    """Without those that give a version, which changes along the ladder and is never the bug."""
+    return [line for line in text.splitlines() if checks.output_lines(line) and not _VERSION.search(line)]
 
 
 def _alike(one: str, other: str) -> bool:
@@ -54,7 +56,7 @@ def differ(one: str, other: str) -> bool:
 def _holding(values: str, lines: Sequence[str]) -> list[str]:
     """The lines that print ``values`` in order, each as a line or as the end of one. Empty unless all are there."""
     printed, found = iter(lines), []
-    for value in checks.output_lines(values):
+    for value in checks.output_lines("\n".join(_lines(values))):
         ending = re.compile(rf"(?<![\d.-]){re.escape(value)}\.?0*\)?$")
         if not (line := next((line for line in printed if ending.search(checks.output_lines(line)[0])), None)):
             return []
@@ -145,25 +147,19 @@ class Printed(Way):
         if not wrong:
             return []
         is_quoted = self._is_quoted(view, wrong, pasted)
+        hypothesis = self._hypothesis(view, wrong, right, Basis.QUOTED)
         if pasted.right:
             is_stated = _holding(pasted.right, right) and not _holding(pasted.right, lines)
-            return (
-                [self._hypothesis(view, wrong, right, Basis.QUOTED)]
-                if is_stated and (is_quoted or view.is_near)
-                else []
-            )
+            return [hypothesis] if is_stated and (is_quoted or view.is_near) else []
         if not is_quoted or view.run.release not in view.runs.outward[:3] or len(wrong) != len(new):
             return []
         # Nothing says what is right. A pasted line that has not changed may then be a case that remains.
-        unchanged = [
-            line for line in _without(lines, wrong) if values_in(line) and self._is_quoted(view, [line], pasted)
-        ]
-        values_changed = values_in(" ".join(wrong)) != values_in(" ".join(new))
-        if _sides_agree(new, right) or (
-            values_changed and not unchanged and not {"nan", "inf"} & set(values_in(" ".join(new)))
-        ):
-            return [replace(self._hypothesis(view, wrong, right, Basis.QUOTED), only_changed=True)]
-        return []
+        unchanged = [line for line in _without(lines, wrong) if values_in(line)]
+        some_remain = any(self._is_quoted(view, [line], pasted) for line in unchanged)
+        new_values = values_in(" ".join(new))
+        has_other_values = new_values != values_in(" ".join(wrong)) and not {"nan", "inf"} & set(new_values)
+        seems_mended = _sides_agree(new, right) or (has_other_values and not some_remain)
+        return [replace(hypothesis, only_changed=True)] if seems_mended else []
 
     def _as_pasted(self, view: View, lines: list[str], pasted: Pasted) -> list[Hypothesis]:
         wrong = _holding(pasted.wrong, lines)
@@ -178,28 +174,23 @@ class Printed(Way):
         """Only where the right output is known, and is printed."""
         pasted = read_pasted(view.candidate, view.claims)
         right = _holding(pasted.right, _lines(view.run.stdout))
-        if pasted.wrong and right and self._is_about_output(view, pasted):
-            return replace(
-                self.symptom("a wrong output"), output=tuple(_lines(pasted.wrong)), right_output=tuple(right)
-            )
-        return None
+        if not (pasted.wrong and right and self._is_about_output(view, pasted)):
+            return None
+        return replace(self.symptom("a wrong output"), output=tuple(_lines(pasted.wrong)), right_output=tuple(right))
 
     def cases(self, run: Run, symptom: Symptom, text_match: float) -> list[str]:
         lines = _lines(run.stdout) if run.succeeded else []
         if not symptom.right_output:
             return [symptom.description] if checks.was_printed("\n".join(symptom.output), "\n".join(lines)) else []
         surplus = _without(lines, symptom.right_output)
-        return [
-            f"it prints {' '.join(line.split())[:120]}" for line in _without(surplus, _without(surplus, symptom.output))
-        ]
+        still_wrong = _without(surplus, _without(surplus, symptom.output))
+        return [f"it prints {' '.join(line.split())[:120]}" for line in still_wrong]
 
     def without_bug(self, run: Run, symptom: Symptom) -> Outcome:
         outcome = got_past(run, symptom)
         if outcome != Outcome.PASS or symptom.correct_error:
             return outcome
-        missing = _without(symptom.right_output, _lines(run.stdout))
-        # What is missing may only be a line such as torch's version, which was never the point.
-        is_right = symptom.right_output and not any(values_in(line) or len(missing) > 1 for line in missing)
+        is_right = symptom.right_output and not _without(symptom.right_output, _lines(run.stdout))
         return Outcome.PASS if is_right else Outcome.OTHER_FAILURE
 
     def exposed(self, repro: Repro, symptom: Symptom, run: Run) -> Iterator[tuple[Repro, Symptom]]:

@@ -101,21 +101,23 @@ def _plain_form(trial: Trial, deciding: Sequence[Run]) -> tuple[Repro, Symptom] 
         forms = list(outcomes.way_of(hypothesis.symptom).exposed(hypothesis.repro, hypothesis.symptom, deciding[0]))
     for repro, symptom in forms:
         symptom = replace(symptom, correct_error=hypothesis.symptom.correct_error)
-        plain_outcomes = (
-            outcomes.outcome(_unobserved(trial, repro.script, run), symptom, trial.config.text_match)
-            == trial.judge(run)
-            for run in deciding
-            if not run.limit  # that would take as long again
-        )
-        if not adds_flags(repro.script, hypothesis.repro.script) and all(plain_outcomes):
+        if not adds_flags(repro.script, hypothesis.repro.script) and _ends_alike(trial, repro, symptom, deciding):
             return repro, symptom
     return None
+
+
+def _ends_alike(trial: Trial, repro: Repro, symptom: Symptom, deciding: Sequence[Run]) -> bool:
+    for run in deciding:
+        if run.limit:
+            continue  # it would take as long again
+        plain = _unobserved(trial, repro.script, run)
+        if outcomes.outcome(plain, symptom, trial.config.text_match) != trial.judge(run):
+            return False
+    return True
 
 
 def _observing_changed_it(trial: Trial, deciding: Sequence[Run]) -> bool:
     """Whether the script, exactly as it is written, ends otherwise. A flaky one may do that by itself."""
     shown, runs = trial.ratio(deciding[0].release)
-    plain = (_unobserved(trial, trial.hypothesis.repro.script, run) for run in deciding)
-    return shown == runs and any(
-        ours.succeeded != theirs.succeeded for ours, theirs in zip(deciding, plain, strict=True)
-    )
+    script = trial.hypothesis.repro.script
+    return shown == runs and any(run.succeeded != _unobserved(trial, script, run).succeeded for run in deciding)
