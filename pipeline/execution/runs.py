@@ -30,7 +30,7 @@ class RunLog:
         self.known_scripts = store.runs.script_digests()  # spares most scripts a look into the store
         self.unsaved: deque[tuple[str, Run]] = deque()
         self.unsaved_environments: deque[Environment] = deque()  # those that are not on the ladder
-        self.made = 0
+        self.made: set[str] = set()  # the ids; two issues may ask for one run at the same time
 
     def save(self, sweep: int | None) -> None:
         batch = [self.unsaved.popleft() for _ in range(len(self.unsaved))]
@@ -39,7 +39,7 @@ class RunLog:
             self.store.runs.save_environments(list(environments))
         self.store.runs.save(batch, sweep)
         self.known_scripts |= {run.key.script for _, run in batch}
-        self.made += len(batch)
+        self.made |= {run.id for _, run in batch}
 
 
 @dataclass

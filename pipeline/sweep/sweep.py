@@ -79,7 +79,7 @@ def sweep(
             unfinished = under_way.carry_out(keys)
         draft(store, config, keys, _now(options))
         store.sweeps.update(number, len(keys) - unfinished, len(keys), datetime.now(UTC))
-        result = SweepResult(number, keys, releases, under_way.log.made, unfinished)
+        result = SweepResult(number, keys, releases, len(under_way.log.made), unfinished)
         write_digest(store, before, number, releases, result.runs)
         date_releases(store)
         store.export(store.folder / "parquet")

@@ -47,9 +47,10 @@ class EagerTwin(Way):
         if twin.difference == Difference.ONLY_EAGER_RAISED and twin.eager_error:
             if twin.eager_error.type == "NameError":  # TorchScript resolves some names that Python does not
                 return None
-            if any(map(claims.words.quotes, matching.lines_of(twin.eager_error.message)[:1])) or any(
+            is_pasted = any(
                 matching.matches(error, [twin.eager_error], view.text_match) for error in claims.telling_errors
-            ):
+            )
+            if is_pasted or any(map(claims.words.quotes, matching.lines_of(twin.eager_error.message)[:1])):
                 return Basis.QUOTED
             says_eager_fails = self.kind in claims.named and claims.says(FAILURE) and "eager" in claims.prose
             is_named = SymptomKind.MISSING_ERROR in claims.named or says_eager_fails

@@ -98,7 +98,7 @@ def fill(store, config):
     works = (Capability.EAGER,)
     store.runs.save_environments(Environment(r, r, r, f"{r}+cpu", "", "3.11.9", "conda", (), works) for r in LADDER)
     sweep = store.sweeps.start("the test backlog", LADDER, NOW)
-    store.runs.save([(REPRO.script, run(*each)) for each in found[0].releases], sweep)
+    store.runs.save([(REPRO.script, run(*each)) for each in found[0].measured.releases], sweep)
     store.findings.save(found, sweep)
     store.sweeps.update(sweep, len(found), len(found), NOW + timedelta(minutes=3))
     draft(store, config, [each.key for each in found], NOW)

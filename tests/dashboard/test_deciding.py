@@ -1,7 +1,5 @@
 """What maintainers do in the dashboard, and what two of them do at once."""
 
-from dataclasses import replace
-
 import pytest
 
 from dashboard import background
@@ -112,7 +110,7 @@ def test_only_a_plain_package_name_gets_a_command(browse, swept_once):
 def test_a_trivial_fix_is_applied_only_on_a_click(browse, swept, tmp_path):
     (tmp_path / "test_a.py").write_text("@expectedFailure\ndef test(): ...\n")
     diff = "--- a/test_a.py\n+++ b/test_a.py\n@@ -1,2 +1 @@\n-@expectedFailure\n def test(): ...\n"
-    swept.findings.save([replace(backlog.fixed(2), trivial_fix="A marker can go.", patch=Patch(str(tmp_path), diff))])
+    swept.findings.save([backlog.fixed(2, trivial_fix="A marker can go.", patch=Patch(str(tmp_path), diff))])
     app = browse(swept, "waiting", about="trivial fixes")
     assert "expectedFailure" in (tmp_path / "test_a.py").read_text()
     widget(app.button, "apply_").click().run()

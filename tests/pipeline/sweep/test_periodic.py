@@ -23,7 +23,7 @@ def test_only_an_edited_issue_is_done_again(sweeper, undisturbed):
 
 @pytest.mark.slow
 def test_an_issue_that_was_closed_as_fixed_is_tested_on_a_new_release(sweeper):
-    comes_back = ("if not torch.__version__.startswith('2.6'):\n    " + BROKEN[0], *BROKEN[1:])
+    comes_back = (BROKEN[0].replace("=", "=torch.int16 if torch.__version__.startswith('2.6') else "), *BROKEN[1:])
     issues = [record(1, comes_back), record(2, FIXED)]
     sweeper.sweep(issues=issues, releases="2.4.1,2.6.0")
     assert [each[0] for each in sweeper.findings().values()] == ["fixed", "fixed"]
