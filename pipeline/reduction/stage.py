@@ -19,7 +19,7 @@ def _subject(finding: Finding, script: str, ladder: Sequence[Environment]) -> Su
     """On the newest release that shows the bug. The good release is the one that fixed it, or else the last before."""
     installed = {each.release: each for each in ladder}
     measured = [(installed[release], outcome) for release, outcome in finding.measured.releases if release in installed]
-    bad = max((place for place, (_, outcome) in enumerate(measured) if outcome == Outcome.BUG), default=None)
+    bad = max((index for index, (_, outcome) in enumerate(measured) if outcome == Outcome.BUG), default=None)
     if bad is None:
         return None
     nearest_first = [*measured[bad:], *reversed(measured[:bad])]

@@ -74,8 +74,8 @@ def read_platform(issue: Issue, prose: str, config: TriageConfig) -> str | None:
     named = _named_in(title)
     if (pair := _ALSO_ON_A_WORKER.search(title)) and not _CONTRAST.search(title):
         named -= _named_in(pair[0])
-    for place in _ONLY_ON.regex.findall(normalise(prose)):
-        named |= _named_in(place.partition(". ")[0])
+    for where in _ONLY_ON.regex.findall(normalise(prose)):
+        named |= _named_in(where.partition(". ")[0])
 
     platforms = [name for name, labels in config.platform_labels.items() if set(labels) & set(issue.labels)]
     platforms += [name for name in _PLATFORMS if name in named]
