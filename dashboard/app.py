@@ -7,7 +7,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from dashboard import links, notices
+from dashboard import links, live, notices
 from dashboard.markup import heading, literal
 from dashboard.views import ci, groups, issue, issues, overview, posting, releases, review, sweeps, waiting
 from dashboard.visit import Site, Visit
@@ -43,6 +43,7 @@ _ICON = str(Path(__file__).with_name("icon.svg"))
 
 
 def draw(site: Site) -> None:
+    live.leave_fragment()
     st.set_page_config(page_icon=_ICON, layout="wide")
     st.logo(_ICON)
     st.html(_STYLE)
@@ -69,6 +70,7 @@ def draw(site: Site) -> None:
 
 def _show(page: Page, visit: Visit) -> None:
     st.set_page_config(page_title=f"{page.title} · torchscrub")
+    live.enter(page.path)
     notices.draw_notices()
     try:
         page.show(visit)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from dashboard import background
+from dashboard import background, live
 from dashboard.markup import literal
 from dashboard.notices import tell
 from dashboard.visit import Visit
@@ -60,17 +60,11 @@ def progress(visit: Visit, answered: Sequence[IssueKey] = ()) -> None:
             st.code(job.output(), language=None, wrap_lines=True)
         else:
             st.success(f"The sweep of {what} has ended.")
-    st.session_state["sweeps"] = running
-
-    @st.fragment(run_every=visit.config.dashboard.refresh_seconds)
-    def watch() -> None:
-        if not all(job.running for job in running):
-            st.rerun()
-        what = ", ".join(running.values())
-        st.info(f"Sweeping {what} again. You can leave this page meanwhile.", icon="spinner")
-
+    # How one ended stays on the page until the last has ended too.
+    st.session_state["sweeps"] = started if running else {}
     if running:
-        watch()
+        live.follow(visit)
+        st.info(f"Sweeping {', '.join(running.values())} again. You can leave this page meanwhile.", icon="spinner")
     elif answered and visit.can_decide:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(f"Answered, and not swept since: {counted(len(answered), 'issue')}.", width="content")

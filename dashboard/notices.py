@@ -4,6 +4,7 @@ from typing import Literal
 
 import streamlit as st
 
+from dashboard import live
 from dashboard.markup import heading
 from dashboard.visit import Visit
 from pipeline.environments.history import newer_than
@@ -19,7 +20,7 @@ def tell(level: Level, message: str) -> None:
 def draw_notices() -> None:
     # The container is always there, so that a notice does not shift the widgets below it and reset them.
     with st.container(key="notices"):
-        for level, message in st.session_state.pop("notices", []):
+        for level, message in live.lasting("notices", st.session_state.pop("notices", [])):
             getattr(st, level)(message)
 
 

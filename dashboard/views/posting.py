@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from dashboard import decisions, filters, links, rows
+from dashboard import decisions, filters, links, live, rows
 from dashboard.decisions import decide
 from dashboard.markup import clipped, draw, heading, html, join, pill, quiet
 from dashboard.tables import audit_table
 from dashboard.visit import Visit
 from dashboard.words import counted, duration, when
 from pipeline.actions import deciding
-from pipeline.actions.background import posting_status
+from pipeline.actions.background import Status, posting_status
 from pipeline.actions.posting import dry_run
 from pipeline.textfiles import printable
 from store.outbox import Outbox
@@ -35,7 +35,8 @@ def show(visit: Visit) -> None:
     counts = {name: sum(status.counts[state] for state in states) for name, states in _SECTIONS.items()}
     with st.container(key="standing"):
         if status.running:
-            st.fragment(_progress, run_every=visit.config.dashboard.refresh_seconds)(visit)
+            live.follow(visit)
+            _progress(visit, status)
         elif status.queued:
             _idle(visit, status.queued, status.seconds_left, status.message)
     fallback = next((name for name in ("queued", "failed", "posted") if counts[name]), "queued")
@@ -49,10 +50,7 @@ def show(visit: Visit) -> None:
         st.info(f"Nothing is {section}.", icon=":material/inbox:")
 
 
-def _progress(visit: Visit) -> None:
-    status = posting_status(visit.store, visit.config, visit.now)
-    if not status.running:
-        st.rerun()
+def _progress(visit: Visit, status: Status) -> None:
     done = Outbox(visit.store.database).handled()
     total = max(1, done + status.queued)
     left = f", at least {duration(status.seconds_left)} left within GitHub's limits" if status.seconds_left >= 1 else ""

@@ -6,7 +6,7 @@ import streamlit as st
 from markupsafe import Markup
 from packaging.version import Version
 
-from dashboard import background, filters, links, notices, rows
+from dashboard import background, filters, links, live, notices, rows
 from dashboard.markup import clipped, draw, heading, html, join, link, pill, quiet, table
 from dashboard.tables import changes_table
 from dashboard.visit import Visit
@@ -18,17 +18,21 @@ from store.runs import Environment
 
 _SWEEPS_ON_A_PAGE = 10
 _MOST_ERRORS = 5
+# How often the page looks for a sweep that was started elsewhere.
+_IDLE_SECONDS = 10
 
 
 def show(visit: Visit) -> None:
     sweeps = visit.store.sweeps.all()[::-1]
     running = is_sweeping(visit.store)
+    live.follow(visit, None if running else _IDLE_SECONDS)
     if not sweeps and not running:
         notices.nothing_swept("Sweeps")
         return
     heading("Sweeps", "A sweep can be stopped at any moment. The next one goes on where it stopped.")
     with st.container(key="standing"):
-        st.fragment(_live, run_every=visit.config.dashboard.refresh_seconds)(visit, running)
+        if running:
+            _progress(visit, _under_way(sweeps))
     if not sweeps:
         return
     shown = next((each for each in sweeps if each.id == links.number_in_address("sweep")), sweeps[0])
@@ -51,12 +55,7 @@ def _under_way(sweeps: Sequence[Sweep]) -> list[Sweep]:
     return list(newest.values())
 
 
-def _live(visit: Visit, was_running: bool) -> None:
-    if is_sweeping(visit.store) != was_running:
-        st.rerun()
-    if not was_running:
-        return
-    current = _under_way(visit.store.sweeps.all()[::-1])
+def _progress(visit: Visit, current: Sequence[Sweep]) -> None:
     for each in current:
         spent = (visit.now - each.started_at).total_seconds()
         text = f"Sweep {each.id}: {each.done:,} of {each.total:,} issues, after {duration(max(spent, 0))}."
