@@ -13,6 +13,7 @@ from dashboard.words import spoken
 from store.analytics_records import Basis
 from store.browse import IssueFilter, Order
 from store.findings import Kind, Verdict
+from store.search import LONGEST_SEARCH
 from store.symptoms import SymptomKind
 
 _STAGES = {1: "all issues", 2: "actionable", 3: "with a script", 4: "run", 5: "decided"}
@@ -42,17 +43,21 @@ def choice(name: str, label: str, options: Sequence[str], value: str | None, tex
 
 def filter_bar(visit: Visit, chosen: IssueFilter, more: Callable[[IssueFilter], None]) -> None:
     """``more`` draws the controls that only this list has."""
-    with st.container(horizontal=True, gap="xsmall"):
+    with st.container(horizontal=True, gap="xsmall", key="filters"):
         st.text_input(
             "Search",
-            placeholder="Search titles, labels, errors or a number",
+            placeholder="Words, an error, numbers or a URL",
+            max_chars=LONGEST_SEARCH,
             icon=":material/search:",
             label_visibility="collapsed",
-            **bound("search", chosen.search),
+            **bound("search", chosen.search[:LONGEST_SEARCH]),
         )
         more(chosen)
         choice("label", "Label", visit.browser.labels(), chosen.label, str)
         choice("symptom", "Symptom", list(SymptomKind), chosen.symptom, spoken)
+        releases = visit.browser.ladder()[::-1]
+        choice("fixed_in", "Fixed in", releases, chosen.fixed_in, "fixed in {}".format)
+        choice("introduced_in", "Introduced in", releases, chosen.introduced_in, "since {}".format)
         st.selectbox(
             "Order",
             list(Order),

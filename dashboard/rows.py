@@ -10,7 +10,7 @@ from dashboard.markup import clipped, draw, html, join, pill, quiet
 from dashboard.visit import Visit
 from dashboard.words import spoken, verdict_pill
 from store.browse import Listed, Listing
-from store.findings import Outcome
+from store.findings import Outcome, Verdict
 from store.issues import IssueKey
 
 # A sign for each outcome, so that colour is never the only cue.
@@ -67,6 +67,8 @@ def row_body(
     with st.container(gap=None):
         links.issue_link(row.key, row.title, context)
         marks = [verdict_pill(row.verdict, row.strong), row.closed and pill("closed"), clipped(row.reason, 300)]
+        if row.latest != row.verdict and not (row.closed and row.latest == Verdict.NOT_ACTIONABLE):
+            marks.append(quiet(f"Its latest sweep says: {spoken(row.latest)}."))
         about = [label_pills(row.labels), row.created_at and quiet(f"opened {row.created_at:%Y-%m-%d}")]
         template = '<div class="row"><div><p>{}</p>{}<p>{}</p>{}</div><aside>{}{}</aside></div>'
         seen = errors(row.reported_error, row.observed_error) if row.outcomes else ""

@@ -14,6 +14,7 @@ class Code(Enum):
 
     # Before anything runs.
     NOT_RUN = "It has a script, which this sweep did not run."
+    NOT_SWEPT = "No sweep has reached it yet."
     CLOSED = "It is closed."
     RESOLVED = "A comment says that it is resolved, and nobody has disputed that since."
     MARKED_DUPLICATE = "A comment marks it as a duplicate of #{other}."

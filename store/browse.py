@@ -8,10 +8,12 @@ from enum import StrEnum
 from store.analytics import records
 from store.analytics_records import Basis, Change, Dimension, Group, State
 from store.database import Connection, Database, staged
+from store.finding_tables import finding_source
 from store.findings import Kind, Outcome, Verdict
 from store.issues import IssueKey
 from store.proposals import ProposalKind, Ticket
 from store.proposals import State as ProposalState
+from store.search import read_search
 from store.symptoms import SymptomKind
 
 
@@ -32,10 +34,12 @@ class Evidence(StrEnum):
 class IssueFilter:
     """An issue must meet every field that is set."""
 
-    search: str = ""  # words, each in the title, labels, reason or error; or a number
+    search: str = ""  # words, each in the title, labels, reason or errors; or issues, by number or URL
     verdict: tuple[Verdict, ...] = ()
     kind: Kind | None = None
     label: str = ""
+    fixed_in: str = ""  # a release, or a series such as 2.8
+    introduced_in: str = ""
     age: str = ""
     symptom: SymptomKind | None = None
     reached: int | None = None  # this stage of the funnel, or a later one
@@ -55,6 +59,11 @@ class IssueFilter:
     proposal: ProposalKind | None = None
     evidence: Evidence | None = None
     order: Order = Order.NEWEST
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether it goes by the findings that the figures count. Proposals, needs and sweeps go by current ones."""
+        return not (self.status or self.proposal or self.evidence or self.need or self.sweep)
 
     @staticmethod
     def of(group: Group) -> "IssueFilter":
@@ -80,6 +89,7 @@ class Listed:
     closed: bool
     created_at: datetime | None
     verdict: Verdict
+    latest: Verdict  # of its current finding, which may not be the one that is counted
     strong: bool
     reason: str
     fixed_in: str | None
@@ -99,6 +109,7 @@ class Listing:
     page: int  # from 1; the last one, if a later one was asked for
     rows: list[Listed]
     ladder: list[str]
+    counted: bool = False  # its rows show the findings that the figures count, and not the current ones
 
 
 @dataclass(frozen=True)
@@ -122,11 +133,13 @@ _KEY = "(repo, number)"
 _CONDITIONS = {
     "verdict": "list_contains($verdict, verdict)",
     "kind": "kind = $kind",
-    "label": "list_contains(labels, $label)",
+    "label": "list_contains([lower(name) for name in labels], lower($label))",
+    "fixed_in": "starts_with(fixed_in || '.', $fixed_in || '.')",
+    "introduced_in": "starts_with(introduced_in || '.', $introduced_in || '.')",
     "age": f"{_KEY} IN (SELECT repo, number FROM issue_groups WHERE dimension = 'age' AND name = $age)",
     "symptom": "symptom = $symptom",
-    "reached": "stage >= $reached",
-    "stopped": "stage = $stopped",
+    "reached": f"{_KEY} IN (SELECT repo, number FROM issue_facts WHERE stage >= $reached)",
+    "stopped": f"{_KEY} IN (SELECT repo, number FROM issue_facts WHERE stage = $stopped)",
     "only": "list_contains($only, number)",
     "need": "list_contains(needs, $need)",
     "regressed": f"$regressed AND {_KEY} IN (SELECT repo, number FROM regressions)",
@@ -142,7 +155,9 @@ _LOOKUPS = (
         {},
     ),
 )
-_SEARCHED = "lower(concat_ws(' ', title, array_to_string(labels, ' '), reason, signature))"
+_FILTERED = """(
+    SELECT * REPLACE (coalesce(verdict, 'not_run') AS verdict) FROM issues LEFT JOIN {findings} USING (repo, number)
+)"""
 _ORDERS = {
     Order.NEWEST: "number DESC",
     Order.OLDEST: "number",
@@ -152,13 +167,14 @@ _ORDERS = {
 }
 _LISTED = """(
     SELECT repo, number, title, labels, closed, created_at, coalesce(verdict, 'not_run') AS verdict,
+           coalesce(latest, 'not_run') AS latest,
            coalesce(strong, false) AS strong, coalesce(reason, 'No sweep has reached it yet.') AS reason,
            fixed_in, introduced_in,
            record ->> 'reported_error' AS reported_error, record ->> 'observed_error' AS observed_error,
-           coalesce((SELECT map(list(release), list(outcome)) FROM outcomes WHERE finding = id), map {}) AS outcomes
+           coalesce((SELECT map(list(release), list(outcome)) FROM outcomes WHERE finding = id), map {{}}) AS outcomes
     FROM (FROM issues SEMI JOIN staged USING (repo, number))
-    LEFT JOIN (FROM findings SEMI JOIN staged USING (repo, number) SEMI JOIN counted_findings USING (id))
-    USING (repo, number)
+    LEFT JOIN (FROM {findings} SEMI JOIN staged USING (repo, number)) USING (repo, number)
+    LEFT JOIN (SELECT repo, number, verdict AS latest FROM current_findings) USING (repo, number)
 )"""
 
 
@@ -168,18 +184,24 @@ class Browser:
 
     def listing(self, chosen: IssueFilter, page: int, size: int) -> Listing:
         with self._database.connect() as connection:
-            keys = _matching(connection, chosen)
+            keys = _matching(connection, chosen, chosen.is_counted)
             page = max(1, min(page, -(-len(keys) // size)))
-            return Listing(keys, page, _rows(connection, keys[(page - 1) * size : page * size]), _ladder(connection))
+            rows = _rows(connection, keys[(page - 1) * size : page * size], chosen.is_counted)
+            return Listing(keys, page, rows, _ladder(connection), chosen.is_counted)
+
+    def current_matches(self, chosen: IssueFilter) -> list[IssueKey]:
+        """All whose current finding matches, in order."""
+        with self._database.connect() as connection:
+            return _matching(connection, chosen, counted=False)
 
     def listing_of(self, keys: Sequence[IssueKey]) -> Listing:
         with self._database.connect() as connection:
-            return Listing(list(keys), 1, _rows(connection, keys), _ladder(connection))
+            return Listing(list(keys), 1, _rows(connection, keys, counted=False), _ladder(connection))
 
     def around(self, key: IssueKey, chosen: IssueFilter) -> list[IssueKey]:
         """All that match, with ``key`` in its place even if it no longer does, as after a decision on it."""
         with self._database.connect() as connection:
-            return _matching(connection, chosen, also=key)
+            return _matching(connection, chosen, chosen.is_counted, also=key)
 
     def ladder(self) -> list[str]:
         """Every release that was swept, oldest first."""
@@ -205,12 +227,20 @@ class Browser:
             return [label for (label,) in connection.execute(query).fetchall()]
 
 
-def _matching(connection: Connection, chosen: IssueFilter, also: IssueKey | None = None) -> list[IssueKey]:
+def _matching(
+    connection: Connection, chosen: IssueFilter, counted: bool, also: IssueKey | None = None
+) -> list[IssueKey]:
     where, parameters = _where(chosen)
+    order = [_ORDERS[chosen.order], "repo"]
+    if search := read_search(chosen.search):
+        where += f" AND {search.condition}"
+        parameters |= search.parameters
+        order = [search.rank, *order] if search.rank else order
     if also:
         where += " OR (repo = $repo AND number = $number)"
         parameters |= also._asdict()
-    query = f"SELECT repo, number FROM issue_facts WHERE {where} ORDER BY {_ORDERS[chosen.order]}, repo"
+    source = _FILTERED.format(findings=finding_source(counted))
+    query = f"SELECT repo, number FROM {source} WHERE {where} ORDER BY {', '.join(order)}"
     return [IssueKey(*row) for row in connection.execute(query, parameters).fetchall()]
 
 
@@ -225,17 +255,14 @@ def _where(chosen: IssueFilter) -> tuple[str, dict[str, object]]:
             tests = " AND ".join(f"{column} = ${name}" for name, column in used.items())
             conditions.append(f"{_KEY} IN (SELECT repo, number FROM {lookup.view} WHERE {tests})")
             parameters |= {name: given[name] for name in used}
-    for index, word in enumerate(chosen.search.lower().split()):
-        conditions.append(f"(contains({_SEARCHED}, $word{index}) OR number::VARCHAR = ltrim($word{index}, '#'))")
-        parameters[f"word{index}"] = word
     return f"({' AND '.join(conditions) or 'true'})", parameters
 
 
-def _rows(connection: Connection, keys: Sequence[IssueKey]) -> list[Listed]:
+def _rows(connection: Connection, keys: Sequence[IssueKey], counted: bool) -> list[Listed]:
     if not keys:
         return []
     with staged(connection, [key._asdict() for key in keys]):
-        found = {row.key: row for row in records(connection, Listed, _LISTED)}
+        found = {row.key: row for row in records(connection, Listed, _LISTED.format(findings=finding_source(counted)))}
     return [found[key] for key in keys if key in found]
 
 

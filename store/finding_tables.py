@@ -21,6 +21,11 @@ _SELECT = """SELECT f.record, r.script, r.original, r.origin, r.repairs
 _PAGE = 5000
 
 
+def finding_source(counted: bool) -> str:
+    """For SQL's FROM: each issue's current finding, or the one by which the figures count it."""
+    return "(FROM findings SEMI JOIN counted_findings USING (id))" if counted else "current_findings"
+
+
 @dataclass(frozen=True)
 class Stamp:
     """Just enough of an issue's finding to tell whether a sweep must redo it."""
@@ -79,11 +84,12 @@ class FindingTables:
             ]
             insert(connection, "outcomes", outcomes)
 
-    def get(self, keys: Sequence[IssueKey]) -> list[Finding]:
-        """The current findings of those of ``keys`` that have one, by repository and number."""
+    def get(self, keys: Sequence[IssueKey], *, counted: bool = False) -> list[Finding]:
+        """The current or the ``counted`` findings of those of ``keys`` that have one, by repository and number."""
         if not keys:
             return []
-        query = _SELECT.format("current_findings") + " SEMI JOIN staged USING (repo, number) ORDER BY repo, number"
+        query = _SELECT.format(finding_source(counted))
+        query += " SEMI JOIN staged USING (repo, number) ORDER BY repo, number"
         with self._database.connect() as connection, staged(connection, [key._asdict() for key in keys]):
             rows = connection.execute(query).fetchall()
         return [_finding(row) for row in rows]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import streamlit as st
 from markupsafe import Markup
 
-from dashboard import filters, links, rows
+from dashboard import downloads, filters, links, rows
 from dashboard.markup import bar, clipped, draw, heading, html, link, literal, quiet, table
 from dashboard.visit import Visit
 from dashboard.words import counted
@@ -28,6 +28,7 @@ def show(visit: Visit) -> None:
                 links.page("ci"), label="All groups", icon=":material/arrow_back:", query_params={"by": grouping}
             )
             st.markdown(f"{literal(name or '')} · {counted(len(keys), 'issue')}")
+            downloads.issues(visit, "ci", keys)
         page, part = filters.one_page(keys, size)
         rows.issue_rows(visit, keys[part])
         filters.pager(page, len(keys), size)
@@ -35,6 +36,8 @@ def show(visit: Visit) -> None:
         page, part = filters.one_page(groups[grouping], size)
         with st.card(f"{counted(len(failures), 'issue')} by {grouping}"):
             draw(_groups(groups[grouping][part], grouping, groups[grouping][0].issues))
+            lines = ([group.name, group.fixed, group.still_broken, group.issues] for group in groups[grouping])
+            downloads.figures(f"ci-by-{grouping}", [grouping, "fixed", "still_broken", "issues"], lines)
         filters.pager(page, len(groups[grouping]), size)
     else:
         st.info(f"No test's name has this part: {grouping}.")

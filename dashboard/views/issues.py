@@ -1,6 +1,8 @@
 """Every issue, under a filter. Charts and figures lead here."""
 
-from dashboard import filters, links, rows
+import streamlit as st
+
+from dashboard import downloads, filters, links, rows
 from dashboard.markup import draw, heading, html
 from dashboard.notices import nothing_swept
 from dashboard.visit import Visit
@@ -20,6 +22,8 @@ def show(visit: Visit) -> None:
     if not listing.keys:
         filters.nothing_matches()
         return
-    draw(html('<div class="between"><b>{}</b>{}</div>', counted(len(listing.keys), "issue"), rows.legend()))
+    with st.container(horizontal=True, vertical_alignment="center"):
+        draw(html('<div class="between"><b>{}</b>{}</div>', counted(len(listing.keys), "issue"), rows.legend()))
+        downloads.listing(visit, "issues", listing)
     rows.draw_rows(listing, links.query_of(chosen))
     filters.pager(listing.page, len(listing.keys), size)

@@ -29,18 +29,34 @@ def report(
     ] = None,
     kind: Annotated[list[Kind] | None, typer.Option(metavar="KIND", help="Only this kind. May be repeated.")] = None,
     issue: Annotated[list[str] | None, typer.Option(metavar="N", help="Only this issue. May be repeated.")] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="L", help="Only issues with this label. If repeated, with all of them.")
+    ] = None,
+    fixed_in: Annotated[str | None, typer.Option(metavar="V", help="Only bugs that this release fixed.")] = None,
+    introduced_in: Annotated[str | None, typer.Option(metavar="V", help="Only bugs that began in it.")] = None,
+    search: Annotated[
+        str, typer.Option(metavar="TEXT", help="Words of a title, label, reason or error; or numbers or URLs.")
+    ] = "",
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Print each issue's finding, and what would unlock the most issues."""
     from pipeline.reports import formats
+    from pipeline.reports.choosing import choose
     from pipeline.reports.rows import Report
 
     opened = open_store(store, settings(config), only_reading=True)
-    named = {stored_issue(opened, reference) for reference in issue or ()}
-    found = Report(
-        opened, [key for key in opened.findings.keys(verdict or (), kind or ()) if not named or key in named]
+    keys = choose(
+        opened,
+        verdicts=verdict or (),
+        kinds=kind or (),
+        issues={stored_issue(opened, reference) for reference in issue or ()},
+        labels=label or (),
+        fixed_in=fixed_in,
+        introduced_in=introduced_in,
+        search=search,
     )
+    found = Report(opened, keys)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file is UTF-8 whatever the locale
         sys.stdout.reconfigure(encoding=None if format == Format.TABLE else "utf-8", errors="replace")
     if format == Format.TABLE:

@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
 from urllib.parse import quote
 
@@ -24,10 +24,15 @@ def write_jsonl(report: Report, file: IO[str]) -> None:
 
 
 def write_csv(report: Report, file: IO[str]) -> None:
+    write_figures(FIELDS, (row.fields().values() for row in report.rows()), file)
+
+
+def write_figures(columns: Sequence[str], rows: Iterable[Iterable[object]], file: IO[str]) -> None:
+    """Any table as CSV. A cell that is not a number stays text in a spreadsheet."""
     writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(FIELDS)
-    for row in report.rows():
-        writer.writerow(value if type(value) is int else csv_text(_flat(value)) for value in row.fields().values())
+    writer.writerow(columns)
+    for row in rows:
+        writer.writerow(value if type(value) in (int, float) else csv_text(_flat(value)) for value in row)
 
 
 def _flat(value: object) -> str:

@@ -6,10 +6,13 @@ from functools import cached_property
 from typing import Any
 
 from pipeline.actions.drafting import actions_by_issue
+from pipeline.notes import Code, worded
 from store.findings import Finding, Kind, Verdict
 from store.issues import IssueKey
 from store.notes import Note
 from store.store import Store
+
+_PAGE = 5000
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Row:
             "number": finding.number,
             "title": self.title,
             "url": self.url,
-            "kind": finding.kind.value,
+            "kind": None if Code.NOT_SWEPT.is_of(finding.reason) else finding.kind.value,
             "verdict": finding.verdict.value,
             "reason": finding.reason.text,
             "strong": finding.trust.strong,
@@ -67,10 +70,11 @@ FIELDS = tuple(Row(Finding("", 0, Kind.BUG, Verdict.NOT_RUN, Note(""))).fields()
 
 @dataclass(frozen=True)
 class Report:
-    """The findings of ``keys``, read a page at a time."""
+    """The findings of ``keys`` in that order, read a page at a time."""
 
     store: Store
     keys: Sequence[IssueKey]
+    counted: bool = False  # those by which the figures count the issues, in place of the current ones
 
     @cached_property
     def _duplicates(self) -> dict[IssueKey, tuple[int, ...]]:
@@ -85,15 +89,19 @@ class Report:
         return str(key) if self._several_repos else f"#{key.number}"
 
     def rows(self) -> Iterator[Row]:
-        """By repository and number, with each issue's actions."""
+        """With each issue's actions."""
         return self._rows(self.keys, actions_by_issue(self.store))
 
     def with_verdict(self, verdict: Verdict) -> Iterator[Row]:
-        return self._rows(list(set(self.store.findings.keys([verdict])).intersection(self.keys)), {})
+        having = set(self.store.findings.keys([verdict]))
+        return self._rows([key for key in self.keys if key in having], {})
 
     def _rows(self, keys: Sequence[IssueKey], actions: Mapping[IssueKey, Sequence[str]]) -> Iterator[Row]:
-        for page in self.store.findings.pages(keys):
-            headings = self.store.findings.headings([finding.key for finding in page])
-            for finding in page:
+        for start in range(0, len(keys), _PAGE):
+            page = keys[start : start + _PAGE]
+            findings = {finding.key: finding for finding in self.store.findings.get(page, counted=self.counted)}
+            headings = self.store.findings.headings(page)
+            for key in page:
+                finding = findings.get(key) or Finding(*key, Kind.BUG, Verdict.NOT_RUN, worded(Code.NOT_SWEPT()))
                 title, url = headings.get(finding.key, ("", ""))
                 yield Row(finding, title, url, self._duplicates.get(finding.key, ()), actions.get(finding.key, ()))
