@@ -28,6 +28,10 @@ class Code(Enum):
     OTHER_PLATFORM = "It is about {platform}, which no worker has, and has no script that could do without."
     NO_SCRIPT = "It has no Python script that stands alone."
     STALE = "It is unassigned, nobody has written in it since {day}, and it says too little to act on."
+    NOTHING_TO_GO_ON = "The report has no code, steps or link, and does not locate the fault."
+    WORDS_MAY_DO = "The report has no code or steps, but its words may do for someone who knows that part of torch."
+    HAS_SUBSTANCE = "The report {what}, so its reporter is not asked for a reproduction."
+    KIND_IS_A_GUESS = "Its kind is only a guess from {basis}."
     CONFIRMED = "A comment confirmed it on {day}."
     HELD = "The script was not run: {why}."
 

@@ -29,6 +29,8 @@ class GitHubConfig(Section):
 class LabelsConfig(Section):
     needs_reproduction: Label
     triaged: Label
+    module_prefix: Label
+    oncall_prefix: Label
     kinds: dict[Kind, Label]
 
 

@@ -67,6 +67,8 @@ class TriageConfig(Section):
     stale_idle_days: NonNegativeInt
     candidates: PositiveInt
     kind_labels: dict[Kind, tuple[str, ...]]
+    build_labels: tuple[str, ...]
+    never_stale_labels: tuple[str, ...]
     platform_labels: dict[str, tuple[str, ...]]
 
 

@@ -130,6 +130,20 @@ def quoted_errors(text: str) -> list[Raised]:
     return _first_and_last(_without_repeats(errors))
 
 
+def without_errors(text: str) -> str:
+    """What is left of a text once its tracebacks and the first lines of its errors are cut out."""
+    kept, in_traceback = [], False
+    for line in (line[:_LONGEST_LINE] for line in text.split("\n")):
+        if "Traceback (most" in line or _FRAME.search(line):
+            in_traceback = True
+        elif _MAY_NAME_AN_ERROR.search(line) and (error := _ERROR.search(line.rstrip())):
+            kept.append(line[: error.start()].rstrip("` "))
+            in_traceback = False
+        elif not in_traceback:
+            kept.append(line)
+    return "\n".join(kept)
+
+
 def _without_repeats(errors: list[Raised]) -> list[Raised]:
     """An error that is quoted twice has the frames of its first quote, and the position of its last."""
     first_quotes = {(error.type, error.message): error for error in reversed(errors)}

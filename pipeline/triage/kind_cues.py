@@ -23,6 +23,7 @@ class KindCue:
     part: Part
     weight: float
     cue: Cue
+    is_loose: bool = False  # it is also said of other kinds, so it does not help to make this one sure
 
 
 # The start of a title, after any tags such as "[export]" and "Dynamo:".
@@ -163,11 +164,16 @@ KIND_CUES = (
     )),
     KindCue(Kind.FEATURE, Part.TITLE, 6, Cue(
         "a title that calls itself a request",
-        r"(feature|function) request|\[(feature|rfc|proposal|request|enhancement|fr|discussion|idea)\]"
-        r"|^(rfc|proposal|feature|request)\b",
-        matches=("[RFC] Lazy folds", "Feature request: fold in 3D"),
+        r"(feature|function) request|\[(feature|request|enhancement|fr)\]|^(feature|request)\b",
+        matches=("[FR] Lazy folds", "Feature request: fold in 3D"),
         misses=("Wrong number of features",),
     )),
+    KindCue(Kind.FEATURE, Part.TITLE, 6, Cue(
+        "a title that calls itself a proposal",
+        r"\[(rfc|proposal|discussion|idea)\]|^(rfc|proposal)\b",
+        matches=("[RFC] Lazy folds", "Proposal: drop the old printer"),
+        misses=("Wrong proposals in nms",),
+    ), is_loose=True),
     KindCue(Kind.FEATURE, Part.TITLE, 2.6, Cue(
         "a title that orders something new",
         _OPENING + r"(please )?(add|support|allow|implement|enable|expose|provide|introduce|make|extend|improve"

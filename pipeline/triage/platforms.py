@@ -77,7 +77,7 @@ def read_platform(issue: Issue, prose: str, config: TriageConfig) -> str | None:
     for where in _ONLY_ON.regex.findall(normalise(prose)):
         named |= _named_in(where.partition(". ")[0])
 
-    platforms = [name for name, labels in config.platform_labels.items() if set(labels) & set(issue.labels)]
+    platforms = [name for name, labels in config.platform_labels.items() if any(map(issue.has_label, labels))]
     platforms += [name for name in _PLATFORMS if name in named]
     # "GPU" and "CUDA" are also said of other makers' devices, and of the device that the CPU is compared with.
     if others := [name for name in platforms if name != "CUDA"]:

@@ -1,6 +1,7 @@
 """From an issue to either a finding that needs no run, or a case to run."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -13,8 +14,9 @@ from pipeline.scripts.safety import review
 from pipeline.symptoms.claims import EXPECTATION, FAILURE, Claims
 from pipeline.text import markdown
 from pipeline.triage.claims import read_claims
-from pipeline.triage.kinds import classify
+from pipeline.triage.kinds import Classified, classify
 from pipeline.triage.setting import Setting, read_setting
+from pipeline.triage.substance import Substance, about_asking, is_grave, substance_of
 from pipeline.triage.thread import Thread, is_human, last_activity, read_thread
 from store.findings import Blocked, Digests, Finding, Flag, Guidance, Kind, Reported, Ruling, Verdict
 from store.issues import Author, Issue, digest
@@ -22,6 +24,7 @@ from store.notes import Note
 from store.repros import Repro, Source
 
 _IMAGE = re.compile(r"!\[[^\]\n]{0,200}\]\(|<img\b")
+_LABELLED = (Kind.FEATURE, Kind.REFACTOR, Kind.TRACKER)  # the kinds whose label is proposed
 _RUN = (Kind.BUG, Kind.FEATURE, Kind.DOCS)
 _SPEAKING = ("assert", "raise ", "fullgraph")  # a script with one of these says by itself what is wrong
 _NOT_BUGS = {
@@ -33,6 +36,8 @@ _NOT_BUGS = {
 }
 # A request of fewer words than this, with no script, leaves too much for anyone to act on.
 _WORDS_OF_A_SPECIFICATION = 60
+_MAY_BE_VAGUE = (Kind.FEATURE, Kind.QUESTION, Kind.REFACTOR)
+_SOMETHING_TO_ACT_ON = frozenset({Substance.CODE, Substance.STEPS, Substance.PLACE, Substance.LINK})
 
 
 @dataclass(frozen=True)
@@ -114,11 +119,10 @@ def triage(issue: Issue, context: Context, config: Config) -> Case:
                 Repro.of(own, "a maintainer's edit", Source.MAINTAINER), (Author("", "COLLABORATOR"),), True, pasted
             )
         ]
-    kind, basis = classify(
-        issue, body.prose, any(quoted.type for quoted in claims.errors), bool(candidates), config.triage
-    )
+    has_error = any(quoted.type for quoted in claims.errors)
+    classified = classify(issue, body.prose, has_error, bool(candidates), config.triage)
     if context.guidance.kind:
-        kind, basis = context.guidance.kind, "a maintainer's choice"
+        classified = Classified(context.guidance.kind, "a maintainer's choice")
     setting = read_setting(issue, body, config.triage)
     error = next((quoted for quoted in reversed(claims.errors) if quoted.message), None)
     reported = Reported(
@@ -127,11 +131,16 @@ def triage(issue: Issue, context: Context, config: Config) -> Case:
         (demands.accelerator(candidates[0].repro.script) if candidates else None) or setting.platform,
         f"{error.type}: {error.message}".removeprefix(": ")[:500] if error else None,
     )
-    finding = Finding(issue.repo, issue.number, kind, Verdict.NOT_RUN, worded(Code.NOT_RUN()), reported=reported)
+    finding = Finding(*issue.key, classified.kind, Verdict.NOT_RUN, worded(Code.NOT_RUN()), reported=reported)
+    if classified.kind in _LABELLED and not classified.is_sure:
+        finding = noted(finding, Code.KIND_IS_A_GUESS(basis=classified.basis))
     finding = replace(finding, repro=candidates[0].repro if candidates else None, digests=Digests(text_digest(issue)))
     case = Case(finding, tuple(candidates), (), claims, setting, read_thread(issue, comments))
-    if stopped := _settled(issue, case, context) or _unrunnable(issue, case, basis, context, config):
-        return Case(stopped)
+    if settled := _settled(issue, case, context):
+        return Case(settled)
+    if not context.guidance.script and not (classified.kind in _RUN and _has_something_to_run(case)):
+        stopped = replace(case, finding=_unrunnable(issue, case, classified.basis))
+        return Case(_with_what_it_lacks(issue, stopped, messages, context.now, config))
     if confirmed := _recently_confirmed(case, context, config):
         return Case(confirmed)
     flagged = [(candidate, flags_for(candidate, context, config)) for candidate in candidates]
@@ -162,28 +171,39 @@ def _settled(issue: Issue, case: Case, context: Context) -> Finding | None:
     return _left_alone(case.finding, Code.LABELLED_DUPLICATE()) if "duplicate" in issue.labels else None
 
 
-def _unrunnable(issue: Issue, case: Case, basis: str, context: Context, config: Config) -> Finding | None:
+def _unrunnable(issue: Issue, case: Case, basis: str) -> Finding:
     finding, platform, kind = case.finding, case.setting.platform, case.finding.kind
-    is_vague = not case.candidates and len(case.claims.prose.split()) < _WORDS_OF_A_SPECIFICATION
-    if context.guidance.script or (kind in _RUN and _has_something_to_run(case)):
-        return None
     if kind in _NOT_BUGS:
-        stopped = _left_alone(finding, Code.NOT_A_BUG(what=_NOT_BUGS[kind], basis=basis))
-        is_vague = is_vague and kind in (Kind.QUESTION, Kind.REFACTOR)
-    elif kind == Kind.FEATURE:
-        stopped = _left_alone(finding, Code.REQUEST_WITHOUT_SCRIPT(basis=basis))
-    elif any(not candidate.idle for candidate in case.candidates):
-        stopped, is_vague = concluded(finding, Verdict.NEEDS_REPRODUCTION, Code.NO_SYMPTOM()), True
-    elif _IMAGE.search(issue.body) and "```" not in issue.body:
-        stopped, is_vague = concluded(finding, Verdict.SCREENSHOT_ONLY, Code.SCREENSHOT()), False
-    elif platform and platform != "CUDA":
-        stopped = concluded(finding, Verdict.NEEDS_HARDWARE, Code.OTHER_PLATFORM(platform=platform))
-        stopped, is_vague = replace(stopped, blocked=Blocked(needs=(platform,))), False
-    else:
-        stopped = concluded(finding, Verdict.NEEDS_REPRODUCTION, Code.NO_SCRIPT())
-        # A report with code of any kind, or a link to some, may be perfectly clear to a person.
-        is_vague = is_vague or not any(mark in issue.body for mark in ("```", "http://", "https://"))
-    return _with_staleness(stopped, issue, context.now, config) if is_vague else stopped
+        return _left_alone(finding, Code.NOT_A_BUG(what=_NOT_BUGS[kind], basis=basis))
+    if kind == Kind.FEATURE:
+        return _left_alone(finding, Code.REQUEST_WITHOUT_SCRIPT(basis=basis))
+    if any(not candidate.idle for candidate in case.candidates):
+        return concluded(finding, Verdict.NEEDS_REPRODUCTION, Code.NO_SYMPTOM())
+    if _IMAGE.search(issue.body) and "```" not in issue.body:
+        return concluded(finding, Verdict.SCREENSHOT_ONLY, Code.SCREENSHOT())
+    if platform and platform != "CUDA":
+        waiting = concluded(finding, Verdict.NEEDS_HARDWARE, Code.OTHER_PLATFORM(platform=platform))
+        return replace(waiting, blocked=Blocked(needs=(platform,)))
+    return concluded(finding, Verdict.NEEDS_REPRODUCTION, Code.NO_SCRIPT())
+
+
+def _with_what_it_lacks(
+    issue: Issue, case: Case, messages: Sequence[Message], now: datetime, config: Config
+) -> Finding:
+    """Notes whether its reporter may be asked for a reproduction, and whether it is stale."""
+    finding, claims = case.finding, case.claims
+    is_bug = finding.verdict == Verdict.NEEDS_REPRODUCTION
+    is_brief = finding.kind in _MAY_BE_VAGUE and len(claims.prose.split()) < _WORDS_OF_A_SPECIFICATION
+    if not is_bug and not is_brief:
+        return finding
+    own = [message.post for message in messages if message.by_reporter]
+    others = [message.post for message in messages if not message.by_reporter]
+    substance = [Substance.CODE] if case.candidates else substance_of(issue, own, others, claims, config.triage)
+    if is_bug:
+        finding = noted(finding, about_asking(issue, substance, claims))
+    if _SOMETHING_TO_ACT_ON.intersection(substance) or is_grave(issue, claims, config.triage):
+        return finding
+    return _with_staleness(finding, issue, now, config)
 
 
 def _has_something_to_run(case: Case) -> bool:
