@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from store.findings import Blocked, CiFinding, Digests, Finding, Measured, Reduced, Reported, Span, Trust
+from store.findings import Blocked, CiFinding, Contrast, Digests, Finding, Measured, Reduced, Reported, Span, Trust
 from store.notes import UNCODED
 from store.repros import Source
 
@@ -14,6 +14,7 @@ _FINDING = TypeAdapter(Finding)
 _PARTS: tuple[tuple[str, type, str], ...] = (
     ("reported", Reported, "reported_{}"),
     ("measured", Measured, "{}"),
+    ("contrast", Contrast, "contrast_{}"),
     ("span", Span, "{}"),
     ("trust", Trust, "{}"),
     ("blocked", Blocked, "{}"),

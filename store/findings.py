@@ -88,6 +88,15 @@ class Measured:
 
 
 @dataclass(frozen=True)
+class Contrast:
+    """The bug as a comment tells it. Backticks set off what is quoted from a run."""
+
+    seen: str = ""  # on the newest release that has the bug, as in "it raises `KeyError: 4`"
+    expected: str = ""  # as in "no error"
+    script: str = ""  # the repro with a plain assertion in place of our helpers, if runs showed that to do as well
+
+
+@dataclass(frozen=True)
 class Span:
     """The releases in which the bug began and ended."""
 
@@ -151,6 +160,7 @@ class Finding:
     reduced: Reduced = Reduced()
     ci: CiFinding = CiFinding()
     digests: Digests = Digests()
+    contrast: Contrast = Contrast()
 
     @property
     def key(self) -> IssueKey:

@@ -5,9 +5,11 @@ from functools import cache, partial
 from pathlib import Path
 
 import jinja2
-from packaging.version import Version
 
 from pipeline.actions.escaping import Markdown, code, fenced, prose
+from pipeline.actions.news import is_much_shorter
+from pipeline.actions.readable import readable
+from pipeline.actions.spans import change_of, last_before
 from pipeline.bundled import bundled
 from pipeline.config.github import ActionsConfig
 from pipeline.errors import UserError
@@ -33,7 +35,7 @@ class Templates:
 
     def analysis(self, kind: ProposalKind, finding: Finding, issue: Issue, build: str, fixed_by: str | None) -> str:
         """What the sweep found, in the words of the template for ``kind``. ``build`` is torch's exact version."""
-        script = self._script_worth_posting(finding)
+        script, is_minimized = self._script(finding)
         fits = len(script or "") <= self._config.script_characters
         return self._render(
             f"{kind}.md.j2",
@@ -41,6 +43,9 @@ class Templates:
             feature=finding.kind == Kind.FEATURE,
             reported=not finding.symptom or finding.symptom.reported,
             releases=finding.measured.releases,
+            seen=finding.contrast.seen or (finding.symptom.description if finding.symptom else ""),
+            expected=finding.contrast.expected,
+            change=change.words if (change := change_of(finding)) else None,
             ratio=finding.measured.ratio,
             regressed=finding.span.regressed,
             introduced_in=finding.span.introduced_in,
@@ -54,8 +59,8 @@ class Templates:
             conditions=_news(finding.reduced.conditions, issue),
             trivial_fix=finding.ci.trivial_fix,
             script=script if fits else None,
-            script_left_out=not fits and script != finding.reduced.minimized,
-            minimized=script == finding.reduced.minimized,
+            script_left_out=not fits and changed_materially(finding, self._config),
+            minimized=is_minimized,
         )
 
     def whole(self, proposal: Proposal, approver: str) -> str:
@@ -69,14 +74,15 @@ class Templates:
             close=proposal.actions.close,
         )
 
-    def _script_worth_posting(self, finding: Finding) -> str | None:
-        if not finding.repro:
-            return None
-        script, minimized = finding.repro.script, finding.reduced.minimized
-        changed = changed_materially(finding, self._config)
-        if minimized and (changed or _lines(minimized) <= _lines(script) * self._config.minimized_share):
-            return minimized
-        return script if changed else None
+    def _script(self, finding: Finding) -> tuple[str | None, bool]:
+        """The script to show, and whether it is the minimized one."""
+        if not finding.repro or finding.blocked.stale:
+            return None, False
+        mark = finding.symptom.check if finding.symptom else ""
+        minimized, changed = finding.reduced.minimized, changed_materially(finding, self._config)
+        if minimized and (changed or is_much_shorter(finding, self._config.minimized_share)):
+            return readable(minimized, mark), True
+        return finding.contrast.script or readable(finding.repro.script, mark), False
 
     def _render(self, name: str, **values: object) -> str:
         try:
@@ -114,20 +120,10 @@ def changed_materially(finding: Finding, config: ActionsConfig) -> bool:
     return not from_thread or any(each.name not in config.cosmetic_repairs for each in finding.repro.repairs)
 
 
-def last_before(finding: Finding, outcome: Outcome, release: str | None) -> str | None:
-    """The newest release with ``outcome`` that is older than ``release``, or than any if that is None."""
-    found = [name for name, seen in finding.measured.releases if seen == outcome]
-    return next((name for name in reversed(found) if not release or Version(name) < Version(release)), None)
-
-
 def _untried(finding: Finding) -> str | None:
     """The reported release, if no run was made on it. A report may name a whole series, as in 2.6."""
     reported = finding.reported.release
     return None if any(f"{name}.".startswith(f"{reported}.") for name, _ in finding.measured.releases) else reported
-
-
-def _lines(script: str) -> int:
-    return sum(1 for line in script.splitlines() if line.strip())
 
 
 def _news(conditions: tuple[str, ...], issue: Issue) -> list[str]:

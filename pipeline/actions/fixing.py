@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from pipeline.actions.clone import Clone, GitError, Span
-from pipeline.actions.comments import last_before
+from pipeline.actions.spans import last_before
 from pipeline.environments.history import main_on
 from pipeline.environments.versions import series
 from pipeline.sources.github.mentions import issue_pattern, says_it_fixes

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from pipeline.actions.comments import Templates, changed_materially
 from pipeline.actions.coverage import evidence_of, fingerprint_of
+from pipeline.actions.doubts import first_doubt
 from pipeline.actions.fixing import Fix
 from pipeline.config import Config
 from pipeline.notes import Code
@@ -50,23 +51,23 @@ def propose(finding: Finding, issue: Issue, situation: Situation, templates: Tem
     if why := _hands_off(finding, issue, config):
         return replace(nothing, why=why)
     kind = _kind(finding, config)
-    wanted = _labels(finding, issue, config)
+    wanted = _labels(finding, issue, kind, config)
     if kind != ProposalKind.LABELS:
         build = situation.build or finding.measured.current or ""
         comment = templates.analysis(kind, finding, issue, build, _reference(situation.fix, issue, config))
         wanted = replace(wanted, comment=comment, close=None if kind == ProposalKind.NO_BASELINE else _CLOSES.get(kind))
-    elif not wanted and _only_needs_a_look(finding):
-        kind, wanted = ProposalKind.TRIAGED, _triaged(issue, config)
+    elif not wanted and _only_needs_a_look(finding) and (wanted := _triaged(issue, config)):
+        kind = ProposalKind.TRIAGED
         if (due := refresh_due(situation.history, config)) and situation.now < due:
             return replace(nothing, why=f"Something was posted lately. The label is next due on {due:%Y-%m-%d}.")
     if not wanted:
-        return replace(nothing, why=_why_nothing(finding))
+        return replace(nothing, why=_why_nothing(finding, issue, config))
     actions = _not_yet_settled(wanted, finding, issue, situation.history)
     if not actions:
         return replace(nothing, why="This was posted or rejected before, and the verdict has not changed.")
     if kind != ProposalKind.TRIAGED and not actions.comment and not actions.close:
         kind = ProposalKind.LABELS
-    doubt = _doubt(kind, finding, issue)
+    doubt = first_doubt(kind, actions, finding, issue, config)
     return replace(
         nothing,
         kind=kind,
@@ -115,17 +116,24 @@ def _kind(finding: Finding, config: Config) -> ProposalKind:
     return ProposalKind.UPDATED_SCRIPT if updated else ProposalKind.LABELS
 
 
-def _labels(finding: Finding, issue: Issue, config: Config) -> Actions:
+def _labels(finding: Finding, issue: Issue, kind: ProposalKind, config: Config) -> Actions:
     names = config.actions.labels
     add = []
-    label = names.kinds.get(finding.kind)
+    # A guess must not ride along with a comment that is preselected.
+    is_guess = kind != ProposalKind.LABELS and Code.KIND_IS_A_GUESS.is_in(finding.notes)
+    label = None if is_guess else names.kinds.get(finding.kind)
     if label and not any(map(issue.has_label, (label, *config.triage.kind_labels.get(finding.kind, ())))):
         add.append(label)
     asked = issue.has_label(names.needs_reproduction)
-    if finding.verdict == Verdict.NEEDS_REPRODUCTION and not asked:
+    if _may_ask_for_a_script(finding) and not asked:
         add.append(names.needs_reproduction)
     remove = (names.needs_reproduction,) if asked and finding.verdict.decided else ()
     return Actions(add_labels=tuple(add), remove_labels=remove)
+
+
+def _may_ask_for_a_script(finding: Finding) -> bool:
+    says_too_little = Code.NOTHING_TO_GO_ON.is_in(finding.notes) or Code.WORDS_MAY_DO.is_in(finding.notes)
+    return finding.verdict == Verdict.NEEDS_REPRODUCTION and says_too_little
 
 
 def _only_needs_a_look(finding: Finding) -> bool:
@@ -134,15 +142,27 @@ def _only_needs_a_look(finding: Finding) -> bool:
 
 
 def _triaged(issue: Issue, config: Config) -> Actions:
-    label = config.actions.labels.triaged
-    return Actions(refresh_labels=(label,)) if issue.has_label(label) else Actions(add_labels=(label,))
+    """Adding the label takes an issue out of the queues of triage and of every oncall, so it must have an owner."""
+    names = config.actions.labels
+    if issue.has_label(names.triaged):
+        return Actions(refresh_labels=(names.triaged,))
+
+    def has_one(prefix: str) -> bool:
+        return any(label.casefold().startswith(prefix.casefold()) for label in issue.labels)
+
+    has_owner = has_one(names.module_prefix) and not has_one(names.oncall_prefix)
+    return Actions(add_labels=(names.triaged,)) if has_owner else Actions()
 
 
-def _why_nothing(finding: Finding) -> str:
+def _why_nothing(finding: Finding, issue: Issue, config: Config) -> str:
     if Code.NEEDS_NEWER_RELEASE.is_of(finding.reason):
         return f"It is about a newer torch than any in use. Run: torchscrub envs add {finding.blocked.needs[0]}"
     if finding.verdict == Verdict.NEEDS_REPRODUCTION:
-        return "It is already labelled as needing a reproduction."
+        if issue.has_label(config.actions.labels.needs_reproduction):
+            return "It is already labelled as needing a reproduction."
+        return "It has no script that torchscrub could judge, which is not the reporter's fault."
+    if _only_needs_a_look(finding):
+        return "It waits for triage, or for its oncall."
     if finding.verdict in (Verdict.DIFFERENT_ERROR, Verdict.INCONCLUSIVE, Verdict.SCREENSHOT_ONLY):
         return "The evidence needs a maintainer's eye."
     if finding.verdict in (Verdict.NOT_RUN, Verdict.ERROR):
@@ -168,20 +188,6 @@ def _not_yet_settled(wanted: Actions, finding: Finding, issue: Issue, history: S
             None if earlier.offered_close else wanted.close,
         )
     return wanted
-
-
-def _doubt(kind: ProposalKind, finding: Finding, issue: Issue) -> str:
-    """Why a maintainer must pick this proposal by hand. Empty if a filter may take it."""
-    doubts = (
-        (not issue.repo, "The issue has no repository, so nothing can be posted to it."),
-        (finding.trust.dissent, "A comment disagrees with the verdict."),
-        (kind == ProposalKind.FIXED and not finding.trust.strong, "The evidence for the fix is weak."),
-        (kind == ProposalKind.FIXED and last_verdict(issue.comments) == Verdict.FIXED, "It was called fixed before."),
-        (kind == ProposalKind.NO_BASELINE, "The bug was seen on no release, so passing proves no fix."),
-        (kind == ProposalKind.STALE, "Whether an old issue still matters is a maintainer's call."),
-        (kind == ProposalKind.UPDATED_SCRIPT, "The changes to the script may have changed its point."),
-    )
-    return next((why for applies, why in doubts if applies), "")
 
 
 def _reference(fix: Fix, issue: Issue, config: Config) -> str | None:

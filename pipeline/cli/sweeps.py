@@ -51,6 +51,7 @@ def warn_of_newer_release(current: str | None, config: "Config") -> None:
 
 def _summarize(store: "Store", config: "Config", result: "SweepResult", seconds: float) -> None:
     from pipeline.reports.summary import print_summary
+    from pipeline.sweep.narrowing import advice
 
     print_summary(out, store, result.keys)
     say(f"\nSweep {result.id} made {result.runs:,} runs in {seconds:.0f} s. The store is {store.folder}")
@@ -58,6 +59,8 @@ def _summarize(store: "Store", config: "Config", result: "SweepResult", seconds:
         say(f"The budget ran out with {result.unfinished:,} issues to go. The next sweep takes them first.")
     if len(result.releases) == 1:
         say("With a single release nothing can be bisected or shown fixed. Add more: torchscrub envs add 2.6 2.8")
+    for sentence in advice(store, result.keys, config) if result.releases else ():
+        say(sentence)
     warn_of_newer_release(result.releases[-1] if result.releases else None, config)
 
 

@@ -51,6 +51,17 @@ def superseded_on(release: str) -> date | None:
     return next((entry.date for entry in _calendar() if series(entry.name) > series(release)), None)
 
 
+def series_between(older: str, newer: str) -> list[str]:
+    """Such as 2.10 and 2.11, for 2.9.1 and 2.12.0."""
+    return [entry.name for entry in _calendar() if series(older) < series(entry.name) < series(newer)]
+
+
+def follows(older: str, newer: str) -> bool:
+    """Whether it is known that no release came out between the two."""
+    known = [f"{entry.name}.{patch}" for entry in _calendar() for patch in range(len(entry.patches) + 1)]
+    return (older, newer) in pairwise(known)
+
+
 def built_on(build: str) -> date | None:
     """The day in a nightly's version, such as 2.6.0.dev20241101."""
     try:

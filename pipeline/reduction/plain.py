@@ -10,21 +10,12 @@ from pipeline.symptoms import failures
 from store.runs import Mode, Run
 from store.symptoms import Symptom
 
-_COMPARERS = ("assert_same", "assert_matches_eager")
-_HELPERS = {checks.WRONG_OUTPUT: ("was_printed",), comparisons.WRONG_RESULT: _COMPARERS}
-# Unlike our helper, assert_close minds dtypes and NaN, and a number beside a tensor.
-_CLOSE = (
-    "torch.testing.assert_close({}, {})",
-    "torch.testing.assert_close({}, {}, check_dtype=False, equal_nan=True)",
-    "torch.testing.assert_close(torch.as_tensor({}), torch.as_tensor({}))",
-)
 # For results that are no numbers. It is stricter than our helper, so it is fair only if something passes it.
 _EQUAL = f"assert ({{}}) == ({{}}), {comparisons.WRONG_RESULT!r}"
 
 
-class _Plain(ast.NodeTransformer):
-    def __init__(self, helpers: tuple[str, ...], form: str, stdout: str) -> None:
-        self._helpers, self._form = helpers, form
+class _PlainOutputCheck(ast.NodeTransformer):
+    def __init__(self, stdout: str) -> None:
         self._printed = {bare: line for line in stdout.splitlines() for bare in checks.output_lines(line)}
 
     def _as_printed(self, text: ast.expr) -> str:
@@ -34,7 +25,7 @@ class _Plain(ast.NodeTransformer):
         return repr("\n".join(filter(None, lines))) if lines and all(lines) else ast.unparse(text)
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST | None:
-        return None if node.name in self._helpers else self.generic_visit(node)
+        return None if node.name == "was_printed" else self.generic_visit(node)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         if isinstance(node.operand, ast.Call) and source.dotted(node.operand.func) == "was_printed":
@@ -47,15 +38,6 @@ class _Plain(ast.NodeTransformer):
             return self.generic_visit(node)
         return parsing.parse_expression(f"{ast.unparse(node.args[0])} in captured_output.getvalue()")
 
-    def visit_Expr(self, node: ast.Expr) -> ast.AST:
-        call = node.value
-        if not isinstance(call, ast.Call) or (name := source.dotted(call.func)) not in _COMPARERS:
-            return self.generic_visit(node)
-        given = [ast.unparse(each) for each in (*call.args, *call.keywords)]
-        arguments = ", ".join(given[2:])
-        actual, expected = given[:2] if name == "assert_same" else (f"{each}({arguments})" for each in given[:2])
-        return parsing.parse(self._form.format(actual, expected)).body[0]
-
 
 def _fails_by_value(run: Run, mark: str) -> bool:
     chain = failures.failure(run)
@@ -66,9 +48,8 @@ def _fails_by_value(run: Run, mark: str) -> bool:
 
 def plain_form(script: str, symptom: Symptom, oracle: SameBug) -> tuple[str | None, int]:
     """The script without our helpers, if it still fails cold and passes where it did, and the runs that this took."""
-    helpers = _HELPERS.get(symptom.check)
     made: list[Run] = []
-    if not helpers or oracle.bug.seeds > 1:
+    if symptom.check not in (checks.WRONG_OUTPUT, comparisons.WRONG_RESULT) or oracle.bug.seeds > 1:
         return None, 0
 
     def run(setting: Setting, text: str) -> Run:
@@ -76,9 +57,11 @@ def plain_form(script: str, symptom: Symptom, oracle: SameBug) -> tuple[str | No
         return made[-1]
 
     bug, controls = oracle.bug.setting, [each.setting for each in (oracle.eager, oracle.good) if each]
-    stdout = run(bug, script).stdout if symptom.check == checks.WRONG_OUTPUT else ""
-    forms = (*_CLOSE, _EQUAL) if controls else _CLOSE
-    rewritten = (ast.unparse(_Plain(helpers, form, stdout).visit(parsing.parse(script))) for form in forms)
+    if symptom.check == checks.WRONG_OUTPUT:
+        rewritten = [ast.unparse(_PlainOutputCheck(run(bug, script).stdout).visit(parsing.parse(script)))]
+    else:
+        forms = (*comparisons.CLOSE, _EQUAL) if controls else comparisons.CLOSE
+        rewritten = [comparisons.without_helpers(script, form) for form in forms]
     for each in dict.fromkeys(rewritten):
         text = tidy.formatted(tidy.normalize(each, tidy.unused_keys(script)) or each)
         fails = oracle.admits(text) and _fails_by_value(

@@ -10,6 +10,15 @@ from store.repros import Repro
 
 WRONG_RESULT = "wrong result"
 
+# What can stand in for our helpers. Unlike them, assert_close minds dtypes and NaN, and a number beside a tensor.
+CLOSE = (
+    "torch.testing.assert_close({}, {})",
+    "torch.testing.assert_close({}, {}, check_dtype=False, equal_nan=True)",
+    "torch.testing.assert_close(torch.as_tensor({}), torch.as_tensor({}))",
+)
+PRINTING = 'print({}, "should be", {})'
+
+_HELPERS = ("assert_same", "assert_matches_eager")
 _COMPILERS = ("torch.compile", "torch.jit.script", "torch.jit.trace", "torch._dynamo.optimize")
 _WRAPPERS = ("torch.jit.freeze", "torch.jit.optimize_for_inference")
 _ACTUAL = re.compile(r"(actual|got|res|result|out|output)(_\w+)?|\w+_actual")
@@ -139,3 +148,20 @@ def assert_compiled_matches_eager(repro: Repro) -> Repro:
         return repro
     changed = _with_helpers(source.replace_statements(script, edits), _SAME + _MATCHES_EAGER)
     return repro.repaired(changed, "assert_matches_eager", "Compared the compiled result with the eager one.")
+
+
+def without_helpers(script: str, form: str) -> str:
+    """With ``form``, filled in with the actual and the expected result, in place of each call of our helpers."""
+    defined = [node for node in source.tree(script).body if isinstance(node, ast.FunctionDef)]
+    if not any(node.name in _HELPERS and WRONG_RESULT in ast.unparse(node) for node in defined):
+        return script
+    script = source.remove_statements(script, [node for node in defined if node.name in _HELPERS])
+    edits = []
+    for statement in source.simple_statements(script):
+        call = statement.value if isinstance(statement, ast.Expr) else None
+        if isinstance(call, ast.Call) and (name := source.dotted(call.func)) in _HELPERS:
+            actual, expected, *arguments = map(ast.unparse, (*call.args, *call.keywords))
+            if name == "assert_matches_eager":
+                actual, expected = (f"{function}({', '.join(arguments)})" for function in (actual, expected))
+            edits.append((statement, source.indent_of(script, statement) + form.format(actual, expected)))
+    return source.replace_statements(script, edits)

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 import textwrap
 import typing
 from collections.abc import Iterable, Iterator
@@ -244,6 +245,16 @@ def replace_statements(script: str, edits: Iterable[tuple[ast.stmt, str]]) -> st
     for (start, end), text in sorted(spans.items(), reverse=True):
         lines[start - 1 : end] = text.split("\n") if text else []
     return "\n".join(lines)
+
+
+def remove_statements(script: str, statements: Iterable[ast.stmt]) -> str:
+    """Also closes the gaps that they leave."""
+    statements = list(statements)
+    if not statements:
+        return script
+    gap = "\0"  # no script has one
+    marked = replace_statements(script, [(statement, gap) for statement in statements])
+    return re.sub(f"{gap}\n*", "", marked).strip("\n") + "\n"
 
 
 def _emptied_blocks(script: str, removed: set[tuple[int, int]]) -> Iterator[list[ast.stmt]]:

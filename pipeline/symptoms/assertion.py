@@ -7,7 +7,8 @@ from pipeline.environments.versions import series
 from pipeline.symptoms import failures, matching
 from pipeline.symptoms.claims import COMPILER
 from pipeline.symptoms.obstacles import obstacle_in
-from pipeline.symptoms.way import Basis, Hypothesis, View, Way
+from pipeline.symptoms.way import Basis, Hypothesis, View, Way, quote
+from store.findings import Contrast
 from store.observations import Chain
 from store.runs import Run
 from store.symptoms import Symptom, SymptomKind
@@ -69,3 +70,10 @@ class OwnAssertion(Way):
             for chain in self._failed(run)
             if chain[0].type == "AssertionError" or chain not in failures.caught(run)
         ]
+
+    def contrast(self, run: Run, symptom: Symptom, case: str) -> Contrast:
+        chain = self._failed(run)[0]
+        seen = f"{quote(matching.script_line(chain))} fails"
+        if chain[0].message.strip():
+            seen += f" with {quote(chain[0].message)}"
+        return Contrast(seen, "that check holds")

@@ -7,6 +7,7 @@ from pipeline.symptoms import failures
 from pipeline.symptoms.claims import FAILURE
 from pipeline.symptoms.way import Basis, Hypothesis, View, Way
 from pipeline.text.cues import Cue
+from store.findings import Contrast
 from store.runs import Run
 from store.symptoms import Symptom, SymptomKind
 
@@ -44,3 +45,6 @@ class Crash(Way):
 
     def cases(self, run: Run, symptom: Symptom, text_match: float) -> list[str]:
         return [failures.describe(run)] if failures.crash_signal(run) else []
+
+    def contrast(self, run: Run, symptom: Symptom, case: str) -> Contrast:
+        return Contrast(f"it is {case}", "a result, or an ordinary error")

@@ -8,8 +8,9 @@ from pipeline.symptoms import failures, matching
 from pipeline.symptoms.claims import COMPILER, FAILURE
 from pipeline.symptoms.missing_error import wants_error
 from pipeline.symptoms.obstacles import may_be_bug, obstacle_in
-from pipeline.symptoms.way import Basis, Hypothesis, View, Way
+from pipeline.symptoms.way import Basis, Hypothesis, View, Way, quote
 from pipeline.text.cues import Cue
+from store.findings import Contrast
 from store.observations import Chain, Difference, Raised
 from store.repros import Repro
 from store.runs import Run
@@ -137,6 +138,9 @@ class Error(Way):
             if (quoted or reworded) and may_be_bug(chain) and not self._has_become_correct(chain, run, symptom):
                 found.append(matching.headline(chain))
         return found
+
+    def contrast(self, run: Run, symptom: Symptom, case: str) -> Contrast:
+        return Contrast(f"it raises {quote(case)}", "a clearer error" if symptom.exact else "no error")
 
     def _has_become_correct(self, chain: Chain, run: Run, symptom: Symptom) -> bool:
         """Whether it is now plainly eager's error, where the bug was another error or a wrapper around it."""

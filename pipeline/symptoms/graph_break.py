@@ -7,9 +7,10 @@ from pipeline.scripts import checks
 from pipeline.scripts.demands import compiles
 from pipeline.symptoms import matching
 from pipeline.symptoms.failures import compiled_calls
-from pipeline.symptoms.way import Basis, Hypothesis, View, Way
+from pipeline.symptoms.way import Basis, Hypothesis, View, Way, quote
 from pipeline.symptoms.words import rare_words
 from pipeline.text.cues import Cue
+from store.findings import Contrast
 from store.observations import Raised
 from store.repros import Repro
 from store.runs import Run
@@ -72,6 +73,9 @@ class GraphBreak(Way):
         """Any break counts, since each release words its reasons anew."""
         reasons = _reasons(run, symptom.ignored) if run.succeeded else []
         return [f"a graph break: {matching.headline([Raised('', reason)]).lstrip(': ')}" for reason in reasons]
+
+    def contrast(self, run: Run, symptom: Symptom, case: str) -> Contrast:
+        return Contrast(f"Dynamo breaks the graph: {quote(case.partition(': ')[2])}", "no graph break")
 
     def exposed(self, repro: Repro, symptom: Symptom, run: Run) -> Iterator[tuple[Repro, Symptom]]:
         checked = replace(self.checked(symptom), errors=symptom.errors, seen=symptom.errors)

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from pipeline.symptoms.way import Basis, Hypothesis, View, Way
 from pipeline.text.cues import Cue
+from store.findings import Contrast
 from store.runs import Limit, Run
 from store.symptoms import Symptom, SymptomKind
 
@@ -23,6 +24,9 @@ class _AtLimit(Way):
 
     def cases(self, run: Run, symptom: Symptom, text_match: float) -> list[str]:
         return [symptom.description] if run.limit == self.limit else []
+
+    def contrast(self, run: Run, symptom: Symptom, case: str) -> Contrast:
+        return Contrast(f"it is stopped at our {self.limit} limit", "it finishes")
 
 
 class Hang(_AtLimit):

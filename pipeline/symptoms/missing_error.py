@@ -7,9 +7,9 @@ from dataclasses import replace
 from pipeline.scripts import checks, source
 from pipeline.symptoms import failures
 from pipeline.symptoms.obstacles import obstacle_in
-from pipeline.symptoms.way import Basis, Hypothesis, View, Way, touches
+from pipeline.symptoms.way import Basis, Hypothesis, View, Way, quote, touches
 from pipeline.text.cues import Cue, normalise
-from store.findings import Outcome
+from store.findings import Contrast, Outcome
 from store.observations import Raised
 from store.repros import Repro
 from store.runs import Run
@@ -131,6 +131,10 @@ class MissingError(Way):
         statement = run.observed.statement_at(symptom.lines[0]) if run.observed else None
         is_watched = statement and statement.line == symptom.lines[0]
         return [self.mark] if is_watched and statement and statement.ended >= symptom.count else []
+
+    def contrast(self, run: Run, symptom: Symptom, case: str) -> Contrast:
+        wanted = quote(symptom.errors[0].type) if symptom.errors else "an error"
+        return Contrast("it raises nothing", wanted)
 
     def without_bug(self, run: Run, symptom: Symptom) -> Outcome:
         raised = [chain for chain in failures.all_errors(run) if touches(run, chain, symptom.lines)]

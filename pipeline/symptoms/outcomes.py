@@ -8,9 +8,10 @@ from pipeline.symptoms.assertion import OwnAssertion
 from pipeline.symptoms.crash import Crash
 from pipeline.symptoms.exception import Error
 from pipeline.symptoms.obstacles import obstacle
+from pipeline.symptoms.unequal import UnequalNames
 from pipeline.symptoms.way import Hypothesis, View, Way, got_past
 from pipeline.symptoms.ways import WAYS
-from store.findings import Outcome
+from store.findings import Contrast, Outcome
 from store.runs import Run
 from store.symptoms import Symptom
 
@@ -48,6 +49,12 @@ def cases(run: Run, symptom: Symptom, text_match: float) -> list[str]:
     listed = [message, *message.split("\n")[1:40]]
     is_listed = any(matching.says_same(error.message, line, text_match) for error in symptom.errors for line in listed)
     return [symptom.description] if is_listed or symptom.seen or not symptom.errors else []
+
+
+def contrast(run: Run, symptom: Symptom, case: str) -> Contrast:
+    """Empty for a script that came with one of our checks, whose failure says it all."""
+    way = way_of(symptom)
+    return way.contrast(run, symptom, case) if not symptom.check or isinstance(way, UnequalNames) else Contrast()
 
 
 def outcome(run: Run, symptom: Symptom, text_match: float) -> Outcome:

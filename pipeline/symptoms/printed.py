@@ -12,9 +12,9 @@ from dataclasses import replace
 from pipeline.scripts import checks, demands
 from pipeline.symptoms.claims import EXPECTATION, FAILURE
 from pipeline.symptoms.pasted import Pasted, read_pasted
-from pipeline.symptoms.way import Basis, Hypothesis, View, Way, got_past
+from pipeline.symptoms.way import Basis, Hypothesis, View, Way, got_past, quote
 from pipeline.symptoms.words import values_in
-from store.findings import Outcome
+from store.findings import Contrast, Outcome
 from store.repros import Repro
 from store.runs import Run
 from store.symptoms import Symptom, SymptomKind
@@ -185,6 +185,13 @@ class Printed(Way):
         surplus = _without(lines, symptom.right_output)
         still_wrong = _without(surplus, _without(surplus, symptom.output))
         return [f"it prints {' '.join(line.split())[:120]}" for line in still_wrong]
+
+    def contrast(self, run: Run, symptom: Symptom, case: str) -> Contrast:
+        lines = _lines(run.stdout)
+        wrong = _without(lines, symptom.right_output) if symptom.right_output else symptom.output
+        right = _without(symptom.right_output, lines)
+        expected = quote(" ".join(right)) if right else "another output; this is the one that was reported as wrong"
+        return Contrast(f"it prints {quote(' '.join(wrong))}", expected)
 
     def without_bug(self, run: Run, symptom: Symptom) -> Outcome:
         outcome = got_past(run, symptom)

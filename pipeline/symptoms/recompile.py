@@ -7,6 +7,7 @@ from pipeline.scripts import checks
 from pipeline.symptoms.failures import compiled_calls
 from pipeline.symptoms.way import Basis, Hypothesis, View, Way
 from pipeline.text.cues import Cue
+from store.findings import Contrast
 from store.repros import Repro
 from store.runs import Run
 from store.symptoms import Symptom, SymptomKind
@@ -35,6 +36,10 @@ class Recompile(Way):
 
     def cases(self, run: Run, symptom: Symptom, text_match: float) -> list[str]:
         return [symptom.description] if _count(run) >= symptom.count else []
+
+    def contrast(self, run: Run, symptom: Symptom, case: str) -> Contrast:
+        times = "once" if _count(run) == 1 else f"{_count(run)} times"
+        return Contrast(f"it recompiles {times}", "fewer recompiles" if symptom.count > 1 else "no recompile")
 
     def exposed(self, repro: Repro, symptom: Symptom, run: Run) -> Iterator[tuple[Repro, Symptom]]:
         yield checks.assert_few_recompiles(repro, symptom.count), self.checked(symptom)

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pipeline.scripts import comparisons
 from pipeline.symptoms import failures, matching
 from pipeline.symptoms.claims import EXPECTATION, FAILURE
-from pipeline.symptoms.way import Basis, Hypothesis, View, Way, got_past
-from store.findings import Outcome
+from pipeline.symptoms.way import Basis, Hypothesis, View, Way, got_past, quote
+from store.findings import Contrast, Outcome
 from store.observations import Difference, Twin
 from store.repros import Repro
 from store.runs import Run
@@ -80,6 +80,14 @@ class EagerTwin(Way):
 
     def cases(self, run: Run, symptom: Symptom, text_match: float) -> list[str]:
         return [_described(twin) for twin in failures.twins(run) if twin.difference in symptom.differences]
+
+    def contrast(self, run: Run, symptom: Symptom, case: str) -> Contrast:
+        twin = next(twin for twin in failures.twins(run) if twin.difference in symptom.differences)
+        if twin.eager_error:
+            error = quote(matching.headline([twin.eager_error]))
+            return Contrast("the compiled call returns", f"{error}, as in eager mode")
+        seen = f"the compiled call differs in its {twin.difference}: {quote(twin.compiled)}"
+        return Contrast(seen, f"{quote(twin.eager)}, as in eager mode")
 
     def without_bug(self, run: Run, symptom: Symptom) -> Outcome:
         """A call that was not compared has not been seen to agree."""

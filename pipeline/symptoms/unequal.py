@@ -5,9 +5,11 @@ from dataclasses import replace
 
 from pipeline.scripts import comparisons
 from pipeline.symptoms import failures
-from pipeline.symptoms.way import Basis, Hypothesis, View, Way
+from pipeline.symptoms.way import Basis, Hypothesis, View, Way, quote
 from pipeline.text.cues import Cue
+from store.findings import Contrast
 from store.repros import Repro
+from store.runs import Run
 from store.symptoms import Symptom, SymptomKind
 
 
@@ -37,6 +39,11 @@ class UnequalNames(Way):
             has_both = comparisons.assert_actual_is_expected(view.repro) != view.repro
             return self.checked(self.symptom("a wrong result")) if has_both else None
         return None
+
+    def contrast(self, run: Run, symptom: Symptom, case: str) -> Contrast:
+        message = failures.failure(run)[0].message.removeprefix(f"{self.mark}: ")
+        actual, _, expected = message.partition(", but expected ")
+        return Contrast(f"the result is {quote(actual)}", quote(expected))
 
     def sample_check(self, sample: Repro) -> Repro:
         return comparisons.assert_compiled_matches_eager(sample)

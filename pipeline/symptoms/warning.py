@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from pipeline.scripts import checks
 from pipeline.symptoms import matching
-from pipeline.symptoms.way import Basis, Hypothesis, View, Way
+from pipeline.symptoms.way import Basis, Hypothesis, View, Way, quote
 from pipeline.text.cues import Cue
+from store.findings import Contrast
 from store.observations import Raised
 from store.repros import Repro
 from store.runs import Run
@@ -48,6 +49,9 @@ class Warned(Way):
         wanted = symptom.errors[0].message
         same = (warning for warning in _warnings(run) if matching.says_same(wanted, warning.message, text_match))
         return [matching.headline([warning]) for warning in same]
+
+    def contrast(self, run: Run, symptom: Symptom, case: str) -> Contrast:
+        return Contrast(f"it warns {quote(case)}", "no such warning")
 
     def exposed(self, repro: Repro, symptom: Symptom, run: Run) -> Iterator[tuple[Repro, Symptom]]:
         yield checks.assert_no_warning(repro, symptom.errors[0]), replace(self.checked(symptom), errors=symptom.errors)

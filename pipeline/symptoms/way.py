@@ -13,13 +13,14 @@ from pipeline.symptoms import failures, matching
 from pipeline.symptoms.claims import Claims
 from pipeline.symptoms.obstacles import obstacle_in
 from pipeline.text.cues import Cue
-from store.findings import Outcome
+from store.findings import Contrast, Outcome
 from store.observations import Chain
 from store.repros import Repro
 from store.runs import Run
 from store.symptoms import Symptom, SymptomKind
 
 _ALTERING = ("cut_package", "move_to_cpu", "shrink_tensors")
+_LONGEST_QUOTE = 300
 
 
 class Basis(IntEnum):
@@ -111,6 +112,10 @@ class Way:
         """Each showing of the bug in the run, in a few words."""
         raise NotImplementedError
 
+    def contrast(self, run: Run, symptom: Symptom, case: str) -> Contrast:
+        """What a run that has the bug did, against what it should have done. ``case`` is its first."""
+        raise NotImplementedError
+
     def without_bug(self, run: Run, symptom: Symptom) -> Outcome:
         """The outcome of a run that has no case and met no obstacle."""
         return got_past(run, symptom)
@@ -126,6 +131,12 @@ class Way:
     def checked(self, symptom: Symptom) -> Symptom:
         """The symptom of a script that has this way's assertion."""
         return Symptom(symptom.kind, symptom.description, symptom.reported, self.name, check=self.mark)
+
+
+def quote(text: str) -> str:
+    """Something that a run raised or printed, as a code span on one line."""
+    line = " ".join(text.replace("`", "'").split())
+    return f"`{line[:_LONGEST_QUOTE]}{'…' * (len(line) > _LONGEST_QUOTE)}`"
 
 
 def touches(run: Run, chain: Chain, lines: tuple[int, ...]) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pipeline.scripts import demands, imports
+from pipeline.scripts import comparisons, demands, imports
 from pipeline.symptoms import failures, matching, outcomes, printed
 from pipeline.symptoms.claims import Claims
 from pipeline.symptoms.exception import is_control
@@ -79,6 +79,8 @@ def circumstances(trial: Trial, claims: Claims, lacking: Sequence[Obstacle]) -> 
     plain = _plain_form(trial, deciding)
     changed = not plain and _observing_changed_it(trial, deciding)
     around = replace(around, plain=plain, only_observed=not plain, observing_changed_it=changed)
+    if plain and plain[1].check == comparisons.WRONG_RESULT:
+        around = replace(around, asserted=_plainly_asserted(trial, plain[0].script, deciding))
     if last_bad == current:
         return around
     differs = any(twin.difference in (Difference.SHAPE, Difference.VALUES) for twin in failures.twins(now))
@@ -114,6 +116,17 @@ def _ends_alike(trial: Trial, repro: Repro, symptom: Symptom, deciding: Sequence
         if outcomes.outcome(plain, symptom, trial.config.text_match) != trial.judge(run):
             return False
     return True
+
+
+def _plainly_asserted(trial: Trial, script: str, deciding: Sequence[Run]) -> str:
+    """The script with `assert_close` in place of our helpers, if that fails and passes where they do."""
+
+    def agrees(asserted: str, like: Run) -> bool:
+        run = _unobserved(trial, asserted, like)
+        return failures.is_own_assertion(failures.failure(run)) if trial.judge(like) == Outcome.BUG else run.succeeded
+
+    forms = (comparisons.without_helpers(script, form) for form in comparisons.CLOSE)
+    return next((asserted for asserted in forms if all(agrees(asserted, run) for run in deciding)), "")
 
 
 def _observing_changed_it(trial: Trial, deciding: Sequence[Run]) -> bool:

@@ -1,6 +1,6 @@
 """All that a verdict is drawn from. The search fills these records in, and `decide` reads nothing else."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from pipeline.symptoms.correct import Rightness
@@ -8,7 +8,7 @@ from pipeline.symptoms.obstacles import Obstacle
 from pipeline.symptoms.way import Hypothesis
 from pipeline.triage.setting import Setting
 from pipeline.triage.thread import Thread
-from store.findings import Flag, Kind, Outcome
+from store.findings import Contrast, Flag, Kind, Outcome
 from store.repros import Repro
 from store.symptoms import Symptom
 
@@ -34,6 +34,7 @@ class Sample:
     failure: str = ""  # the error, signal or limit that it met, if any
     stdout: str = ""
     signature: str = ""
+    contrast: Contrast = field(default=Contrast(), compare=False)  # of a run that has the bug
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class Circumstances:
     """What else is known of the runs of a `Tested` hypothesis."""
 
     plain: tuple[Repro, Symptom] | None = None  # a form of the script that was seen to fail by itself
+    asserted: str = ""  # that form, if a plain assertion was seen to do as well as our helpers
     only_observed: bool = False  # there is no such form
     observing_changed_it: bool = False
     lacking: tuple[str, ...] = ()  # the report's devices and packages that it ran without

@@ -101,9 +101,10 @@ class Trial:
         is_error_of_torch = outcome == Outcome.BUG and chain and (symptom.seen or symptom.exact)
         signature = matching.signature(chain) if is_error_of_torch else None
         cold, stdout = run.key.mode == Mode.COLD, run.stdout[:LONGEST_OUTPUT]
-        return Sample(
+        sample = Sample(
             run.release, outcome, cold, tuple(dict.fromkeys(cases)), failure.rstrip("."), stdout, signature or ""
         )
+        return replace(sample, contrast=outcomes.contrast(run, symptom, cases[0])) if cases else sample
 
 
 def trial_of(hypothesis: Hypothesis, showing: View, config: VerdictConfig) -> Trial:

@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 from pipeline.notes import Code, concluded, noted
+from pipeline.symptoms import matching
+from pipeline.symptoms.way import quote
 from pipeline.verdict.decision import Decision
 from pipeline.verdict.evidence import Evidence, Tested, Tried
-from store.findings import Blocked, Finding, Measured, Outcome, Verdict
+from store.findings import Blocked, Contrast, Finding, Measured, Outcome, Verdict
 
 _WAITING = (Verdict.NEEDS_REVIEW, Verdict.NEEDS_PACKAGES, Verdict.NEEDS_HARDWARE, Verdict.NEEDS_FILES)
 
@@ -34,7 +36,14 @@ def _of_seen(finding: Finding, evidence: Evidence, tested: Tested, decision: Dec
         outputs=((then.release, then.stdout), (now.release, now.stdout)) if shows_outputs else (),
         signature=then.signature or None if decision.verdict.decided else None,
     )
-    return replace(finding, repro=repro if repro.script else None, symptom=symptom, measured=measured)
+    contrast = replace(then.contrast, script=evidence.circumstances.asserted)
+    if not contrast.seen and then.failure:
+        contrast = Contrast(f"it fails with {quote(then.failure)}", "it passes")
+    if error := tested.hypothesis.symptom.correct_error:
+        contrast = replace(contrast, expected=f"a proper error, such as {quote(matching.headline([error]))}")
+    return replace(
+        finding, repro=repro if repro.script else None, symptom=symptom, measured=measured, contrast=contrast
+    )
 
 
 def _of_unseen(finding: Finding, evidence: Evidence, tried: Tried) -> Finding:

@@ -51,23 +51,44 @@ def repaired(name, script=SCRIPT):
     return Repro.of("old", "block 1 of comment 2").repaired(script, name, "")
 
 
-def test_a_plain_result_is_one_sentence(comment):
-    assert comment("reproduces") == "This still reproduces on torch `2.13.0+cpu`."
-    assert comment("flaky") == "This still reproduces on torch `2.13.0+cpu`, in 7 of 20 runs."
+RAISED = {"contrast_seen": "it raises `KeyError: 4`", "contrast_expected": "no error"}
+
+
+def test_a_comment_gives_the_contrast_then_the_releases_then_the_script(comment):
+    assert comment("fixed", fixed_by="#77", **RAISED) == (
+        "This no longer reproduces on torch `2.13.0+cpu`.\n\n"
+        "- **Seen on 2.6.0:** it raises `KeyError: 4`\n"
+        "- **Expected:** no error\n\n"
+        "| 2.6.0 | 2.8.0 | 2.13.0 |\n| --- | --- | --- |\n| bug | passes | passes |\n\n"
+        "The change came between 2.6.0 and 2.8.0.\nFixed by #77.\n\n"
+        f"<details><summary>The script as it was run</summary>\n\n```python\n{SCRIPT}```\n\n</details>"
+    )
+
+
+def test_a_bug_that_is_still_there_is_seen_on_the_current_release(comment):
+    assert comment("reproduces", **RAISED).startswith(
+        "This still reproduces on torch `2.13.0+cpu`.\n\n- **Seen on 2.13.0:"
+    )
+    assert comment("flaky").startswith("This still reproduces on torch `2.13.0+cpu`, in 7 of 20 runs.")
     assert comment("reproduces", kind_=Kind.FEATURE).startswith("The behaviour that this request describes still")
 
 
-def test_a_regression_names_its_releases(comment):
-    text = comment("reproduces", releases=(("2.4.1", PASS), ("2.6.0", BUG), ("2.13.0", BUG)), introduced_in="2.6.0")
-    assert text.endswith("\nThe script passes on 2.4.1, and first shows it on 2.6.0.")
+@pytest.mark.parametrize(
+    ("last_good", "regressed", "words"),
+    [
+        ("2.4.1", False, "It began between 2.4.1 and 2.6.0."),
+        ("2.5.1", False, "It began in 2.6.0."),
+        ("2.4.1", True, "has come back between 2.4.1 and 2.6.0."),
+    ],
+)
+def test_a_regression_names_its_releases(comment, last_good, regressed, words):
+    releases = ((last_good, PASS), ("2.6.0", BUG), ("2.13.0", BUG))
+    assert words in comment("reproduces", releases=releases, introduced_in="2.6.0", regressed=regressed)
 
 
-def test_a_fix_names_its_releases_and_pull_request(comment):
-    assert comment("fixed", fixed_by="#77") == (
-        "This no longer reproduces on torch `2.13.0+cpu`.\n"
-        "The same script shows the reported behaviour on 2.6.0, and passes on 2.8.0.\n"
-        "Fixed by #77."
-    )
+def test_a_finding_that_was_stored_without_a_contrast_still_quotes_its_error(comment):
+    text = comment("fixed", symptom=Symptom(SymptomKind.EXCEPTION, "KeyError: 4"))
+    assert "- **Seen on 2.6.0:** KeyError: 4\n\n|" in text
 
 
 def test_a_fix_of_a_failure_that_nobody_quoted_claims_no_more(comment):
@@ -78,7 +99,7 @@ def test_a_fix_of_a_failure_that_nobody_quoted_claims_no_more(comment):
 
 def test_no_baseline_says_what_was_and_was_not_shown(comment):
     text = comment("no_baseline", reported_release="1.9.0", reported_device="CUDA")
-    assert "- 2.4.1: cannot be run\n- 2.6.0: fails in another way\n- 2.13.0: passes\n" in text
+    assert "| 2.4.1 | 2.6.0 | 2.13.0 |\n| --- | --- | --- |\n| cannot run | fails otherwise | passes |\n" in text
     assert all(words in text for words in ("does not show a fix", "1.9.0, which was not tried", "such as CUDA"))
     assert "no longer reproduces" not in text
     assert "not tried" not in comment("no_baseline", reported_release="2.6")
@@ -89,10 +110,9 @@ def test_stale_gives_its_reasons(comment):
     assert text.endswith("- The reason.\n- It is 900 days old.")
 
 
-def test_the_script_is_shown_only_if_it_changed_materially(comment):
-    assert "```" not in comment("reproduces", repro=repaired("add_imports"))
-    assert f"```python\n{SCRIPT}```" in comment("reproduces", repro=repaired("assert_same"))
-    assert "```" not in comment("reproduces", minimized=SCRIPT.replace("0", "1"))
+def test_the_script_is_the_reporters_unless_the_minimized_one_is_much_shorter(comment):
+    assert f"```python\n{SCRIPT}```" in comment("reproduces", minimized=SCRIPT.replace("0", "1"))
+    assert "```python\nasserted()\n```" in comment("reproduces", contrast_script="asserted()")
     long = Repro.of(SCRIPT * 5, "block 1 of the report")
     assert f"The script, minimized</summary>\n\n```python\n{SCRIPT}```" in comment(
         "fixed", repro=long, minimized=SCRIPT

@@ -1,5 +1,5 @@
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -7,13 +7,22 @@ from pipeline.actions.comments import Templates
 from pipeline.actions.proposing import Situation, propose
 from pipeline.text.marker import marker
 from store.findings import Flag, Kind, Verdict
-from store.issues import Comment
+from store.issues import Author, Comment
 from store.proposals import State
 from store.repros import Repro
-from tests.pipeline.actions.specimens import NOW, PASS, SCRIPT, finding, issue
+from store.symptoms import Symptom, SymptomKind
+from tests.pipeline.actions.specimens import BUG, NOW, PASS, SCRIPT, finding, issue
+
+
+def coded(reason, *notes):
+    return {"notes": list(notes), "codes": [{"code": code, "values": {}} for code in (reason, *notes)]}
+
 
 ASKED = {"labels": ("Needs Reproduction",)}
 TRIAGED = {"labels": ("triaged",)}
+OWNED = {"labels": ("module: nn",)}
+BARE = coded("no_script", "nothing_to_go_on")
+GUESS = {"kind": Kind.FEATURE, **coded("request_without_script", "kind_is_a_guess")}
 UPDATED = {
     "kind": Kind.FEATURE,
     "releases": (("2.13.0", PASS),),
@@ -46,15 +55,30 @@ def proposal(config):
         ("not_actionable", {"kind": Kind.FEATURE}, {}, "add label: feature", True),
         ("not_actionable", {"kind": Kind.REFACTOR}, {}, "add label: better-engineering", True),
         ("not_actionable", {"kind": Kind.TRACKER}, TRIAGED, "add label: tracker", True),
-        ("not_actionable", {"kind": Kind.FEATURE}, {"labels": ("enhancement",)}, "add label: triaged", True),
+        ("not_actionable", {"kind": Kind.FEATURE}, {"labels": ("enhancement",)}, "", False),
+        ("not_actionable", GUESS, {}, "add label: feature", False),
+        ("reproduces", GUESS, {}, "comment", True),
+        ("reproduces", {"kind": Kind.DOCS}, {}, "comment", False),
+        ("reproduces", coded("reproduces", "guessed_script"), {}, "comment", False),
+        ("reproduces", {"symptom": Symptom(SymptomKind.EXCEPTION, "", reported=False)}, {}, "comment", False),
         ("not_actionable", UPDATED, {}, "comment; add label: feature", False),
         ("reproduces", {"kind": Kind.FEATURE}, {}, "comment; add label: feature", True),
         ("inconclusive", {"kind": Kind.FEATURE}, {}, "add label: feature", True),
-        ("needs_reproduction", {}, {}, "add label: needs reproduction", True),
-        ("needs_reproduction", {}, ASKED, "", False),
+        ("needs_reproduction", BARE, {}, "add label: needs reproduction", True),
+        ("needs_reproduction", coded("no_script", "words_may_do"), {}, "add label: needs reproduction", False),
+        ("needs_reproduction", BARE, {"author": Author("a", "MEMBER")}, "add label: needs reproduction", False),
+        ("needs_reproduction", BARE, {"labels": ("high priority",)}, "add label: needs reproduction", False),
+        ("needs_reproduction", BARE, {"comment_count": 2}, "add label: needs reproduction", False),
+        ("needs_reproduction", coded("no_script", "has_substance"), {}, "", False),
+        ("needs_reproduction", coded("incomplete"), {}, "", False),
+        ("needs_reproduction", BARE, ASKED, "", False),
         ("not_actionable", {"stale": True}, {}, "comment; close: not_planned", False),
         ("not_actionable", {}, TRIAGED, "refresh label: triaged", True),
-        ("needs_hardware", {}, {}, "add label: triaged", True),
+        ("not_actionable", coded("resolved"), TRIAGED, "refresh label: triaged", False),
+        ("needs_hardware", {}, OWNED, "add label: triaged", False),
+        ("needs_hardware", {}, {}, "", False),
+        ("needs_hardware", {}, {"labels": ("module: nn", "oncall: pt2")}, "", False),
+        ("needs_hardware", {}, {"labels": ("triaged", "oncall: pt2")}, "refresh label: triaged", True),
         ("needs_review", {"flags": (Flag(0, "skipped", ""),)}, TRIAGED, "refresh label: triaged", True),
         ("needs_review", {"flags": (Flag(3, "network", ""),)}, TRIAGED, "", False),
         *(
@@ -71,6 +95,31 @@ def test_each_finding_gets_its_actions(proposal, verdict, found, on, actions, pr
     assert proposed.state == (State.PROPOSED if actions else State.NOTHING)
 
 
+BEGAN = {"releases": (("2.6.0", PASS), ("2.13.0", BUG)), "introduced_in": "2.13.0"}
+ON_CURRENT = "It breaks.\n### Versions\nPyTorch version: 2.13.0"
+LATELY = datetime(2026, 8, 1, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(
+    ("found", "on", "is_news"),
+    [
+        ({}, {"body": "It breaks.\n### Versions\nPyTorch version: 2.12.1"}, True),
+        ({}, {"body": ON_CURRENT}, False),
+        ({}, {"body": "It breaks.\n### Versions\nPyTorch version: 2.14.0.dev20260801"}, False),
+        ({}, {"created_at": LATELY}, False),
+        ({}, {"comments": (Comment("Still fails on 2.13."),)}, False),
+        ({}, {"comments": (Comment("Same here", created_at=LATELY),)}, False),
+        ({}, {"comments": (Comment("Still fails on 2.9."),)}, True),
+        (BEGAN, {"body": ON_CURRENT}, True),
+        (BEGAN, {"body": f"It works on torch 2.9.1.\n{ON_CURRENT}"}, False),
+        ({"repro": Repro.of(SCRIPT * 3), "minimized": SCRIPT}, {"body": ON_CURRENT}, True),
+    ],
+)
+def test_a_confirmation_is_preselected_only_if_it_tells_the_thread_something(proposal, found, on, is_news):
+    proposed = proposal(finding("reproduces", **found), issue(**on))
+    assert (bool(proposed.actions.comment), proposed.preselected) == (True, is_news)
+
+
 def test_closing_is_offered_without_a_baseline_and_never_for_a_bug_that_is_there(proposal):
     assert proposal(finding("no_baseline"), issue()).offered_close == "not_planned"
     assert proposal(finding("reproduces"), issue()).offered_close is None
@@ -79,8 +128,8 @@ def test_closing_is_offered_without_a_baseline_and_never_for_a_bug_that_is_there
 @pytest.mark.parametrize("state", [State.POSTED, State.REJECTED, State.UNDONE])
 @pytest.mark.parametrize("verdict", ["reproduces", "fixed", "no_baseline", "needs_reproduction"])
 def test_what_was_settled_comes_again_only_with_another_verdict(proposal, state, verdict):
-    history = [replace(proposal(finding(verdict), issue()), state=state)]
-    assert not proposal(finding(verdict, current="2.14.0"), issue(), history).actions
+    history = [replace(proposal(finding(verdict, **BARE), issue()), state=state)]
+    assert not proposal(finding(verdict, current="2.14.0", **BARE), issue(), history).actions
     assert proposal(finding("flaky"), issue(), history).actions.comment
 
 
@@ -90,8 +139,8 @@ def test_a_bug_that_comes_back_is_confirmed_again(proposal):
 
 
 def test_an_issue_that_goes_stale_after_its_label_gets_the_rest(proposal):
-    history = [replace(proposal(finding("needs_reproduction"), issue()), state=State.POSTED)]
-    stale = proposal(finding("needs_reproduction", stale=True), issue(), history)
+    history = [replace(proposal(finding("needs_reproduction", **BARE), issue()), state=State.POSTED)]
+    stale = proposal(finding("needs_reproduction", stale=True, **BARE), issue(), history)
     assert stale.actions.describe() == ["comment", "close: not_planned"]
 
 

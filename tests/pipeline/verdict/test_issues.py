@@ -13,12 +13,15 @@ from pathlib import Path
 
 import pytest
 
+from pipeline.actions.comments import Templates
 from pipeline.config import load_config
 from pipeline.execution.issue_runs import IssueRuns
 from pipeline.reports.rows import Row
 from pipeline.sources.records import issue_from
 from pipeline.triage.triage import Context, triage
 from pipeline.verdict.scripted import investigate_scripts
+from store.issues import Issue
+from store.proposals import ProposalKind
 
 NOW = datetime(2026, 8, 1, tzinfo=UTC)
 ISSUES = {
@@ -54,3 +57,12 @@ def test_the_finding_is_as_expected(findings, name):
     assert expected.pop("says", "") in " ".join([found["reason"], *found["notes"]])
     assert set(expected.pop("codes", ())) <= {found["reason_code"], *found["note_codes"]}, found["reason"]
     assert {key: found[key] for key in expected} == expected, found["reason"]
+    if findings[name].result().verdict.decided:
+        assert_comment_is_plain(findings[name].result())
+
+
+def assert_comment_is_plain(finding):
+    templates = Templates(load_config().actions)
+    comment = templates.analysis(ProposalKind.REPRODUCES, finding, Issue("", 1), "", None)
+    assert all(part in comment for part in ("**Seen on ", "**Expected:** ", "```python"))
+    assert not any(helper in comment for helper in ("assert_same", "matches_eager", "captured_output", "re.sub"))
