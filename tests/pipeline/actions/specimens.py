@@ -23,8 +23,14 @@ def issue(number=1, **fields):
     return Issue(**{"repo": REPO, "number": number, "title": "A bug", "body": "It breaks.", **fields})
 
 
+def coded(reason, *notes):
+    return {"notes": list(notes), "codes": [{"code": code, "values": {}} for code in (reason, *notes)]}
+
+
 def finding(verdict, number=1, **fields):
     values = {"repo": REPO, "kind": Kind.BUG, "reason": "The reason.", "current": "2.13.0"}
     if verdict in _EVIDENCE:
         values |= {"repro": Repro.of(SCRIPT, "block 1 of the report"), **_EVIDENCE[verdict]}
+    if verdict == "needs_reproduction":
+        values |= coded("no_script", "nothing_to_go_on")
     return flat_finding(number=number, verdict=Verdict(verdict), **values | fields)

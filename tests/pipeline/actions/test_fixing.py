@@ -189,7 +189,7 @@ def test_the_comment_names_a_clear_fix_and_otherwise_the_release_alone(store, fo
     clear, unclear = (each.actions.comment for each in store.proposals.current())
     assert "Fixed by #201." in clear
     assert "Fixed by" not in unclear
-    assert "passes on 2.8.0" in unclear
+    assert "between 2.6.0 and 2.8.0" in unclear
 
 
 def test_a_clone_that_is_none_is_a_clear_error(tmp_path):

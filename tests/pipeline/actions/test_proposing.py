@@ -11,17 +11,11 @@ from store.issues import Author, Comment
 from store.proposals import State
 from store.repros import Repro
 from store.symptoms import Symptom, SymptomKind
-from tests.pipeline.actions.specimens import BUG, NOW, PASS, SCRIPT, finding, issue
-
-
-def coded(reason, *notes):
-    return {"notes": list(notes), "codes": [{"code": code, "values": {}} for code in (reason, *notes)]}
-
+from tests.pipeline.actions.specimens import BUG, NOW, PASS, SCRIPT, coded, finding, issue
 
 ASKED = {"labels": ("Needs Reproduction",)}
 TRIAGED = {"labels": ("triaged",)}
 OWNED = {"labels": ("module: nn",)}
-BARE = coded("no_script", "nothing_to_go_on")
 GUESS = {"kind": Kind.FEATURE, **coded("request_without_script", "kind_is_a_guess")}
 UPDATED = {
     "kind": Kind.FEATURE,
@@ -64,14 +58,14 @@ def proposal(config):
         ("not_actionable", UPDATED, {}, "comment; add label: feature", False),
         ("reproduces", {"kind": Kind.FEATURE}, {}, "comment; add label: feature", True),
         ("inconclusive", {"kind": Kind.FEATURE}, {}, "add label: feature", True),
-        ("needs_reproduction", BARE, {}, "add label: needs reproduction", True),
+        ("needs_reproduction", {}, {}, "add label: needs reproduction", True),
         ("needs_reproduction", coded("no_script", "words_may_do"), {}, "add label: needs reproduction", False),
-        ("needs_reproduction", BARE, {"author": Author("a", "MEMBER")}, "add label: needs reproduction", False),
-        ("needs_reproduction", BARE, {"labels": ("high priority",)}, "add label: needs reproduction", False),
-        ("needs_reproduction", BARE, {"comment_count": 2}, "add label: needs reproduction", False),
+        ("needs_reproduction", {}, {"author": Author("a", "MEMBER")}, "add label: needs reproduction", False),
+        ("needs_reproduction", {}, {"labels": ("high priority",)}, "add label: needs reproduction", False),
+        ("needs_reproduction", {}, {"comment_count": 2}, "add label: needs reproduction", False),
         ("needs_reproduction", coded("no_script", "has_substance"), {}, "", False),
         ("needs_reproduction", coded("incomplete"), {}, "", False),
-        ("needs_reproduction", BARE, ASKED, "", False),
+        ("needs_reproduction", {}, ASKED, "", False),
         ("not_actionable", {"stale": True}, {}, "comment; close: not_planned", False),
         ("not_actionable", {}, TRIAGED, "refresh label: triaged", True),
         ("not_actionable", coded("resolved"), TRIAGED, "refresh label: triaged", False),
@@ -128,8 +122,8 @@ def test_closing_is_offered_without_a_baseline_and_never_for_a_bug_that_is_there
 @pytest.mark.parametrize("state", [State.POSTED, State.REJECTED, State.UNDONE])
 @pytest.mark.parametrize("verdict", ["reproduces", "fixed", "no_baseline", "needs_reproduction"])
 def test_what_was_settled_comes_again_only_with_another_verdict(proposal, state, verdict):
-    history = [replace(proposal(finding(verdict, **BARE), issue()), state=state)]
-    assert not proposal(finding(verdict, current="2.14.0", **BARE), issue(), history).actions
+    history = [replace(proposal(finding(verdict), issue()), state=state)]
+    assert not proposal(finding(verdict, current="2.14.0"), issue(), history).actions
     assert proposal(finding("flaky"), issue(), history).actions.comment
 
 
@@ -139,8 +133,8 @@ def test_a_bug_that_comes_back_is_confirmed_again(proposal):
 
 
 def test_an_issue_that_goes_stale_after_its_label_gets_the_rest(proposal):
-    history = [replace(proposal(finding("needs_reproduction", **BARE), issue()), state=State.POSTED)]
-    stale = proposal(finding("needs_reproduction", stale=True, **BARE), issue(), history)
+    history = [replace(proposal(finding("needs_reproduction"), issue()), state=State.POSTED)]
+    stale = proposal(finding("needs_reproduction", stale=True), issue(), history)
     assert stale.actions.describe() == ["comment", "close: not_planned"]
 
 
