@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import streamlit as st
-from markdown_it import MarkdownIt
-from markdown_it.renderer import RendererHTML
-from markdown_it.token import Token
 from markupsafe import Markup, escape
 
+from dashboard.github_markdown import is_web_address as is_web_address
+from dashboard.github_markdown import render
 from pipeline.textfiles import printable
+from store.issues import Issue
 
 # GitHub's limit for a body or a comment. A file can hold longer ones.
 _LONGEST_PROSE = 65_536
@@ -82,41 +83,22 @@ def facts(pairs: Iterable[tuple[str, object]]) -> Markup:
     return html("<dl>{}</dl>", join(html("<dt>{}</dt><dd>{}</dd>", name, value) for name, value in pairs if value))
 
 
-def is_web_address(address: str) -> bool:
-    return bool(re.match(r"https?://[^\s/]", address, re.IGNORECASE))
-
-
-def _image_as_link(_: RendererHTML, tokens: Sequence[Token], index: int, *__: object) -> str:
-    image = tokens[index]
-    template = '<a href="{}" target="_blank" rel="noreferrer">[image, not loaded: {}]</a>'
-    return str(html(template, image.attrs["src"], image.content or "no description"))
-
-
-def _link_elsewhere(_: RendererHTML, tokens: Sequence[Token], index: int, *__: object) -> str:
-    return str(html('<a href="{0}" title="{0}" target="_blank" rel="noreferrer">', tokens[index].attrs["href"]))
-
-
-class _Markdown(MarkdownIt):
-    def validateLink(self, url: str) -> bool:
-        return is_web_address(url)
-
-
-_MARKDOWN = _Markdown("js-default", {"html": False, "breaks": True})
-_MARKDOWN.add_render_rule("image", _image_as_link)
-_MARKDOWN.add_render_rule("link_open", _link_elsewhere)
-
-
-def prose(markdown: str) -> Markup:
-    """Someone's Markdown. Its HTML tags stay text, and its images become links."""
+def prose(markdown: str, issue: Issue | None = None, *, unfolded: bool = False) -> Markup:
+    """Someone's Markdown, as GitHub shows it in the thread of ``issue``. Its images become links."""
     cut = quiet("The rest is too long to show.") if len(markdown) > _LONGEST_PROSE else ""
-    rendered = Markup(_MARKDOWN.render(printable(markdown[:_LONGEST_PROSE])))
+    addresses = partial(_address_from, issue) if issue else None
+    rendered = render(printable(markdown[:_LONGEST_PROSE]), addresses, unfolded=unfolded)
     return html('<div class="prose">{}{}</div>', rendered, cut)
 
 
+def _address_from(issue: Issue, repo: str | None, number: int) -> str:
+    """Where a reference in ``issue`` leads: to its own GitHub, or to our page if there is no repository to go by."""
+    if not (repo or issue.repo):
+        return f"./issue?number={number}"
+    site = re.match(r"https?://[^/\s]+(?=/[^/]+/[^/]+/issues/)", issue.url)
+    return f"{site[0] if site else 'https://github.com'}/{repo or issue.repo}/issues/{number}"
+
+
 def our_comment(markdown: str) -> Markup:
-    """One of our comments as GitHub shows it: with its script folded, and without its hidden marker."""
-    shown = str(prose(re.sub(r"\n<!--[^\n]*-->\Z", "", markdown)))
-    # The text is escaped by now, so these two patterns are all the HTML that can come of it.
-    folded = r"<p>&lt;details&gt;&lt;summary&gt;([\w ,]+)&lt;/summary&gt;</p>"
-    shown = re.sub(folded, r"<details open><summary>\1</summary>", shown)
-    return Markup(shown.replace("<p>&lt;/details&gt;</p>", "</details>"))
+    """One of our comments. Its script is unfolded, since whoever approves it should read that too."""
+    return prose(markdown, unfolded=True)

@@ -164,7 +164,8 @@ def _condition(phrase: str) -> Markup:
 def _thread(issue: Issue) -> Markup:
     def post(name: str, each: Comment) -> Markup:
         template = '<div class="post"><header><b>{}</b> {}</header>{}</div>'
-        return html(template, name, _byline(each.author, when(each.created_at)), prose(each.body or "*No text.*"))
+        body = prose(each.body or "*No text.*", issue)
+        return html(template, name, _byline(each.author, when(each.created_at)), body)
 
     comments = list(enumerate(issue.comments, 1))[-_MOST_COMMENTS:]
     missing = max(issue.comment_count, len(issue.comments)) - len(comments)
