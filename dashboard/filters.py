@@ -11,7 +11,7 @@ from dashboard.markup import literal
 from dashboard.visit import Visit
 from dashboard.words import spoken
 from store.analytics_records import Basis
-from store.browse import IssueFilter, Order
+from store.browse import IssueFilter, Openness, Order
 from store.findings import Kind, Verdict
 from store.search import LONGEST_SEARCH
 from store.symptoms import SymptomKind
@@ -74,6 +74,7 @@ def verdict_and_kind(chosen: IssueFilter) -> None:
     hidden: dict[str, Any] = {"placeholder": "Verdict", "label_visibility": "collapsed", "width": 290}
     st.multiselect("Verdict", list(Verdict), format_func=spoken, **hidden, **bound("verdict", list(chosen.verdict)))
     choice("kind", "Kind", list(Kind), chosen.kind, str)
+    choice("openness", "Open or closed", list(Openness), chosen.openness, str)
 
 
 def _chips(chosen: IssueFilter) -> None:

@@ -9,6 +9,7 @@ from store.analytics_records import (
     Blocker,
     Dimension,
     FixSpan,
+    GroupBlocker,
     GroupStats,
     Regression,
     ReleaseStats,
@@ -32,6 +33,7 @@ class Stats:
     time_to_fix: list[FixSpan]
     groups: list[GroupStats]
     group_releases: list[ReleaseStats]
+    group_blockers: list[GroupBlocker]
     last_sweep: Sweep | None
     changes: list[VerdictChange]
     track_record: list[TrackRecord]
@@ -58,6 +60,7 @@ def stats(store: Store) -> Stats:
         history.fix_spans,
         [group for each in breakdowns for group in each.groups],
         [release for each in breakdowns for release in each.releases],
+        [blocker for each in breakdowns for blocker in each.blockers],
         last,
         analytics.changes(last.id) if last else [],
         analytics.track_record(),

@@ -16,6 +16,7 @@ from store.analytics_records import (
     Dimension,
     FixSpan,
     Group,
+    GroupBlocker,
     GroupStats,
     Regression,
     ReleaseStats,
@@ -40,6 +41,7 @@ class Progress:
     blockers: list[Blocker]
     unlocks: list[Unlock]
     fixed: int  # of the funnel's last stage; the others are still broken
+    closed_broken: int  # of those others, the ones that have been closed since
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class History:
 class Breakdown:
     groups: list[GroupStats]  # ages from young to old, others with the most decided issues first
     releases: list[ReleaseStats]
+    blockers: list[GroupBlocker]  # the largest first
 
 
 class Analytics:
@@ -78,6 +81,7 @@ class Analytics:
                 records(connection, Blocker, "blockers ORDER BY stage, issues DESC, verdict"),
                 records(connection, Unlock, "unlocks ORDER BY issues DESC, need"),
                 scalar(connection, "SELECT count(*) FROM counted_findings WHERE verdict = 'fixed'"),
+                scalar(connection, "SELECT count(*) FROM issue_facts WHERE closed AND decided AND verdict <> 'fixed'"),
             )
 
     def releases(self) -> list[ReleaseStats]:
@@ -107,12 +111,14 @@ class Analytics:
     def breakdown(self, dimension: Dimension) -> Breakdown:
         ranked = "group_stats WHERE dimension = ? ORDER BY fixed + broken DESC, issues DESC, name"
         by_release = "group_release_stats WHERE dimension = ? ORDER BY name, position"
+        blocking = "group_blockers WHERE dimension = ? ORDER BY issues DESC, name, verdict"
         with self._database.connect() as connection:
             groups = records(connection, GroupStats, ranked, [dimension])
             releases = records(connection, ReleaseStats, by_release, [dimension])
+            blockers = records(connection, GroupBlocker, blocking, [dimension])
         if dimension == Dimension.AGE:
             groups.sort(key=lambda each: AGES.index(each.name))
-        return Breakdown(groups, releases)
+        return Breakdown(groups, releases, blockers)
 
     def matrix(self, keys: Sequence[IssueKey]) -> list[Cell]:
         """The cells of those of ``keys`` that are decided, oldest release first."""

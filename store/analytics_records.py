@@ -64,6 +64,14 @@ class Blocker:
 
 
 @dataclass(frozen=True)
+class GroupBlocker:
+    dimension: Dimension
+    name: str
+    verdict: Verdict
+    issues: int
+
+
+@dataclass(frozen=True)
 class GroupStats:
     dimension: Dimension
     name: str

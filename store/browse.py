@@ -30,6 +30,11 @@ class Evidence(StrEnum):
     DOUBTFUL = "doubtful"
 
 
+class Openness(StrEnum):
+    OPEN = "open"
+    CLOSED = "closed"
+
+
 @dataclass(frozen=True)
 class IssueFilter:
     """An issue must meet every field that is set."""
@@ -37,6 +42,7 @@ class IssueFilter:
     search: str = ""  # words, each in the title, labels, reason or errors; or issues, by number or URL
     verdict: tuple[Verdict, ...] = ()
     kind: Kind | None = None
+    openness: Openness | None = None
     label: str = ""
     fixed_in: str = ""  # a release, or a series such as 2.8
     introduced_in: str = ""
@@ -133,6 +139,7 @@ _KEY = "(repo, number)"
 _CONDITIONS = {
     "verdict": "list_contains($verdict, verdict)",
     "kind": "kind = $kind",
+    "openness": "closed = ($openness = 'closed')",
     "label": "list_contains([lower(name) for name in labels], lower($label))",
     "fixed_in": "starts_with(fixed_in || '.', $fixed_in || '.')",
     "introduced_in": "starts_with(introduced_in || '.', $introduced_in || '.')",

@@ -23,7 +23,9 @@ _PAGE = 5000
 
 def finding_source(counted: bool) -> str:
     """For SQL's FROM: each issue's current finding, or the one by which the figures count it."""
-    return "(FROM findings SEMI JOIN counted_findings USING (id))" if counted else "current_findings"
+    if counted:
+        return "(FROM findings WHERE id IN (SELECT finding FROM standings WHERE counted))"
+    return "current_findings"
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,9 @@ class FindingTables:
                 for release, outcome in finding.measured.releases
             ]
             insert(connection, "outcomes", outcomes)
+            with staged(connection, [finding.key._asdict() for finding in findings]):
+                connection.execute("DELETE FROM standings WHERE (repo, number) IN (FROM staged)")
+                connection.execute("INSERT INTO standings FROM standings_of('staged')")
 
     def get(self, keys: Sequence[IssueKey], *, counted: bool = False) -> list[Finding]:
         """The current or the ``counted`` findings of those of ``keys`` that have one, by repository and number."""
@@ -222,6 +227,7 @@ def _finding_row(row: int, finding: Finding, sweep: int | None) -> Row:
         "kind": finding.kind.value,
         "verdict": finding.verdict.value,
         "reason": finding.reason.text,
+        "reason_code": finding.reason.code,
         "strong": finding.trust.strong,
         "stale": finding.blocked.stale,
         "needs": finding.blocked.needs,

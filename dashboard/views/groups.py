@@ -1,29 +1,34 @@
-"""Fixed against still broken by label, age and symptom."""
+"""Fixed, still broken and blocked issues by label, age and symptom."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import streamlit as st
 from markupsafe import Markup
 
-from dashboard import filters, links, notices
-from dashboard.markup import bar, draw, heading, html, link, quiet, table
+from dashboard import downloads, filters, links, notices
+from dashboard.markup import bar, draw, heading, html, join, link, quiet, table
 from dashboard.rows import short
 from dashboard.tables import count_link
 from dashboard.views.releases import group_name
 from dashboard.visit import Visit
 from dashboard.words import spoken
 from pipeline.stats import date_releases, share
-from store.analytics_records import Dimension, GroupStats, ReleaseStats, State
+from store.analytics_records import Dimension, GroupBlocker, GroupStats, ReleaseStats, State
 from store.browse import IssueFilter
 from store.findings import Verdict
+
+Blockers = Mapping[str, Sequence[GroupBlocker]]  # by the name of the group, the largest first
+
+_MOST_BLOCKERS = 4
 
 
 def show(visit: Visit) -> None:
     if not (known := visit.analytics.groups()):
         notices.nothing_swept("Groups")
         return
-    heading("Groups", "Fixed against still broken by label, age and symptom. A group's name opens its releases.")
+    heading("Groups", "Fixed, still broken and blocked by label, age and symptom. A group's name opens its releases.")
     dimensions = dict.fromkeys(each.value for each in Dimension if each != Dimension.ALL)
     filled = next(
         (name for name in dimensions if any(each.dimension == name for each in known)), Dimension.MODULE.value
@@ -37,8 +42,15 @@ def show(visit: Visit) -> None:
     size = visit.config.dashboard.page_size
     page, part = filters.one_page(breakdown.groups, size)
     groups = breakdown.groups[part]
+    blockers = defaultdict(list)
+    for blocker in breakdown.blockers:
+        blockers[blocker.name].append(blocker)
     with st.card("Today"):
-        draw(_totals(groups, asked.capitalize()))
+        draw(_totals(groups, blockers, asked.capitalize()))
+        _download(breakdown.groups, blockers, asked)
+    if blocked := [group for group in groups if blockers[group.name]]:
+        with st.card("What is blocked", caption="Actionable issues that are not decided, by what they wait for."):
+            draw(_blocked(blocked, blockers))
     if decided := [each for each in groups if each.decided]:
         caption = "Fixed, of those known to have had the bug by then. Blue is mostly fixed, orange mostly broken."
         with st.card("Release by release", caption=caption):
@@ -51,7 +63,38 @@ def _name(group: GroupStats) -> Markup | str:
     return link(name, links.address("releases", {"group": group_name(group.group)})) if group.decided else name
 
 
-def _totals(groups: Sequence[GroupStats], title: str) -> Markup:
+def _all_blocked(group: GroupStats, blockers: Sequence[GroupBlocker]) -> Markup:
+    behind = replace(IssueFilter.of(group.group), verdict=tuple(blocker.verdict for blocker in blockers))
+    return count_link(sum(blocker.issues for blocker in blockers), behind)
+
+
+def _blocked(groups: Sequence[GroupStats], blockers: Blockers) -> Markup:
+    def line(group: GroupStats) -> list[object]:
+        scope, found = IssueFilter.of(group.group), blockers[group.name]
+        parts = [
+            links.to_issues(f"{blocker.issues:,} {spoken(blocker.verdict)}", replace(scope, verdict=(blocker.verdict,)))
+            for blocker in found[:_MOST_BLOCKERS]
+        ]
+        if rest := found[_MOST_BLOCKERS:]:
+            parts.append(html("{} others", _all_blocked(group, rest)))
+        return [_name(group), join(parts, " · "), _all_blocked(group, found)]
+
+    return table([], map(line, groups), figures=[2])
+
+
+def _download(groups: Sequence[GroupStats], blockers: Blockers, dimension: Dimension) -> None:
+    figures = ("issues", "fixed", "broken", "regressed", "median_days_to_fix")
+    verdicts = sorted({blocker.verdict for found in blockers.values() for blocker in found})
+
+    def line(group: GroupStats) -> list[object]:
+        counts = {blocker.verdict: blocker.issues for blocker in blockers[group.name]}
+        blocked = [counts.get(verdict, 0) for verdict in verdicts]
+        return [group.name, *(getattr(group, figure) for figure in figures), sum(blocked), *blocked]
+
+    downloads.figures(f"groups-by-{dimension}", [dimension, *figures, "blocked", *verdicts], map(line, groups))
+
+
+def _totals(groups: Sequence[GroupStats], blockers: Blockers, title: str) -> Markup:
     most = max(each.decided for each in groups) or 1
 
     def line(each: GroupStats) -> list[object]:
@@ -65,11 +108,13 @@ def _totals(groups: Sequence[GroupStats], title: str) -> Markup:
             share(each.fixed, each.decided),
             count_link(each.regressed, replace(scope, regressed=True)),
             quiet("-") if days is None else html("{:,.0f} days {}", days, quiet(f"over {each.timed_fixes:,}")),
+            _all_blocked(each, blockers[each.name]),
             count_link(each.issues, scope),
         ]
 
-    headers = [title, "", "Fixed", "Still broken", "Fixed rate", "Came back", "Median time to fix", "All issues"]
-    return html('<div class="funnel">{}</div>', table(headers, map(line, groups), figures=range(2, 8)))
+    headers = [title, "", "Fixed", "Still broken", "Fixed rate", "Came back", "Median time to fix"]
+    headers += ["Blocked", "All issues"]
+    return html('<div class="funnel">{}</div>', table(headers, map(line, groups), figures=range(2, 9)))
 
 
 def _rates(groups: Sequence[GroupStats], releases: Sequence[ReleaseStats]) -> Markup:

@@ -59,10 +59,11 @@ def _tiles(visit: Visit, progress: Progress) -> None:
     strong = sum(each.preselected for each in offers)
     questions = sum(each.topic != Topic.ANSWERED for each in visit.questions.waiting())
     still = IssueFilter(verdict=(Verdict.REPRODUCES, Verdict.FLAKY))
+    closed = f", {progress.closed_broken:,} closed" if progress.closed_broken else ""
     tiles = [
         tile("Decided", decided, _of(decided, everything, "issues"), listed(IssueFilter(reached=5))),
         tile("Fixed", fixed, _of(fixed, decided, "decided"), listed(IssueFilter(verdict=(Verdict.FIXED,)))),
-        tile("Still broken", broken, _of(broken, decided, "decided"), listed(still)),
+        tile("Still broken", broken, _of(broken, decided, "decided") + closed, listed(still)),
         tile("To review", len(offers), f"{strong:,} with strong evidence", links.address("review", {})),
         tile("Waiting for you", questions, "a sweep cannot answer these", links.address("waiting", {})),
     ]

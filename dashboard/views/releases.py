@@ -1,12 +1,12 @@
 """What each torch release fixed and broke, for all issues or for one group."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import astuple, fields, replace
 
 import streamlit as st
 from markupsafe import Markup
 
-from dashboard import charts, filters, links, notices
+from dashboard import charts, downloads, filters, links, notices
 from dashboard.markup import bar, clipped, draw, heading, html, join, quiet, table
 from dashboard.rows import short
 from dashboard.tables import count_link
@@ -14,7 +14,7 @@ from dashboard.visit import Visit
 from dashboard.words import counted, spoken
 from pipeline.stats import date_releases, share
 from store.analytics import History
-from store.analytics_records import EVERYTHING, Basis, Change, Group, ReleaseStats, State
+from store.analytics_records import EVERYTHING, Basis, Change, Group, Regression, ReleaseStats, State
 from store.browse import IssueFilter
 
 _MOST_REGRESSIONS = 10
@@ -38,6 +38,7 @@ def show(visit: Visit) -> None:
         if group != EVERYTHING:
             charts.by_release(history.releases, scope)
         draw(_figures(history.releases, scope))
+        downloads.figures("releases", [field.name for field in fields(ReleaseStats)], map(astuple, history.releases))
     left, right = st.columns(2)
     with left.card("What each release fixed and broke", caption="Counted for the first release that shows it."):
         charts.changes(history.releases[1:] or history.releases, scope)
@@ -46,6 +47,9 @@ def show(visit: Visit) -> None:
             charts.fix_spans(history.fix_spans, scope)
     with st.card("Fixed, then broken again"):
         draw(_regressions(history, scope))
+        if history.regressions:
+            columns = [field.name for field in fields(Regression)]
+            downloads.figures("regressions", columns, map(astuple, history.regressions))
     with st.card("Issue by release"):
         _matrix(visit, scope)
 
@@ -146,6 +150,7 @@ def _matrix(visit: Visit, scope: IssueFilter) -> None:
         html('<span class="legend">{}{}</span>', join(legend), unknown),
         html('<div class="tight">{}</div>', table(["Issue", *map(short, listing.ladder)], rows)),
     )
+    downloads.listing(visit, "decided", listing)
     filters.pager(listing.page, len(listing.keys), size)
 
 

@@ -1,5 +1,6 @@
 """The analytics as tables for a terminal."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from rich import box
@@ -59,6 +60,9 @@ def _print_releases(stats: Stats) -> None:
 
 
 def _print_groups(stats: Stats) -> None:
+    blocked = Counter[tuple[Dimension, str]]()
+    for blocker in stats.group_blockers:
+        blocked[blocker.dimension, blocker.name] += blocker.issues
     for dimension in Dimension:
         rows = [
             [
@@ -66,12 +70,13 @@ def _print_groups(stats: Stats) -> None:
                 each.issues,
                 share(each.fixed, each.decided),
                 each.broken,
+                blocked[each.group],
                 "" if each.median_days_to_fix is None else round(each.median_days_to_fix),
             ]
             for each in stats.groups
-            if each.dimension == dimension and each.decided
+            if each.dimension == dimension and (each.decided or blocked[each.group])
         ]
-        _table(f"By {dimension}", [dimension, "issues", "fixed", "broken", "median days to fix"], rows)
+        _table(f"By {dimension}", [dimension, "issues", "fixed", "broken", "blocked", "median days to fix"], rows)
 
 
 def _table(

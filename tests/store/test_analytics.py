@@ -181,11 +181,10 @@ def test_a_sweep_lists_only_the_verdicts_that_it_changed(store):
     assert numbers(store, IssueFilter(sweep=sweep, before="new")) == [11]
 
 
-def test_closing_an_issue_keeps_it_fixed_but_not_still_broken(store):
-    fill(store).issues.save([replace(issue(number), closed=True) for number in (1, 2)])
-    store.findings.save([finding(1, "not_actionable"), finding(2, "not_actionable")])
-    totals = Analytics(store.database).history(EVERYTHING).totals
-    assert (totals.fixed, totals.broken) == (3, 2)
+def test_a_group_says_what_blocks_it(analytics):
+    blockers = [(each.name, each.verdict, each.issues) for each in analytics.breakdown(Dimension.AGE).blockers]
+    waiting = ("needs_packages", "needs_reproduction", "no_baseline", "not_run")
+    assert blockers == [("undated", verdict, 1) for verdict in waiting]
 
 
 def test_releases_sort_as_versions(store):
