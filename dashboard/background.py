@@ -1,6 +1,7 @@
 """Runs sweeps apart from the server, so that they outlive a closed tab and the dashboard itself."""
 
 import fcntl
+import json
 import subprocess
 import sys
 import threading
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from dashboard.visit import Site
 from pipeline.textfiles import printable
+from store.issues import IssueKey
 
 _KEPT_LOGS = 20
 _TAIL_BYTES = 4000
@@ -34,6 +36,12 @@ class Job:
     def failed(self) -> bool:
         return not self.running and self._status() != "0"
 
+    @property
+    def keys(self) -> list[IssueKey]:
+        """The issues that it sweeps."""
+        listed = self.log.with_suffix(".issues")
+        return [IssueKey(*key) for key in json.loads(listed.read_text())] if listed.exists() else []
+
     def output(self) -> str:
         """The end of what it printed."""
         with self.log.open("rb") as file:
@@ -45,9 +53,12 @@ class Job:
         return status.read_text().strip() if status.exists() else ""
 
 
-def start_sweep(site: Site, arguments: Sequence[str]) -> Job:
+def start_sweep(site: Site, keys: Sequence[IssueKey], options: Sequence[str]) -> Job:
     log = _folder(site) / f"sweep-{time.time_ns()}.log"
     log.parent.mkdir(exist_ok=True)
+    # For the seconds that pass before the sweep itself can say which issues it has.
+    log.with_suffix(".issues").write_text(json.dumps(list(keys)))
+    arguments = [*(f"--issue={key if key.repo else key.number}" for key in keys), *options]
     settings = ["--config", str(site.config_file)] if site.config_file else []
     line = [sys.executable, "-P", "-m", "pipeline.cli", "sweep", "--store", str(site.store.folder), *settings]
     # Under another name until it is locked, or a page could take it for the log of a job that was killed.
@@ -64,8 +75,8 @@ def start_sweep(site: Site, arguments: Sequence[str]) -> Job:
     threading.Thread(target=process.wait, daemon=True).start()
     for old in jobs(site)[_KEPT_LOGS:]:
         if not old.running:
-            old.log.unlink(missing_ok=True)
-            old.log.with_suffix(".status").unlink(missing_ok=True)
+            for suffix in (".log", ".status", ".issues"):
+                old.log.with_suffix(suffix).unlink(missing_ok=True)
     return Job(log)
 
 

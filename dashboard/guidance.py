@@ -1,6 +1,8 @@
 """Passes a maintainer's answers to the store, and has the issues swept again."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import streamlit as st
 
@@ -10,11 +12,18 @@ from dashboard.notices import tell
 from dashboard.visit import Visit
 from dashboard.words import counted
 from minimize import parsing
+from pipeline.sweep.locking import RunningSweep, running_sweeps
 from store.issues import IssueKey
 from store.questions import Answer
 
 
 def give(visit: Visit, answers: Sequence[Answer], minimize: bool = True) -> None:
+    """For a button."""
+    save(visit, answers, minimize)
+
+
+def save(visit: Visit, answers: Sequence[Answer], minimize: bool = True) -> bool:
+    """Returns whether all were saved."""
     conflicts = visit.questions.answer(answers, visit.name, visit.now)
     for each in conflicts[:3]:
         tell("error", f"Not saved: {literal(each.answered_by)} answered on #{each.key.number} after you opened it.")
@@ -23,49 +32,71 @@ def give(visit: Visit, answers: Sequence[Answer], minimize: bool = True) -> None
     refused = {each.key for each in conflicts}
     if keys := list(dict.fromkeys(each.key for each in answers if each.key not in refused)):
         sweep_again(visit, keys, minimize)
+    return not conflicts
 
 
-def save_script(visit: Visit, script: str, answers: Sequence[Answer]) -> None:
-    """Parsing a script does not run it."""
+def save_script(visit: Visit, script: str, answers: Sequence[Answer]) -> bool:
+    """Returns whether it was saved. Parsing a script does not run it."""
     try:
         parsing.parse(script)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         tell("error", f"Not saved, since it is not valid Python: {literal(str(error))}")
-        return
-    if script.strip():
-        give(visit, answers)
-    else:
+        return False
+    if not script.strip():
         tell("error", "Not saved: the script is empty.")
+        return False
+    return save(visit, answers)
 
 
 def sweep_again(visit: Visit, keys: Sequence[IssueKey], minimize: bool = True) -> None:
-    references = [f"--issue={key if key.repo else key.number}" for key in keys]
-    # On the releases of the last sweep, so that the new finding stands beside the others.
-    releases = next((each.releases for each in reversed(visit.store.sweeps.all()) if each.releases), ())
-    options = [f"--releases={','.join(releases)}"] * bool(releases) + ["--no-minimize"] * (not minimize)
-    job = background.start_sweep(visit.site, [*references, *options])
-    what = f"#{keys[0].number}" if len(keys) == 1 else counted(len(keys), "issue")
-    st.session_state.setdefault("sweeps", {})[job] = what
+    """Each issue on the releases that it had, whatever other issues have been swept on since."""
+    releases_of = visit.store.sweeps.releases_of(keys)
+    by_releases = defaultdict(list)
+    for key in keys:
+        by_releases[releases_of.get(key)].append(key)
+    for releases, alike in by_releases.items():
+        options = [f"--releases={','.join(releases)}"] if releases else []
+        if not minimize:
+            options.append("--no-minimize")
+        st.session_state.setdefault("sweeps", []).append(background.start_sweep(visit.site, alike, options))
 
 
-def progress(visit: Visit, answered: Sequence[IssueKey] = ()) -> None:
-    """The sweeps that this visitor started. ``answered`` are issues that still need one."""
-    started: dict[background.Job, str] = st.session_state.get("sweeps", {})
-    running = {job: what for job, what in started.items() if job.running}
-    for job, what in started.items():
+@dataclass(frozen=True)
+class UnderWay:
+    """Everybody's running sweeps."""
+
+    started_here: frozenset[IssueKey]  # by a page, and so right after their answers
+    sweeps: Sequence[RunningSweep]
+
+    def acts_on(self, key: IssueKey, revision: int) -> bool:
+        return key in self.started_here or any(sweep.acts_on(key, revision) for sweep in self.sweeps)
+
+
+def under_way(visit: Visit) -> UnderWay:
+    """Ask before reading findings. Otherwise a sweep that ends in between leaves the page at rest with old ones."""
+    started_here = frozenset(key for job in background.jobs(visit.site) if job.running for key in job.keys)
+    return UnderWay(started_here, running_sweeps(visit.store))
+
+
+def progress(visit: Visit, swept: Collection[IssueKey]) -> None:
+    """Follows the sweeps of the issues ``swept`` and all that this visitor started, and says how those ended."""
+    started: list[background.Job] = st.session_state.get("sweeps", [])
+    running = [job for job in started if job.running]
+    for job in started:
         if job in running:
             continue
         if job.failed:
-            st.error(f"The sweep of {what} failed. Your answer is kept for the next one.")
+            st.error(f"The sweep of {_named(job.keys)} failed. Your answer is kept for the next one.")
             st.code(job.output(), language=None, wrap_lines=True)
         else:
-            st.success(f"The sweep of {what} has ended.")
+            st.success(f"The sweep of {_named(job.keys)} has ended.")
+    keys = {*swept, *(key for job in running for key in job.keys)}
     # How one ended stays on the page until the last has ended too.
-    st.session_state["sweeps"] = started if running else {}
-    if running:
+    st.session_state["sweeps"] = started if keys else []
+    if keys:
         live.follow(visit)
-        st.info(f"Sweeping {', '.join(running.values())} again. You can leave this page meanwhile.", icon="spinner")
-    elif answered and visit.can_decide:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.markdown(f"Answered, and not swept since: {counted(len(answered), 'issue')}.", width="content")
-            st.button("Sweep now", "sweep_answered", on_click=sweep_again, args=(visit, answered))
+        st.info(f"Sweeping {_named(keys)}. You can leave this page meanwhile.", icon="spinner")
+
+
+def _named(keys: Collection[IssueKey]) -> str:
+    return f"#{next(iter(keys)).number}" if len(keys) == 1 else counted(len(keys), "issue")

@@ -195,17 +195,29 @@ class SweepTable:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def start(self, source: str, releases: Sequence[str], at: datetime) -> int:
+    def start(self, source: str, releases: Sequence[str], at: datetime, total: int = 0) -> int:
         with self._database.connect() as connection:
             sweep = scalar(connection, "SELECT coalesce(max(id), 0) + 1 FROM sweeps")
-            row = [sweep, source, to_column(at), list(releases)]
-            connection.execute("INSERT INTO sweeps VALUES (?, ?, ?, NULL, ?, 0, 0)", row)
+            row = [sweep, source, to_column(at), list(releases), total]
+            connection.execute("INSERT INTO sweeps VALUES (?, ?, ?, NULL, ?, ?, 0)", row)
         return sweep
 
     def update(self, sweep: int, done: int, total: int, finished_at: datetime | None = None) -> None:
         with self._database.connect() as connection:
             query = "UPDATE sweeps SET done = ?, total = ?, finished_at = ? WHERE id = ?"
             connection.execute(query, [done, total, to_column(finished_at), sweep])
+
+    def releases_of(self, keys: Sequence[IssueKey]) -> dict[IssueKey, tuple[str, ...]]:
+        """The releases on which each issue was last swept. One that was only ever read, with `--no-run`, has none."""
+        if not keys:
+            return {}
+        query = """SELECT repo, number, arg_max(sweeps.releases, findings.id)
+                   FROM findings SEMI JOIN staged USING (repo, number)
+                   JOIN current_findings AS standing USING (repo, number) JOIN sweeps ON sweeps.id = findings.sweep
+                   WHERE len(sweeps.releases) > 0 AND findings.id <= standing.id GROUP BY ALL"""
+        with self._database.connect() as connection, staged(connection, [key._asdict() for key in keys]):
+            rows = connection.execute(query).fetchall()
+        return {IssueKey(repo, number): tuple(releases) for repo, number, releases in rows}
 
     def all(self) -> list[Sweep]:
         """Oldest first."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from store.database import Connection, Database, Row, insert, scalar, to_column
+from store.database import Connection, Database, Row, from_column, insert, scalar, to_column
 from store.findings import Guidance, Kind, Ruling, Verdict
 from store.issue_tables import IssueTables
 from store.issues import IssueKey, digest
@@ -58,6 +58,16 @@ class Conflict:
     answered_by: str
 
 
+@dataclass(frozen=True)
+class Edit:
+    """The last that a maintainer did about one issue's script."""
+
+    revision: int = 0  # 0 if nobody ever did anything
+    script: str | None = None  # None for the issue's own
+    by: str = ""
+    at: datetime | None = None
+
+
 _STOPPED = """
     SELECT repo, number, verdict, record ->> '$.flags[*].rule', coalesce(script, ''), original
     FROM current_findings JOIN issues USING (repo, number) LEFT JOIN repros ON finding = id
@@ -87,6 +97,18 @@ class Questions:
         """A number that rises whenever anyone gives guidance on this issue."""
         with self._database.connect() as connection:
             return _latest(connection).get(key, (0, ""))[0]
+
+    def newest_revision(self) -> int:
+        """The highest of any issue."""
+        with self._database.connect() as connection:
+            return scalar(connection, "SELECT coalesce(max(id), 0) FROM guidance")
+
+    def last_edit(self, key: IssueKey) -> Edit:
+        query = """SELECT id, value, given_by, given_at FROM guidance
+                   WHERE repo = ? AND number = ? AND subject = 'script' ORDER BY id DESC LIMIT 1"""
+        with self._database.connect() as connection:
+            row = connection.execute(query, key).fetchone()
+        return Edit(row[0], row[1], row[2], from_column(row[3])) if row else Edit()
 
     def answer(self, answers: Sequence[Answer], by: str, at: datetime) -> list[Conflict]:
         """Records ``answers`` in one step, but for those on issues that got other guidance since they were seen."""

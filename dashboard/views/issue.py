@@ -25,10 +25,12 @@ def show(visit: Visit) -> None:
     st.set_page_config(page_title=f"#{issue.number} · torchscrub")
     _navigation(visit, issue.key)
     draw(_title(issue))
-    with st.container(key="standing"):
-        guidance.progress(visit)
     # The revision is read first, so that guidance given in between makes an answer stale and is never lost.
     revision = visit.questions.revision(issue.key)
+    # A whole sweep takes hours, and would keep every issue's page redrawing. Only a sweep on request is followed.
+    is_swept = issue.key in guidance.under_way(visit).started_here
+    with st.container(key="standing"):
+        guidance.progress(visit, [issue.key] if is_swept else [])
     findings = visit.store.findings.history(issue.key)
     if not findings:
         st.info("No sweep has reached this issue yet.")
@@ -39,6 +41,8 @@ def show(visit: Visit) -> None:
     with evidence:
         with st.container(border=True):
             draw(_verdict(visit, issue, findings))
+            if not is_swept:
+                issue_script.warn_of_discounted_edit(visit, finding)
         tabs: dict[str, Callable[[], None]] = {
             "Script": lambda: issue_script.show(visit, finding, revision),
             "Report": lambda: draw(_thread(issue)),
@@ -55,7 +59,7 @@ def show(visit: Visit) -> None:
                     fill()
     with proposal:
         issue_proposal.show(visit, issue.key)
-        issue_script.kind_picker(visit, finding, revision)
+        issue_script.kind_picker(visit, finding, revision, is_swept)
 
 
 def _find(visit: Visit) -> Issue | None:

@@ -3,19 +3,23 @@
 import streamlit as st
 
 from dashboard import guidance
-from dashboard.markup import draw, html, literal, quiet
+from dashboard.markup import clipped, draw, html, literal, quiet
 from dashboard.views import scripts, waiting
 from dashboard.visit import Visit
-from dashboard.words import counted
+from dashboard.words import counted, when
+from pipeline.reports.edits import why_discounted
 from pipeline.textfiles import printable
 from store.findings import Finding, Guidance, Kind, Verdict
+from store.issues import IssueKey
 from store.questions import Answer, Question, Topic
-from store.repros import Repro
+from store.repros import Repro, Source
+
+_AUTOMATIC = "automatic"
 
 
 def show(visit: Visit, finding: Finding, revision: int) -> None:
     repro, key = finding.repro, finding.key
-    given = visit.store.issues.guidance().get(key, Guidance())
+    edit = visit.questions.last_edit(key)
     if repro:
         repaired = f", with {counted(len(repro.repairs), 'repair')}" if repro.repairs else ""
         draw(html("<p>From {}{}.</p>", repro.origin.label, repaired))
@@ -35,12 +39,34 @@ def show(visit: Visit, finding: Finding, revision: int) -> None:
     if finding.verdict != Verdict.NEEDS_REVIEW:
         label = "Edit the script or its assertion, and run it again" if repro else "Write a script, and run it"
         with st.expander(label, icon=":material/edit:"):
-            st.caption("It should fail where the bug shows, and exit 0 otherwise. Later sweeps keep to it.")
-            scripts.editor(visit, key, given.script or (repro.script if repro else "import torch\n"), revision)
-    if given.script:
-        answers = [Answer.script(key, revision, None)]
-        label = "Drop the edit, and go back to the issue's own script"
-        st.button(label, "own_script", type="tertiary", on_click=guidance.give, args=(visit, answers))
+            st.caption(
+                "It should fail as the report describes, and exit 0 once that is fixed. Later sweeps keep to it."
+            )
+            scripts.editor(visit, key, _own_script(visit, finding), revision)
+    if edit.script:
+        label = f"Drop the edit by {literal(edit.by)}, and go back to the issue's own script"
+        st.button(label, f"own_script_{edit.revision}", type="tertiary", on_click=_drop, args=(visit, key, revision))
+
+
+def _own_script(visit: Visit, finding: Finding) -> str:
+    """Until a sweep has followed the dropping of an edit, the finding still has that edit."""
+    is_edit = finding.repro and finding.repro.origin.source == Source.MAINTAINER
+    for earlier in reversed(visit.store.findings.history(finding.key) if is_edit else [finding]):
+        if earlier.repro and earlier.repro.origin.source != Source.MAINTAINER:
+            return earlier.repro.script
+    return "import torch\n"
+
+
+def warn_of_discounted_edit(visit: Visit, finding: Finding) -> None:
+    edit = visit.questions.last_edit(finding.key)
+    if edit.script and (why := why_discounted(edit.script, finding)):
+        saved = f"The script that {edit.by} saved on {when(edit.at)} decides nothing."
+        draw(html('<p class="doubt"><b>{}</b> {}</p>', saved, clipped(why, 1200)))
+
+
+def _drop(visit: Visit, key: IssueKey, revision: int) -> None:
+    if guidance.save(visit, [Answer.script(key, revision, None)]):
+        scripts.reset_editor(key)
 
 
 def _side_by_side(finding: Finding, repro: Repro) -> None:
@@ -68,15 +94,21 @@ def _listing(title: str, text: str, file: str) -> None:
         st.code(printable(text), language="python", height=480 if text.count("\n") > 24 else "content")
 
 
-def kind_picker(visit: Visit, finding: Finding, revision: int) -> None:
+def kind_picker(visit: Visit, finding: Finding, revision: int, is_swept: bool) -> None:
     if not visit.can_decide:
         st.caption(f"Kind: {literal(finding.kind)}")
         return
+    corrected = visit.store.issues.guidance().get(finding.key, Guidance()).kind
+    # Under a correction, the finding does not say what the rules would choose.
+    labels = {_AUTOMATIC: _AUTOMATIC if corrected else f"{_AUTOMATIC}: {finding.kind}"} | {kind: kind for kind in Kind}
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall", border=True):
-        kinds = list(Kind)
-        kind = st.selectbox("Kind", kinds, kinds.index(finding.kind), key=f"kind_{finding.key}_{finding.kind}")
-        if kind == finding.kind:
-            st.button("Sweep again", "sweep_again", on_click=guidance.sweep_again, args=(visit, [finding.key]))
+        standing = list(labels).index(corrected or _AUTOMATIC)
+        name = f"kind_{finding.key}_{corrected}_{finding.kind}"
+        chosen = st.selectbox("Kind", list(labels), standing, labels.__getitem__, key=name)
+        kind = None if chosen == _AUTOMATIC else Kind(chosen)
+        if kind == corrected:
+            again = (visit, [finding.key])
+            st.button("Sweep again", "sweep_again", disabled=is_swept, on_click=guidance.sweep_again, args=again)
         else:
             answers = [Answer.kind(finding.key, revision, kind)]
             st.button("Save and sweep", "save_kind", type="primary", on_click=guidance.give, args=(visit, answers))

@@ -1,18 +1,20 @@
 """Showing a script with its flagged lines, editing it, and offering it as a file."""
 
+import difflib
 from collections.abc import Sequence
 
 import streamlit as st
 from markupsafe import Markup
 
 from dashboard import guidance
-from dashboard.markup import draw, html, join, quiet
+from dashboard.markup import draw, html, join, literal, quiet
 from dashboard.visit import Visit
+from dashboard.words import when
 from pipeline.scripts.safety import review
 from pipeline.textfiles import printable, tidy
 from store.findings import Flag, Ruling
 from store.issues import IssueKey
-from store.questions import Answer
+from store.questions import Answer, Edit
 
 
 def flag_list(flags: Sequence[Flag]) -> Markup:
@@ -32,23 +34,49 @@ def marked(script: str, flags: Sequence[Flag]) -> Markup:
 
 
 def editor(visit: Visit, key: IssueKey, script: str, revision: int) -> None:
-    """Saving has every later sweep run this text in place of the issue's own."""
-    name = f"{key}"
+    """Saving has every later sweep run this text in place of the issue's own ``script``."""
+    edit = visit.questions.last_edit(key)
+    # The box keeps its text through every drawing, so it is tied to the edit that it began from.
+    began_from = st.session_state.get(f"began_from_{key}")
+    if f"script_{key}_{began_from}" not in st.session_state:
+        began_from = st.session_state[f"began_from_{key}"] = edit.revision
+    script = edit.script or script
     height = min(520, max(180, 22 * script.count("\n") + 60))
-    with st.container(key=f"editor_{name}"):
-        typed = st.text_area(
-            "Script", script, height, key=f"script_{name}", label_visibility="collapsed", persist_state="page"
-        )
+    with st.container(key=f"editor_{key}"):
+        box = f"script_{key}_{began_from}"
+        typed = st.text_area("Script", script, height, key=box, label_visibility="collapsed", persist_state="page")
     text = tidy(typed).rstrip() + "\n"
     answers = [Answer.script(key, revision, text)]
     flags = review(text) if typed.strip() else ()
     if flags:
         draw(quiet("The safety review flags this text:"), flag_list(flags))
-        if st.checkbox("I have read these lines, and allow them", key=f"allow_{name}_{hash(text)}"):
+        if st.checkbox("I have read these lines, and allow them", key=f"allow_{key}_{hash(text)}"):
             answers.append(Answer.ruling(key, revision, text, Ruling.ALLOW))
-    if st.button("Save and run", key=f"save_{name}", type="primary", icon=":material/play_arrow:"):
-        guidance.save_script(visit, text, answers)
+    if began_from == edit.revision:
+        saving = st.button("Save and run", key=f"save_{key}", type="primary", icon=":material/play_arrow:")
+    else:
+        saving = _overtaken(key, edit, script, text)
+    if saving:
+        if guidance.save_script(visit, text, answers):
+            reset_editor(key)
         st.rerun()
+
+
+def _overtaken(key: IssueKey, edit: Edit, theirs: str, ours: str) -> bool:
+    """Shows an edit that was made while the editor was open. Returns whether the visitor chose to replace it."""
+    did = "saved another script" if edit.script else "went back to the issue's own script"
+    st.warning(f"Your text is not saved: {literal(edit.by)} {did} on {when(edit.at)}, after you opened this.")
+    lines = difflib.unified_diff(theirs.splitlines(), ours.splitlines(), "theirs", "yours", lineterm="")
+    st.code(printable("\n".join(lines)) or "The two are the same.", language="diff")
+    with st.container(horizontal=True, gap="xsmall"):
+        st.button("Start from theirs", f"theirs_{key}", on_click=reset_editor, args=(key,))
+        # A click that was meant for this edit must not replace yet another.
+        return st.button("Replace theirs, and run", f"replace_{key}_{edit.revision}")
+
+
+def reset_editor(key: IssueKey) -> None:
+    """Its next drawing begins from the script as it stands then."""
+    st.session_state.pop(f"began_from_{key}", None)
 
 
 def download(text: str, file: str, label: str = "Download") -> None:

@@ -1,6 +1,6 @@
 """Sweeps: the one that runs, the past ones, their environments and their errors."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import streamlit as st
 from markupsafe import Markup
@@ -10,8 +10,8 @@ from dashboard import background, filters, links, live, notices, rows
 from dashboard.markup import clipped, draw, heading, html, join, link, pill, quiet, table
 from dashboard.tables import changes_table
 from dashboard.visit import Visit
-from dashboard.words import duration, when
-from pipeline.sweep.locking import is_sweeping
+from dashboard.words import counted, duration, when
+from pipeline.sweep.locking import RunningSweep, running_sweeps
 from store.browse import IssueFilter
 from store.findings import Sweep, Verdict
 from store.runs import Environment
@@ -23,23 +23,25 @@ _IDLE_SECONDS = 10
 
 
 def show(visit: Visit) -> None:
+    # Looked at twice, or a sweep that began or ended in between would pass for a stopped one.
+    before = running_sweeps(visit.store)
     sweeps = visit.store.sweeps.all()[::-1]
-    running = is_sweeping(visit.store)
-    live.follow(visit, None if running else _IDLE_SECONDS)
+    running = running_sweeps(visit.store)
+    alive = {sweep.id for sweep in (*before, *running)}
+    live.follow(visit, None if alive else _IDLE_SECONDS)
     if not sweeps and not running:
         notices.nothing_swept("Sweeps")
         return
     heading("Sweeps", "A sweep can be stopped at any moment. The next one goes on where it stopped.")
     with st.container(key="standing"):
-        if running:
-            _progress(visit, _under_way(sweeps))
+        _progress(visit, running, sweeps)
     if not sweeps:
         return
     shown = next((each for each in sweeps if each.id == links.number_in_address("sweep")), sweeps[0])
     left, right = st.columns([2, 1])
     with left.card("History"):
         page, part = filters.one_page(sweeps, _SWEEPS_ON_A_PAGE)
-        draw(_history(sweeps[part], _under_way(sweeps) if running else (), page))
+        draw(_history(sweeps[part], alive, page))
         filters.pager(page, len(sweeps), _SWEEPS_ON_A_PAGE)
     with right.card(f"What sweep {shown.id} changed"):
         draw(changes_table(visit.analytics.changes(shown.id)))
@@ -49,26 +51,22 @@ def show(visit: Visit) -> None:
         _errors(visit)
 
 
-def _under_way(sweeps: Sequence[Sweep]) -> list[Sweep]:
-    """Given that something runs: the newest unfinished sweep of each source. ``sweeps`` has the newest first."""
-    newest = {each.source: each for each in reversed(sweeps) if not each.finished_at}
-    return list(newest.values())
+def _progress(visit: Visit, running: Sequence[RunningSweep], sweeps: Sequence[Sweep]) -> None:
+    records = {sweep.id: sweep for sweep in sweeps}
+    for sweep in running:
+        if record := records.get(sweep.id or 0):
+            spent = duration(max((visit.now - record.started_at).total_seconds(), 0))
+            text = f"Sweep {record.id}: {record.done:,} of {record.total:,} issues, after {spent}. {sweep.stage}."
+            st.progress(min(1.0, record.done / max(record.total, 1)), text)
+        else:
+            st.progress(0.0, f"A sweep of {counted(len(sweep.keys), 'issue')} is starting.")
 
 
-def _progress(visit: Visit, current: Sequence[Sweep]) -> None:
-    for each in current:
-        spent = (visit.now - each.started_at).total_seconds()
-        text = f"Sweep {each.id}: {each.done:,} of {each.total:,} issues, after {duration(max(spent, 0))}."
-        st.progress(min(1.0, each.done / max(each.total, 1)), text)
-    if not current:
-        st.progress(0.0, "A sweep is starting.")
-
-
-def _history(sweeps: Sequence[Sweep], running: Sequence[Sweep], page: int) -> Markup:
+def _history(sweeps: Sequence[Sweep], alive: Collection[int | None], page: int) -> Markup:
     def took(each: Sweep) -> object:
         if each.finished_at:
             return duration((each.finished_at - each.started_at).total_seconds())
-        return pill("running", "fixed") if each in running else pill("stopped", "warn")
+        return pill("running", "fixed") if each.id in alive else pill("stopped", "warn")
 
     def span(releases: Sequence[str]) -> object:
         ends = " to ".join(dict.fromkeys([*releases[:1], *releases[-1:]]))

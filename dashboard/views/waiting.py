@@ -24,6 +24,7 @@ _MOST_PACKAGES = 40
 
 def show(visit: Visit) -> None:
     heading("Waiting for you", "The questions that a sweep cannot answer. An answer is kept for all later sweeps.")
+    under_way = guidance.under_way(visit)
     waiting = visit.questions.waiting()
     about = {topic: [each for each in waiting if each.topic == topic] for topic in Topic}
     packages = [each for each in visit.store.findings.unlocks() if each.verdict == Verdict.NEEDS_PACKAGES]
@@ -32,7 +33,7 @@ def show(visit: Visit) -> None:
         each for each in offered if each.ci.patch and patches.state_of(each.ci.patch) == patches.PatchState.WAITING
     ]
     with st.container(key="standing"):
-        guidance.progress(visit, [each.key for each in about[Topic.ANSWERED]])
+        _answered(visit, about[Topic.ANSWERED], under_way)
     sections: dict[str, tuple[int, Callable[[], None]]] = {
         "flagged scripts": (len(about[Topic.FLAGGED]), lambda: _flagged(visit, about[Topic.FLAGGED])),
         "unknown authors": (len(about[Topic.AUTHOR]), lambda: _authors(visit, about[Topic.AUTHOR])),
@@ -46,6 +47,23 @@ def show(visit: Visit) -> None:
         section()
     else:
         st.info("Nothing of this kind waits for you.", icon=":material/done_all:")
+
+
+def _answered(visit: Visit, questions: Sequence[Question], under_way: guidance.UnderWay) -> None:
+    swept = {question.key for question in questions if under_way.acts_on(question.key, question.revision)}
+    guidance.progress(visit, swept)
+    unswept = [question.key for question in questions if question.key not in swept]
+    if unswept and visit.can_decide:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(f"Answered, and not swept since: {counted(len(unswept), 'issue')}.", width="content")
+            st.button("Sweep now", "sweep_answered", on_click=_sweep_now, args=(visit, questions))
+
+
+def _sweep_now(visit: Visit, questions: Sequence[Question]) -> None:
+    """Looks again, since somebody else may have pressed the same button after this page was drawn."""
+    under_way = guidance.under_way(visit)
+    unswept = [question.key for question in questions if not under_way.acts_on(question.key, question.revision)]
+    guidance.sweep_again(visit, unswept)
 
 
 def _flagged(visit: Visit, questions: Sequence[Question]) -> None:

@@ -60,11 +60,13 @@ def scrub(
 ) -> None:
     """Take one issue from start to finish, and explain the verdict."""
     from pipeline.actions.drafting import actions_by_issue
+    from pipeline.reports.edits import why_discounted
     from pipeline.reports.explanation import print_finding
     from pipeline.sources.references import parse_reference
     from pipeline.sweep.loading import select
     from pipeline.sweep.progress import Reporter
     from pipeline.sweep.sweep import SweepOptions, sweep
+    from store.questions import Questions
 
     parse_reference(issue)
     chosen, day = settings(config), options.moment("--as-of", as_of)
@@ -80,6 +82,9 @@ def scrub(
     print_finding(out, finding, f"{key} {stored.title}")
     if actions := actions_by_issue(opened).get(key):
         out.print(f"\nProposed: {', '.join(actions)}. Nothing is posted until you approve it.")
+    edit = Questions(opened.database).last_edit(key)
+    if edit.script and (why := why_discounted(edit.script, finding)):
+        say(f"The script that {edit.by} saved decides nothing. {why}")
     if finding.blocked.flags:
         say(f"To run the script in the sandbox as it stands: torchscrub allow {key.number}")
     warn_of_newer_release(finding.measured.current, chosen)
@@ -155,8 +160,15 @@ def edit(
     """Have sweeps run your script in place of an issue's."""
     from pipeline.sources.script_files import read_script_file
     from pipeline.sweep.bisecting import read_script
+    from store.questions import Questions
 
     script = read_script(read_script_file(file), file.name, allowed=True).script if file else None
     opened = open_store(store, settings(config))
-    opened.issues.set_script(stored_issue(opened, issue), script, maintainer(), datetime.now(UTC))
+    key = stored_issue(opened, issue)
+    earlier = Questions(opened.database).last_edit(key)
+    opened.issues.set_script(key, script, maintainer(), datetime.now(UTC))
+    if earlier.script not in (None, script) and earlier.by != maintainer():
+        say(
+            f"This replaces the script that {earlier.by} saved on {earlier.at:%Y-%m-%d}, which was:\n\n{earlier.script}"
+        )
     say("Recorded. The next sweep acts on it.")

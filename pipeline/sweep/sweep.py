@@ -16,7 +16,7 @@ from pipeline.execution.workers import Workers, open_workers
 from pipeline.stats import date_releases
 from pipeline.sweep import classifying, inputs, ordering
 from pipeline.sweep.digest import write_digest
-from pipeline.sweep.locking import sweeping
+from pipeline.sweep.locking import Marker, sweeping
 from pipeline.sweep.progress import Reporter
 from pipeline.sweep.running import investigate_case, side_by_side
 from pipeline.triage.triage import Case, Context
@@ -67,14 +67,15 @@ def sweep(
     """Gives each of ``keys``, which are in the store, an up-to-date finding and the proposal that follows from it."""
     options, reporter = options or SweepOptions(), reporter or Reporter()
     deadline = time.monotonic() + (options.budget.total_seconds() if options.budget else math.inf)
-    with sweeping(store, alone=options.alone):
+    with sweeping(store, keys, alone=options.alone) as marker:
         with open_workers(config, options.address, [store.folder]) as workers:
             if options.run:
                 workers.choose(options.releases, reporter.say)
                 store.runs.save_environments(workers.ladder)
             releases = tuple(environment.release for environment in workers.ladder)
-            number = store.sweeps.start(source, releases, datetime.now(UTC))
-            under_way = _Sweep(store, config, options, workers, reporter, number, len(keys), deadline)
+            number = store.sweeps.start(source, releases, datetime.now(UTC), len(keys))
+            marker.note(id=number, stage="Reading")
+            under_way = _Sweep(store, config, options, workers, reporter, marker, number, len(keys), deadline)
             before = store.findings.latest()
             unfinished = under_way.carry_out(keys)
         draft(store, config, keys, _now(options))
@@ -93,6 +94,7 @@ class _Sweep:
     options: SweepOptions
     workers: Workers
     reporter: Reporter
+    marker: Marker
     number: int
     total: int
     deadline: float
@@ -103,6 +105,7 @@ class _Sweep:
         """Returns how many issues were left unfinished."""
         self.log = RunLog(self.store, self.workers, self.config)
         cases = self._classify(keys)
+        self.store.sweeps.update(self.number, self.done, self.total)  # also when no finding was new
         left = self._investigate(cases) if cases else 0
         if self.options.run and self.options.minimize and not left:
             self._minimize(keys)
@@ -187,6 +190,7 @@ class _Sweep:
         costs: Mapping[IssueKey, float],
     ) -> Iterator[Finding]:
         _ = self.workers.sandbox  # started here, once, so that a missing one is the user's to mend and no issue's error
+        self.marker.note(stage=name)
         finished, share, whole = 0, 0.0, sum(costs.values())
         batches = side_by_side(work, items, self.log, threads, self.deadline)
         try:
