@@ -91,6 +91,23 @@ class Code(Enum):
     TWO_CHECKOUTS = "The failure and the pass come from two checkouts, so the test itself may have changed."
     POLLUTION_UNRULED = "Pollution is not ruled out, since the run with its {company} did not reach it ({ending})."
     ASKS_FOR_MORE = "It is {what}, and may ask for more than its script shows."
+    NOT_THE_QUOTED_ERROR = "The script was submitted, and what it shows is not an error that the reporter quotes."
+    THREADS_SCRIPT_FAILS = "The submitted script passes, but the one in {origin} still fails: {ending}."
+    OFF_TOPIC = "What goes wrong in the submitted script uses nothing that the report names."
+    DIFFERS_EARLIER = "Line {line} of the submitted script has another value on each release before anything fails."
+    UNAUDITED = "It could not be checked that the submitted script does the same on each release: {why}."
+
+    # Submitted scripts.
+    UNCONTROLLED_FAILURE = "Nothing passes the submitted script, so check that it makes a valid call."
+    OTHER_SUBMISSION = "A script that {author} submitted still shows a bug on {current}."
+    NOT_OPEN = "No script can change its finding. {why}"
+    FORBIDDEN = "Line {line} {what}, which a submitted script may not."
+    ECHOES_ERROR = "The script itself supplies the words of the error, which must be torch's."
+    NOT_TORCHS_ERROR = "The error on {release} does not come out of torch: {ending}."
+    NO_ORACLE = "Line {line} needs an oracle: eager mode, NumPy, float64, or values that the report quotes. It {why}."
+    FAILS_WHATEVER = "No release passes the script, and nothing tells its failure from a mistake in it: {ending}."
+    FAILS_UNCOMPILED = "The report is about a compiler, and the script fails alike with nothing compiled: {ending}."
+    TELLS_RELEASES_APART = "Line {line} tells {one} from {other}, and the script then does something else on each."
 
     # The bug showed nowhere.
     NEEDS_PACKAGES = "The {noun} needs {packages}, which is not allowed (see `envs allow`) or cannot be had."

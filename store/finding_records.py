@@ -38,6 +38,8 @@ def to_record(finding: Finding) -> dict[str, Any]:
         record["notes"] = [note.text for note in finding.notes]
     if finding.repro:
         record["source"] = finding.repro.origin.source.value
+    if finding.repro and finding.repro.origin.author:
+        record |= {"author": finding.repro.origin.author, "model": finding.repro.origin.model}
     return record
 
 

@@ -267,6 +267,6 @@ def _finding(row: tuple[Any, ...]) -> Finding:
     text, script, original, label, repairs = row
     record = json.loads(text)
     if script is not None:
-        origin = Origin(label, source_of(record, label))
+        origin = Origin(label, source_of(record, label), record.get("author"), record.get("model"))
         record["repro"] = Repro(script, original, origin, _REPAIRS.validate_json(repairs))
     return from_record(record)

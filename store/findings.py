@@ -109,6 +109,7 @@ class Span:
 class Trust:
     strong: bool = False  # a fix against which no veto speaks
     dissent: bool = False  # a comment disagrees with the verdict
+    doubted: bool = False  # a submitted script shows a bug that is still there, which may not be the reported one
 
 
 @dataclass(frozen=True)
@@ -137,6 +138,17 @@ class CiFinding:
 
 
 @dataclass(frozen=True)
+class Attempt:
+    """What came of one submission."""
+
+    submission: str  # its id
+    verdict: Verdict | None  # None if it proves nothing
+    reason: Note
+    notes: tuple[Note, ...] = ()
+    runs: tuple[str, ...] = ()  # Run.id of the script's first run on each release that was tried
+
+
+@dataclass(frozen=True)
 class Digests:
     issue: str = ""  # of the text that the finding was drawn from
     inputs: str = ""  # of all that it depends on; a sweep redoes it only when this changes
@@ -161,6 +173,7 @@ class Finding:
     ci: CiFinding = CiFinding()
     digests: Digests = Digests()
     contrast: Contrast = Contrast()
+    attempts: tuple[Attempt, ...] = ()  # oldest first
 
     @property
     def key(self) -> IssueKey:

@@ -12,12 +12,15 @@ class Source(StrEnum):
     MAINTAINER = "maintainer"
     TEST_NAME = "test_name"  # we wrote it from the name of a test
     FILE = "file"
+    SUBMITTED = "submitted"  # by anyone, and so trusted no more than an issue's
 
 
 @dataclass(frozen=True)
 class Origin:
     label: str  # for people: "block 2 of the report"
     source: Source = Source.THREAD
+    author: str | None = None  # who submitted it
+    model: str | None = None  # that wrote it
 
 
 @dataclass(frozen=True)

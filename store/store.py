@@ -10,6 +10,7 @@ from store.finding_tables import FindingTables, SweepTable
 from store.issue_tables import IssueTables
 from store.proposal_tables import ProposalTables
 from store.run_tables import RunTables
+from store.submissions import SubmissionTable
 from store.syncs import SyncTable
 
 # A row group is held in memory whole, and the default is large enough for every body of a backlog.
@@ -36,6 +37,7 @@ class Store:
         self.runs = RunTables(self.database)
         self.findings = FindingTables(self.database)
         self.sweeps = SweepTable(self.database)
+        self.submissions = SubmissionTable(self.database)
         self.syncs = SyncTable(self.database)
         self.proposals = ProposalTables(self.database)
 

@@ -62,6 +62,9 @@ class Row:
             "reason_code": finding.reason.code,
             "note_codes": tuple(note.code for note in finding.notes),
             "source": repro and repro.origin.source.value,
+            "author": repro and repro.origin.author,
+            "model": repro and repro.origin.model,
+            "doubted": finding.trust.doubted,
         }
 
 

@@ -27,6 +27,7 @@ def _classify(batch: Sequence[tuple[Issue, Context]], config: Config, keep_scrip
     for issue, context in batch:
         try:
             case = read_ci(issue, triage(issue, context, config), config)
+            case = replace(case, submitted=(issue, context)) if context.submissions else case
         except Exception as error:  # noqa: BLE001 (one bad issue never stops a sweep, and the finding names the cause)
             case = Case(our_fault(Finding(issue.repo, issue.number, Kind.BUG, Verdict.ERROR, Code.NOT_RUN()), error))
         cases.append(case if keep_scripts else replace(Case(case.finding), unrun=case.needs_runs))

@@ -37,6 +37,9 @@ def of_case(case: Case, setup: str) -> str:
         [candidate.repro.script for candidate in case.candidates],
         [candidate.repro.script for candidate, _ in case.held],
     ]
+    if case.submitted:
+        _, context = case.submitted
+        scripts.append([repr(context.guidance), *(submission.id for submission in context.submissions)])
     return _RUN + digest(setup, repr(case.finding), scripts, repr(case.setting), repr(case.thread))
 
 

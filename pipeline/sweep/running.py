@@ -10,6 +10,9 @@ from typing import TypeVar
 from pipeline.ci.stage import investigate_test, offer_trivial_fix, with_standalone_script
 from pipeline.execution.issue_runs import IssueRuns
 from pipeline.execution.runs import IssueRunner, RunLog, StoppedError
+from pipeline.proposers.brief import read_brief
+from pipeline.proposers.proving import prove
+from pipeline.proposers.settling import settle
 from pipeline.sweep.faults import our_fault
 from pipeline.triage.triage import Case
 from pipeline.verdict.scripted import investigate_scripts
@@ -27,6 +30,10 @@ def investigate_case(case: Case, log: RunLog) -> Finding:
             case = with_standalone_script(case, ladder, runner, config) if case.finding.ci.test else case
             runs = IssueRuns(log.workers.ladder_with(case.modules), runner, case.setting.around, log.workers.gpus)
             finding = investigate_scripts(case, runs, config.verdict) if case.candidates else case.finding
+        if case.submitted:
+            brief = read_brief(*case.submitted, config)
+            runs = IssueRuns(log.workers.ladder_with(case.modules), runner, brief.around, log.workers.gpus)
+            finding = settle(finding, [prove(brief, submission, runs, config) for submission in brief.submissions])
         finding = offer_trivial_fix(finding, ladder, runner, config)
     except (StoppedError, StoreError):
         raise

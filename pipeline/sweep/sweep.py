@@ -114,8 +114,16 @@ class _Sweep:
     def _contexts(self) -> Callable[[IssueKey], Context]:
         now, reverify, has_gpu = _now(self.options), self.options.reverify, self.workers.gpus > 0
         guidance, twice = self.store.issues.guidance(), self.store.issues.filed_twice()
-        fixed = self.store.findings.ever_fixed()
-        return lambda key: Context(now, guidance.get(key, Guidance()), reverify, twice.get(key), has_gpu, key in fixed)
+        fixed, submissions = self.store.findings.ever_fixed(), self.store.submissions.all()
+        return lambda key: Context(
+            now,
+            guidance.get(key, Guidance()),
+            reverify,
+            twice.get(key),
+            has_gpu,
+            key in fixed,
+            submissions.get(key, ()),
+        )
 
     def _classify(self, keys: Sequence[IssueKey]) -> list[Case]:
         """Saves the findings that need no run, and returns the cases that do."""

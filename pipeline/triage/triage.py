@@ -22,6 +22,7 @@ from store.findings import Blocked, Digests, Finding, Flag, Guidance, Kind, Repo
 from store.issues import Author, Issue, digest
 from store.notes import Note
 from store.repros import Repro, Source
+from store.submissions import Submission
 
 _IMAGE = re.compile(r"!\[[^\]\n]{0,200}\]\(|<img\b")
 _LABELLED = (Kind.FEATURE, Kind.REFACTOR, Kind.TRACKER)  # the kinds whose label is proposed
@@ -50,6 +51,7 @@ class Context:
     same_as: int | None = None  # an earlier open issue with the same text
     has_gpu: bool = False
     was_fixed: bool = False  # then it is tested on new releases although it is closed
+    submissions: tuple[Submission, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ class Case:
     setting: Setting = Setting()
     thread: Thread = Thread()
     unrun: bool = False  # it had something to run, which a sweep without runs has left out
+    submitted: tuple[Issue, Context] | None = None  # if it has submissions, with all that proving them takes
 
     @property
     def modules(self) -> set[str]:
@@ -71,7 +74,7 @@ class Case:
 
     @property
     def needs_runs(self) -> bool:
-        return not self.unrun and bool(self.candidates or self.finding.ci.test)
+        return not self.unrun and bool(self.candidates or self.finding.ci.test or self.submitted)
 
 
 def text_digest(issue: Issue) -> str:
@@ -99,7 +102,8 @@ def why_held(flags: tuple[Flag, ...]) -> Note:
     return Code.HELD(why=f"line {first.line}: {first.reason}" if first.line else first.reason)
 
 
-def triage(issue: Issue, context: Context, config: Config) -> Case:
+def read_case(issue: Issue, context: Context, config: Config) -> tuple[Case, str, list[Message]]:
+    """All that the issue says, whether or not it is to be run; what its kind goes by; and its posts."""
     longest = config.input.text_characters
     body = markdown.split(issue.body[:longest])
     comments = [(comment, markdown.split(comment.body[:longest])) for comment in issue.comments if is_human(comment)]
@@ -136,10 +140,16 @@ def triage(issue: Issue, context: Context, config: Config) -> Case:
         finding = noted(finding, Code.KIND_IS_A_GUESS(basis=classified.basis))
     finding = replace(finding, repro=candidates[0].repro if candidates else None, digests=Digests(text_digest(issue)))
     case = Case(finding, tuple(candidates), (), claims, setting, read_thread(issue, comments))
+    return case, classified.basis, messages
+
+
+def triage(issue: Issue, context: Context, config: Config) -> Case:
+    case, basis, messages = read_case(issue, context, config)
+    finding, candidates = case.finding, case.candidates
     if settled := _settled(issue, case, context):
         return Case(settled)
-    if not context.guidance.script and not (classified.kind in _RUN and _has_something_to_run(case)):
-        stopped = replace(case, finding=_unrunnable(issue, case, classified.basis))
+    if not context.guidance.script and not (finding.kind in _RUN and _has_something_to_run(case)):
+        stopped = replace(case, finding=_unrunnable(issue, case, basis))
         return Case(_with_what_it_lacks(issue, stopped, messages, context.now, config))
     if confirmed := _recently_confirmed(case, context, config):
         return Case(confirmed)

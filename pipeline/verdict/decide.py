@@ -9,7 +9,7 @@ from pipeline.symptoms.correct import Rightness
 from pipeline.symptoms.way import Basis
 from pipeline.verdict.bisection import span_of
 from pipeline.verdict.decision import Decision
-from pipeline.verdict.evidence import Evidence, Tested
+from pipeline.verdict.evidence import Evidence, Scrutiny, Tested
 from pipeline.verdict.unseen import decide_unseen
 from pipeline.verdict.vetoes import REQUESTS, VETOES, Effect, Fix
 from store.findings import Kind, Outcome, Span, Trust, Verdict
@@ -24,6 +24,8 @@ _RAISES = {
 
 def decide(evidence: Evidence) -> Decision:
     tested = evidence.tested
+    if evidence.scrutiny and evidence.scrutiny.refusal:
+        return Decision(Verdict.INCONCLUSIVE, evidence.scrutiny.refusal)
     if tested and Outcome.BUG in evidence.outcomes.values():
         decision = _decide_seen(evidence, tested)
         if tested.forks_differ:
@@ -87,7 +89,9 @@ def _broken(evidence: Evidence, tested: Tested, span: Span) -> Decision:
     if evidence.circumstances.observing_changed_it:
         return Decision(Verdict.INCONCLUSIVE, Code.OBSERVING_CHANGED_IT())
     current, shown = evidence.current, _shown(tested, evidence.current)
-    notes, trust = tuple(_about_broken(evidence, tested, span)), Trust(dissent=evidence.thread.resolved)
+    doubts = tuple(_about_submitted(evidence.scrutiny or Scrutiny()))
+    notes = (*_about_broken(evidence, tested, span), *doubts)
+    trust = Trust(dissent=evidence.thread.resolved, doubted=bool(doubts))
     shown_in, runs = tested.ratio(current)
     if shown_in == runs:
         return Decision(Verdict.REPRODUCES, Code.REPRODUCES(current=current, shown=shown), notes, span, trust)
@@ -115,6 +119,20 @@ def _about_broken(evidence: Evidence, tested: Tested, span: Span) -> Iterator[No
         yield Code.SAID_RESOLVED()
     if len(evidence.ladder) == 1:
         yield Code.SINGLE_RELEASE()
+
+
+def _about_submitted(scrutiny: Scrutiny) -> Iterator[Note]:
+    """Why the bug that a submitted script still shows may not be the reported one."""
+    if not scrutiny.is_quoted:
+        yield Code.NOT_THE_QUOTED_ERROR()
+    if not scrutiny.is_on_topic:
+        yield Code.OFF_TOPIC()
+    if not scrutiny.is_controlled:
+        yield Code.UNCONTROLLED_FAILURE()
+    if scrutiny.differs_at:
+        yield Code.DIFFERS_EARLIER(line=scrutiny.differs_at)
+    if scrutiny.unaudited:
+        yield Code.UNAUDITED(why=scrutiny.unaudited)
 
 
 def _fixed(fix: Fix, span: Span) -> Decision:

@@ -9,6 +9,7 @@ from pipeline.symptoms.way import Hypothesis
 from pipeline.triage.setting import Setting
 from pipeline.triage.thread import Thread
 from store.findings import Contrast, Flag, Kind, Outcome
+from store.notes import Note
 from store.repros import Repro
 from store.symptoms import Symptom
 
@@ -59,6 +60,18 @@ class Tested:
 
 
 @dataclass(frozen=True)
+class Scrutiny:
+    """What is known of a submitted script, whose author may want a verdict more than the truth."""
+
+    refusal: Note | None = None  # why its runs prove nothing at all
+    is_quoted: bool = True  # torch raises the very error that the reporter quotes
+    is_on_topic: bool = True  # what goes wrong uses something that the report names
+    is_controlled: bool = True  # something shows that it is no plain mistake, such as a release that passes
+    differs_at: int = 0  # a line that has other values on the two releases, before anything fails
+    unaudited: str = ""  # why that could not be looked into
+
+
+@dataclass(frozen=True)
 class Circumstances:
     """What else is known of the runs of a `Tested` hypothesis."""
 
@@ -105,6 +118,7 @@ class Evidence:
     tested: Tested | None = None  # None if the bug showed nowhere
     circumstances: Circumstances = Circumstances()
     tried: tuple[Tried, ...] = ()  # beside the script of `tested`; the one that speaks for the issue first
+    scrutiny: Scrutiny | None = None  # if the script of `tested` was submitted
     noun: str = "script"  # or "test"
     kind: Kind = Kind.BUG
     has_report: bool = True

@@ -59,7 +59,7 @@ class Search:
         self._case, self._claims, self._runs, self._config = case, case.claims, runs, config
         self.scripts: list[Script] = []  # those that have been run so far
 
-    def _adapted(self, candidate: Candidate) -> Script:
+    def adapted(self, candidate: Candidate) -> Script:
         runs, text_match = self._runs, self._config.text_match
         adapted = adapt(candidate.repro, self._claims, runs, text_match)
         with_variables = repairs.set_variables(adapted.repro, dict(self._claims.variables))
@@ -80,7 +80,7 @@ class Search:
         """Each script on the current release, then outward from the report."""
         runs = self._runs
         for candidate in self._case.candidates:
-            script = self._adapted(candidate)
+            script = self.adapted(candidate)
             self.scripts.append(script)
             yield from ((script, script.view(form, runs.current)) for form in script.forms)
         older = [release for release in runs.outward if release != runs.current]

@@ -14,7 +14,7 @@ from pipeline.symptoms.correct import Rightness
 from pipeline.symptoms.obstacles import Lack
 from pipeline.symptoms.way import Basis
 from pipeline.verdict.chance import chance_of_luck
-from pipeline.verdict.evidence import Circumstances, Evidence, Tested
+from pipeline.verdict.evidence import Circumstances, Evidence, Scrutiny, Tested
 from store.findings import Kind, Outcome, Verdict
 from store.notes import Note
 from store.repros import Source
@@ -35,6 +35,11 @@ class Fix:
     @property
     def around(self) -> Circumstances:
         return self.evidence.circumstances
+
+    @property
+    def scrutiny(self) -> Scrutiny:
+        """Nothing is doubted in a script that was not submitted."""
+        return self.evidence.scrutiny or Scrutiny()
 
     @property
     def baseline(self) -> str:
@@ -100,10 +105,18 @@ def _no_cold_pass(fix: Fix) -> _Values:
 
 
 def _other_script_fails(fix: Fix) -> _Values:
-    for tried in fix.evidence.tried:
+    for tried in () if fix.evidence.scrutiny else fix.evidence.tried:
         is_excused = tried.lacking or tried.stopped or tried.may_raise or not tried.is_whole
         if tried.failure and tried.repro and not is_excused:
             return {"origin": tried.repro.origin.label, "ending": tried.failure}
+    return False
+
+
+def _threads_script_fails(fix: Fix) -> _Values:
+    """A script is often submitted because the thread's own fails for a reason of its own, so this only weakens."""
+    for tried in fix.evidence.tried if fix.evidence.scrutiny else ():
+        if tried.repro and not tried.stopped and (ending := tried.failure or tried.swallowed):
+            return {"origin": tried.repro.origin.label, "ending": ending}
     return False
 
 
@@ -147,6 +160,10 @@ def _listing(name: str, items: tuple[str, ...]) -> _Values:
     return bool(items) and {name: " and ".join(items)}
 
 
+def _given(name: str, value: object) -> _Values:
+    return bool(value) and {name: value}
+
+
 VETOES = (
     Veto(Code.REPORT_IS_NEWER, Effect.UNPROVEN, _report_is_newer),
     Veto(Code.REPORT_HAS_THE_FIX, Effect.UNPROVEN, _report_has_the_fix),
@@ -180,4 +197,9 @@ VETOES = (
         Effect.WEAK,
         lambda fix: fix.evidence.kind in REQUESTS and {"what": REQUESTS[fix.evidence.kind]},
     ),
+    Veto(Code.NOT_THE_QUOTED_ERROR, Effect.WEAK, lambda fix: not fix.scrutiny.is_quoted),
+    Veto(Code.THREADS_SCRIPT_FAILS, Effect.WEAK, _threads_script_fails),
+    Veto(Code.OFF_TOPIC, Effect.WEAK, lambda fix: not fix.scrutiny.is_on_topic),
+    Veto(Code.DIFFERS_EARLIER, Effect.WEAK, lambda fix: _given("line", fix.scrutiny.differs_at)),
+    Veto(Code.UNAUDITED, Effect.WEAK, lambda fix: _given("why", fix.scrutiny.unaudited)),
 )

@@ -35,7 +35,7 @@ def _may_drive(function: ast.FunctionDef, owner: ast.AST) -> bool:
     return not function.decorator_list and not isinstance(owner, ast.ClassDef)
 
 
-def _driving_scopes(tree: ast.Module) -> set[ast.AST]:
+def driving_scopes(tree: ast.Module) -> set[ast.AST]:
     owners = {
         node: scope
         for scope in ast.walk(tree)
@@ -127,7 +127,7 @@ class _Instrumenter(ast.NodeTransformer):
 
 def instrument(tree: ast.Module) -> list[tuple[int, int]]:
     """Changes ``tree``, and returns the first and last line of each watched statement."""
-    instrumenter = _Instrumenter(_driving_scopes(tree))
+    instrumenter = _Instrumenter(driving_scopes(tree))
     instrumenter.visit(tree)
     ast.fix_missing_locations(tree)
     return instrumenter.spans

@@ -17,7 +17,7 @@ from pipeline.triage.setting import Setting
 from pipeline.triage.thread import Confirmation, Thread
 from pipeline.verdict import evidence as records
 from pipeline.verdict.decide import decide
-from pipeline.verdict.evidence import Build, Evidence, Sample, Tried
+from pipeline.verdict.evidence import Build, Evidence, Sample, Scrutiny, Tried
 from pipeline.verdict.vetoes import VETOES, Effect
 from store.findings import Flag, Kind, Outcome, Span, Verdict
 from store.observations import Raised
@@ -65,6 +65,10 @@ def around(**fields):
 
 def beside(tried):
     return lambda evidence: replace(evidence, tried=(*evidence.tried, tried))
+
+
+def submitted(**fields):
+    return lambda evidence: replace(evidence, scrutiny=replace(evidence.scrutiny or Scrutiny(), **fields))
 
 
 def of_setting(**fields):
@@ -124,6 +128,13 @@ DOUBTS = {
     Code.TWO_CHECKOUTS: around(two_checkouts=True),
     Code.POLLUTION_UNRULED: around(pollution_unruled=(("file", "stopped at the time limit"),)),
     Code.ASKS_FOR_MORE: of_evidence(kind=Kind.FEATURE),
+    Code.NOT_THE_QUOTED_ERROR: submitted(is_quoted=False),
+    Code.THREADS_SCRIPT_FAILS: lambda evidence: beside(Tried(REPRO, REPRO, swallowed="KeyError"))(
+        submitted()(evidence)
+    ),
+    Code.OFF_TOPIC: submitted(is_on_topic=False),
+    Code.DIFFERS_EARLIER: submitted(differs_at=3),
+    Code.UNAUDITED: submitted(unaudited="it computes too many values"),
 }
 
 
