@@ -23,7 +23,7 @@ class Environment:
 
     id: str  # changes whenever torch, Python or any installed package does
     name: str
-    release: str  # plain: 2.1.2
+    release: str  # plain: 2.1.2. A build that is none has a suffix: 2.9.0.dev20250801, 2.9.0a0 or 2.8.0+local
     build: str  # exact: torch.__version__ and the commit
     python: str
     python_version: str
@@ -35,6 +35,7 @@ class Environment:
     packages: tuple[tuple[str, str], ...] = ()  # the import name and version of each that layers added on request
     layers: tuple[str, ...] = ()  # more entries for the import path, below the folder of all layers
     early_layers: tuple[str, ...] = ()  # those of them that replace a package, and so must be there before torch loads
+    made_here: bool = False  # its torch is in a source tree, or was installed from a file
 
     @property
     def base_id(self) -> str:

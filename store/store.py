@@ -5,6 +5,7 @@ from pathlib import Path
 
 import duckdb
 
+from store.build_findings import BuildFindings
 from store.database import Database, StoreError
 from store.finding_tables import FindingTables, SweepTable
 from store.issue_tables import IssueTables
@@ -36,6 +37,7 @@ class Store:
         self.issues = IssueTables(self.database)
         self.runs = RunTables(self.database)
         self.findings = FindingTables(self.database)
+        self.builds = BuildFindings(self.database)
         self.sweeps = SweepTable(self.database)
         self.submissions = SubmissionTable(self.database)
         self.syncs = SyncTable(self.database)

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from dashboard import guidance, links, rows
 from dashboard.markup import clipped, draw, facts, heading, html, is_web_address, join, pill, prose, quiet, table
 from dashboard.tables import audit_table
-from dashboard.views import issue_proposal, issue_runs, issue_script, issue_test
+from dashboard.views import issue_builds, issue_proposal, issue_runs, issue_script, issue_test
 from dashboard.visit import Visit
 from dashboard.words import spoken, verdict_pill, when
 from store.findings import Finding, Verdict
@@ -151,6 +151,7 @@ def _verdict(visit: Visit, issue: Issue, findings: Sequence[Finding]) -> Markup:
         shown.measured.releases and rows.strip(dict(shown.measured.releases), visit.browser.ladder()),
         rows.errors(shown.reported.error, shown.measured.observed_error, length=600),
         details,
+        issue_builds.beside(visit, shown),
         *(
             html('<div class="prose">{}<pre>{}</pre></div>', quiet(f"torch {r} prints"), t)
             for r, t in shown.measured.outputs

@@ -12,7 +12,6 @@ from dashboard.visit import Visit
 from dashboard.words import counted
 from pipeline.ci import patches
 from store.browse import IssueFilter
-from store.ci_tables import patched_issues
 from store.finding_tables import Unlock
 from store.findings import Finding, Ruling, Verdict
 from store.questions import Answer, Question, Topic
@@ -28,7 +27,7 @@ def show(visit: Visit) -> None:
     waiting = visit.questions.waiting()
     about = {topic: [each for each in waiting if each.topic == topic] for topic in Topic}
     packages = [each for each in visit.store.findings.unlocks() if each.verdict == Verdict.NEEDS_PACKAGES]
-    offered = visit.store.findings.get(patched_issues(visit.store.database))
+    offered = patches.on_offer(visit.store)
     fixes = [
         each for each in offered if each.ci.patch and patches.state_of(each.ci.patch) == patches.PatchState.WAITING
     ]

@@ -9,6 +9,7 @@ from pipeline.actions.coverage import evidence_of, fingerprint_of
 from pipeline.actions.doubts import first_doubt
 from pipeline.actions.fixing import Fix
 from pipeline.config import Config
+from pipeline.environments.versions import is_release
 from pipeline.notes import Code
 from pipeline.text.marker import last_verdict
 from pipeline.triage.triage import text_digest
@@ -95,6 +96,8 @@ def _hands_off(finding: Finding, issue: Issue, config: Config) -> str | None:
         return "It steers PyTorch's CI: closing it enables the test again, and any other change delays the bot."
     if finding.digests.issue and finding.digests.issue != text_digest(issue):
         return "It has changed since its finding was made. Sweep it again."
+    if finding.measured.current and not is_release(finding.measured.current):
+        return f"Its finding rests on torch {finding.measured.current}, which is not a release. Sweep it again."
     return None
 
 

@@ -16,7 +16,17 @@ from pipeline.ci.markers import Marker, comments_above, mentions
 from pipeline.ci.running import Edits
 from pipeline.errors import UserError
 from store.ci import Patch
+from store.ci_tables import patched_issues
+from store.findings import Finding
 from store.issues import IssueKey
+from store.store import Store
+
+
+def on_offer(store: Store) -> list[Finding]:
+    """The findings that have a patch, one for each issue. That of a user's own build is for the newer checkout."""
+    findings = (*store.findings.get(patched_issues(store.database)), *store.builds.with_patches())
+    by_issue = {finding.key: finding for finding in findings}
+    return [by_issue[key] for key in sorted(by_issue)]
 
 
 def _lines(text: str) -> list[str]:

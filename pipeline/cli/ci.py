@@ -82,13 +82,13 @@ def fixes(
     """List the markers that fixed issues left in a checkout, and print or apply the patches that remove them."""
     from pipeline.ci import patches
     from pipeline.textfiles import printable
-    from store.ci_tables import patched_issues
 
     if apply and not issues:
         raise UserError("Name the issues whose patches to apply: torchscrub fixes --apply N")
     opened = open_store(store, settings(config_file))
-    keys = [stored_issue(opened, each) for each in issues] if issues else patched_issues(opened.database)
-    offered = [(each, each.ci.patch) for each in opened.findings.get(keys) if each.ci.patch]
+    patched = patches.on_offer(opened)
+    keys = [stored_issue(opened, each) for each in issues] if issues else [finding.key for finding in patched]
+    offered = [(each, each.ci.patch) for each in patched if each.key in keys and each.ci.patch]
     if lacking := set(keys) - {finding.key for finding, _ in offered}:
         raise UserError(f"Issue {min(lacking).number} has no trivial fix. To list those that do: torchscrub fixes")
     if not offered:

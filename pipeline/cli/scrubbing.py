@@ -14,6 +14,7 @@ from pipeline.cli.sweeps import (
     FromOption,
     NoMinimizeOption,
     ReleasesOption,
+    advise_a_release,
     load_file,
     warn_of_newer_release,
 )
@@ -62,6 +63,7 @@ def scrub(
     from pipeline.actions.drafting import actions_by_issue
     from pipeline.reports.edits import why_discounted
     from pipeline.reports.explanation import print_finding
+    from pipeline.reports.wording import build_title
     from pipeline.sources.references import parse_reference
     from pipeline.sweep.loading import select
     from pipeline.sweep.progress import Reporter
@@ -77,7 +79,7 @@ def scrub(
     else:
         opened = open_store(store, chosen, create=True)
         key = _bring(opened, chosen, issue, repo)
-    sweep(opened, chosen, [key], how, f"scrub {key}", Reporter(err))
+    result = sweep(opened, chosen, [key], how, f"scrub {key}", Reporter(err))
     [finding], [stored] = opened.findings.get([key]), opened.issues.get([key])
     print_finding(out, finding, f"{key} {stored.title}")
     if actions := actions_by_issue(opened).get(key):
@@ -85,6 +87,11 @@ def scrub(
     edit = Questions(opened.database).last_edit(key)
     if edit.script and (why := why_discounted(edit.script, finding)):
         say(f"The script that {edit.by} saved decides nothing. {why}")
+    for found in opened.builds.get([key]):
+        if found.release in result.builds:
+            out.print()
+            print_finding(out, found.finding, build_title(found.build), script=False)
+    advise_a_release(result)
     if finding.blocked.flags:
         say(f"To run the script in the sandbox as it stands: torchscrub allow {key.number}")
     warn_of_newer_release(finding.measured.current, chosen)

@@ -49,14 +49,22 @@ def warn_of_newer_release(current: str | None, config: "Config") -> None:
         say(f"Warning: torch {newer} is out, and these verdicts end at {current}. Run: torchscrub envs add latest")
 
 
+def advise_a_release(result: "SweepResult") -> None:
+    if result.builds and not result.releases:
+        say("No release was in use, and only runs on releases give an issue its verdict: torchscrub envs add latest")
+
+
 def _summarize(store: "Store", config: "Config", result: "SweepResult", seconds: float) -> None:
-    from pipeline.reports.summary import print_summary
+    from pipeline.reports.summary import print_builds, print_summary
     from pipeline.sweep.narrowing import advice
 
     print_summary(out, store, result.keys)
+    if result.builds:
+        print_builds(out, store, result.keys, result.builds)
     say(f"\nSweep {result.id} made {result.runs:,} runs in {seconds:.0f} s. The store is {store.folder}")
     if result.unfinished:
         say(f"The budget ran out with {result.unfinished:,} issues to go. The next sweep takes them first.")
+    advise_a_release(result)
     if len(result.releases) == 1:
         say("With a single release nothing can be bisected or shown fixed. Add more: torchscrub envs add 2.6 2.8")
     for sentence in advice(store, result.keys, config) if result.releases else ():

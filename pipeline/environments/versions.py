@@ -9,6 +9,9 @@ from packaging.version import InvalidVersion, Version
 from pipeline.errors import UserError
 
 OLDEST = Version("1.4")
+_LOCAL = "local"
+# What follows the + in the version of a wheel that PyTorch publishes: cpu, cu128, rocm6.4, cpu.cxx11.abi.
+_PUBLISHED = re.compile(r"(cpu|xpu|cu\d+|rocm[\d.]+)(\.cxx11\.abi|\.with\.pypi\.cudnn)?")
 
 
 def plain(build: str) -> str:
@@ -19,6 +22,19 @@ def plain(build: str) -> str:
     return ".".join(map(str, (*version.release, 0, 0)[:3])) + pre + dev
 
 
+def name_of_build(build: str, *, made_here: bool = False) -> str:
+    """Like `plain`, but a build that only calls itself 2.8.0 is ``2.8.0+local``, and so never taken for the release."""
+    version = Version(build)
+    is_own = made_here or (version.local and not _PUBLISHED.fullmatch(version.local))
+    return f"{plain(build)}+{_LOCAL}" if is_own and not version.is_prerelease else plain(build)
+
+
+def is_release(version: str) -> bool:
+    """False for a nightly, a release candidate and a user's own build."""
+    parsed = Version(version)
+    return not parsed.is_prerelease and parsed.local != _LOCAL
+
+
 def series(version: str) -> tuple[int, int]:
     parsed = Version(version)
     return parsed.major, parsed.minor
@@ -27,14 +43,14 @@ def series(version: str) -> tuple[int, int]:
 def is_requested(version: str, request: str) -> bool:
     """Whether ``version`` is what a user means by ``request``: ``2.6`` is any 2.6.x, ``2.6.0`` only itself."""
     if re.fullmatch(r"\d+\.\d+", request):
-        return series(version) == series(request) and not Version(version).is_prerelease
+        return series(version) == series(request) and is_release(version)
     return Version(version) == Version(request)
 
 
 def matches(version: str, request: str) -> bool:
-    """Like `is_requested`, where ``latest`` stands for any release and ``nightly`` for any nightly."""
+    """Like `is_requested`, where ``latest`` stands for any release and ``nightly`` for any other build."""
     if request in ("latest", "nightly"):
-        return Version(version).is_prerelease == (request == "nightly")
+        return is_release(version) == (request == "latest")
     return is_requested(version, request)
 
 

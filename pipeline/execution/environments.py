@@ -16,7 +16,7 @@ from pipeline.environments.interpreters import Interpreter
 from pipeline.environments.layer_records import LayerRecords
 from pipeline.environments.packages import check_package
 from pipeline.environments.requests import Request
-from pipeline.environments.versions import check_request, companions, is_requested, matches
+from pipeline.environments.versions import check_request, companions, is_requested, matches, name_of_build
 from pipeline.errors import SandboxError, UserError
 from pipeline.execution.layers import Layers
 from pipeline.execution.probe import BrokenEnvironmentError, describe, forget, probe, remembered
@@ -34,11 +34,14 @@ class Environments:
         self._layers = Layers(config, lambda: working_sandbox(config), say)
 
     def _probed(self, interpreter: Interpreter) -> Environment:
-        if known := remembered(interpreter, self._home):
-            return known
-        self._say(f"Probing {interpreter.name}")
-        with working_sandbox(self._config) as sandbox:
-            return probe(interpreter, self._home, sandbox)
+        if not (environment := remembered(interpreter, self._home)):
+            self._say(f"Probing {interpreter.name}")
+            with working_sandbox(self._config) as sandbox:
+                environment = probe(interpreter, self._home, sandbox)
+        if interpreter.source not in ("config", "found"):  # we installed it, and know what it is
+            return environment
+        version = environment.build.partition(" ")[0]
+        return replace(environment, release=name_of_build(version, made_here=environment.made_here))
 
     def _usable(self, interpreter: Interpreter) -> Environment | None:
         try:
@@ -181,8 +184,11 @@ class Environments:
     def ladder(self, releases: Sequence[str] = ()) -> list[Environment]:
         """One environment for each of ``releases``, or for each installed release, oldest first."""
         requests = [check_request(each) for each in releases or self._config.environments.releases]
+        requests = [name_of_build(request) if "+" in request else request for request in requests]
         installed = self.all(requests)
         if missing := [request for request in requests if not _best(request, installed)]:
+            if own := [request for request in missing if "+" in request]:
+                raise UserError(f"There is no build {own[0]}. Add its Python to the setting environments.interpreters.")
             if not self._config.environments.build_missing or "nightly" in missing:
                 raise UserError(
                     f"Not installed: torch {', '.join(missing)}. Run: torchscrub envs add {' '.join(missing)}"

@@ -21,6 +21,7 @@ from pipeline.environments.contents import is_met, read_base, versions_in
 from pipeline.environments.layer_records import Layer, LayerRecords
 from pipeline.environments.layers import LayerFolder
 from pipeline.environments.packages import UnavailableError, name_of
+from pipeline.environments.versions import plain
 from pipeline.errors import UserError
 from pipeline.execution.import_check import check_imports
 from pipeline.sandbox.sandbox import Sandbox
@@ -98,7 +99,8 @@ class Layers:
         if all(is_met(Requirement(requirement), base.versions) for requirement in layer.requirements):
             return layer
         self._say(f"Fetching {', '.join(layer.requirements)} for torch {environment.name}")
-        folder = LayerFolder(self._records.folder(layer), base, environment.release, self._config.environments)
+        release = plain(environment.release)
+        folder = LayerFolder(self._records.folder(layer), base, release, self._config.environments)
         filled = self._fill(folder, layer, day)
         try:
             self._check(environment, filled)

@@ -60,7 +60,8 @@ def describe(interpreter: Interpreter) -> Environment:
     folders = tuple(str(path) for path in paths if not any(other in path.parents for other in paths))
     tools = [bool(shutil.which("g++")), bool(local_gpus()), *variables.for_sleef(interpreter.python)]
     identity = digest(facts["python"], facts["contents"], *tools)
-    return Environment(identity, interpreter.name, "", "", str(interpreter.python), facts["python"], "", folders)
+    described = Environment(identity, interpreter.name, "", "", str(interpreter.python), facts["python"], "", folders)
+    return replace(described, made_here=facts["made_here"])
 
 
 def probe_folder(home: Path, python: Path) -> Path:
@@ -70,11 +71,11 @@ def probe_folder(home: Path, python: Path) -> Path:
 def remembered(interpreter: Interpreter, home: Path) -> Environment | None:
     """The earlier probe of ``interpreter``, if it still holds."""
     record = probe_folder(home, interpreter.python) / "environment.json"
-    identity = describe(interpreter).id
+    described = describe(interpreter)
     known = _ENVIRONMENT.validate_json(record.read_bytes()) if record.exists() else None
-    if not known or known.id != identity or {*known.capabilities, *dict(known.problems)} != {*Capability}:
+    if not known or known.id != described.id or {*known.capabilities, *dict(known.problems)} != {*Capability}:
         return None
-    return replace(known, name=interpreter.name)
+    return replace(known, name=interpreter.name, made_here=described.made_here)
 
 
 def forget(interpreter: Interpreter, home: Path) -> None:

@@ -64,6 +64,7 @@ class Workers:
         self._building: dict[tuple[str, ...], threading.Lock] = {}
         self._placing = threading.Lock()
         self._placed: list[str] = []  # a node's id for each placement in use
+        self._gpus_present = 0
         self.ladder: Sequence[Environment] = ()
         self.gpus = 0  # the most that one script can have
 
@@ -81,10 +82,17 @@ class Workers:
             self._nodes = Nodes(self._config, releases)
             self._stack.callback(self._nodes.close)
             self._sandbox = self._nodes.sandbox(allowance)
-            self.ladder, present = self._sandbox.ladder, most_gpus()
+            self._gpus_present = most_gpus()
+            self.use(self._sandbox.ladder)
         else:
-            self.ladder, present = Environments(self._config, say).for_sweep(releases), len(local_gpus())
-        usable = present if Capability.CUDA in self.ladder[-1].capabilities else 0
+            self._gpus_present = len(local_gpus())
+            self.use(Environments(self._config, say).for_sweep(releases))
+
+    def use(self, ladder: Sequence[Environment]) -> None:
+        """Goes on with this part of the ladder that was chosen. No investigation may be under way."""
+        self.ladder, self._ladders = ladder, {}
+        self.__dict__.pop("_unsettled", None)
+        usable = self._gpus_present if ladder and Capability.CUDA in ladder[-1].capabilities else 0
         self.gpus = max(usable, self._config.sweep.gpus if self._address else 0)
 
     @cached_property
@@ -107,7 +115,9 @@ class Workers:
 
     def _build_ladder(self, packages: Mapping[str, str]) -> Sequence[Environment]:
         if self._nodes and isinstance(self._sandbox, NodeSandbox):
-            return self._nodes.ladder_with(self._sandbox, packages)
+            in_use = {environment.release for environment in self.ladder}
+            layered = self._nodes.ladder_with(self._sandbox, packages)
+            return [environment for environment in layered if environment.release in in_use]
         layers = Layers(self._config, lambda: nullcontext(self._local_sandbox()), self._say)
         return layers.over_each(self.ladder, packages)
 

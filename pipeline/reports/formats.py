@@ -11,8 +11,8 @@ from rich.text import Text
 
 from pipeline.reports.escaping import csv_text, markdown_text, one_line
 from pipeline.reports.rows import FIELDS, Report, Row
-from pipeline.reports.summary import COLOURS, print_summary
-from pipeline.reports.wording import MEANINGS, ORDER, evidence, overviews
+from pipeline.reports.summary import COLOURS, print_builds, print_summary
+from pipeline.reports.wording import MEANINGS, ORDER, build_overviews, evidence, overviews
 
 _MOST_UNLOCKS = 10
 _MOST_DUPLICATES = 10
@@ -46,6 +46,7 @@ def _flat(value: object) -> str:
 def write_markdown(report: Report, file: IO[str]) -> None:
     findings = report.store.findings
     found = overviews(findings.tallies(report.keys), findings.unlocks(report.keys), _MOST_UNLOCKS)
+    found += build_overviews(report.store.builds.compared(report.keys))
     file.write("# torchscrub report\n" + ("" if found else "\nNo findings.\n"))
     for overview in found:
         file.write(f"\n## {overview.title}\n\n{_markdown_head(overview.columns)}")
@@ -73,6 +74,9 @@ def _markdown_row(cells: Sequence[str]) -> str:
 def _remarks(row: Row) -> Iterator[str]:
     yield row.finding.reason.text
     yield from (note.text for note in row.finding.notes)
+    for found in row.builds:
+        if found.finding.verdict != row.finding.verdict:
+            yield f"With {found.release}, which is not a release, it is {found.finding.verdict}."
     if others := row.likely_duplicates:
         more = f" and {len(others) - _MOST_DUPLICATES} more" if len(others) > _MOST_DUPLICATES else ""
         yield f"Likely the same bug as {', '.join(f'#{number}' for number in others[:_MOST_DUPLICATES])}{more}."
@@ -93,3 +97,4 @@ def print_table(report: Report, console: Console) -> None:
             entry.append("".join(f"\n{' ' * width}{one_line(remark)}" for remark in _remarks(row)), "dim")
             console.print(entry, soft_wrap=True)
     print_summary(console, report.store, report.keys, _MOST_UNLOCKS)
+    print_builds(console, report.store, report.keys)

@@ -1,5 +1,6 @@
 """One row of a report: a finding with what the store knows around it."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -7,6 +8,7 @@ from typing import Any
 
 from pipeline.actions.drafting import actions_by_issue
 from pipeline.notes import Code, worded
+from store.build_findings import BuildFinding
 from store.findings import Finding, Kind, Verdict
 from store.issues import IssueKey
 from store.notes import Note
@@ -22,6 +24,7 @@ class Row:
     url: str = ""
     likely_duplicates: tuple[int, ...] = ()
     actions: Sequence[str] = ()
+    builds: Sequence[BuildFinding] = ()  # what nightlies and own builds showed
 
     def fields(self) -> dict[str, Any]:
         """The public keys of the jsonl and csv formats, in their order. docs/reports.md describes each."""
@@ -104,7 +107,10 @@ class Report:
             page = keys[start : start + _PAGE]
             findings = {finding.key: finding for finding in self.store.findings.get(page, counted=self.counted)}
             headings = self.store.findings.headings(page)
+            builds = defaultdict(list)
+            for found in self.store.builds.get(page):
+                builds[found.finding.key].append(found)
             for key in page:
                 finding = findings.get(key) or Finding(*key, Kind.BUG, Verdict.NOT_RUN, worded(Code.NOT_SWEPT()))
                 title, url = headings.get(finding.key, ("", ""))
-                yield Row(finding, title, url, self._duplicates.get(finding.key, ()), actions.get(finding.key, ()))
+                yield Row(finding, title, url, self._duplicates.get(key, ()), actions.get(key, ()), builds[key])

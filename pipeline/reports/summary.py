@@ -1,6 +1,6 @@
 """The tables that end a sweep."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from rich import box
 from rich.console import Console
@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from pipeline.reports.escaping import one_line
-from pipeline.reports.wording import overviews
+from pipeline.reports.wording import Overview, build_overviews, overviews
 from store.findings import Verdict
 from store.issues import IssueKey
 from store.store import Store
@@ -27,6 +27,16 @@ def print_summary(console: Console, store: Store, keys: Sequence[IssueKey] | Non
     found = overviews(store.findings.tallies(keys), store.findings.unlocks(keys), most)
     if not found:
         console.print("No findings.")
+    _print_overviews(console, found)
+
+
+def print_builds(console: Console, store: Store, keys: Sequence[IssueKey], only: Collection[str] | None = None) -> None:
+    """What nightlies and own builds showed: all that the store has, or ``only`` these."""
+    compared = [found for found in store.builds.compared(keys) if only is None or found.release in only]
+    _print_overviews(console, build_overviews(compared))
+
+
+def _print_overviews(console: Console, found: Sequence[Overview]) -> None:
     for overview in found:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for column, cell in zip(overview.columns, overview.rows[0], strict=True):

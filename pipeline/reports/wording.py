@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
+from store.build_findings import Comparison
 from store.finding_tables import Tally, Unlock
 from store.findings import Finding, Verdict
 
@@ -32,6 +33,7 @@ MEANINGS = {
 }
 
 _NEEDS = {Verdict.NEEDS_PACKAGES: "package", Verdict.NEEDS_HARDWARE: "hardware", Verdict.NO_BASELINE: "release"}
+_MOST_NUMBERS = 8
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,22 @@ def _unlocks(unlocks: Sequence[Unlock], most: int) -> Overview:
         for unlock in [each for each in unlocks if each.verdict == verdict][:most]
     ]
     return Overview("What would unlock the most issues", ("Missing", "Name", "Issues"), rows)
+
+
+def build_overviews(comparisons: Sequence[Comparison]) -> list[Overview]:
+    """For each nightly or own build, its verdicts beside those on releases."""
+    rows: dict[str, list[tuple[str | int, ...]]] = {}
+    for compared in comparisons:
+        named = " ".join(f"#{number}" for number in compared.numbers[:_MOST_NUMBERS])
+        named += " …" * (len(compared.numbers) > _MOST_NUMBERS)
+        row = (compared.on_releases, compared.on_build, len(compared.numbers), named)
+        rows.setdefault(compared.release, []).append(row)
+    columns = ("On releases", "On this build", "Issues", "Which")
+    return [Overview(build_title(release), columns, lines) for release, lines in rows.items()]
+
+
+def build_title(build: str) -> str:
+    return f"On torch {build}, which is not a release and proposes nothing"
 
 
 def evidence(finding: Finding) -> str:

@@ -15,6 +15,7 @@ from pipeline.execution.runs import RunLog
 from pipeline.execution.workers import Workers, open_workers
 from pipeline.stats import date_releases
 from pipeline.sweep import classifying, inputs, ordering
+from pipeline.sweep.builds import Parted
 from pipeline.sweep.digest import write_digest
 from pipeline.sweep.locking import Marker, sweeping
 from pipeline.sweep.progress import Reporter
@@ -22,6 +23,7 @@ from pipeline.sweep.running import investigate_case, side_by_side
 from pipeline.triage.triage import Case, Context
 from store.findings import Finding, Guidance, Verdict
 from store.issues import IssueKey
+from store.runs import Environment
 from store.store import Store
 
 Item = TypeVar("Item")
@@ -50,6 +52,7 @@ class SweepResult:
     releases: tuple[str, ...]  # empty when nothing was to be run
     runs: int  # that were made, and not found in the store
     unfinished: int  # issues that the budget left for the next sweep
+    builds: tuple[str, ...] = ()  # the nightlies and own builds that it had beside the releases
 
 
 def _now(options: SweepOptions) -> datetime:
@@ -72,16 +75,20 @@ def sweep(
             if options.run:
                 workers.choose(options.releases, reporter.say)
                 store.runs.save_environments(workers.ladder)
-            releases = tuple(environment.release for environment in workers.ladder)
+            parted = Parted.of(workers.ladder)
+            workers.use(parted.releases)
+            releases = tuple(environment.release for environment in parted.releases)
             number = store.sweeps.start(source, releases, datetime.now(UTC), len(keys))
             marker.note(id=number, stage="Reading")
             under_way = _Sweep(store, config, options, workers, reporter, marker, number, len(keys), deadline)
             before = store.findings.latest()
             unfinished = under_way.carry_out(keys)
+            unfinished = unfinished or under_way.try_builds(parted)
         draft(store, config, keys, _now(options))
         store.sweeps.update(number, len(keys) - unfinished, len(keys), datetime.now(UTC))
-        result = SweepResult(number, keys, releases, len(under_way.log.made), unfinished)
-        write_digest(store, before, number, releases, result.runs)
+        builds = tuple(build.release for build in parted.builds)
+        result = SweepResult(number, keys, releases, len(under_way.log.made), unfinished, builds)
+        write_digest(store, before, number, (*releases, *builds), result.runs)
         date_releases(store)
         store.export(store.folder / "parquet")
     return result
@@ -99,6 +106,7 @@ class _Sweep:
     total: int
     deadline: float
     done: int = 0
+    runnable: list[IssueKey] = field(default_factory=list)  # the issues that have something to run
     log: RunLog = field(init=False)
 
     def carry_out(self, keys: Sequence[IssueKey]) -> int:
@@ -107,9 +115,37 @@ class _Sweep:
         cases = self._classify(keys)
         self.store.sweeps.update(self.number, self.done, self.total)  # also when no finding was new
         left = self._investigate(cases) if cases else 0
-        if self.options.run and self.options.minimize and not left:
+        if self.workers.ladder and self.options.minimize and not left:
             self._minimize(keys)
         return left
+
+    def try_builds(self, parted: Parted) -> int:
+        """Takes each build in turn as current, and keeps what it shows apart. Returns how many issues were left."""
+        names = [build.release for build in parted.builds]
+        for build in parted.builds:
+            self.workers.use(parted.up_to(build))
+            if left := self._try_build(build, names):
+                return left
+        return 0
+
+    def _try_build(self, build: Environment, beside: Sequence[str]) -> int:
+        def save(findings: Sequence[Finding]) -> None:
+            self.log.save(self.number)
+            self.store.builds.save(findings, build, self.number, beside)
+
+        setup = inputs.setup_digest(self.config, self.workers.ladder, self.workers.gpus)
+        known = self.store.builds.inputs_digests(build.release)
+        cases = [
+            replace(case, finding=inputs.stamped(case.finding, new))
+            for batch in classifying.classify(self.store, self.runnable, self._contexts(), self.config, self.workers)
+            for case in batch
+            if case.needs_runs and known.get(case.finding.key) != (new := self._digest(case, setup))
+        ]
+        if not cases:
+            return 0
+        work, threads = partial(investigate_case, log=self.log), _ISSUES_PER_CPU * self.workers.cpus
+        costs = {case.finding.key: 1 for case in cases}
+        return len(cases) - len(list(self._stage(f"Running on {build.release}", work, cases, threads, costs, save)))
 
     def _contexts(self) -> Callable[[IssueKey], Context]:
         now, reverify, has_gpu = _now(self.options), self.options.reverify, self.workers.gpus > 0
@@ -128,11 +164,12 @@ class _Sweep:
     def _classify(self, keys: Sequence[IssueKey]) -> list[Case]:
         """Saves the findings that need no run, and returns the cases that do."""
         stamps = self.store.findings.stamps(keys)
-        setup = inputs.setup_digest(self.config, self.workers.ladder, self.workers.gpus) if self.options.run else ""
+        setup = inputs.setup_digest(self.config, self.workers.ladder, self.workers.gpus) if self.workers.ladder else ""
         cases: list[Case] = []
         findings: list[Finding] = []
         with self.reporter.stage("Reading", len(keys)) as update:
             for batch in classifying.classify(self.store, keys, self._contexts(), self.config, self.workers):
+                self.runnable += [case.finding.key for case in batch if case.needs_runs or case.unrun]
                 for case in batch:
                     stamp = next(found for key, found in stamps if key == case.finding.key)
                     old = stamp.inputs_digest if stamp else ""
@@ -196,6 +233,7 @@ class _Sweep:
         items: Sequence[Item],
         threads: int,
         costs: Mapping[IssueKey, float],
+        save: Callable[[Sequence[Finding]], None] | None = None,
     ) -> Iterator[Finding]:
         _ = self.workers.sandbox  # started here, once, so that a missing one is the user's to mend and no issue's error
         self.marker.note(stage=name)
@@ -205,7 +243,7 @@ class _Sweep:
             with self.reporter.stage(name, len(items)) as update, closing(batches):
                 for batch in batches:
                     yield from batch
-                    self._save(batch)
+                    (save or self._save)(batch)
                     share += sum(costs[finding.key] for finding in batch) / whole
                     update(finished := finished + len(batch), share)
         finally:

@@ -1,0 +1,24 @@
+"""What is known of an issue beside its current finding: what other builds showed, and how the figures count it."""
+
+from markupsafe import Markup
+
+from dashboard.markup import clipped, html, join, quiet
+from dashboard.visit import Visit
+from dashboard.words import verdict_pill
+from store.findings import Finding
+
+
+def beside(visit: Visit, shown: Finding) -> Markup:
+    lines = [
+        _line(f"On torch {found.build}, which is not a release and proposes nothing:", found.finding)
+        for found in visit.store.builds.get([shown.key])
+    ]
+    for counted in visit.store.findings.get([shown.key], counted=True):
+        if counted.measured.releases and (counted.verdict, counted.span) != (shown.verdict, shown.span):
+            lines.append(_line("The figures go by an earlier finding, which this one does not overturn:", counted))
+    return join(lines)
+
+
+def _line(lead: str, finding: Finding) -> Markup:
+    verdict = verdict_pill(finding.verdict, finding.trust.strong)
+    return html("<p>{}<br>{} {}</p>", quiet(lead), verdict, clipped(finding.reason.text, 600))
