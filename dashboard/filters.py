@@ -46,7 +46,7 @@ def filter_bar(visit: Visit, chosen: IssueFilter, more: Callable[[IssueFilter], 
     with st.container(horizontal=True, gap="xsmall", key="filters"):
         st.text_input(
             "Search",
-            placeholder="Words, an error, numbers or a URL",
+            placeholder="Search titles, labels, errors, numbers or a URL",
             max_chars=LONGEST_SEARCH,
             icon=":material/search:",
             label_visibility="collapsed",

@@ -68,8 +68,9 @@ class IssueFilter:
 
     @property
     def is_counted(self) -> bool:
-        """Whether it goes by the findings that the figures count. Proposals, needs and sweeps go by current ones."""
-        return not (self.status or self.proposal or self.evidence or self.need or self.sweep)
+        """Whether it goes by the findings that the figures count. A list of work to do goes by the current ones."""
+        is_about_proposals = self.status or self.proposal or self.evidence
+        return not (is_about_proposals or self.need or self.sweep or self.verdict == (Verdict.ERROR,))
 
     @staticmethod
     def of(group: Group) -> "IssueFilter":

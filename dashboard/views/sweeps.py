@@ -6,7 +6,7 @@ import streamlit as st
 from markupsafe import Markup
 from packaging.version import Version
 
-from dashboard import background, filters, links, live, notices, rows
+from dashboard import background, downloads, filters, links, live, notices, rows
 from dashboard.markup import clipped, draw, heading, html, join, link, pill, quiet, table
 from dashboard.tables import changes_table
 from dashboard.visit import Visit
@@ -106,6 +106,8 @@ def _errors(visit: Visit) -> None:
     faults = IssueFilter(verdict=(Verdict.ERROR,))
     listing = visit.browser.listing(faults, 1, _MOST_ERRORS)
     rows.draw_rows(listing, links.query_of(faults))
+    if listing.keys:
+        downloads.listing(visit, "errors", listing)
     if len(listing.keys) > _MOST_ERRORS:
         draw(links.to_issues(f"All {len(listing.keys):,}", faults))
     failed = [job for job in background.jobs(visit.site)[:1] if job.failed]

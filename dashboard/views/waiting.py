@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import streamlit as st
 
-from dashboard import filters, guidance, links, rows
+from dashboard import downloads, filters, guidance, links, rows
 from dashboard.markup import clipped, draw, heading, html, join, quiet, table
 from dashboard.views import issue_test, scripts
 from dashboard.visit import Visit
@@ -91,6 +91,7 @@ def _held(visit: Visit, questions: Sequence[Question]) -> None:
             links.issue_link(question.key, titles[question.key])
             held_script(visit, question, findings[question.key])
     filters.pager(page, len(questions), _SCRIPTS_ON_A_PAGE)
+    downloads.issues(visit, "held", [question.key for question in questions])
 
 
 def held_script(visit: Visit, question: Question, finding: Finding) -> None:
@@ -121,6 +122,7 @@ def _fixes(visit: Visit, findings: Sequence[Finding]) -> None:
             if finding.ci.patch:
                 issue_test.trivial_fix(visit, finding, finding.ci.patch)
     filters.pager(page, len(findings), _SCRIPTS_ON_A_PAGE)
+    downloads.issues(visit, "trivial-fixes", [finding.key for finding in findings])
 
 
 def _packages(packages: Sequence[Unlock]) -> None:
@@ -139,6 +141,7 @@ def _packages(packages: Sequence[Unlock]) -> None:
     rest = len(packages) - len(lines)
     more = rest and quiet(f"And {rest:,} more, which torchscrub stats --json lists.")
     draw(join([table(["Module", "Command", "Issues"], lines, figures=[2]), more]))
+    downloads.figures("packages", ["module", "issues"], ([package.need, package.issues] for package in packages))
 
 
 def _is_name(need: str) -> bool:
@@ -162,6 +165,7 @@ def _confirmed(visit: Visit, questions: Sequence[Question]) -> None:
                 if visit.can_decide:
                     verify_buttons(visit, question)
     filters.pager(page, len(questions), size)
+    downloads.issues(visit, "confirmed", [question.key for question in questions])
 
 
 def verify_buttons(visit: Visit, question: Question) -> None:

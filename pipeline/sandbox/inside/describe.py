@@ -22,7 +22,7 @@ def main() -> None:
     while os.path.islink(link):  # a virtual environment's python leads, perhaps in steps, to another prefix
         link = os.path.normpath(os.path.join(os.path.dirname(link), os.readlink(link)))
         folders.add(os.path.dirname(link))
-    stamps = []
+    stamps: list[float] = []
     for name in ("torch", "torchgen", "functorch"):
         spec = importlib.util.find_spec(name)
         if spec and spec.origin:

@@ -127,6 +127,12 @@ def test_what_was_settled_comes_again_only_with_another_verdict(proposal, state,
     assert proposal(finding("flaky"), issue(), history).actions.comment
 
 
+@pytest.mark.parametrize("build", ["2.14.0a0", "2.14.0.dev20260801", "2.13.0+local"])
+def test_a_stored_finding_that_rests_on_no_release_proposes_nothing(proposal, build):
+    proposed = proposal(finding(Verdict.REPRODUCES, current=build), issue())
+    assert (proposed.state, "not a release" in proposed.why) == (State.NOTHING, True)
+
+
 def test_a_bug_that_comes_back_is_confirmed_again(proposal):
     history = [replace(proposal(finding(each), issue()), state=State.POSTED) for each in ("reproduces", "fixed")]
     assert proposal(finding("reproduces"), issue(), history).actions.comment
