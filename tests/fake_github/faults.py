@@ -50,6 +50,16 @@ def forbidden(serve):
     return error(403, "Resource not accessible by personal access token")
 
 
+def forbidden_node(serve):
+    """GraphQL's way of refusing all that a query asks for."""
+    refusal = {"type": "FORBIDDEN", "path": ["node"], "message": "Resource not accessible by integration"}
+    return Reply(200, {"data": {"node": None}, "errors": [refusal]})
+
+
+def bad_credentials(serve):
+    return error(401, "Bad credentials")
+
+
 def quota_spent(github, seconds, graphql=False):
     """GraphQL reports it with the status 200."""
     headers = {"X-RateLimit-Remaining": "0", "X-RateLimit-Limit": "5000"}

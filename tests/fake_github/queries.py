@@ -102,7 +102,13 @@ class Queries:
             "assignees": connection(thread.assignees, lambda login: {"login": login}),
             "comments": connection(thread.comments, self._post),
             "closedByPullRequestsReferences": connection(thread.closed_by, self._thread),
-            "timelineItems": connection(
-                thread.mentioned_by, lambda pull: {"__typename": "CrossReferencedEvent", "source": self._thread(pull)}
-            ),
+            "timelineItems": connection(thread.mentioned_by, self._reference),
         }
+
+    def _reference(self, pull):
+        def source(info):
+            if pull.hidden:
+                raise RefusalError("FORBIDDEN", "Resource not accessible by integration")
+            return self._thread(pull)
+
+        return {"__typename": "CrossReferencedEvent", "source": source}

@@ -41,6 +41,7 @@ class Thread:
     deleted: bool = False
     moved_to: str | None = None  # the repository that it was transferred to
     is_pull: bool = False
+    hidden: bool = False  # from GraphQL, as a pull request in a repository that the token may not see
     merged_at: datetime | None = None
     mentioned_by: list["Thread"] = field(default_factory=list)
     closed_by: list["Thread"] = field(default_factory=list)

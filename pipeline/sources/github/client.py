@@ -57,6 +57,23 @@ class NoGraphQLError(GitHubError):
     """The server has no GraphQL, or does not let this token use it."""
 
 
+class TokenError(UserError):
+    """A 401. It is no `GitHubError`, which callers may pass over, since no later request will fare better."""
+
+
+class QuotaError(UserError):
+    """A rate limit lasts longer than we wait."""
+
+    def __init__(self, seconds: float) -> None:
+        again = f"Run the command again in {duration(seconds)}; it goes on where it stopped."
+        super().__init__(f"GitHub's rate limit was reached. {again}")
+        self.seconds = seconds
+
+
+# Lets some seconds pass because of an error.
+Pause = Callable[[UnsureError | LimitedError, float], None]
+
+
 @dataclass(frozen=True)
 class Reply:
     headers: Mapping[str, str]
@@ -86,8 +103,8 @@ def duration(seconds: float) -> str:
 class Patience:
     """Waits out the failures of one piece of work, and gives up when there are too many."""
 
-    def __init__(self, config: GitHubConfig, say: Say) -> None:
-        self._config, self._say = config, say
+    def __init__(self, config: GitHubConfig, say: Say, pause: Pause) -> None:
+        self._config, self._say, self._pause = config, say, pause
         self._failures = self._limits = 0
         self._waited = 0.0
 
@@ -102,16 +119,20 @@ class Patience:
             self._limits += 1
             self._waited += seconds
             if self._waited > self._config.longest_wait_seconds or self._limits > _MOST_LIMITS:
-                raise UserError(f"{error} Run the command again in {duration(seconds)}; it goes on where it stopped.")
+                raise QuotaError(seconds)
         self._say(f"{error} Waiting {duration(seconds)}.")
-        time.sleep(seconds)
+        self._pause(error, seconds)
+
+
+def _sleep(_: GitHubError, seconds: float) -> None:
+    time.sleep(seconds)
 
 
 class Client:
-    def __init__(self, config: GitHubConfig, say: Say, access: Access | None = None) -> None:
+    def __init__(self, config: GitHubConfig, say: Say, access: Access | None = None, pause: Pause = _sleep) -> None:
         access = access or find_access()
         self.url, self.has_token = access.url, bool(access.token)
-        self._config, self._say = config, say
+        self._config, self._say, self._pause = config, say, pause
         self._requester = github.Github(
             auth=github.Auth.Token(access.token) if access.token else None,
             base_url=access.url,
@@ -123,7 +144,7 @@ class Client:
         ).requester
 
     def patience(self) -> Patience:
-        return Patience(self._config, self._say)
+        return Patience(self._config, self._say, self._pause)
 
     def get(self, path: str, **parameters: object) -> Reply:
         patience = self.patience()
@@ -172,7 +193,9 @@ class Client:
         said = reply.data if isinstance(reply.data, dict) else {}
         message = f"GitHub answered {status}" + (f" ({str(said['message'])[:200]})." if "message" in said else ".")
         if status == 401:
-            raise UserError("GitHub does not accept the token. Set GITHUB_TOKEN, or sign in with `gh auth login`.")
+            raise TokenError(
+                "GitHub does not accept the token (401). Set GITHUB_TOKEN, or sign in with `gh auth login`."
+            )
         held = "retry-after" in headers or headers.get("x-ratelimit-remaining") == "0"
         says_limited = any(words in text.lower() for words in _LIMITED)
         if status == 429 or (status == 403 and held) or (status in (403, 422) and says_limited):
@@ -194,15 +217,21 @@ class Client:
         message = f"GitHub answered: {str(errors[0].get('message'))[:200]}" if errors else "GitHub sent no data."
         if any(kind.startswith("RATE_LIMIT") for kind in kinds):
             raise LimitedError(_seconds_to_wait(reply))
-        # A pull request that the token may not see comes as null, with an error beside the rest of the data.
-        hidden = all(each.get("type") == "FORBIDDEN" and len(each.get("path") or ()) > 5 for each in errors)
-        if data is not None and hidden:
+        if data is not None and all(map(_is_hidden_item, errors)):
             return data
         if "NOT_FOUND" in kinds:
             raise RefusedError(404, message)
         if kinds & {"FORBIDDEN", "INSUFFICIENT_SCOPES"} or any("extensions" in each for each in errors):
             raise NoGraphQLError(message)  # an error with extensions is one of validation, as by an older server
         raise UnsureError(message)  # partial data would pass for issues without comments
+
+
+def _is_hidden_item(error: Json) -> bool:
+    """A pull request that the token may not see comes as null, with an error beside the rest of the data."""
+    path = error.get("path") or []
+    # The way to an issue is one step in a query for more of a list, and four in one for a page of issues.
+    within_issue = path[1:] if path[:1] == ["node"] else path[4:]
+    return error.get("type") == "FORBIDDEN" and "nodes" in within_issue
 
 
 def _seconds_to_wait(reply: Reply) -> float | None:

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from pipeline.config.github import GitHubConfig
-from pipeline.sources.github.client import Client, Json
+from pipeline.sources.github.client import Client, Json, NoGraphQLError, RefusedError, Say
 from pipeline.sources.github.listing import Page, landing, moment, stamp
+from pipeline.sources.github.rest import GoneError, read_issue, with_pulls
 from pipeline.textfiles import tidy
-from store.issues import Author, Comment, Issue, LinkedPull
+from store.issues import Author, Comment, Issue, IssueKey, LinkedPull
 
 _POST = "body createdAt authorAssociation author { __typename login }"
 _PULL = "number repository { nameWithOwner }"
@@ -70,8 +71,8 @@ _PAGES_BEFORE_GROWING = 3
 class GraphQLListing:
     api = "graphql"
 
-    def __init__(self, client: Client, repo: str, config: GitHubConfig) -> None:
-        self._client, self._repo, self._config = client, repo, config
+    def __init__(self, client: Client, repo: str, config: GitHubConfig, say: Say) -> None:
+        self._client, self._repo, self._config, self._say = client, repo, config, say
         self._names = dict(zip(("owner", "name"), repo.split("/"), strict=True))
 
     def pages(self, since: datetime | None, cursor: str | None) -> Iterator[Page]:
@@ -84,9 +85,10 @@ class GraphQLListing:
             size, good = variables["size"], good + 1 if variables["size"] == size else 0
             if good >= _PAGES_BEFORE_GROWING:
                 size, good = min(size * 2, self._config.page_size), 0
-            issues = tuple(self._issue(node) for node in _nodes(listed))
+            nodes = _nodes(listed)
+            issues = tuple(filter(None, map(self._issue_by_either_api, nodes)))
             cursor = _next(listed)
-            yield Page(issues, tuple(issue.number for issue in issues), cursor, listed["totalCount"])
+            yield Page(issues, tuple(node["number"] for node in nodes), cursor, listed["totalCount"])
             if not cursor:
                 return
 
@@ -114,6 +116,19 @@ class GraphQLListing:
             part = self._client.graphql(OVERFLOW[name], {"id": node["id"], "after": cursor})["node"][name]
             items += _nodes(part)
         return items
+
+    def _issue_by_either_api(self, node: Json) -> Issue | None:
+        """If the rest of one long thread is refused, REST fetches that issue alone, and the sync goes on."""
+        key = IssueKey(self._repo, node["number"])
+        try:
+            return self._issue(node)
+        except (NoGraphQLError, RefusedError) as error:
+            self._say(f"Reading {key} by REST, since GraphQL refused the rest of its thread. {error}")
+        try:
+            return with_pulls(self._client, read_issue(self._client, key).issue, self._config)
+        except (GoneError, RefusedError) as error:
+            self._say(f"Left out {key}. {error}")
+            return None
 
     def _issue(self, node: Json) -> Issue:
         comments = self._whole(node, "comments")

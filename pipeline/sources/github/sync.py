@@ -41,7 +41,7 @@ def fetch_issues(store: Store, config: Config, repo: str, numbers: Sequence[int]
         say("Without a token, GitHub allows 60 requests an hour. Set GITHUB_TOKEN, or sign in with `gh auth login`.")
     backlog = _Backlog(store, config.github, client, repo, say)
     try:
-        backlog.sync(GraphQLListing(client, repo, config.github), now)
+        backlog.sync(GraphQLListing(client, repo, config.github, say), now)
     except NoGraphQLError as error:
         say(f"{error} Using REST, which takes more requests.")
         backlog.sync(RestListing(client, repo, config.github, store.issues.get), now)
@@ -77,7 +77,7 @@ def _fetch_named(store: Store, config: GitHubConfig, client: Client, keys: list[
     for problem in problems:
         say(problem)
     logins = [author.login for issue in issues for author in issue.authors if not author.is_bot]
-    can_push = collaborators.among(client, keys[0].repo, logins)
+    can_push = collaborators.among(client, keys[0].repo, logins, say)
     store.issues.save([with_access(issue, can_push) for issue in issues])
     return [issue.key for issue in issues]
 
@@ -90,7 +90,7 @@ def _close(store: Store, keys: Sequence[IssueKey]) -> None:
 class _Backlog:
     def __init__(self, store: Store, config: GitHubConfig, client: Client, repo: str, say: Say) -> None:
         self._store, self._config, self._client, self._repo, self._say = store, config, client, repo, say
-        self._can_push = collaborators.everyone(client, repo)
+        self._can_push = collaborators.everyone(client, repo, say)
 
     def sync(self, listing: Listing, now: datetime) -> None:
         state = self._store.syncs.get(self._repo)

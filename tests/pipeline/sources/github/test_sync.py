@@ -75,6 +75,30 @@ def test_more_than_a_hundred_linked_pull_requests_all_arrive(github, store, sync
     assert len(stored(store, 1).pulls) == 120
 
 
+@pytest.mark.parametrize("query", ["query Issues", "query More"])
+def test_a_pull_request_that_the_token_may_not_see_is_left_out_on_any_page(github, store, sync, query):
+    github.open(1)
+    for number in range(100, 220):
+        github.pull(number, 1)
+    github.issues[105 if query == "query Issues" else 205].hidden = True
+    assert sync() == [1]
+    assert len(stored(store, 1).pulls) == 119
+    assert not any("/issues" in each.path for each in github.requests)
+
+
+@pytest.mark.parametrize("fault", [faults.forbidden, faults.forbidden_node])
+def test_a_refused_overflow_page_sends_only_its_own_issue_to_rest(github, store, sync, said, fault):
+    github.check_replies = False
+    backlog(github, 3)
+    for number in range(130):
+        github.comment(2, f"comment {number}")
+    github.interfere("query More", fault)
+    assert sync() == [1, 2, 3]
+    assert len(stored(store, 2).comments) == 130
+    assert all("/issues/2" in each.path for each in github.requests if "/issues" in each.path)
+    assert any(line.startswith(f"Reading {REPO}#2 by REST") for line in said)
+
+
 def test_a_later_sync_fetches_only_changes_closures_and_reopenings(github, store, sync, api):
     backlog(github, 12)
     github.open(20, closed_at=MAY)
@@ -203,11 +227,13 @@ def test_a_collaborator_is_whoever_may_push(github, store, sync, numbers):
 
 @pytest.mark.parametrize("numbers", [(), (1,)])
 @pytest.mark.parametrize("fault", [faults.forbidden, faults.bad_gateway])
-def test_any_failure_of_the_collaborator_check_means_no(github, store, sync, numbers, fault):
+def test_any_failure_of_the_collaborator_check_means_no_and_is_reported(github, store, sync, said, numbers, fault):
     github.open(1, author="maintainer", association="OWNER")
     github.interfere(lambda request: "/collaborators" in request.path, fault, times=99)
     assert sync(*numbers) == [1]
     assert not stored(store, 1).author.is_collaborator
+    (report,) = [line for line in said if f"collaborators of {REPO}" in line]
+    assert ("403" if fault is faults.forbidden else "502") in report
 
 
 def test_lost_access_reaches_issues_that_did_not_change(github, store, sync):
