@@ -1,13 +1,13 @@
 """What the pages that decide on proposals share: the selection, the report of a decision, and the start of posting."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 
 import streamlit as st
 from markupsafe import Markup
 
-from dashboard import links
+from dashboard import edits, links
 from dashboard.markup import html, join, literal, pill
 from dashboard.notices import tell
 from dashboard.visit import Visit
@@ -46,6 +46,9 @@ def report(decided: Decided, verb: str) -> None:
     for key in [each.key for each in decided.done] + [each.key for each in decided.refused]:
         selection().pop(key, None)
     if done := decided.done:
+        for proposal in done:
+            edits.unsaved().pop(proposal.key, None)
+        st.session_state.pop("editing", None)  # or the visitor's own decision would pass for somebody else's
         tell("success", f"{verb} {f'#{done[0].number}' if len(done) == 1 else counted(len(done), 'proposal')}.")
     by_reason = defaultdict(list)
     for refusal in decided.refused:
@@ -61,7 +64,7 @@ def decide(visit: Visit, decision: Decision, tickets: Sequence[Ticket], verb: st
     decided = decision(visit.store, tickets, visit.name, visit.now)
     report(decided, verb)
     if then_post and decided.done and can_post():
-        start_posting(visit)
+        start_posting(visit, {proposal.id for proposal in decided.done})
 
 
 def can_post() -> bool:
@@ -71,9 +74,10 @@ def can_post() -> bool:
     return bool(st.session_state["has_token"])
 
 
-def start_posting(visit: Visit) -> None:
+def start_posting(visit: Visit, only: Collection[int]) -> None:
+    """A click sends the proposals that it was about, and nothing else that is in the queue."""
     try:
-        background.start_posting(visit.store, visit.config)
+        background.start_posting(visit.store, visit.config, only)
     except UserError as error:
         tell("error", literal(str(error)))
 
@@ -81,6 +85,8 @@ def start_posting(visit: Visit) -> None:
 def queue_reminder(visit: Visit) -> None:
     counts = visit.store.proposals.counts()
     if queued := sum(counts[state] for state in QUEUED):
-        doing = "being posted now" if background.is_posting(visit.store) else "approved and not posted yet"
+        doing = (
+            "in the queue while posting runs" if background.is_posting(visit.store) else "approved and not posted yet"
+        )
         label = f"{counted(queued, 'proposal')} {doing}"
         st.page_link(links.page("posting"), label=label, icon=":material/send:")

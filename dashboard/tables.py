@@ -37,7 +37,7 @@ def changes_table(changes: Sequence[VerdictChange]) -> Markup:
 
 def record_table(record: Sequence[TrackRecord]) -> Markup:
     rows = [
-        [spoken(each.kind), each.approved, each.rejected, each.posted, each.undone, share(each.reopened, each.closed)]
+        [spoken(each.action), each.approved, each.rejected, each.posted, each.undone, share(each.reopened, each.closed)]
         for each in record
     ]
     headers = ["Proposal", "Approved", "Rejected", "Posted", "Undone", "Closures reopened"]

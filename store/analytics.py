@@ -137,7 +137,7 @@ class Analytics:
 
     def track_record(self) -> list[TrackRecord]:
         with self._database.connect() as connection:
-            return records(connection, TrackRecord, "track_record ORDER BY approved + rejected DESC, kind")
+            return records(connection, TrackRecord, "track_record ORDER BY approved + rejected DESC, action")
 
 
 def records(

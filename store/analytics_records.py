@@ -158,9 +158,10 @@ class VerdictChange:
 
 @dataclass(frozen=True)
 class TrackRecord:
-    """How one kind of proposal has fared."""
+    """How one action type has fared."""
 
     kind: str
+    action: str  # the kind, or for a proposal that only changes labels, that change
     approved: int
     rejected: int
     posted: int

@@ -1,11 +1,40 @@
-"""Finds the proposals that have been decided, by how far their posting got."""
+"""Finds the proposals that have been decided: by how far their posting got, by batch, and by action type."""
 
+from collections import Counter
 from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from store.database import Database, scalar
-from store.proposals import QUEUED, State, Ticket
+from store.proposals import State, Ticket
 
-_IN_STATES = "list_contains(?, state)"
+
+@dataclass(frozen=True)
+class Batch:
+    """What one person approved in one step, and where it stands now."""
+
+    number: int
+    approved_at: datetime
+    approved_by: str
+    states: Counter[State]
+    unsent: int  # approved, with nothing on GitHub yet
+    sent: int  # with something on GitHub that has not been undone
+
+    @property
+    def size(self) -> int:
+        return self.states.total()
+
+
+@dataclass(frozen=True)
+class Rejections:
+    """Among the latest decisions on the preselected proposals of one action type."""
+
+    action: str
+    rejected: int
+    decided: int
+
+
+_TRIED = "json_exists(progress, '$.tried')"
 
 
 class Outbox:
@@ -14,22 +43,49 @@ class Outbox:
 
     def tickets(self, states: Collection[State]) -> list[Ticket]:
         """The latest first."""
-        return self._tickets(_IN_STATES, list(states))
-
-    def last_batch(self) -> list[Ticket]:
-        """What is posted of the latest approval that led to a post."""
-        latest = "SELECT max(decided_at) FROM proposals WHERE state = 'posted'"
-        return self._tickets(f"state = 'posted' AND decided_at = ({latest})")
-
-    def handled(self) -> int:
-        """How many have left the queue, of those approved together with its oldest entry or later."""
-        query = f"""SELECT count(*) FROM proposals WHERE state IN ('posted', 'failed', 'lapsed', 'undone')
-                    AND decided_at >= (SELECT min(decided_at) FROM proposals WHERE {_IN_STATES})"""
+        query = """SELECT id, revision FROM proposals WHERE list_contains(?, state)
+                   ORDER BY coalesce(posted_at, decided_at) DESC, number"""
         with self._database.connect() as connection:
-            return scalar(connection, query, [list(QUEUED)])
+            return [Ticket(*row) for row in connection.execute(query, [list(states)]).fetchall()]
 
-    def _tickets(self, condition: str, *parameters: object) -> list[Ticket]:
-        order = "coalesce(posted_at, decided_at) DESC, number"
-        query = f"SELECT id, revision FROM proposals WHERE {condition} ORDER BY {order}"
+    def batches(self) -> list[Batch]:
+        """The latest first, whatever became of it. One that was undone keeps its place."""
+        query = f"""SELECT batch, approved_at, approved_by, histogram(state),
+                           count(*) FILTER (NOT {_TRIED} AND state IN ('approved', 'posting', 'failed')),
+                           count(*) FILTER ({_TRIED} AND state <> 'undone')
+                    FROM batch_members JOIN proposals ON id = proposal GROUP BY ALL ORDER BY batch DESC"""
         with self._database.connect() as connection:
-            return [Ticket(*row) for row in connection.execute(query, parameters).fetchall()]
+            rows = connection.execute(query).fetchall()
+        return [
+            Batch(number, at.replace(tzinfo=UTC), by, Counter({State(name): n for name, n in states.items()}), *counts)
+            for number, at, by, states, *counts in rows
+        ]
+
+    def members(self, batch: int) -> list[int]:
+        """The ids of its proposals."""
+        query = "SELECT proposal FROM batch_members WHERE batch = ? ORDER BY 1"
+        with self._database.connect() as connection:
+            return [proposal for (proposal,) in connection.execute(query, [batch]).fetchall()]
+
+    def batch_of(self, proposal: int) -> int:
+        """For a proposal that has been approved."""
+        with self._database.connect() as connection:
+            return scalar(connection, "SELECT batch FROM batch_members WHERE proposal = ?", [proposal])
+
+    def rejections(self, latest: int) -> list[Rejections]:
+        query = """SELECT action, count(*) FILTER (state = 'rejected'), count(*)
+                   FROM (SELECT action, state FROM proposals JOIN action_types USING (id)
+                         WHERE preselected AND decided_at IS NOT NULL
+                         QUALIFY row_number() OVER (PARTITION BY action ORDER BY decided_at DESC, id) <= ?)
+                   GROUP BY action ORDER BY action"""
+        with self._database.connect() as connection:
+            return [Rejections(*row) for row in connection.execute(query, [latest]).fetchall()]
+
+    def preselected_among(self, actions: Collection[str]) -> dict[int, str]:
+        """The ids of the waiting, preselected proposals of these action types, each with its type."""
+        if not actions:
+            return {}
+        query = """SELECT id, action FROM proposals JOIN action_types USING (id)
+                   WHERE state = 'proposed' AND preselected AND list_contains(?, action)"""
+        with self._database.connect() as connection:
+            return dict(connection.execute(query, [list(actions)]).fetchall())

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from store.audit import AuditFilter, AuditLog
 from store.database import Connection, Database, Row, from_column, insert, scalar, staged, to_column
 from store.findings import Verdict
 from store.issues import IssueKey
@@ -15,6 +16,7 @@ from store.proposals import (
     PENDING,
     QUEUED,
     Actions,
+    Basis,
     CloseReason,
     Entry,
     Event,
@@ -27,6 +29,7 @@ from store.proposals import (
 )
 
 _PROGRESS = TypeAdapter(Progress)
+_BASIS = TypeAdapter(Basis)
 _ACTIONS = tuple(field.name for field in fields(Actions))
 _OWN = tuple(field.name for field in fields(Proposal) if field.name != "actions")
 _COLUMNS = ", ".join(f'"{name}"' for name in (*_ACTIONS, *_OWN))
@@ -108,8 +111,28 @@ class ProposalTables:
             ).fetchall()
         return {IssueKey(repo, number): inputs for repo, number, inputs in rows}
 
+    def behind(self, keys: Sequence[IssueKey]) -> list[IssueKey]:
+        """Those of ``keys`` whose finding or record changed since their draft, whatever its settings were."""
+        if not keys:
+            return []
+        with self._database.connect() as connection, staged(connection, [key._asdict() for key in keys]):
+            rows = connection.execute(
+                """SELECT repo, number
+                   FROM (SELECT repo, number, max(id) AS id FROM findings SEMI JOIN staged USING (repo, number)
+                         GROUP BY ALL) f
+                   JOIN issues i USING (repo, number) LEFT JOIN drafts d USING (repo, number)
+                   WHERE NOT starts_with(coalesce(d.inputs, ''), concat_ws(' ', f.id, i.digest))"""
+            ).fetchall()
+        return [IssueKey(*row) for row in rows]
+
+    def forget_drafts(self, keys: Sequence[IssueKey]) -> None:
+        """Has these issues count as outdated."""
+        if keys:
+            with self._database.connect() as connection, staged(connection, [key._asdict() for key in keys]):
+                connection.execute("DELETE FROM drafts WHERE (repo, number) IN (FROM staged)")
+
     def redraft(self, redrafts: Sequence[Redraft], lapse: str, at: datetime) -> None:
-        """Puts new proposals in the place of old ones. An approved one lapses, with ``lapse`` as the reason.
+        """Puts new proposals in the place of old ones. An approved one lapses, for its own reason or ``lapse``.
 
         An issue whose proposal changed while it was being drafted is left for the next time.
         """
@@ -122,10 +145,12 @@ class ProposalTables:
                 connection.execute("DELETE FROM drafts WHERE (repo, number) IN (FROM staged)")
             fresh = [each for each in redrafts if stored.get(each.key) == (each.previous and each.previous.ticket)]
             replaced = [each.previous for each in fresh if each.previous and each.new]
-            lapsed = [each for each in replaced if each.state in (State.APPROVED, State.FAILED)]
+            reasons = {each.key: each.lapse or lapse for each in fresh}
+            approved = [each for each in replaced if each.state in (State.APPROVED, State.FAILED)]
+            lapsed = [replace(each, state=State.LAPSED, problem=reasons[each.key]) for each in approved]
             unseen = [each for each in replaced if each.state in (State.PROPOSED, State.NOTHING)]
-            _log(connection, [Entry(at, each.id, each.key, Event.LAPSED, "", lapse) for each in lapsed])
-            _overwrite(connection, [replace(each, state=State.LAPSED, problem=lapse) for each in lapsed])
+            _log(connection, [Entry(at, each.id, each.key, Event.LAPSED, "", each.problem) for each in lapsed])
+            _overwrite(connection, lapsed)
             _overwrite(connection, [replace(each, state=State.SUPERSEDED) for each in unseen])
             first = scalar(connection, "SELECT coalesce(max(id), 0) + 1 FROM proposals")
             new = enumerate((each.new for each in fresh if each.new), first)
@@ -146,14 +171,8 @@ class ProposalTables:
 
     def audit(self, key: IssueKey | None = None, last: int | None = None) -> list[Entry]:
         """The audit log, of one issue or of all, oldest first."""
-        query = f"""SELECT logged_at, proposal, repo, number, event, actor, detail FROM audit_log
-                    {"WHERE repo = ? AND number = ?" if key else ""} ORDER BY id DESC LIMIT ?"""
-        with self._database.connect() as connection:
-            rows = connection.execute(query, [*(key or ()), last]).fetchall()
-        return [
-            Entry(at.replace(tzinfo=UTC), proposal, IssueKey(repo, number), Event(event), actor, detail)
-            for at, proposal, repo, number, event, actor, detail in reversed(rows)
-        ]
+        chosen = AuditFilter(key.repo, key.number) if key else AuditFilter()
+        return AuditLog(self._database).page(chosen, last).entries
 
     def writes_since(self, moment: datetime) -> list[datetime]:
         """When each write to GitHub since ``moment`` was begun, oldest first."""
@@ -198,6 +217,7 @@ def _row(proposal: Proposal) -> Row:
         **{name: getattr(proposal, name) for name in _OWN},
         **{name: to_column(getattr(proposal, name)) for name in _MOMENTS},
         "progress": _PROGRESS.dump_json(proposal.progress, exclude_defaults=True).decode(),
+        "basis": proposal.basis and _BASIS.dump_json(proposal.basis).decode(),
     }
 
 
@@ -212,5 +232,6 @@ def _proposal(row: tuple[Any, ...]) -> Proposal:
         actions=Actions(comment, tuple(add), tuple(remove), tuple(refresh), close and CloseReason(close)),
         offered_close=values["offered_close"] and CloseReason(values["offered_close"]),
         progress=_PROGRESS.validate_json(values["progress"]),
+        basis=values["basis"] and _BASIS.validate_json(values["basis"]),
     )
     return Proposal(**values)

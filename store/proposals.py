@@ -81,6 +81,18 @@ class Progress:
     subscription: str | None = None  # the user's, before the first write
 
 
+@dataclass(frozen=True)
+class Basis:
+    """The issue and its finding as they were at an approval, so that a lapse can say what has changed."""
+
+    title: str
+    body: str  # a digest
+    labels: tuple[str, ...]
+    assignees: tuple[str, ...]
+    comments: tuple[str, ...]  # a digest of each that a person wrote
+    finding: str  # in a few words
+
+
 class Ticket(NamedTuple):
     """A proposal exactly as somebody saw it."""
 
@@ -108,6 +120,9 @@ class Proposal:
     drafted_at: datetime | None = None
     edited: bool = False
     note: str = ""  # the maintainer's own words
+    batch_note: bool = False  # the note came with the approval, and is dropped if that is taken back
+    reason: str = ""  # why it was rejected
+    basis: Basis | None = None
     decided_by: str = ""
     decided_at: datetime | None = None
     text: str | None = None  # the whole comment as approved
@@ -127,13 +142,24 @@ class Proposal:
 
     @property
     def can_undo(self) -> bool:
-        return bool(self.progress.tried) and self.state not in (*QUEUED, State.UNDONE)
+        return bool(self.progress.tried) and self.state not in (State.UNDOING, State.UNDONE)
+
+    @property
+    def is_unsent(self) -> bool:
+        """It is approved, and nothing of it has reached GitHub."""
+        return self.state in (State.APPROVED, State.POSTING, State.FAILED) and not self.progress.tried
+
+    @property
+    def can_reopen(self) -> bool:
+        return self.state == State.UNDONE or (self.state == State.REJECTED and not self.progress.tried)
 
 
 class Event(StrEnum):
     EDITED = "edited"
     APPROVED = "approved"
     REJECTED = "rejected"
+    TAKEN_BACK = "taken_back"
+    REOPENED = "reopened"
     LAPSED = "lapsed"
     STARTED = "started"
     SENDING = "sending"
@@ -167,3 +193,4 @@ class Redraft:
     previous: Proposal | None  # the proposal that the issue had
     new: Proposal | None  # None keeps that one
     again_at: datetime | None = None
+    lapse: str = ""  # what has changed, in case that the previous one was approved

@@ -1,23 +1,42 @@
-"""The confirmations before a batch of proposals is approved or rejected."""
+"""The confirmations before proposals are approved, rejected or undone."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import streamlit as st
 
-from dashboard import decisions
+from dashboard import decisions, edits
 from dashboard.markup import draw, html, join, literal, table
+from dashboard.notices import tell
 from dashboard.visit import Visit
-from dashboard.words import counted, spoken
-from pipeline.actions import deciding
+from dashboard.words import counted, numbers, spoken
+from pipeline.actions import batches, deciding
+from pipeline.actions.record import distrust
+from pipeline.errors import UserError
 from store.issues import IssueKey
 from store.proposals import Proposal, Ticket
+
+_UNDOING = "reopen, restore the labels and delete our comment"
+
+
+def ask(dialog: Callable[..., None], *arguments: object) -> None:
+    """For a button's ``on_click``, which also works if posting has moved the button's row off the page meanwhile."""
+    st.session_state["asked"] = partial(dialog, *arguments)
+
+
+def open_asked() -> None:
+    if dialog := st.session_state.pop("asked", None):
+        dialog()
 
 
 @st.dialog("Approve the selected proposals?", width="medium")
 def confirm_approval(visit: Visit, batch: Mapping[IssueKey, Ticket], audit: Callable[[], None]) -> None:
-    proposals = _proposals(visit, batch)
+    stored = distrust(visit.store, visit.config).applied_to(_proposals(visit, batch))
+    proposals = [edits.applied(proposal) for proposal in stored]
     _tally(proposals)
+    if edited := [proposal.key for proposal in stored if edits.of(proposal)]:
+        st.markdown(f"This includes your unsaved edits of {numbers(edited)}.")
     if doubtful := sum(not each.preselected for each in proposals):
         st.markdown(f"You ticked {counted(doubtful, 'proposal')} that “Select all” leaves out.")
     if warning := deciding.closure_warning(proposals, visit.config, visit.now.date()):
@@ -39,25 +58,68 @@ def confirm_approval(visit: Visit, batch: Mapping[IssueKey, Ticket], audit: Call
         only = st.button("Approve", key="confirm_approve", type="secondary" if can_post else "primary")
         post = can_post and st.button("Approve and post", key="confirm_post", type="primary")
     if only or post:
-        tickets = list(batch.values())
+        tickets = _with_edits_saved(visit, batch)
         decided = deciding.approve(visit.store, visit.config, tickets, visit.name, visit.now, note=note or None)
         decisions.report(decided, "Approved")
         if post and decided.done:
-            decisions.start_posting(visit)
+            decisions.start_posting(visit, {proposal.id for proposal in decided.done})
         st.rerun()
 
 
-@st.dialog("Reject the selected proposals?")
+def _with_edits_saved(visit: Visit, batch: Mapping[IssueKey, Ticket]) -> list[Ticket]:
+    tickets = []
+    for key, ticket in batch.items():
+        try:
+            tickets.append(edits.save(visit, key, ticket))
+        except UserError as error:
+            tell("error", f"Not approved, since its edit cannot be saved. {literal(str(error))}")
+    return tickets
+
+
+@st.dialog("Reject?")
 def confirm_rejection(visit: Visit, batch: Mapping[IssueKey, Ticket]) -> None:
-    tally = deciding.tally(_proposals(visit, batch))
-    st.markdown(f"On **{counted(tally.issues, 'issue')}**, this drops {tally}.")
-    st.caption("They are proposed again only if the verdict changes.")
-    reason = st.text_input("Why, for the audit log (optional)", key="batch_reason")
+    st.markdown(f"On **{numbers(list(batch))}**, this drops {deciding.tally(_proposals(visit, batch))}.")
+    st.caption("It is proposed again only if the verdict changes, or if you reopen it on the Posting page.")
+    with st.form("rejection", border=False):
+        label = "Why? Other maintainers see it, and it is not posted (optional)"
+        reason = st.text_input(label, key="batch_reason", max_chars=deciding.LONGEST_REASON)
+        with st.container(horizontal=True, horizontal_alignment="right"):
+            confirmed = st.form_submit_button("Reject", key="confirm_reject", type="primary")
+    if confirmed:
+        decisions.report(deciding.reject(visit.store, list(batch.values()), visit.name, visit.now, reason), "Rejected")
+        st.rerun()
+
+
+@st.dialog("Undo this post?")
+def confirm_undo(visit: Visit, proposal: Proposal) -> None:
+    st.markdown(f"On **#{proposal.number}**: {_UNDOING}.")
+    if _undo_confirmed():
+        decisions.decide(visit, deciding.undo, [proposal.ticket], "Queued the undo of", then_post=True)
+        st.rerun()
+
+
+@st.dialog("Undo this batch?")
+def confirm_batch_undo(visit: Visit, number: int) -> None:
+    batch = batches.find(visit.store, str(number))
+    st.markdown(f"Batch {number}, approved by {literal(batch.approved_by)}, has {batches.standing(batch)}.")
+    st.markdown(f"Its posting stops, and what is not posted returns to Review. On the other issues we {_UNDOING}.")
+    if not _undo_confirmed():
+        return
+    taken_back, undone = batches.undo(visit.store, number, visit.name, visit.now)
+    decisions.report(taken_back, "Back in Review:")
+    decisions.report(undone, "Queued the undo of")
+    own = batches.undoing(visit.store, number)
+    if own and decisions.can_post():
+        decisions.start_posting(visit, own)
+    elif not own and not taken_back.done and not undone.done:
+        tell("info", f"Nothing of batch {number} was left to undo.")
+    st.rerun()
+
+
+def _undo_confirmed() -> bool:
+    st.caption("Notifications that GitHub has sent stay sent.")
     with st.container(horizontal=True, horizontal_alignment="right"):
-        if st.button("Reject", key="confirm_reject", type="primary"):
-            decided = deciding.reject(visit.store, list(batch.values()), visit.name, visit.now, reason)
-            decisions.report(decided, "Rejected")
-            st.rerun()
+        return st.button("Undo", key="confirm_undo", type="primary")
 
 
 def _proposals(visit: Visit, batch: Mapping[IssueKey, Ticket]) -> list[Proposal]:

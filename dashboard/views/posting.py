@@ -1,21 +1,20 @@
-"""What is on its way to GitHub, what failed, and what can be undone."""
-
-from collections.abc import Sequence
+"""What is on its way to GitHub, what failed, and what can be stopped, taken back or undone."""
 
 import streamlit as st
 
 from dashboard import decisions, filters, links, live, rows
-from dashboard.decisions import decide
-from dashboard.markup import clipped, draw, heading, html, join, pill, quiet
-from dashboard.tables import audit_table
+from dashboard.markup import clipped, draw, heading, html, literal, quiet
+from dashboard.notices import tell
+from dashboard.views import audit, confirming, standing
 from dashboard.visit import Visit
 from dashboard.words import counted, duration, when
-from pipeline.actions import deciding
-from pipeline.actions.background import Status, posting_status
+from pipeline.actions import batches
+from pipeline.actions.background import Status, posting_status, stop_posting
 from pipeline.actions.posting import dry_run
+from pipeline.actions.trouble import Cause
 from pipeline.textfiles import printable
-from store.outbox import Outbox
-from store.proposals import QUEUED, Proposal, State, Ticket
+from store.outbox import Batch, Outbox
+from store.proposals import QUEUED, State
 
 _SECTIONS = {
     "queued": QUEUED,
@@ -25,116 +24,169 @@ _SECTIONS = {
     "undone": (State.UNDONE,),
     "rejected": (State.REJECTED,),
 }
-_LOG = "audit log"
-_LOG_LINES = 200
+_BATCHES, _LOG = "batches", "audit log"
 
 
 def show(visit: Visit) -> None:
     heading("Posting", "Approved actions go to GitHub one issue at a time, and go on after you close this tab.")
     status = posting_status(visit.store, visit.config, visit.now)
+    all_batches = Outbox(visit.store.database).batches()
     counts = {name: sum(status.counts[state] for state in states) for name, states in _SECTIONS.items()}
     with st.container(key="standing"):
-        if status.running:
-            live.follow(visit)
-            _progress(visit, status)
-        elif status.queued:
-            _idle(visit, status.queued, status.seconds_left, status.message)
+        # Also while idle with a queue, since a terminal or another maintainer may begin to post it.
+        if status.running or status.queued:
+            live.follow(visit, None if status.running else 5 * visit.config.dashboard.refresh_seconds)
+            _controls(visit, status)
+        _trouble(status)
+    with st.container(key="last_batch"):
+        if all_batches:
+            _batch(visit, all_batches[0], "last")
     fallback = next((name for name in ("queued", "failed", "posted") if counts[name]), "queued")
-    section = filters.section("show", {**counts, _LOG: None}, fallback)
+    section = filters.section("show", {**counts, _BATCHES: len(all_batches), _LOG: None}, fallback)
     if section == _LOG:
-        entries = visit.store.proposals.audit(last=_LOG_LINES)
-        draw(audit_table(entries), quiet("torchscrub export writes the whole log."))
+        audit.show(visit)
+    elif section == _BATCHES:
+        _batches(visit, all_batches)
     elif counts[section]:
-        _section(visit, section)
+        _section(visit, section, status)
     else:
         st.info(f"Nothing is {section}.", icon=":material/inbox:")
+    confirming.open_asked()
 
 
-def _progress(visit: Visit, status: Status) -> None:
-    done = Outbox(visit.store.database).handled()
-    total = max(1, done + status.queued)
-    left = f", at least {duration(status.seconds_left)} left within GitHub's limits" if status.seconds_left >= 1 else ""
-    st.progress(done / total if status.queued else 1.0, f"Posting: {status.queued:,} to go{left}.")
-    draw(quiet(printable(status.message)))
-
-
-def _idle(visit: Visit, queued: int, seconds: float, message: str) -> None:
-    if not visit.can_decide:
-        return
-    if not decisions.can_post():
+def _controls(visit: Visit, status: Status) -> None:
+    if visit.can_decide and not status.running and not decisions.can_post():
         st.info(
             "There is no GitHub token, so nothing is posted. Below is what would be sent. To send it, "
             "start the dashboard with GITHUB_TOKEN set, or sign in with `gh auth login`.",
             icon=":material/key_off:",
         )
         return
+    # Post and Stop each keep a place of their own, so that a second click on one never lands on the other.
     with st.container(horizontal=True, vertical_alignment="center"):
-        label = f"Post {counted(queued, 'proposal')}"
-        st.button(
-            label, "post", type="primary", icon=":material/send:", on_click=decisions.start_posting, args=(visit,)
-        )
-        last = message and f"The last run ended with: {clipped(message, 300)}"
-        draw(quiet(f"That takes at least {duration(seconds)}. {last}"))
+        if visit.can_decide:
+            st.button(
+                f"Post {counted(len(status.held), 'proposal')}" if status.held else "Post",
+                "post",
+                type="primary",
+                icon=":material/send:",
+                disabled=not status.held or not decisions.can_post(),
+                on_click=decisions.start_posting,
+                args=(visit, status.held),
+            )
+        draw(quiet(_doing(status)))
+        if visit.can_decide:
+            st.button(
+                "Stop", "stop", icon=":material/stop:", disabled=not status.sending, on_click=_stop, args=(visit,)
+            )
+    if status.running:
+        st.progress(status.handled / max(1, status.handled + len(status.sending)))
+        draw(quiet(clipped(status.message, 300) or "Starting."))
 
 
-def _section(visit: Visit, section: str) -> None:
+def _doing(status: Status) -> str:
+    time = f"at least {duration(status.seconds_left)}"
+    if status.running and status.stopped_by:
+        return f"{status.stopped_by} stopped it. It ends after the issue in hand."
+    if status.running:
+        left = f", {time} left within GitHub's limits" if status.seconds_left >= 1 else ""
+        return f"Posting: {status.handled:,} done, {len(status.sending):,} to go{left}."
+    if status.stopped_by:
+        return f"{status.stopped_by} stopped posting. The rest takes {time}."
+    last = "" if status.trouble or not status.message else f" The last run ended with: {clipped(status.message, 300)}"
+    return f"That takes {time}.{last}"
+
+
+def _trouble(status: Status) -> None:
+    trouble = status.trouble
+    if not trouble or not (status.running or status.queued or status.counts[State.FAILED]):
+        return
+    # GitHub's words are text. The next step is ours, and is Markdown.
+    message = f"{literal(trouble.what)} {trouble.next_step}"
+    if trouble.cause == Cause.PACE:
+        st.info(message, icon=":material/hourglass_top:")
+    elif status.running:
+        st.warning(message, icon=":material/hourglass_top:")
+    else:
+        st.error(message, icon=":material/error:")
+
+
+def _stop(visit: Visit) -> None:
+    if not stop_posting(visit.store, visit.name):
+        tell("info", "Posting had ended already.")
+
+
+def _batches(visit: Visit, all_batches: list[Batch]) -> None:
+    if not all_batches:
+        st.info("Nothing has been approved yet.", icon=":material/inbox:")
+        return
     size = visit.config.dashboard.page_size
-    outbox = Outbox(visit.store.database)
-    tickets = outbox.tickets(_SECTIONS[section])
+    page, part = filters.one_page(all_batches, size)
+    with st.container(gap=None):
+        for batch in all_batches[part]:
+            _batch(visit, batch, "listed")
+    filters.pager(page, len(all_batches), size)
+
+
+def _batch(visit: Visit, batch: Batch, place: str) -> None:
+    """Its buttons name it by number, so that no click can reach another."""
+    name = f"{place}_batch_{batch.number}"
+    title = f"The last batch, {batch.number}" if place == "last" else f"Batch {batch.number}"
+    approval = f"{batch.approved_by} approved {batch.size:,} on {when(batch.approved_at)}."
+    with rows.row_frame(name):
+        draw(html("<p><b>{}:</b> {}</p><p>{}</p>", title, batches.standing(batch), quiet(approval)))
+        if not visit.can_decide:
+            return
+        if undone := batch.states[State.UNDONE]:
+            st.button(f"Reopen {undone:,}", f"reopen_{name}", on_click=_reopen_batch, args=(visit, batch.number))
+        st.button(
+            "Take back the rest",
+            f"take_back_{name}",
+            help="Return to Review all of it that is not posted yet.",
+            disabled=not batch.unsent,
+            on_click=_take_back_batch,
+            args=(visit, batch.number),
+        )
+        st.button(
+            "Undo the last batch…" if place == "last" else "Undo…",
+            f"undo_{name}",
+            disabled=not batch.sent and not batch.unsent,
+            on_click=confirming.ask,
+            args=(confirming.confirm_batch_undo, visit, batch.number),
+        )
+
+
+def _take_back_batch(visit: Visit, number: int) -> None:
+    decided = batches.take_back(visit.store, number, visit.name, visit.now)
+    decisions.report(decided, "Back in Review:")
+    if not decided.done:
+        tell("info", f"Nothing of batch {number} was left to take back.")
+
+
+def _reopen_batch(visit: Visit, number: int) -> None:
+    members = batches.members(visit.store, number)
+    standing.reopen(visit, [proposal.ticket for proposal in members if proposal.state == State.UNDONE])
+
+
+def _section(visit: Visit, section: str, status: Status) -> None:
+    size = visit.config.dashboard.page_size
+    tickets = Outbox(visit.store.database).tickets(_SECTIONS[section])
     page, part = filters.one_page(tickets, size)
-    stored = visit.store.proposals.by_id([each.id for each in tickets[part]])
-    proposals = [stored[each.id] for each in tickets[part]]
+    stored = visit.store.proposals.by_id([ticket.id for ticket in tickets[part]])
+    proposals = [stored[ticket.id] for ticket in tickets[part]]
     if section == "queued":
         with st.expander("What would be sent for the issues on this page", expanded=not decisions.can_post()):
             calls = printable("\n".join(dry_run(visit.store, proposals)))
             st.code(calls, language=None, wrap_lines=True, height=280 if calls.count("\n") > 8 else "content")
     elif section == "failed" and visit.can_decide and len(tickets) > 1:
-        st.button(f"Retry all {len(tickets):,}", "retry_all", on_click=_retry, args=(visit, tickets))
-    elif section == "posted" and visit.can_decide and len(batch := outbox.last_batch()) > 1:
-        undo_button(visit, batch, f"Undo the last batch of {len(batch):,}…", "undo_batch")
-    titles = {row.key: row.title for row in visit.browser.listing_of([each.key for each in proposals]).rows}
+        st.button(f"Retry all {len(tickets):,}", "retry_all", on_click=standing.retry, args=(visit, tickets))
+    titles = {row.key: row.title for row in visit.browser.listing_of([proposal.key for proposal in proposals]).rows}
     with st.container(gap=None):
         for proposal in proposals:
             with rows.row_frame(proposal.id):
                 with st.container(gap=None):
                     links.issue_link(proposal.key, titles[proposal.key])
-                    draw(html('<div class="row"><div>{}</div></div>', standing(proposal)))
+                    draw(html('<div class="row"><div>{}</div></div>', standing.summary(proposal)))
                 if visit.can_decide:
-                    buttons(visit, proposal)
+                    standing.buttons(visit, proposal, being_sent=proposal.id in status.sending)
     filters.pager(page, len(tickets), size)
-
-
-def standing(proposal: Proposal) -> object:
-    """Its actions, who decided, and how posting went."""
-    verb = "Rejected" if proposal.state == State.REJECTED else "Approved"
-    posted = f" Posted on {when(proposal.posted_at)}." if proposal.posted_at else ""
-    line = [
-        pill(proposal.state, "warn" if proposal.state in (State.FAILED, State.LAPSED) else "plain"),
-        decisions.action_pills(proposal),
-        quiet(f"{verb} by {proposal.decided_by} on {when(proposal.decided_at)}.{posted}"),
-    ]
-    problem = proposal.problem and html('<p class="doubt">{}</p>', clipped(proposal.problem, 600))
-    return html("<p>{}</p>{}", join(line, " "), problem)
-
-
-def buttons(visit: Visit, proposal: Proposal) -> None:
-    """What can still be done about a proposal that was approved."""
-    tickets, name = [proposal.ticket], "{}_{}".format(*proposal.ticket)
-    if proposal.state == State.FAILED:
-        st.button("Retry", f"retry_{name}", on_click=_retry, args=(visit, tickets))
-    if proposal.state in (State.APPROVED, State.FAILED):
-        st.button("Reject", f"reject_{name}", on_click=decide, args=(visit, deciding.reject, tickets, "Rejected"))
-    if proposal.can_undo:
-        undo_button(visit, tickets, "Undo…", f"undo_{name}")
-
-
-def undo_button(visit: Visit, tickets: Sequence[Ticket], label: str, key: str) -> None:
-    with st.popover(label):
-        st.markdown(f"On {counted(len(tickets), 'issue')}: reopen, restore the labels and delete our comment.")
-        st.caption("Notifications that GitHub has sent stay sent.")
-        arguments = (visit, deciding.undo, tickets, "Queued the undo of", True)
-        st.button("Undo", key, type="primary", on_click=decide, args=arguments)
-
-
-def _retry(visit: Visit, tickets: Sequence[Ticket]) -> None:
-    decide(visit, deciding.retry, tickets, "Queued again:", then_post=True)

@@ -6,17 +6,18 @@ from dataclasses import replace
 
 import streamlit as st
 
-from dashboard import decisions, filters, links, rows, ticks
-from dashboard.markup import draw, heading, html, join, our_comment, quiet
+from dashboard import decisions, edits, filters, links, rows, ticks
+from dashboard.markup import draw, heading, html, join, literal, our_comment, pill, quiet
 from dashboard.views.confirming import confirm_approval, confirm_rejection
 from dashboard.visit import Visit
 from dashboard.words import counted, numbers, spoken
 from pipeline.actions.deciding import preview
+from pipeline.actions.record import Distrust, distrust
 from store.browse import Evidence, IssueFilter, Listing, Offer
 from store.issues import IssueKey
 from store.proposals import ProposalKind, State
 
-_EVIDENCE = {Evidence.STRONG: "Strong evidence", Evidence.DOUBTFUL: "Needs its own tick"}
+_EVIDENCE = {Evidence.STRONG: "Strong evidence", Evidence.DOUBTFUL: "Doubtful evidence"}
 
 
 def show(visit: Visit) -> None:
@@ -24,8 +25,11 @@ def show(visit: Visit) -> None:
     size = visit.config.dashboard.page_size
     # Read before the rows, so that a proposal which changes in between is refused and never approved unseen.
     offers = visit.browser.offers()
+    distrusted = distrust(visit.store, visit.config)
     with st.container(key="standing"):
         _drop_stale(offers)
+        for sentence in distrusted.sentences:
+            st.warning(f"{literal(sentence)} “Select all” leaves these out.", icon=":material/thumb_down:")
         decisions.queue_reminder(visit)
     if not offers:
         st.info("No proposal waits for a decision. A sweep drafts them.", icon=":material/done_all:")
@@ -33,11 +37,11 @@ def show(visit: Visit) -> None:
     chosen = links.current_filter()
     filters.filter_bar(visit, chosen, _own_filters)
     listing = visit.browser.listing(replace(chosen, status=State.PROPOSED), filters.page_number(), size)
-    _toolbar(visit, {key: offers[key] for key in listing.keys if key in offers}, chosen)
+    _toolbar(visit, {key: offers[key] for key in listing.keys if key in offers}, chosen, distrusted)
     if not listing.keys:
         filters.nothing_matches()
         return
-    _rows(visit, listing, chosen)
+    _rows(visit, listing, chosen, distrusted)
     filters.pager(listing.page, len(listing.keys), size)
 
 
@@ -56,9 +60,13 @@ def _drop_stale(offers: Mapping[IssueKey, Offer]) -> None:
         st.warning(f"No longer selected, since edited, decided or drafted anew after your tick: {numbers(stale)}.")
 
 
-def _toolbar(visit: Visit, matching: Mapping[IssueKey, Offer], chosen: IssueFilter) -> None:
+def _toolbar(visit: Visit, matching: Mapping[IssueKey, Offer], chosen: IssueFilter, distrusted: Distrust) -> None:
     selected = decisions.selection()
-    strong = {key: each.ticket for key, each in matching.items() if each.preselected}
+    strong = {
+        key: offer.ticket
+        for key, offer in matching.items()
+        if offer.preselected and offer.ticket.id not in distrusted.reasons
+    }
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="toolbar"):
         if visit.can_decide:
             st.button(
@@ -99,8 +107,9 @@ def _audit(visit: Visit, keys: Iterable[IssueKey]) -> None:
     st.query_params.from_dict(links.query_of(IssueFilter(only=tuple(sample))))
 
 
-def _rows(visit: Visit, listing: Listing, chosen: IssueFilter) -> None:
-    proposals = {each.key: each for each in visit.store.proposals.get([row.key for row in listing.rows])}
+def _rows(visit: Visit, listing: Listing, chosen: IssueFilter, distrusted: Distrust) -> None:
+    stored = distrusted.applied_to(visit.store.proposals.get([row.key for row in listing.rows]))
+    proposals = {proposal.key: edits.applied(proposal) for proposal in stored}
     context = links.query_of(replace(chosen, status=State.PROPOSED))
     with st.container(gap=None):
         for row in listing.rows:
@@ -113,5 +122,7 @@ def _rows(visit: Visit, listing: Listing, chosen: IssueFilter) -> None:
                 comment = text and html(
                     '<div class="post"><header>{}</header>{}</div>', quiet("Comment"), our_comment(text)
                 )
-                rows.row_body(row, listing.ladder, context, join([decisions.action_pills(proposal), doubt]), comment)
+                unsaved = edits.of(proposal) and html("<span>{}</span>", pill("your unsaved edit", "warn"))
+                aside = join([decisions.action_pills(proposal), unsaved, doubt])
+                rows.row_body(row, listing.ladder, context, aside, comment)
     draw(rows.legend())

@@ -1,22 +1,22 @@
-"""Posting in a process of its own, which outlives whoever started it, and how far it has got."""
+"""Posting in a process of its own, which outlives whoever started it; how far it has got; and stopping it."""
 
 import os
 import subprocess
 import sys
 import threading
-import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
-from pipeline.actions.posting import log_file, pace_of, post, require_access, take_turn, writes_left
+from pipeline.actions.dispatch import Dispatch
+from pipeline.actions.posting import log_file, pace_of, queued, require_access, send_listed, writes_left
+from pipeline.actions.trouble import Trouble
 from pipeline.config import Config
 from pipeline.errors import UserError
 from store.database import StoreError
 from store.proposals import State
 from store.store import Store
 
-# `is_posting` holds the turn for an instant, which must not pass for a process that posts.
-_LOOKS, _LOOK_SECONDS = 3, 0.02
 _TAIL_BYTES = 2000
 
 
@@ -24,17 +24,29 @@ _TAIL_BYTES = 2000
 class Status:
     running: bool
     counts: dict[State, int]
-    queued: int
-    seconds_left: float  # the least that GitHub's limits allow
-    message: str  # the last that the latest run said
+    sending: frozenset[int]  # the ids of those in the queue that the running round will send
+    held: frozenset[int]  # and of the others, which wait for a maintainer to post them
+    handled: int  # by the running or the last round
+    seconds_left: float  # the least that GitHub's limits allow, for what is being sent or else for the queue
+    message: str  # the last that the latest round said
+    stopped_by: str
+    trouble: Trouble | None
+
+    @property
+    def queued(self) -> int:
+        return len(self.sending) + len(self.held)
 
 
-def start_posting(store: Store, config: Config) -> int | None:
-    """Returns the new process's id at once, or None if one is posting already. That one takes up what is new."""
+def start_posting(store: Store, config: Config, only: Collection[int] | None = None) -> int | None:
+    """Has the queue sent, or those of it with the ids ``only``, and returns at once.
+
+    Returns the new process's id, or None if one is posting already. That one then takes them up.
+    """
     require_access()
-    if (turn := _turn(store)) is None:
+    if (turn := Dispatch(store).join([proposal.ticket for proposal in queued(store, only)])) is None:
         return None
     try:
+        log_file(store).write_text("")
         with log_file(store).open("ab") as log:
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(store.folder), str(turn), config.model_dump_json()],
@@ -50,31 +62,40 @@ def start_posting(store: Store, config: Config) -> int | None:
     return process.pid
 
 
+def stop_posting(store: Store, by: str) -> bool:
+    """Has posting end after the issue in hand, or at once if it is waiting. False if nothing is being posted."""
+    return Dispatch(store).stop(by)
+
+
 def is_posting(store: Store) -> bool:
-    if (turn := _turn(store)) is not None:
-        os.close(turn)
-    return turn is None
+    return Dispatch(store).is_running()
 
 
 def posting_status(store: Store, config: Config, now: datetime) -> Status:
-    running, queue = is_posting(store), store.proposals.queue()
-    left = pace_of(store, config, now).time_for(writes_left(queue), now.timestamp()) if queue else 0.0
+    running, known, queue = is_posting(store), Dispatch(store).read(), store.proposals.queue()
+    sending = [proposal for proposal in queue if running and proposal.id in known.listed]
+    held = [proposal for proposal in queue if not running or proposal.id not in known.listed]
+    writes = writes_left(sending if running else held)
+    left = pace_of(store, config, now).time_for(writes, now.timestamp()) if writes else 0.0
     tail = log_file(store).read_bytes()[-_TAIL_BYTES:] if log_file(store).exists() else b""
-    message = tail.decode(errors="replace").strip().rpartition("\n")[2]
-    return Status(running, store.proposals.counts(), len(queue), left, message)
-
-
-def _turn(store: Store) -> int | None:
-    for _ in range(_LOOKS):
-        if (turn := take_turn(store)) is not None:
-            return turn
-        time.sleep(_LOOK_SECONDS)
-    return None
+    # A round that was killed leaves its list, and perhaps word of a wait that nobody will end.
+    killed = not running and known.listed
+    return Status(
+        running,
+        store.proposals.counts(),
+        frozenset(proposal.id for proposal in sending),
+        frozenset(proposal.id for proposal in held),
+        known.handled,
+        left,
+        tail.decode(errors="replace").strip().rpartition("\n")[2],
+        known.stopped_by,
+        None if killed else known.trouble,
+    )
 
 
 def _main(folder: str, turn: str, settings: str) -> None:
     try:
-        post(Store(folder), Config.model_validate_json(settings), lambda _: None, turn=int(turn))
+        send_listed(Store(folder), Config.model_validate_json(settings), lambda _: None, int(turn))
     except (UserError, StoreError) as error:
         sys.exit(str(error))
 

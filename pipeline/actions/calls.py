@@ -4,11 +4,13 @@ They are worked out afresh from the live issue after every interruption, which i
 """
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from urllib.parse import quote
 
 from pipeline.actions.coverage import evidence_of, fingerprint_of
+from pipeline.actions.lapsing import Doers, evidence_changed, issue_changed
 from pipeline.sources.github.client import Json
 from pipeline.sources.github.rest import Live, issue_path
 from pipeline.text.marker import last_verdict, name_in
@@ -82,17 +84,25 @@ def mending(proposal: Proposal, issue: Issue) -> list[Call]:
     return [Call(ADD_LABELS, "POST", f"{issue_path(issue.key)}/labels", {"labels": lost})] if lost else []
 
 
-def why_lapsed(proposal: Proposal, issue: Issue, finding: Finding) -> str | None:
-    """Why the approval no longer covers the issue as it is now, if it does not."""
+def owed_labels(proposal: Proposal) -> list[str]:
+    """Those that were taken off for a refresh, and are not known to be back."""
+    progress = proposal.progress
+    if ADD_LABELS in progress.done or RESTORE_LABELS in progress.done:
+        return []
+    return [name for name in proposal.actions.refresh_labels if f"remove {name}" in progress.tried]
+
+
+def why_lapsed(proposal: Proposal, issue: Issue, finding: Finding, doers: Callable[[], Doers]) -> str | None:
+    """Why the approval no longer covers the issue as it is now, if it does not. ``doers`` is called only at need."""
     if evidence_of(finding) != proposal.evidence:
-        return "The evidence changed after the approval."
+        return evidence_changed(proposal.basis, finding)
     untouched = _without_our_writes(proposal, issue)
     if fingerprint_of(untouched) != proposal.fingerprint:
-        change = "was closed" if untouched.closed else "was locked" if untouched.locked else "changed"
-        return f"The issue {change} on GitHub after it was swept."
+        return issue_changed(proposal.basis, untouched, doers())
     unsent = proposal.text and _position_of_ours(proposal, issue) is None and COMMENT not in proposal.progress.done
     if unsent and last_verdict(issue.comments) == proposal.verdict:
-        return "Somebody else has posted the same verdict with torchscrub."
+        author = next(comment.author.login for comment in reversed(issue.comments) if last_verdict([comment]))
+        return f"Somebody else, {author or 'a deleted user'}, has posted the same verdict with torchscrub."
     return None
 
 

@@ -1,4 +1,4 @@
-"""What a maintainer does with proposals: edit, approve, reject, retry and undo.
+"""What a maintainer does with proposals: edit, approve, take back, reject, reopen, retry and undo.
 
 Each takes tickets, which name a proposal exactly as it was shown. One that has changed since is refused.
 """
@@ -8,17 +8,23 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
+from pipeline.actions.calls import owed_labels
 from pipeline.actions.comments import LONGEST_COMMENT, Templates
+from pipeline.actions.coverage import evidence_of
+from pipeline.actions.drafting import draft
+from pipeline.actions.lapsing import basis_of
 from pipeline.config import Config
 from pipeline.environments.history import newer_than
 from pipeline.errors import UserError
 from pipeline.text.marker import MARKER, marker
 from pipeline.textfiles import tidy
 from store.issues import IssueKey
-from store.proposals import Event, Proposal, State, Ticket
+from store.proposals import Event, Progress, Proposal, State, Ticket
 from store.store import Store
 
 _STALE = "It changed after it was shown. Look at it again."
+_OUTDATED = "A newer finding, or a change of the issue, has outdated it. Look at what is proposed now."
+LONGEST_REASON = 2000
 
 
 @dataclass(frozen=True)
@@ -91,7 +97,7 @@ def edit(
         edited = _amended(proposal, comment, note, close)
         given = {"comment": comment, "note": note, "close": close}
         detail = ", ".join(name for name, value in given.items() if value is not None)
-        return replace(edited, state=State.PROPOSED, text=None, decided_by="", decided_at=None, problem=""), detail
+        return _undecided(replace(edited, batch_note=False)), detail
 
     decided = _apply(store, [ticket], change, Event.EDITED, by, at)
     if decided.refused:
@@ -111,14 +117,26 @@ def approve(
 ) -> Decided:
     """Fixes the text and queues it. ``note`` goes to each comment that has none. The comments name ``by``."""
     templates = Templates(config.actions)
+    keys = [proposal.key for proposal in store.proposals.by_id([ticket.id for ticket in tickets]).values()]
+    # A sweep saves its findings as it goes, and drafts much later. What this replaces no longer matches its ticket.
+    if behind := store.proposals.behind(keys):
+        draft(store, config, behind, at)
+    issues = {issue.key: issue for issue in store.issues.get(keys)}
+    findings = {finding.key: finding for finding in store.findings.get(keys)}
+    current = {proposal.id for proposal in store.proposals.get(keys)}
 
     def change(proposal: Proposal) -> tuple[Proposal, str]:
         _require(proposal, "approved", State.PROPOSED, State.REJECTED)
+        issue, finding = issues[proposal.key], findings[proposal.key]
+        if proposal.id not in current:
+            raise UserError(_OUTDATED)
+        if proposal.evidence != evidence_of(finding):
+            raise UserError(_OUTDATED + " Reopen it first." * (proposal.state == State.REJECTED))
         if not proposal.repo:
             raise UserError("It has no repository, so nothing can be posted to it.")
         if proposal.progress.tried:
             raise UserError("Part of it is already posted.")
-        wants_note = proposal.actions.comment and not proposal.note
+        wants_note = bool(note and proposal.actions.comment and not proposal.note)
         proposal = _amended(proposal, None, note if wants_note else None, close)
         text = None
         if proposal.actions.comment:
@@ -128,20 +146,62 @@ def approve(
             if len(text) > LONGEST_COMMENT:
                 raise UserError(f"Its comment has {len(text):,} characters, and GitHub takes {LONGEST_COMMENT:,}.")
         detail = "\n\n".join(["; ".join(proposal.actions.describe()), *([text] if text else [])])
-        return replace(proposal, state=State.APPROVED, text=text, decided_by=by, decided_at=at, problem=""), detail
+        approved = replace(_undecided(proposal), state=State.APPROVED, text=text, decided_by=by, decided_at=at)
+        return replace(approved, batch_note=wants_note, basis=basis_of(issue, finding)), detail
 
     return _apply(store, tickets, change, Event.APPROVED, by, at)
 
 
-def reject(store: Store, tickets: Sequence[Ticket], by: str, at: datetime, reason: str = "") -> Decided:
-    """Also takes back an approval that is not being posted yet."""
+def take_back(store: Store, tickets: Sequence[Ticket], by: str, at: datetime) -> Decided:
+    """Returns approved proposals to review. Unlike a rejection, it does not count against their action type."""
 
     def change(proposal: Proposal) -> tuple[Proposal, str]:
-        _require(proposal, "rejected", State.PROPOSED, State.APPROVED, State.FAILED)
-        text = proposal.text if proposal.progress.tried else None  # an undo finds the comment by its text
-        return replace(proposal, state=State.REJECTED, text=text, decided_by=by, decided_at=at), tidy(reason)
+        _require(proposal, "taken back", State.APPROVED, State.POSTING, State.FAILED)
+        if not proposal.is_unsent:
+            raise UserError("Part of it is already posted. Undo takes that back.")
+        return _undecided(proposal), ""
+
+    return _apply(store, tickets, change, Event.TAKEN_BACK, by, at)
+
+
+def reject(store: Store, tickets: Sequence[Ticket], by: str, at: datetime, reason: str = "") -> Decided:
+    """Also ends an approval that is not being posted yet. ``reason`` is for other maintainers, and is not posted."""
+    reason = tidy(reason).strip()
+    if len(reason) > LONGEST_REASON:
+        raise UserError(f"The reason has {len(reason):,} characters, and the limit is {LONGEST_REASON:,}.")
+
+    def change(proposal: Proposal) -> tuple[Proposal, str]:
+        if not proposal.is_unsent:
+            _require(proposal, "rejected", State.PROPOSED, State.APPROVED, State.FAILED)
+        if owed := owed_labels(proposal):
+            raise UserError(f"That would leave the issue without {owed[0]!r}. Retry or Undo puts the label back.")
+        if not proposal.progress.tried:  # or else an undo needs the text, to find the comment
+            proposal = _undecided(proposal)
+        return replace(proposal, state=State.REJECTED, reason=reason, decided_by=by, decided_at=at), reason
 
     return _apply(store, tickets, change, Event.REJECTED, by, at)
+
+
+def reopen(store: Store, config: Config, tickets: Sequence[Ticket], by: str, at: datetime) -> Decided:
+    """Returns rejected or undone proposals to review, drafted anew if the finding or the issue has changed since."""
+    keys = [proposal.key for proposal in store.proposals.by_id([ticket.id for ticket in tickets]).values()]
+    histories = store.proposals.histories(keys)
+
+    def change(proposal: Proposal) -> tuple[Proposal, str]:
+        _require(proposal, "reopened", State.REJECTED, State.UNDONE)
+        if not proposal.can_reopen:
+            raise UserError("Part of it is already posted. Undo that first.")
+        if histories[proposal.key][-1].id != proposal.id:
+            raise UserError("A newer proposal for the issue has taken its place.")
+        return _undecided(proposal), ""
+
+    decided = _apply(store, tickets, change, Event.REOPENED, by, at)
+    reopened = [proposal.key for proposal in decided.done]
+    store.proposals.forget_drafts(reopened)
+    draft(store, config, reopened, at)
+    proposals = store.proposals.get(reopened)
+    moot = [Refusal(one.key, f"By now, {_standing(one)}.") for one in proposals if one.state != State.PROPOSED]
+    return Decided(tuple(one for one in proposals if one.state == State.PROPOSED), (*decided.refused, *moot))
 
 
 def retry(store: Store, tickets: Sequence[Ticket], by: str, at: datetime) -> Decided:
@@ -155,7 +215,7 @@ def retry(store: Store, tickets: Sequence[Ticket], by: str, at: datetime) -> Dec
 
 
 def undo(store: Store, tickets: Sequence[Ticket], by: str, at: datetime) -> Decided:
-    """Queues the reverse of whatever was posted."""
+    """Queues the reverse of whatever was posted. One that is being posted goes no further."""
 
     def change(proposal: Proposal) -> tuple[Proposal, str]:
         if not proposal.can_undo:
@@ -163,6 +223,24 @@ def undo(store: Store, tickets: Sequence[Ticket], by: str, at: datetime) -> Deci
         return replace(proposal, state=State.UNDOING, problem=""), ""
 
     return _apply(store, tickets, change, Event.UNDO_ASKED, by, at)
+
+
+def _undecided(proposal: Proposal) -> Proposal:
+    """As it was before any decision, with the maintainers' edits."""
+    return replace(
+        proposal,
+        state=State.PROPOSED,
+        note="" if proposal.batch_note else proposal.note,
+        batch_note=False,
+        reason="",
+        basis=None,
+        decided_by="",
+        decided_at=None,
+        text=None,
+        posted_at=None,
+        problem="",
+        progress=Progress(),
+    )
 
 
 def _amended(proposal: Proposal, comment: str | None, note: str | None, close: bool | None) -> Proposal:
@@ -213,6 +291,8 @@ def _apply(
             raise UserError(f"There is no proposal {ticket.id} in the store in {store.folder}.")
         proposal = stored[ticket.id]
         try:
+            if proposal.state == State.SUPERSEDED:
+                raise UserError(_OUTDATED)
             if proposal.ticket != ticket:
                 raise UserError(f"It changed after it was shown: {_standing(proposal)}. Look at it again.")
             changes.append(change(proposal))

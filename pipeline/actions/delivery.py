@@ -7,67 +7,38 @@ it starts again in the same way: read the issue, check that the approval still c
 import time
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from pipeline.actions import calls
 from pipeline.actions.calls import Call
-from pipeline.actions.pacing import Pace
-from pipeline.actions.subscriptions import Subscriptions
-from pipeline.config import Config
-from pipeline.sources.github.client import (
-    Client,
-    GitHubError,
-    LimitedError,
-    RefusedError,
-    Say,
-    UnsureError,
-    duration,
-)
+from pipeline.actions.channel import Channel
+from pipeline.sources.github.changes import read_doers
+from pipeline.sources.github.client import GitHubError, LimitedError, RefusedError, TokenError, UnsureError
 from pipeline.sources.github.collaborators import with_access
 from pipeline.sources.github.rest import GoneError, Live, read_issue, read_labels
 from store.issues import Issue
 from store.proposals import Event, Progress, Proposal, State
-from store.store import Store
-
-_WORTH_SAYING_SECONDS = 5
 
 
 class OvertakenError(Exception):
-    """A maintainer or a sweep changed the proposal before its first write."""
-
-
-class Channel:
-    """What the deliveries of one run share."""
-
-    def __init__(self, store: Store, config: Config, client: Client, pace: Pace, say: Say) -> None:
-        self.store, self.config, self.client, self.pace, self.say = store, config, client, pace, say
-        self.subscriptions = Subscriptions(client, config.actions.posting)
-        self._labels: dict[tuple[str, str], bool] = {}
-
-    def has_label(self, repo: str, name: str) -> bool:
-        """Adding a label that the repository lacks would create it."""
-        if (repo, name) not in self._labels:
-            try:
-                self._labels[repo, name] = bool(self.client.get(calls.label_path(repo, name)).data)
-            except RefusedError as error:
-                if error.status != 404:
-                    raise
-                self._labels[repo, name] = False
-        return self._labels[repo, name]
-
-    def make_room(self, writes: int) -> None:
-        seconds = self.pace.wait(time.time(), writes)
-        if seconds > _WORTH_SAYING_SECONDS:
-            self.say(f"Waiting {duration(seconds)}, to stay within GitHub's limits on writing.")
-        time.sleep(seconds)
+    """A maintainer or a sweep changed the proposal under the hands of its delivery."""
 
 
 class Delivery:
     def __init__(self, channel: Channel, proposal: Proposal) -> None:
         self._channel, self._store, self.proposal = channel, channel.store, proposal
         self._undoing = proposal.state == State.UNDOING
+        channel.in_hand = proposal
 
     def run(self) -> Proposal:
         """The proposal as it ends up. After an `UnsureError` it is still in the queue."""
+        try:
+            return self._run()
+        except (UnsureError, TokenError) as error:
+            self._record(Event.WARNING, f"Still queued. {error}", self.proposal)
+            raise
+
+    def _run(self) -> Proposal:
         patience = self._channel.client.patience()
         while True:
             try:
@@ -97,7 +68,8 @@ class Delivery:
         self._confirm_all_but(todo)
         (finding,) = self._store.findings.get([self.proposal.key])
         finished = self.proposal.progress.tried and not todo
-        if not finished and (why := calls.why_lapsed(self.proposal, live.issue, finding)):
+        doers = partial(read_doers, self._channel.client, live)
+        if not finished and (why := calls.why_lapsed(self.proposal, live.issue, finding, doers)):
             self._finish(live, calls.mending(self.proposal, live.issue))
             return self._give_up(why, State.LAPSED)
         todo = self._with_known_labels(todo)
@@ -105,6 +77,7 @@ class Delivery:
             return self._give_up(self.proposal.problem or "There was nothing to send.", State.FAILED)
         if not self.proposal.progress.tried:
             progress = Progress(labels=live.issue.labels, subscription=self._read_subscription(live.node))
+            self._channel.check_listed()  # the last moment at which a stop leaves the issue untouched
             self._record(Event.STARTED, "", replace(self.proposal, state=State.POSTING, progress=progress))
         elif self.proposal.state != State.POSTING:
             self._record(Event.STARTED, "", replace(self.proposal, state=State.POSTING))
@@ -126,14 +99,14 @@ class Delivery:
         self._restore_subscription(live.node, issue)
 
     def _send(self, call: Call) -> None:
-        self._channel.make_room(1)
+        time.sleep(self._channel.pace.wait(time.time()))
         request, before = f"{call.verb} {call.path}", self.proposal.progress
         untried = tuple(step for step in before.tried if step != call.step)
         self._journal(Event.SENDING, request, replace(before, tried=(*untried, call.step)))
         self._channel.pace.note(time.time())
         try:
             self._write(call)
-        except (RefusedError, LimitedError) as error:
+        except (RefusedError, LimitedError, TokenError) as error:
             self._journal(Event.WARNING, f"{request}: {error}", replace(before, tried=untried))
             if isinstance(error, RefusedError):
                 raise RefusedError(error.status, f"Could not {call.step}. {error}") from error
@@ -151,6 +124,10 @@ class Delivery:
             raise
         if call.verb == "PATCH" and call.body and (reply.data or {}).get("state") != call.body["state"]:
             raise RefusedError(403, "GitHub left it as it was. The token may lack the right to triage.")
+        if call.added and isinstance(reply.data, list):
+            there = {label["name"].casefold() for label in reply.data}
+            if not there >= {name.casefold() for name in call.added}:
+                raise RefusedError(403, "GitHub left the labels as they were. The token may lack the right to triage.")
 
     def _confirm_all_but(self, todo: list[Call]) -> None:
         """Settles the steps that were in doubt: those that are no longer needed did happen."""
@@ -164,6 +141,9 @@ class Delivery:
         for call in todo:
             known = [name for name in call.added if self._channel.has_label(self.proposal.repo, name)]
             for name in call.added:
+                if name not in known and name in self.proposal.actions.refresh_labels:
+                    # Skipping it, as a new label is skipped, would take it off for good.
+                    raise RefusedError(404, f"GitHub does not find the label {name!r} in {self.proposal.repo}.")
                 if name not in known:
                     self._warn(f"{self.proposal.repo} has no label {name!r}, so it was not added.")
             if known or not call.added:
@@ -180,7 +160,8 @@ class Delivery:
     def _restore_subscription(self, node: str, issue: Issue) -> None:
         """Whoever closes an issue stays subscribed, so as to hear an objection."""
         progress = self.proposal.progress
-        touched = calls.REOPEN in progress.tried if self._undoing else progress.tried
+        # A post that was finished has restored it, and of an undo only the reopening subscribes anew.
+        touched = calls.REOPEN in progress.tried if self._undoing and self.proposal.posted_at else progress.tried
         if issue.closed or not touched:
             return
         try:
@@ -198,6 +179,9 @@ class Delivery:
     def _give_up(self, why: str, state: State) -> Proposal:
         if self._undoing:
             state, why = State.POSTED if self.proposal.posted_at else State.LAPSED, f"The undo failed. {why}"
+        if (self._undoing or state == State.FAILED) and (owed := calls.owed_labels(self.proposal)):
+            names = ", ".join(map(repr, owed))
+            state, why = State.FAILED, f"{names} was taken off for a refresh and is not back. Retry puts it back. {why}"
         event = Event.FAILED if self._undoing or state == State.FAILED else Event.LAPSED
         return self._record(event, why, replace(self.proposal, state=state, problem=why))
 
@@ -215,5 +199,5 @@ class Delivery:
         saved = self._store.proposals.change([(changed, detail)], event, "", datetime.now(UTC))
         if not saved:
             raise OvertakenError
-        self.proposal = saved[0]
+        self.proposal = self._channel.in_hand = saved[0]
         return self.proposal

@@ -7,6 +7,7 @@ from datetime import datetime
 from pipeline.actions.clone import Clone
 from pipeline.actions.comments import Templates
 from pipeline.actions.fixing import find_fix
+from pipeline.actions.lapsing import why_replaced
 from pipeline.actions.proposing import SETTLED, Situation, propose, refresh_due
 from pipeline.config import Config
 from store.findings import Finding
@@ -42,7 +43,8 @@ def draft(store: Store, config: Config, keys: Iterable[IssueKey], now: datetime)
             previous = history[-1] if history else None
             new = _successor(previous, propose(finding, issue, situation, templates, config))
             due = refresh_due(history, config)
-            redrafts.append(Redraft(issue.key, outdated[issue.key], previous, new, due if due and due > now else None))
+            again_at, lapse = due if due and due > now else None, why_replaced(previous, issue, finding)
+            redrafts.append(Redraft(issue.key, outdated[issue.key], previous, new, again_at, lapse))
         store.proposals.redraft(redrafts, "The issue, the evidence or the wording changed after the approval.", now)
 
 

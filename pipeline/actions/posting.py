@@ -1,25 +1,25 @@
-"""Works through the queue of approved proposals, one issue at a time and one process at a time."""
+"""Sends approved proposals, one issue at a time and one process at a time."""
 
-import fcntl
 import os
 import time
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from pipeline.actions import calls
+from pipeline.actions import calls, trouble
+from pipeline.actions.channel import Channel, StoppedError
 from pipeline.actions.deciding import counted
-from pipeline.actions.delivery import Channel, Delivery, OvertakenError
+from pipeline.actions.delivery import Delivery, OvertakenError
+from pipeline.actions.dispatch import Dispatch
 from pipeline.actions.pacing import Pace
+from pipeline.actions.trouble import Trouble
 from pipeline.config import Config
 from pipeline.errors import UserError
 from pipeline.sources.github.access import Access, find_access
-from pipeline.sources.github.client import Client, Say, UnsureError, duration
+from pipeline.sources.github.client import QuotaError, Say, TokenError, UnsureError, duration
 from pipeline.sources.github.rest import Live, issue_path
-from store.database import StoreError
-from store.proposals import Proposal, State
+from store.proposals import QUEUED, Proposal, State, Ticket
 from store.store import Store
 
 _TURN_SECONDS = 0.5
@@ -29,6 +29,8 @@ _TURN_SECONDS = 0.5
 class Summary:
     finished: tuple[Proposal, ...] = ()  # posted, undone or lapsed
     failed: tuple[Proposal, ...] = ()  # refused, or still queued because GitHub did not answer
+    stopped_by: str = ""
+    trouble: Trouble | None = None
 
 
 def has_token() -> bool:
@@ -45,39 +47,46 @@ def require_access() -> Access:
     return access
 
 
-def post(
-    store: Store, config: Config, say: Say, only: Collection[int] | None = None, turn: int | None = None
-) -> Summary:
-    """Sends the queue, or the proposals in it with the ids ``only``. Waits while another process is at it.
+def queued(store: Store, only: Collection[int] | None = None) -> list[Proposal]:
+    """The queue, or the proposals in it with the ids ``only``."""
+    return [proposal for proposal in store.proposals.queue() if only is None or proposal.id in only]
 
-    ``turn`` is what `take_turn` gave, if the caller has the turn already.
+
+def post(store: Store, config: Config, say: Say, only: Collection[int] | None = None) -> Summary:
+    """Sends what is in the queue now, or those of it with the ids ``only``.
+
+    If another process is posting, that one sends them, and this waits for it.
     """
-    if not _queue(store, only):
+    if not (own := queued(store, only)):
         return Summary()
-    access = require_access()
-    if turn is None and (turn := take_turn(store)) is None:
-        say("Another process is posting from this store. Waiting for it.")
-        while (turn := take_turn(store)) is None:
-            time.sleep(_TURN_SECONDS)
-            if not _queue(store, only):
-                return Summary()
-    with _logged(store, say, turn) as tell:
-        client = Client(config.github, tell, access)
-        return _drain(Channel(store, config, client, pace_of(store, config, datetime.now(UTC)), tell), only)
+    require_access()
+    dispatch, ids = Dispatch(store), {proposal.id for proposal in own}
+    if (turn := dispatch.join(proposal.ticket for proposal in own)) is None:
+        say("Another process is posting from this store, and takes these up. Waiting for it.")
+    while turn is None:
+        time.sleep(_TURN_SECONDS)
+        running = dispatch.is_running()
+        if not (left := ids & dispatch.read().listed.keys()):
+            return _sent_by_another(store, own)
+        if not running:  # it was killed
+            turn = dispatch.join(proposal.ticket for proposal in queued(store, left))
+    return send_listed(store, config, say, turn)
 
 
-def take_turn(store: Store) -> int | None:
-    """A descriptor that holds the right to post until it is closed or its process dies. None if another has it."""
+def send_listed(store: Store, config: Config, say: Say, turn: int) -> Summary:
+    """Works through the list, and gives up the turn. Progress also goes to a file, for other processes to show."""
+
+    def tell(message: str) -> None:
+        with log_file(store).open("a", encoding="utf-8") as file:
+            file.write(f"{message}\n")
+        say(message)
+
     try:
-        descriptor = os.open(store.folder / "post.lock", os.O_RDWR | os.O_CREAT, 0o666)
-    except OSError as error:
-        raise StoreError(f"Cannot post from the store in {store.folder}: {error.strerror}.") from error
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(descriptor)
-        return None
-    return descriptor
+        log_file(store).write_text("")
+        channel = Channel(store, config, require_access(), pace_of(store, config, datetime.now(UTC)), tell)
+        return _Sender(channel, turn).run()
+    finally:
+        os.close(turn)
 
 
 def log_file(store: Store) -> Path:
@@ -119,51 +128,85 @@ def dry_run(store: Store, proposals: Sequence[Proposal]) -> list[str]:
     return lines
 
 
-def _queue(store: Store, only: Collection[int] | None) -> list[Proposal]:
-    return [each for each in store.proposals.queue() if only is None or each.id in only]
+def _sent_by_another(store: Store, own: Sequence[Proposal]) -> Summary:
+    now = store.proposals.by_id([proposal.id for proposal in own])
+    ended = Dispatch(store).read()
+    finished, failed = [], []
+    for before in own:
+        after = now[before.id]
+        if _went_well(before, after):
+            finished.append(after)
+        elif after.state in (State.FAILED, State.POSTED, State.LAPSED) or (
+            after.state in QUEUED and not ended.stopped_by
+        ):
+            failed.append(after)
+    return Summary(tuple(finished), tuple(failed), ended.stopped_by, ended.trouble if failed else None)
 
 
-@contextmanager
-def _logged(store: Store, say: Say, turn: int) -> Iterator[Say]:
-    """Copies progress to a file for other processes to show, and gives up the turn at the end."""
-
-    def tell(message: str) -> None:
-        with log_file(store).open("a", encoding="utf-8") as file:
-            file.write(f"{message}\n")
-        say(message)
-
-    try:
-        log_file(store).write_text("")
-        yield tell
-    finally:
-        os.close(turn)
+def _went_well(before: Proposal, after: Proposal) -> bool:
+    return after.state in ((State.UNDONE,) if before.state == State.UNDOING else (State.POSTED, State.LAPSED))
 
 
-def _drain(channel: Channel, only: Collection[int] | None) -> Summary:
-    finished: list[Proposal] = []
-    failed: list[Proposal] = []
-    in_a_row = 0
-    # The queue is read anew for each issue, to take in approvals, rejections and undos made meanwhile.
-    while queue := [each for each in _queue(channel.store, only) if each.ticket not in {one.ticket for one in failed}]:
-        delivery, undoing = Delivery(channel, queue[0]), queue[0].state == State.UNDOING
+class _Sender:
+    def __init__(self, channel: Channel, turn: int) -> None:
+        self._channel, self._dispatch, self._turn = channel, channel.dispatch, turn
+        self._finished: list[Proposal] = []
+        self._failed: list[Proposal] = []
+        self._failures_in_a_row = 0
+        self._outage: Trouble | None = None  # the last that left an issue in the queue
+
+    def run(self) -> Summary:
         try:
-            proposal = delivery.run()
-        except OvertakenError:
-            continue
+            fatal = self._work()
+        except TokenError:
+            fatal = trouble.bad_token()
+        except QuotaError as error:
+            fatal = trouble.long_limit(datetime.now(UTC) + timedelta(seconds=error.seconds))
+        if fatal:
+            self._dispatch.leave(self._turn, fatal, giving_up=True)
+        return Summary(
+            tuple(self._finished), tuple(self._failed), self._dispatch.read().stopped_by, fatal or self._outage
+        )
+
+    def _work(self) -> Trouble | None:
+        """Goes on until the list is empty, or returns why it gave up."""
+        while True:
+            # Both are read anew for each issue, to take in what maintainers have done meanwhile.
+            listed = {id_: Ticket(id_, revision) for id_, revision in self._dispatch.read().listed.items()}
+            queue = queued(self._channel.store, listed)
+            if withdrawn := listed.keys() - {proposal.id for proposal in queue}:
+                self._dispatch.tick_off([listed[id_] for id_ in withdrawn], handled=False)
+            if not queue:
+                if self._dispatch.leave(self._turn, self._outage):
+                    return None
+                continue
+            try:
+                self._deliver(queue[0], queue[1:])
+            except (OvertakenError, StoppedError):
+                self._dispatch.report(None)
+                continue
+            self._dispatch.tick_off([listed[queue[0].id]], handled=True)
+            if queue[1:] and self._failures_in_a_row >= self._channel.config.actions.posting.failures_in_a_row:
+                count, last = counted(self._failures_in_a_row, "failure"), self._failed[-1]
+                self._channel.say(f"Stopped after {count} in a row. The rest stays in the queue.")
+                return self._outage if last.state in QUEUED else trouble.refusals(last.problem)
+
+    def _deliver(self, before: Proposal, rest: Sequence[Proposal]) -> None:
+        delivery = Delivery(self._channel, before)
+        try:
+            after = delivery.run()
         except UnsureError as error:
-            proposal, outcome = delivery.proposal, f"still queued. {error}"
+            after, outcome = delivery.proposal, f"still queued. {error}"
+            self._outage = trouble.outage(f"{before.key} could not be sent. {error}")
         else:
-            outcome = _outcome(proposal, undoing)
-        wanted = (State.UNDONE,) if undoing else (State.POSTED, State.LAPSED)
-        (finished if proposal.state in wanted else failed).append(proposal)
-        in_a_row = 0 if proposal.state in wanted else in_a_row + 1
-        left = channel.pace.time_for(writes_left(queue[1:]), time.time())
-        rest = f" {counted(len(queue) - 1, 'issue')} left, at least {duration(left)}." if queue[1:] else ""
-        channel.say(f"{proposal.key}: {outcome}{rest}")
-        if rest and in_a_row >= channel.config.actions.posting.failures_in_a_row:
-            channel.say(f"Stopped after {counted(in_a_row, 'failure')} in a row. The rest stays in the queue.")
-            break
-    return Summary(tuple(finished), tuple(failed))
+            outcome = _outcome(after, before.state == State.UNDOING)
+        self._dispatch.report(self._outage if after.state in QUEUED else None)
+        went_well = _went_well(before, after)
+        (self._finished if went_well else self._failed).append(after)
+        self._failures_in_a_row = 0 if went_well else self._failures_in_a_row + 1
+        seconds = self._channel.pace.time_for(writes_left(rest), time.time())
+        left = f" {counted(len(rest), 'issue')} left, at least {duration(seconds)}." if rest else ""
+        self._channel.say(f"{after.key}: {outcome}{left}")
 
 
 def _outcome(proposal: Proposal, undoing: bool) -> str:

@@ -9,11 +9,16 @@ from store.proposals import Proposal, State
 from store.store import Store
 
 
-def matching(store: Store, verdicts: Collection[str] = (), labels: Collection[str] = ()) -> list[Proposal]:
-    """The undecided proposals with one of ``verdicts``, whose issue has all of ``labels``."""
+def matching(
+    store: Store, verdicts: Collection[str] = (), labels: Collection[str] = (), states: Collection[str] = ()
+) -> list[Proposal]:
+    """The proposals with one of ``verdicts`` whose issue has all of ``labels``. With no ``states``, the undecided."""
+    if unknown := set(states) - set(State):
+        raise UserError(f"There is no state {min(unknown)!r}. Choose from {', '.join(State)}.")
     if unknown := set(verdicts) - set(Verdict):
         raise UserError(f"There is no verdict {min(unknown)!r}. Choose from {', '.join(Verdict)}.")
-    found = [each for each in store.proposals.current([State.PROPOSED]) if not verdicts or each.verdict in verdicts]
+    found = store.proposals.current([State(name) for name in states] or [State.PROPOSED])
+    found = [each for each in found if not verdicts or each.verdict in verdicts]
     if labels:
         issues = store.issues.get([each.key for each in found])
         labelled = {issue.key for issue in issues if all(map(issue.has_label, labels))}

@@ -33,7 +33,7 @@ def print_stats(stats: Stats) -> None:
     changes = [[each.before or "(new)", each.after, each.issues] for each in stats.changes]
     _table("What the last sweep changed", ["from", "to", "issues"], changes, text=2)
     record = [
-        [each.kind, each.approved, each.rejected, each.posted, each.undone, share(each.reopened, each.closed)]
+        [each.action, each.approved, each.rejected, each.posted, each.undone, share(each.reopened, each.closed)]
         for each in stats.track_record
     ]
     _table("Our own record", ["proposal", "approved", "rejected", "posted", "undone", "closures reopened"], record)

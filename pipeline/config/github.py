@@ -44,6 +44,12 @@ class PostingConfig(Section):
     poll_seconds: NonNegativeFloat
 
 
+class RecordConfig(Section):
+    rejected_share: Annotated[float, Field(ge=0, le=1)]
+    least_decisions: PositiveInt
+    latest_decisions: PositiveInt
+
+
 class ActionsConfig(Section):
     maintainer: str
     require_note: bool
@@ -56,3 +62,4 @@ class ActionsConfig(Section):
     bots: tuple[str, ...]
     labels: LabelsConfig
     posting: PostingConfig
+    record: RecordConfig

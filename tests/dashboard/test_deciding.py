@@ -66,9 +66,40 @@ def test_a_tick_lapses_when_somebody_else_edits_the_proposal(browse, swept):
 
 def test_of_two_decisions_at_once_the_second_is_refused(browse, swept):
     first, second = (browse(swept, "issue", number=1) for _ in range(2))
-    widget(first.button, "reject_").click().run()
+    confirm(first, widget(first.button, "reject_").key, "confirm_reject")
     widget(second.button, "approve_").click().run()
     assert (proposal(swept, 1).state, "Left as it was" in text_of(second)) == (State.REJECTED, True)
+
+
+def test_a_rejection_shows_its_reason_costs_its_type_the_preselection_and_can_be_reopened(browse, swept):
+    settings = {"actions": {"maintainer": "first", "record": {"least_decisions": 1}}}
+    app = browse(swept, "issue", number=1)
+    opener = widget(app.button, "reject_").key
+    app.button(key=opener).click().run().text_input(key="batch_reason").input("The fix was <b>reverted</b>.")
+    app.button(key=opener).click()
+    assert "Somebody else" not in text_of(app.button(key="confirm_reject").click().run())
+
+    review = browse(swept, "review", settings=settings, proposal="fixed")
+    assert "“fixed” is no longer preselected" in review.warning[0].value
+    assert review.button(key="select_all").label.startswith("Select all 0 ")
+    posting = browse(swept, "posting", show="rejected")
+    assert "Reason: The fix was <b>reverted</b>." in text_of(posting)
+    widget(posting.button, "reopen_").click().run()
+    assert review.run().button(key="select_all").label.startswith("Select all 3 ")
+
+
+def test_an_edited_comment_survives_next_and_previous_and_goes_with_a_batch(browse, swept):
+    app = browse(swept, "issue", number=2)
+    widget(app.text_area, "comment_").input("In my own words.")
+    app.button(key="next").click().run()
+    assert widget(app.text_area, "comment_").value != "In my own words."
+    app.button(key="previous").click().run()
+    assert widget(app.text_area, "comment_").value == "In my own words."
+
+    review = browse(swept, "review")
+    review.session_state["unsaved_edits"] = app.session_state["unsaved_edits"]  # AppTest cannot change pages
+    confirm(review.button(key="select_all").click().run(), "approve", "confirm_approve")
+    assert "In my own words." in proposal(swept, 2).text
 
 
 def test_without_a_token_the_posting_page_shows_what_would_be_sent(browse, swept, monkeypatch):

@@ -31,6 +31,10 @@ def connection(items, show, key=None):
     return resolve
 
 
+def _actor(login):
+    return login and {"__typename": "Bot" if login.endswith("[bot]") else "User", "login": login.removesuffix("[bot]")}
+
+
 class Queries:
     def __init__(self, github):
         self.github = github
@@ -78,9 +82,7 @@ class Queries:
         return thread.subscription
 
     def _post(self, post):
-        login = post.author and post.author.removesuffix("[bot]")
-        author = login and {"__typename": "User" if login == post.author else "Bot", "login": login}
-        written = {"author": author, "authorAssociation": post.association}
+        written = {"author": _actor(post.author), "authorAssociation": post.association}
         return {**written, "body": post.body or "", "createdAt": stamp(post.created_at)}
 
     def _thread(self, thread):
@@ -92,6 +94,7 @@ class Queries:
             "title": thread.title,
             "url": f"{self.github.url}/{self.github.repo}/issues/{thread.number}",
             "repository": {"nameWithOwner": self.github.repo},
+            "editor": _actor(thread.editor),
             "closed": thread.closed,
             "locked": thread.locked,
             "closedAt": stamp(thread.closed_at),

@@ -41,7 +41,7 @@ class Rest:
             ("POST", ISSUE + "/comments"): self.add_comment,
             ("POST", ISSUE + "/labels"): self.add_labels,
             ("DELETE", ISSUE + "/labels/{name}"): self.remove_label,
-            ("GET", ISSUE + "/timeline"): lambda request, thread: self._page(request, thread.mentioned_by, self._event),
+            ("GET", ISSUE + "/timeline"): self.timeline,
         }
 
     def answer(self, request):
@@ -104,6 +104,10 @@ class Rest:
             return NOT_FOUND
         role = self.github.permissions.get(username, "read")
         return Reply(200, {"permission": role, "role_name": role, "user": {**self._user(username), "role_name": role}})
+
+    def timeline(self, request, thread):
+        events = [*map(self._event, thread.mentioned_by), *(self._deed(thread, *event) for event in thread.events)]
+        return self._page(request, events, dict)
 
     def add_comment(self, request, thread):
         """Like GitHub, it lets a writer comment on a locked issue."""
@@ -180,6 +184,19 @@ class Rest:
     def _event(self, pull):
         dates = dict.fromkeys(("created_at", "updated_at"), stamp(pull.created_at))
         return {"event": "cross-referenced", **dates, "source": {"type": "issue", "issue": self._issue(pull)}}
+
+    def _deed(self, thread, event, login, about):
+        label, assignee = {"label": {"name": about, "color": "ededed"}}, {"assignee": self._user(about)}
+        schema, more = {
+            "labeled": ("labeled-issue-event", label),
+            "unlabeled": ("unlabeled-issue-event", label),
+            "assigned": ("timeline-assigned-issue-event", assignee),
+            "unassigned": ("timeline-unassigned-issue-event", assignee),
+            "renamed": ("renamed-issue-event", {"rename": {"from": "", "to": thread.title}}),
+            "locked": ("locked-issue-event", {}),
+            "closed": ("state-change-issue-event", {}),
+        }[event]
+        return self._padded(schema, {"event": event, "actor": self._user(login), **more})
 
     def _issue(self, thread, repo=None):
         repo = repo or self.github.repo

@@ -6,6 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 LONG_AGO = datetime(2024, 1, 1, tzinfo=UTC)
 LABELS = ("triaged", "needs reproduction", "feature", "better-engineering", "tracker")
+_EVENTS = {"closed_at": "closed", "locked": "locked", "title": "renamed"}
+_LIST_EVENTS = {"labels": ("labeled", "unlabeled"), "assignees": ("assigned", "unassigned")}
 
 
 def stamp(moment):
@@ -45,6 +47,8 @@ class Thread:
     merged_at: datetime | None = None
     mentioned_by: list["Thread"] = field(default_factory=list)
     closed_by: list["Thread"] = field(default_factory=list)
+    events: list[tuple] = field(default_factory=list)  # what was done, by whom, and to which label or assignee
+    editor: str | None = None  # of its body
     subscription: str = "UNSUBSCRIBED"  # of the token's user
     subscribes_in: int | None = None  # GitHub subscribes a commenter late: here, after this many looks
 
@@ -110,6 +114,17 @@ class State:
         for name, value in {"updated_at": self.now, **fields}.items():
             setattr(thread, name, value)
         return thread
+
+    def change_as(self, login, number, **fields):
+        """Like `change`, and leaves the traces by which GitHub tells who it was."""
+        thread = self.issues[number]
+        for name, (added, removed) in _LIST_EVENTS.items():
+            old, new = getattr(thread, name), fields.get(name, getattr(thread, name))
+            thread.events += [(added, login, item) for item in new if item not in old]
+            thread.events += [(removed, login, item) for item in old if item not in new]
+        thread.events += [(event, login, None) for name, event in _EVENTS.items() if fields.get(name)]
+        thread.editor = login if "body" in fields else thread.editor
+        return self.change(number, **fields)
 
     def comment(self, number, body, author="passerby", **fields):
         remark = Remark(next(self._ids), body, author, self.now, **fields)

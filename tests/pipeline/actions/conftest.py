@@ -42,8 +42,12 @@ class Desk:
     def tickets(self, *numbers):
         return [each.ticket for each in self.store.proposals.get([IssueKey(REPO, number) for number in numbers])]
 
-    def approve(self, *numbers):
-        assert not deciding.approve(self.store, self.config, self.tickets(*numbers), "ann", datetime.now(UTC)).refused
+    def states(self, *numbers):
+        return [each.state for each in self.store.proposals.get([IssueKey(REPO, number) for number in numbers])]
+
+    def approve(self, *numbers, note=None):
+        tickets = self.tickets(*numbers)
+        assert not deciding.approve(self.store, self.config, tickets, "ann", datetime.now(UTC), note=note).refused
 
     def queue(self, verdicts):
         self.sweep(verdicts)

@@ -1,13 +1,17 @@
 """The commands are called in this process, since starting one costs more than all that it does."""
 
+import json
 import sys
+import threading
 
 import pytest
 
+from pipeline.actions.dispatch import Dispatch
 from pipeline.cli.main import main
 from store.proposals import State
 from tests.fake_github import faults
 from tests.fake_github.fixtures import NO_WAITING, as_toml
+from tests.pipeline.sweep.sweeper import wait_for
 
 
 @pytest.fixture
@@ -62,6 +66,77 @@ def test_a_filter_takes_only_what_is_preselected(desk, github, run):
     assert [each.state for each in desk.store.proposals.current()] == ["approved", "rejected", "proposed", "rejected"]
 
 
+def test_stop_take_back_retry_and_undo_a_batch(desk, github, run):
+    for number in (1, 2, 3, 4):
+        github.open(number)
+    desk.sweep(dict.fromkeys((1, 2, 3, 4), "fixed"))
+    assert "as batch 1" in run("approve", 1, 2, 3).err
+
+    def refuse_once_stopped(serve):
+        wait_for(lambda: Dispatch(desk.store).read().stopped_by)
+        return faults.forbidden(serve)
+
+    desk.configure(github={"timeout_seconds": 300})
+    github.interfere("PATCH /repos/pytorch/pytorch/issues/1", refuse_once_stopped)
+    threading.Thread(target=desk.post, daemon=True).start()
+    wait_for(lambda: len(github.writes) == 2)
+    assert json.loads(run("stop", "--json").out) == {"stopped": True, "queued": 2}
+    run("post", "--retry-only")
+    run("take-back", 2)
+    assert desk.states(1, 2, 3) == ["posted", "proposed", "approved"]
+    run("approve", 4)
+    run("undo", "--batch", 1)
+    assert desk.states(1, 2, 3, 4) == ["undone", "proposed", "proposed", "approved"]
+    run("reopen", "--batch", 1)
+    assert [line.split("\t")[::3] for line in run("batches").out.splitlines()] == [
+        ["2", "1 queued"],
+        ["1", "3 back in review"],
+    ]
+
+
+def test_each_command_prints_one_json_document_also_when_part_of_it_fails(desk, github, run):
+    for number in (1, 2, 3):
+        github.open(number)
+    desk.sweep({1: "fixed", 2: "inconclusive", 3: "fixed"})
+
+    def document(*arguments, code=0):
+        return json.loads(run(*arguments, "--json", code=code).out)
+
+    first, _ = document("proposals", "--by", "bob")["proposals"]
+    assert (first["number"], first["close"], "`bob`" in first["comment"]) == (1, "completed", True)
+    approval = document("approve", 1, 2, "--by", "bob", code=2)
+    assert (approval["batch"], approval["done"][0]["state"], approval["refused"][0]["number"]) == (1, "approved", 2)
+    assert document("reject", 3, "--by", "eve", "--reason", "Too\nsoon.")["done"][0]["reason"] == "Too\nsoon."
+    assert run("proposals", "--state", "rejected").out.endswith("\tToo soon.\n")
+    assert document("post", "--dry-run")["calls"][0].startswith("GET ")
+    github.interfere("/issues/1", faults.bad_credentials)
+    assert document("post", code=2)["trouble"]["cause"] == "token"
+    assert [each["state"] for each in document("post")["finished"]] == ["posted"]
+    assert document("post")["finished"] == []
+    assert document("batches")["batches"][0]["states"] == {"posted": 1}
+
+    def events(*arguments):
+        return [entry["event"] for entry in document("audit", *arguments)["entries"]]
+
+    assert events("--limit", 2) == ["sent", "posted"]
+    assert events("--event", "approved", "--event", "rejected", "--limit", 1, "--page", 2) == ["approved"]
+    assert events("--by", "Eve", "--search", "SOON", "--since", f"{github.now:%Y-%m-%d}") == ["rejected"]
+    assert events("--since", "2999-01-01") == []
+
+
+def test_a_filter_leaves_out_an_action_type_that_is_often_rejected(desk, github, run, tmp_path):
+    for number in (1, 2, 3):
+        github.open(number)
+    desk.sweep(dict.fromkeys((1, 2, 3), "fixed"))
+    (tmp_path / "quick.toml").write_text("actions.record.least_decisions = 2")
+    run("reject", 1, 2)
+    assert "“fixed” is no longer preselected" in run("approve", "--all").err
+    assert "\tproposed\t" in run("proposals").out
+    run("reopen", 1)
+    run("approve", "--all")
+    assert desk.states(1, 2, 3) == ["approved", "rejected", "approved"]
+
+
 def test_mistakes_are_explained_and_change_nothing(desk, github, run):
     github.open(1)
     github.open(2)
@@ -77,6 +152,14 @@ def test_mistakes_are_explained_and_change_nothing(desk, github, run):
         (["approve", 1], "nothing is proposed"),
         (["reject", 2], "no proposal yet"),
         (["undo", 3], "nothing to undo"),
+        (["undo"], "Either name the issues"),
+        (["take-back", "--batch", "last"], "there is no batch"),
+        (["take-back", 3], "cannot be taken back"),
+        (["reopen", 3], "cannot be reopened"),
+        (["reject", 3, "--reason", "x" * 2001], "the limit is 2,000"),
+        (["proposals", "--state", "gone"], "no state 'gone'"),
+        (["audit", "--event", "gone"], "no event 'gone'"),
+        (["audit", "--since", "Monday"], "takes a date"),
     ]:
         assert message in run(*arguments, code=2).err
     assert desk.proposal(3).state == State.PROPOSED

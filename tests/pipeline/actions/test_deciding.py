@@ -5,13 +5,15 @@ from datetime import date, timedelta
 
 import pytest
 
-from pipeline.actions import deciding
+from pipeline.actions import batches, deciding
 from pipeline.actions.drafting import actions_by_issue, draft
 from pipeline.config import load_config
 from pipeline.errors import UserError
+from store.database import Database, apply_migrations
 from store.issues import Author, Comment, digest
 from store.proposals import Event, State
 from store.runs import Environment, Mode, Run, RunKey
+from store.store import Store
 from tests.pipeline.actions.specimens import NOW, SCRIPT, finding, issue
 
 
@@ -80,6 +82,35 @@ def test_a_decision_on_a_stale_page_or_by_a_second_person_is_refused(store, conf
     assert [each.key for each in result.done] == [untouched.key]
     assert [each.key.number for each in result.refused] == [1, 2, 3]
     assert "bob rejected it on 2026-06-01" in result.refused[0].reason
+
+
+def test_in_mid_sweep_a_proposal_that_a_newer_finding_outdates_cannot_be_approved(store, config, sweep):
+    outdated, rejected, closed, same = sweep(*(finding("fixed", number) for number in range(1, 5)))
+    (rejected,) = deciding.reject(store, [rejected.ticket], "bob", NOW).done
+    store.findings.save([finding("reproduces", 1), finding("fixed", 2, current="2.14.0"), finding("fixed", 4)])
+    store.issues.save([issue(3, closed=True)])
+    result = approve(store, config, outdated, rejected, closed, same)
+    assert [each.number for each in result.done] == [4]
+    assert ["has outdated it" in each.reason for each in result.refused] == [True] * 3
+    assert store.proposals.get([outdated.key])[0].verdict == "reproduces"  # and can be looked at without waiting
+    (reopened,) = deciding.reopen(store, config, [rejected.ticket], "bob", NOW).done
+    assert (reopened.current, reopened.reason) == ("2.14.0", "")
+
+
+def test_a_rejection_from_an_earlier_format_keeps_its_reason_and_its_batch(tmp_path):
+    with Database(tmp_path).connect() as connection:
+        apply_migrations(connection, 3)
+        connection.execute(
+            """INSERT INTO proposals VALUES (1, 2, 'a/b', 7, 'labels', 'not_actionable', 'rejected', true, '', NULL,
+                   ['feature'], [], [], NULL, NULL, NULL, NULL, '', '', '', '', NULL, false, '', 'bob', '2026-01-02',
+                   NULL, NULL, '', '{}');
+               INSERT INTO audit_log VALUES (1, '2026-01-01', 1, 'a/b', 7, 'approved', 'ann', ''),
+                                            (2, '2026-01-02', 1, 'a/b', 7, 'rejected', 'bob', 'It is a bug.')"""
+        )
+    store = Store(tmp_path)
+    (proposal,) = store.proposals.current()
+    assert (proposal.reason, proposal.actions.add_labels, proposal.basis) == ("It is a bug.", ("feature",), None)
+    assert batches.standing(batches.find(store, "1")) == "1 rejected"
 
 
 def test_the_store_itself_refuses_the_second_of_two_changes(store, sweep):

@@ -79,35 +79,52 @@ def test_a_subscription_that_cannot_be_kept_is_one_warning(desk, github, lack, v
     assert sum(f"could not be {verb}" in line for line in desk.said) == 1
 
 
-def test_an_approval_lapses_if_the_issue_changed_but_not_for_a_bots_cc_line(desk, github):
+def test_an_approval_lapses_for_a_change_which_it_names_with_its_author_but_not_for_a_bots_cc_line(desk, github):
     changes = [
-        {"body": "It breaks.\n\ncc @someone @else"},
-        {"body": "It breaks differently."},
-        {"title": "Another bug"},
-        {"labels": ["high priority"]},
-        {"assignees": ["bob"]},
-        {"locked": True},
-        {"closed_at": github.now},
-        {"deleted": True},
-        {"moved_to": "pytorch/vision"},
+        ({"body": "It breaks.\n\ncc @someone @else"}, ""),
+        ({"body": "It breaks differently."}, "bob edited the report."),
+        ({"title": "Another bug"}, "bob changed the title."),
+        ({"labels": ["high priority"]}, "bob added the label 'high priority'; bob removed the label 'module: nn'."),
+        ({"assignees": ["eve"]}, "bob assigned eve."),
+        ({"locked": True}, "bob locked it."),
+        ({"closed_at": github.now}, "bob closed it."),
+        ({"deleted": True}, "was deleted."),
+        ({"moved_to": "pytorch/vision"}, "is now pytorch/vision#9."),
+        ({}, "swept: passerby commented."),
+        ({}, "it was fixed in 2.8.0 as of torch 2.13.0, and is reproduces as of torch 2.13.0."),
     ]
-    numbers = range(1, len(changes) + 3)
+    numbers = range(1, len(changes) + 1)
     for number in numbers:
-        github.open(number)
+        github.open(number, labels=["module: nn"])
     desk.queue(dict.fromkeys(numbers, "fixed"))
-    for number, change in enumerate(changes, 1):
-        github.change(number, **change)
+    for number, (change, _) in enumerate(changes, 1):
+        github.change_as("bob", number, **change)
     github.comment(numbers[-2], "It still happens to me.")
     desk.store.findings.save([finding("reproduces", numbers[-1])])  # by a sweep that was killed before it drafted
-    assert [each.state for each in desk.post().finished] == ["posted"] + ["lapsed"] * (len(numbers) - 1)
+    finished = desk.post().finished
+    assert [each.state for each in finished] == ["posted"] + ["lapsed"] * (len(numbers) - 1)
+    for proposal, (_, ending) in zip(finished, changes, strict=True):
+        assert proposal.problem.endswith(ending)
     assert github.writes == [f"POST {ISSUE}/comments", f"PATCH {ISSUE}"]
+
+
+def test_a_lapse_that_a_sweep_finds_says_what_changed_too(desk, github):
+    github.open(1)
+    github.comment(1, "First.", "ann")
+    desk.queue({1: "fixed"})
+    github.change(1, labels=["high priority"]).comments[0].body = "Second thoughts."
+    github.comment(1, "Not for me.", "bob")
+    desk.sweep({1: "fixed"})
+    assert desk.store.proposals.audit()[-1].detail.endswith(
+        "a comment by ann was edited or replaced; bob commented; somebody added the label 'high priority'."
+    )
 
 
 def test_a_verdict_posted_meanwhile_from_another_store_is_not_repeated(desk, github):
     github.open(1)
     desk.queue({1: "reproduces"})
     github.comment(1, "Still there.\n<!-- torchscrub verdict=reproduces id=0123 -->", "bob")
-    assert "Somebody else" in desk.post().finished[0].problem
+    assert "Somebody else, bob," in desk.post().finished[0].problem
     assert not github.writes
 
 

@@ -1,0 +1,72 @@
+"""Takes back or undoes a whole batch, also while it is being posted.
+
+A batch is named by its number, not by tickets: posting changes those faster than anybody can click.
+"""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+
+from pipeline.actions import deciding
+from pipeline.actions.deciding import Decided
+from pipeline.errors import UserError
+from store.outbox import Batch, Outbox
+from store.proposals import Proposal, State, Ticket
+from store.store import Store
+
+# Only the issue in hand can change between our look and our write, and it has just so many steps.
+_TRIES = 20
+_STATES = {State.PROPOSED: "back in review", State.APPROVED: "queued", State.SUPERSEDED: "drafted anew"}
+
+
+def find(store: Store, name: str) -> Batch:
+    """``name`` is a batch's number, or "last"."""
+    batches = Outbox(store.database).batches()
+    if not batches:
+        raise UserError("Nothing has been approved yet, so there is no batch.")
+    for batch in batches:
+        if name in ("last", str(batch.number)):
+            return batch
+    raise UserError(f"There is no batch {name!r}. Give a number that `torchscrub batches` lists, or last.")
+
+
+def standing(batch: Batch) -> str:
+    """Such as: 28 queued, 12 posted."""
+    return ", ".join(f"{batch.states[state]:,} {_STATES.get(state, state)}" for state in State if batch.states[state])
+
+
+def members(store: Store, batch: int) -> list[Proposal]:
+    found = store.proposals.by_id(Outbox(store.database).members(batch))
+    return sorted(found.values(), key=lambda proposal: proposal.key)
+
+
+def take_back(store: Store, batch: int, by: str, at: datetime) -> Decided:
+    """Returns to review all of it of which nothing has been sent."""
+    return _for_all(store, batch, lambda proposal: proposal.is_unsent, deciding.take_back, by, at)
+
+
+def undo(store: Store, batch: int, by: str, at: datetime) -> tuple[Decided, Decided]:
+    """Takes back the rest, which stops its posting, and then queues the undo of what was sent."""
+    taken_back = take_back(store, batch, by, at)
+    return taken_back, _for_all(store, batch, lambda proposal: proposal.can_undo, deciding.undo, by, at)
+
+
+def undoing(store: Store, batch: int) -> set[int]:
+    """The ids of those whose undo is queued, now or from before."""
+    return {proposal.id for proposal in members(store, batch) if proposal.state == State.UNDOING}
+
+
+def _for_all(
+    store: Store,
+    batch: int,
+    applies: Callable[[Proposal], bool],
+    decision: Callable[[Store, Sequence[Ticket], str, datetime], Decided],
+    by: str,
+    at: datetime,
+) -> Decided:
+    done: list[Proposal] = []
+    for _ in range(_TRIES):
+        decided = decision(store, [proposal.ticket for proposal in members(store, batch) if applies(proposal)], by, at)
+        done += decided.done
+        if not decided.refused:
+            break
+    return Decided(tuple(done), decided.refused)

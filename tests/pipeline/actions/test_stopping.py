@@ -1,0 +1,168 @@
+"""What a maintainer can do while a post runs, and what holds one up. They act in the middle of a request."""
+
+import threading
+from datetime import UTC, datetime
+
+import pytest
+
+from pipeline.actions import background, batches, deciding
+from pipeline.actions.dispatch import Dispatch
+from pipeline.actions.posting import post
+from pipeline.actions.trouble import Cause
+from store.proposals import State, Ticket
+from tests.fake_github import faults
+from tests.fake_github.rest import Reply, error
+from tests.pipeline.sweep.sweeper import wait_for
+
+ISSUES = "/repos/pytorch/pytorch/issues"
+
+
+def during(github, request, action):
+    def act(serve):
+        action()
+        return serve()
+
+    github.interfere(request, act)
+
+
+def status(desk):
+    return background.posting_status(desk.store, desk.config, datetime.now(UTC))
+
+
+def test_a_stop_finishes_the_issue_in_hand_and_the_rest_can_be_taken_back(desk, github):
+    threads = [github.open(number) for number in (1, 2, 3)]
+    desk.sweep(dict.fromkeys((1, 2, 3), "fixed"))
+    deciding.edit(desk.store, *desk.tickets(3), "ann", datetime.now(UTC), note="My own.")
+    desk.approve(1, 2, 3, note="A mistake.")
+    during(github, f"POST {ISSUES}/1/comments", lambda: background.stop_posting(desk.store, "bob"))
+    assert desk.post().stopped_by == "bob"
+    assert [(len(thread.comments), thread.closed) for thread in threads] == [(1, True), (0, False), (0, False)]
+    assert (status(desk).stopped_by, len(status(desk).held)) == ("bob", 2)
+    assert not background.stop_posting(desk.store, "bob")
+
+    taken_back = batches.take_back(desk.store, 1, "bob", datetime.now(UTC)).done
+    assert [(one.state, one.note, one.text) for one in taken_back] == [
+        ("proposed", "", None),
+        ("proposed", "My own.", None),
+    ]
+    assert batches.standing(batches.find(desk.store, "last")) == "2 back in review, 1 posted"
+
+
+def test_a_stop_before_the_first_write_leaves_the_issue_untouched(desk, github):
+    github.open(1)
+    desk.queue({1: "fixed"})
+    during(github, "query Subscription", lambda: background.stop_posting(desk.store, "bob"))
+    desk.post()
+    assert (desk.states(1), github.writes) == (["approved"], [])
+
+
+@pytest.mark.parametrize("way", ["stop", "take back"])
+def test_a_rate_limit_is_shown_while_it_lasts_and_its_wait_can_be_cut_short(desk, github, way):
+    github.open(1)
+    desk.queue({1: "fixed"})
+    github.interfere(f"POST {ISSUES}/1/comments", lambda serve: error(429, "Slow down", **{"Retry-After": "600"}))
+    poster = threading.Thread(target=desk.post, daemon=True)
+    poster.start()
+    trouble = wait_for(lambda: Dispatch(desk.store).read().trouble)
+    assert (trouble.cause, trouble.next_step[:28]) == (Cause.RATE_LIMIT, "Posting goes on by itself at")
+    if way == "stop":
+        background.stop_posting(desk.store, "bob")
+    else:
+        desk.decide(deciding.take_back, 1)
+    wait_for(lambda: not poster.is_alive())
+    assert (github.issues[1].comments, status(desk).trouble) == ([], None)
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause", "what", "next_step"),
+    [
+        (lambda github: faults.bad_credentials, Cause.TOKEN, "(401)", "gh auth login"),
+        (lambda github: faults.bad_gateway, Cause.OUTAGE, "answered 502", "Post again in a few minutes"),
+        (lambda github: faults.quota_spent(github, 3000), Cause.RATE_LIMIT, "rate limit", "Post again after"),
+        (lambda github: faults.forbidden, Cause.REFUSALS, "answered 403", "may triage"),
+    ],
+)
+def test_what_ends_a_post_is_named_with_the_next_step(desk, github, fault, cause, what, next_step):
+    github.open(1)
+    github.open(2)
+    desk.configure(github={"tries": 1, "longest_wait_seconds": 5}, posting={"failures_in_a_row": 1})
+    desk.queue({1: "fixed", 2: "fixed"})
+    github.interfere(f"POST {ISSUES}/1/comments", fault(github))
+    trouble = desk.post().trouble
+    assert (trouble.cause, what in trouble.what, next_step in trouble.next_step) == (cause, True, True)
+    assert (status(desk).trouble, desk.states(2)) == (trouble, ["approved"])
+    assert desk.proposal(1).is_unsent == (cause != Cause.OUTAGE)  # only after a 502 may the comment have arrived
+
+
+def test_undoing_a_batch_in_mid_post_stops_it_and_never_reaches_the_batch_before(desk, github):
+    threads = [github.open(number) for number in (1, 2, 3, 4)]
+    desk.sweep(dict.fromkeys((1, 2, 3, 4), "fixed"))
+    desk.approve(1)
+    desk.approve(2, 3, 4)
+
+    def undo_the_last_batch():
+        number = batches.find(desk.store, "last").number
+        batches.undo(desk.store, number, "bob", datetime.now(UTC))
+        if own := batches.undoing(desk.store, number):
+            assert background.start_posting(desk.store, desk.config, own) is None  # the running post takes them up
+
+    during(github, f"POST {ISSUES}/3/comments", undo_the_last_batch)
+    desk.post()
+    undo_the_last_batch()
+    assert desk.states(1, 2, 3, 4) == ["posted", "undone", "undone", "proposed"]
+    assert [(len(thread.comments), thread.closed) for thread in threads] == [(1, True)] + [(0, False)] * 3
+    assert threads[2].final_subscription == "UNSUBSCRIBED"
+
+
+def test_a_running_post_does_not_send_what_is_only_approved_meanwhile(desk, github):
+    github.open(1)
+    github.open(2)
+    desk.sweep({1: "fixed", 2: "fixed"})
+    desk.approve(1)
+    during(github, f"POST {ISSUES}/1/comments", lambda: desk.approve(2))
+    desk.post()
+    assert desk.states(1, 2) == ["posted", "approved"]
+
+
+def test_an_undo_that_is_listed_just_as_its_post_ends_is_not_ticked_off_with_it(store):
+    dispatch = Dispatch(store)
+    turn = dispatch.join([Ticket(1, 1)])
+    assert dispatch.join([Ticket(1, 9)]) is None
+    dispatch.tick_off([Ticket(1, 1)], handled=True)
+    assert not dispatch.leave(turn, None)
+    dispatch.tick_off([Ticket(1, 9)], handled=True)
+    assert dispatch.leave(turn, None)
+    assert not dispatch.is_running()
+
+
+def test_what_a_killed_post_left_on_the_list_is_not_sent_with_other_work(desk, github):
+    github.open(1)
+    github.open(2)
+    desk.queue({1: "fixed", 2: "fixed"})
+    with open(Dispatch(desk.store).join(desk.tickets(1, 2))):  # closing the turn is all that a kill does
+        pass
+    post(desk.store, desk.config, print, only={desk.proposal(2).id})
+    assert desk.states(1, 2) == ["approved", "posted"]
+
+
+@pytest.mark.parametrize("fault", [faults.forbidden, lambda serve: Reply(200, [])], ids=["refused", "ignored"])
+def test_a_refused_re_add_of_triaged_is_a_failure_that_a_retry_mends(desk, github, fault):
+    thread = github.open(1, labels=["triaged"])
+    desk.queue({1: "needs_hardware"})
+    github.interfere(f"POST {ISSUES}/1/labels", fault)
+    (failed,) = desk.post().failed
+    assert (failed.state, thread.labels) == (State.FAILED, [])
+    assert failed.problem.startswith("'triaged' was taken off for a refresh and is not back. Retry puts it back.")
+    (refusal,) = deciding.reject(desk.store, [failed.ticket], "ann", datetime.now(UTC)).refused
+    assert "without 'triaged'" in refusal.reason
+    desk.sweep({1: "needs_hardware"})
+    desk.decide(deciding.retry, 1)
+    desk.post()
+    assert (desk.states(1), thread.labels) == (["posted"], ["triaged"])
+
+
+def test_triaged_stays_on_if_github_does_not_find_the_label(desk, github):
+    thread = github.open(1, labels=["triaged"])
+    desk.queue({1: "needs_hardware"})
+    github.interfere("GET /repos/pytorch/pytorch/labels/triaged", lambda serve: error(404, "Not Found"))
+    assert (desk.post().failed[0].state, thread.labels, github.writes) == (State.FAILED, ["triaged"], [])
