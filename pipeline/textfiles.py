@@ -2,6 +2,8 @@
 
 import codecs
 import re
+import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 from pipeline.errors import UserError
@@ -29,9 +31,10 @@ def tidy(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", ""))
 
 
-def read_bytes(path: Path, largest: int = _LARGEST_FILE) -> bytes:
+def read_bytes(path: Path, largest: int = _LARGEST_FILE, *, stdin: bool = False) -> bytes:
+    """With ``stdin``, the path ``-`` stands for that."""
     try:
-        with path.expanduser().open("rb") as file:
+        with nullcontext(sys.stdin.buffer) if stdin and str(path) == "-" else path.expanduser().open("rb") as file:
             data = file.read(largest + 1)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error

@@ -48,6 +48,8 @@ def _about_a_fix(finding: Finding, issue: Issue) -> Iterator[str]:
 
 
 def _about_a_confirmation(finding: Finding, issue: Issue, comments: bool, config: Config) -> Iterator[str]:
+    if finding.trust.doubted:
+        yield "The script was submitted, and what it shows may not be the reported bug."
     if finding.symptom and not finding.symptom.reported:
         yield "The report quotes no symptom, so the failure may not be the one that it means."
     if Code.GUESSED_SCRIPT.is_in(finding.notes):

@@ -45,17 +45,9 @@ def open_store(folder: Path | None, config: "Config", *, create: bool = False, o
 
 
 def stored_issue(store: "Store", reference: str) -> "IssueKey":
-    """The one stored issue that ``reference`` means: a number, ``owner/name#number`` or a URL."""
-    from pipeline.errors import UserError
-    from pipeline.sources.references import parse_reference
+    from pipeline.sources.references import stored_key
 
-    repo, number = parse_reference(reference)
-    keys = [key for key in store.issues.numbered(number) if repo in (None, key.repo)]
-    if len(keys) > 1:
-        raise UserError(f"{number} is in more than one repository. Write {' or '.join(map(str, keys))}.")
-    if not keys:
-        raise UserError(f"Issue {reference} is not in the store in {store.folder}.")
-    return keys[0]
+    return stored_key(store, reference)
 
 
 def maintainer() -> str:

@@ -209,8 +209,13 @@ def probe(
 
 
 @app.command()
-def doctor(store: StoreOption = None, config: ConfigOption = None) -> None:
+def doctor(
+    as_json: Annotated[bool, typer.Option("--json", help="Print the checks as JSON.")] = False,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
     """Say what is missing on this machine, and how to get it. Exits with 1 if scripts cannot be run."""
+    from dataclasses import asdict
     from datetime import date
 
     from rich.text import Text
@@ -219,9 +224,13 @@ def doctor(store: StoreOption = None, config: ConfigOption = None) -> None:
     from pipeline.textfiles import printable
 
     colours = {State.OK: "green", State.OPTIONAL: "yellow", State.MISSING: "red"}
-    healthy = True
+    checks = []
     for check in examine(settings(config), store, date.today(), say):
-        healthy = healthy and check.state != State.MISSING
+        checks.append(check)
         lines = printable(f"{check.subject}: {check.found}\n{check.remedy}".strip()).replace("\n", "\n" + " " * 9)
-        out.print(Text.assemble((f"{check.state:9}", colours[check.state]), lines), soft_wrap=True)
+        if not as_json:
+            out.print(Text.assemble((f"{check.state:9}", colours[check.state]), lines), soft_wrap=True)
+    healthy = all(check.state != State.MISSING for check in checks)
+    if as_json:
+        print(json.dumps({"healthy": healthy, "checks": [asdict(check) for check in checks]}))
     raise typer.Exit(0 if healthy else 1)

@@ -35,6 +35,7 @@ def minimize(
 ) -> None:
     """Print the smallest script that fails as FILE does. The file itself is left as it is."""
     from pipeline.reduction.files import minimize_script
+    from pipeline.reports import answers
     from pipeline.scripts.source import size
     from pipeline.sources.script_files import read_script_file
     from pipeline.sweep.bisecting import read_script
@@ -46,12 +47,7 @@ def minimize(
     result = minimize_script(script, chosen, bad, passing, thorough, hidden, say)
     notes = [note.text for note in result.notes]
     if as_json:
-        keys = ("script", "runs", "conditions")
-        print(
-            json.dumps(
-                {key: getattr(result, key) for key in keys} | {"notes": notes, "seconds": round(result.seconds, 1)}
-            )
-        )
+        print(json.dumps(answers.of_minimizing(result)))
     else:
         print(printable(result.script), end="")
     say(f"From {size(script)} lines to {size(result.script)} in {result.runs} runs and {result.seconds:.0f} s.")

@@ -37,10 +37,14 @@ def report(
     search: Annotated[
         str, typer.Option(metavar="TEXT", help="Words of a title, label, reason or error; or numbers or URLs.")
     ] = "",
+    needs_help: Annotated[
+        bool, typer.Option("--needs-help", help="Only issues that a better script could settle, the likeliest first.")
+    ] = False,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Print each issue's finding, and what would unlock the most issues."""
+    from pipeline.proposers.wanted import needing_help
     from pipeline.reports import formats
     from pipeline.reports.choosing import choose
     from pipeline.reports.rows import Report
@@ -56,7 +60,7 @@ def report(
         introduced_in=introduced_in,
         search=search,
     )
-    found = Report(opened, keys)
+    found = Report(opened, needing_help(opened, keys) if needs_help else keys)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file is UTF-8 whatever the locale
         sys.stdout.reconfigure(encoding=None if format == Format.TABLE else "utf-8", errors="replace")
     if format == Format.TABLE:

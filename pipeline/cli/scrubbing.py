@@ -53,6 +53,7 @@ def scrub(
     repo: Annotated[str | None, typer.Option(metavar="OWNER/NAME", help=f"Default: {_UPSTREAM}.")] = None,
     file: FromOption = None,
     releases: ReleasesOption = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the issue's row of the report.")] = False,
     no_minimize: NoMinimizeOption = False,
     reverify: Annotated[bool, typer.Option("--reverify", help="Run it even if a comment confirmed it lately.")] = False,
     as_of: AsOfOption = None,
@@ -61,6 +62,7 @@ def scrub(
 ) -> None:
     """Take one issue from start to finish, and explain the verdict."""
     from pipeline.actions.drafting import actions_by_issue
+    from pipeline.reports import answers
     from pipeline.reports.edits import why_discounted
     from pipeline.reports.explanation import print_finding
     from pipeline.reports.wording import build_title
@@ -81,8 +83,11 @@ def scrub(
         key = _bring(opened, chosen, issue, repo)
     result = sweep(opened, chosen, [key], how, f"scrub {key}", Reporter(err))
     [finding], [stored] = opened.findings.get([key]), opened.issues.get([key])
-    print_finding(out, finding, f"{key} {stored.title}")
-    if actions := actions_by_issue(opened).get(key):
+    if as_json:
+        print(json.dumps(answers.row_of(opened, key)))
+    else:
+        print_finding(out, finding, f"{key} {stored.title}")
+    if not as_json and (actions := actions_by_issue(opened).get(key)):
         out.print(f"\nProposed: {', '.join(actions)}. Nothing is posted until you approve it.")
     edit = Questions(opened.database).last_edit(key)
     if edit.script and (why := why_discounted(edit.script, finding)):
@@ -109,8 +114,8 @@ def bisect(
     config: ConfigOption = None,
 ) -> None:
     """Find the releases in which a script began and ceased to fail."""
+    from pipeline.reports import answers
     from pipeline.reports.explanation import print_finding
-    from pipeline.reports.rows import Row
     from pipeline.sources.script_files import read_script_file
     from pipeline.sweep import bisecting
     from pipeline.sweep.progress import Reporter
@@ -121,9 +126,7 @@ def bisect(
     opened = open_store(store, chosen, create=True)
     finding = bisecting.bisect(opened, chosen, repro, ladder, error, start, Reporter(err))
     if as_json:
-        row = Row(finding).fields()
-        keys = ("verdict", "reason", "fixed_in", "introduced_in", "notes", "releases", "reason_code", "note_codes")
-        print(json.dumps({key: row[key] for key in keys}))
+        print(json.dumps(answers.of_bisection(finding)))
     else:
         print_finding(out, finding, file.name, script=False)
     warn_of_newer_release(finding.measured.current, chosen)
@@ -160,7 +163,7 @@ def skip(issues: IssuesArgument, store: StoreOption = None, config: ConfigOption
 @app.command()
 def edit(
     issue: IssueArgument,
-    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Leave out to use the issue's own.")] = None,
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE|-]", help="Leave out to use the issue's own.")] = None,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:

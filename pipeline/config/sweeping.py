@@ -21,6 +21,7 @@ class EnvironmentsConfig(Section):
     interpreters: tuple[str, ...]
     discover: bool
     build_missing: bool
+    build_layers: bool
     follow_releases: bool
     allowed: tuple[str, ...]
     suggested: tuple[str, ...]

@@ -77,8 +77,8 @@ class Layers:
 
     def _layer(self, environment: Environment, requirements: Sequence[str], *, dated: bool = True) -> Layer:
         layer = self._records.new(environment, requirements)
-        if known := self._records.load(layer):
-            return known
+        if (known := self._records.load(layer)) or not self._config.environments.build_layers:
+            return known or layer
         with self._records.lock(layer):
             if known := self._records.load(layer):
                 return known

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from pipeline.config import Config
@@ -54,8 +55,14 @@ class IssueRunner:
     def __call__(self, jobs: list[Job], /) -> list[Run]:
         for job in jobs:
             self._look_up(job)
-        new = {job.key: job for job in jobs if not self._is_known(job)}
-        waiting = {self._submit(job): job for job in new.values()}
+        self.make({job.key: job for job in jobs if not self._is_known(job)}.values())
+        runs = [self._known[job.key] for job in jobs]
+        self.used |= {run.id: run.seconds for run in runs}
+        return runs
+
+    def make(self, jobs: Iterable[Job]) -> None:
+        """Those that the store does not have."""
+        waiting = {self._submit(job): job for job in jobs}
         started = time.monotonic()
         while waiting:
             for reference in ray.wait(list(waiting), timeout=_POLL_SECONDS)[0]:
@@ -64,18 +71,18 @@ class IssueRunner:
                     run, environment = ray.get(reference)
                 except ray.exceptions.RayError as error:
                     raise SandboxError(str(getattr(error, "cause", error))) from error
-                # It answers this job now. It is stored under its own key, which names the environment that made it.
-                self._known[job.key] = run
-                if environment.packages or environment.id != job.environment.id:
-                    self.log.unsaved_environments.append(environment)
-                self.log.unsaved.append((job.script, run))
+                self.keep(job, run, environment)
             if waiting and self.log.stopping.is_set():
                 raise StoppedError
             if stranded := [job for job in waiting.values() if self.log.workers.is_stranded(job, started)]:
                 raise SandboxError(f"the cluster has no node left with {'a GPU' if stranded[0].gpus else 'a CPU'}")
-        runs = [self._known[job.key] for job in jobs]
-        self.used |= {run.id: run.seconds for run in runs}
-        return runs
+
+    def keep(self, job: Job, run: Run, environment: Environment) -> None:
+        """The run answers this job now. It is stored under its own key, which names the environment that made it."""
+        self._known[job.key] = run
+        if environment.packages or environment.id != job.environment.id:
+            self.log.unsaved_environments.append(environment)
+        self.log.unsaved.append((job.script, run))
 
     def _submit(self, job: Job) -> "ray.ObjectRef[tuple[Run, Environment]]":
         if self.log.stopping.is_set():

@@ -118,7 +118,7 @@ class Workers:
             in_use = {environment.release for environment in self.ladder}
             layered = self._nodes.ladder_with(self._sandbox, packages)
             return [environment for environment in layered if environment.release in in_use]
-        layers = Layers(self._config, lambda: nullcontext(self._local_sandbox()), self._say)
+        layers = Layers(self._config, lambda: nullcontext(self.local_sandbox()), self._say)
         return layers.over_each(self.ladder, packages)
 
     def allowed_digest(self, modules: Collection[str]) -> str:
@@ -134,7 +134,7 @@ class Workers:
         records = LayerRecords(self._config.environments).all()
         return [layer for layer in records if not layer.lasting and layer.python in pythons]
 
-    def _local_sandbox(self) -> Sandbox:
+    def local_sandbox(self) -> Sandbox:
         with self._opening:
             if not isinstance(self._sandbox, Sandbox):
                 self._sandbox = self._stack.enter_context(working_sandbox(self._config, self._hidden))
@@ -142,7 +142,7 @@ class Workers:
 
     @property
     def sandbox(self) -> Sandbox | NodeSandbox:
-        sandbox = self._sandbox or self._local_sandbox()
+        sandbox = self._sandbox or self.local_sandbox()
         self._start_ray()
         return sandbox
 

@@ -19,7 +19,10 @@ def checked_script(script: str) -> str:
     """Raises `UserError` unless it is Python, and of a size that a maintainer would read."""
     if len(script) > LONGEST_SCRIPT:
         raise UserError(f"The script has {len(script):,} characters, and the limit is {LONGEST_SCRIPT:,}.")
-    script = tidy(script)
+    return checked_python(tidy(script))
+
+
+def checked_python(script: str) -> str:
     if error := source.syntax_error(script):
         raise UserError(f"Line {error.lineno or 1} of the script is not Python: {error.msg}.")
     if not source.tree(script).body:

@@ -3,6 +3,8 @@
 import re
 
 from pipeline.errors import UserError
+from store.issues import IssueKey
+from store.store import Store
 
 _REPO = r"[\w.-]+/[\w.-]+"
 _ISSUE_URL = re.compile(rf"https?://[^/\s]+(?:/api/v3)?(?:/repos)?/({_REPO})/(issues|pull)/(\d{{1,15}})\b", re.ASCII)
@@ -37,3 +39,14 @@ def parse_reference(reference: str) -> tuple[str | None, int]:
 
 def is_reference(text: str) -> bool:
     return bool(_ISSUE_URL.match(text) or _SHORT.fullmatch(text))
+
+
+def stored_key(store: Store, reference: str) -> IssueKey:
+    """The one stored issue that ``reference`` means: a number, ``owner/name#number`` or a URL."""
+    repo, number = parse_reference(reference)
+    keys = [key for key in store.issues.numbered(number) if repo in (None, key.repo)]
+    if len(keys) > 1:
+        raise UserError(f"{number} is in more than one repository. Write {' or '.join(map(str, keys))}.")
+    if not keys:
+        raise UserError(f"Issue {reference} is not in the store in {store.folder}.")
+    return keys[0]

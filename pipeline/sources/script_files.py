@@ -16,8 +16,9 @@ _CODING_LINE = re.compile(r"\A((?:[ \t\f]*(?:#.*)?\r?\n)??[ \t\f]*#.*?coding[:=]
 
 
 def read_script_file(path: Path) -> str:
+    """``-`` is the standard input."""
     is_notebook = path.suffix.lower() == ".ipynb"
-    text = _source(read_bytes(path, _LARGEST_NOTEBOOK) if is_notebook else read_bytes(path), path)
+    text = _source(read_bytes(path, _LARGEST_NOTEBOOK) if is_notebook else read_bytes(path, stdin=True), path)
     if not is_notebook and not text.lstrip().startswith(("{", "[")):
         return text
     # JSON is often valid Python, which would do nothing and pass.

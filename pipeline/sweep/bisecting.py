@@ -28,10 +28,15 @@ def read_script(text: str, name: str, *, allowed: bool) -> Repro:
     if not source.tree(repro.script).body:
         raise UserError(f"{name} has no code.")
     repro = imports.add_missing(entry.with_entry_points(repro)[0])
-    if not allowed and (flags := review(repro.script)):
+    if not allowed:
+        refuse_flagged(repro.script, name)
+    return repro
+
+
+def refuse_flagged(script: str, name: str) -> None:
+    if flags := review(script):
         lines = "".join(f"\n  line {flag.line}: {flag.reason}" for flag in flags)
         raise UserError(f"The safety review holds {name}:{lines}\nRead those lines, then add --allow to run it.")
-    return repro
 
 
 def bisect(

@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 
 from pipeline.ci.stage import read_ci
@@ -11,7 +12,7 @@ from pipeline.execution.workers import Workers
 from pipeline.notes import Code
 from pipeline.sweep.faults import our_fault
 from pipeline.triage.triage import Case, Context, triage
-from store.findings import Finding, Kind, Verdict
+from store.findings import Finding, Guidance, Kind, Verdict
 from store.issues import Issue, IssueKey
 from store.store import Store
 
@@ -20,6 +21,14 @@ _WORTH_RAY = 5
 _BATCHES_PER_READ = 10
 # Syntax trees are many objects and have no cycles. Python's default of 700 spends a sixth of the time looking for some.
 _OBJECTS_PER_COLLECTION = 50_000
+
+
+def contexts(store: Store, now: datetime, reverify: bool, has_gpu: bool) -> Callable[[IssueKey], Context]:
+    guidance, twice = store.issues.guidance(), store.issues.filed_twice()
+    fixed, submissions = store.findings.ever_fixed(), store.submissions.all()
+    return lambda key: Context(
+        now, guidance.get(key, Guidance()), reverify, twice.get(key), has_gpu, key in fixed, submissions.get(key, ())
+    )
 
 
 def _classify(batch: Sequence[tuple[Issue, Context]], config: Config, keep_scripts: bool) -> list[Case]:

@@ -22,8 +22,8 @@ from store.findings import Finding
 Item = TypeVar("Item")
 
 
-def investigate_case(case: Case, log: RunLog) -> Finding:
-    runner, ladder, config = IssueRunner(log), log.workers.ladder, log.config
+def investigate_case(case: Case, log: RunLog, runner_type: type[IssueRunner] = IssueRunner) -> Finding:
+    runner, ladder, config = runner_type(log), log.workers.ladder, log.config
     try:
         finding = investigate_test(case, ladder, runner, config) if case.finding.ci.test else None
         if not finding:

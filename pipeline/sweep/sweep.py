@@ -21,7 +21,7 @@ from pipeline.sweep.locking import Marker, sweeping
 from pipeline.sweep.progress import Reporter
 from pipeline.sweep.running import investigate_case, side_by_side
 from pipeline.triage.triage import Case, Context
-from store.findings import Finding, Guidance, Verdict
+from store.findings import Finding, Verdict
 from store.issues import IssueKey
 from store.runs import Environment
 from store.store import Store
@@ -148,18 +148,7 @@ class _Sweep:
         return len(cases) - len(list(self._stage(f"Running on {build.release}", work, cases, threads, costs, save)))
 
     def _contexts(self) -> Callable[[IssueKey], Context]:
-        now, reverify, has_gpu = _now(self.options), self.options.reverify, self.workers.gpus > 0
-        guidance, twice = self.store.issues.guidance(), self.store.issues.filed_twice()
-        fixed, submissions = self.store.findings.ever_fixed(), self.store.submissions.all()
-        return lambda key: Context(
-            now,
-            guidance.get(key, Guidance()),
-            reverify,
-            twice.get(key),
-            has_gpu,
-            key in fixed,
-            submissions.get(key, ()),
-        )
+        return classifying.contexts(self.store, _now(self.options), self.options.reverify, self.workers.gpus > 0)
 
     def _classify(self, keys: Sequence[IssueKey]) -> list[Case]:
         """Saves the findings that need no run, and returns the cases that do."""

@@ -83,6 +83,13 @@ def text_digest(issue: Issue) -> str:
     return digest(issue.title, body, [comment.body for comment in issue.comments if is_human(comment)])
 
 
+def is_kept_from_strangers(script: str, has_gpu: bool, config: Config) -> bool:
+    """Whether it may run unread only if a collaborator wrote it."""
+    on_gpu = has_gpu and demands.accelerator(script) == "CUDA"
+    strict = config.safety.strict == "always" or (config.safety.strict == "gpu" and on_gpu)
+    return strict or not config.sandbox.enabled
+
+
 def flags_for(candidate: Candidate, context: Context, config: Config) -> tuple[Flag, ...]:
     """Why the script may not run yet. A ruling holds for exactly the text that it was given for."""
     script = candidate.repro.script
@@ -90,9 +97,8 @@ def flags_for(candidate: Candidate, context: Context, config: Config) -> tuple[F
     if ruling == Ruling.ALLOW:
         return ()
     flags = review(script)
-    on_gpu = context.has_gpu and demands.accelerator(script) == "CUDA"
-    strict = config.safety.strict == "always" or (config.safety.strict == "gpu" and on_gpu)
-    if (strict or not config.sandbox.enabled) and not all(author.is_collaborator for author in candidate.authors):
+    by_stranger = not all(author.is_collaborator for author in candidate.authors)
+    if by_stranger and is_kept_from_strangers(script, context.has_gpu, config):
         flags += (Flag(0, "author", "its author is not a collaborator"),)
     return (Flag(0, "skipped", "a maintainer chose to skip it"), *flags) if ruling == Ruling.SKIP else flags
 

@@ -51,6 +51,11 @@ def test_help_imports_nothing_heavy():
         ("minimize prose.py", "this is not Python"),
         ("minimize risky.py --release 2.13", "line 2: os.system runs a shell command"),
         ("bisect risky.py", "add --allow"),
+        ("run risky.py", "add --allow"),
+        ("run prose.py", "is not Python"),
+        ("submit 1 risky.py --by <b>", "The author needs a name"),
+        ("submit 1 risky.py --by ann", "There is no store"),
+        ("mcp", "There is no store"),
         ("decode hello", "names no test"),
     ],
 )

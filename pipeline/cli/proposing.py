@@ -1,0 +1,139 @@
+"""The commands by which a person or a program proposes a script: `run`, `dossier`, `submit`, `withdraw` and `mcp`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pipeline.cli import options
+from pipeline.cli.common import ConfigOption, StoreOption, err, maintainer, open_store, out, say, settings, stored_issue
+from pipeline.cli.scrubbing import IssueArgument
+from pipeline.errors import UserError
+
+if TYPE_CHECKING:
+    from pipeline.proposers.dossier import ShownRun
+
+app = typer.Typer()
+
+ScriptArgument = Annotated[Path, typer.Argument(metavar="FILE|-", show_default=False)]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+SweptReleasesOption = Annotated[
+    str | None, typer.Option("--releases", metavar="A,B,C", help="Default: those of the store's last sweep.")
+]
+
+
+def _print_run(run: "ShownRun") -> None:
+    from pipeline.textfiles import printable
+
+    out.print(f"torch {run.release}: {run.outcome} in {run.seconds} s", style="bold")
+    observed = {name.replace("_", " "): value for name, value in asdict(run.observations).items()}
+    for name, value in {"error": run.error, "stdout": run.stdout, "stderr": run.stderr, **observed}.items():
+        if value:
+            text = "\n".join(value) if isinstance(value, tuple) else str(value)
+            out.print(printable(f"  {name}:\n{text.rstrip()}").replace("\n", "\n    "), soft_wrap=True)
+
+
+@app.command()
+def run(
+    file: ScriptArgument,
+    releases: Annotated[str | None, typer.Option(metavar="A,B,C", help="Default: all that are installed.")] = None,
+    allow: Annotated[bool, typer.Option("--allow", help="Run it although the safety review flags it.")] = False,
+    as_json: JsonOption = False,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Run a script as it stands on each release, and show what it did."""
+    from pipeline.proposers.dossier import shown_run
+    from pipeline.proposers.submitting import checked_python
+    from pipeline.sources.script_files import read_script_file
+    from pipeline.sweep.bisecting import refuse_flagged
+    from pipeline.sweep.progress import Reporter
+    from pipeline.sweep.workbench import open_workbench
+
+    chosen, ladder, script = settings(config), options.releases(releases), checked_python(read_script_file(file))
+    if not allow:
+        refuse_flagged(script, "the script")
+    with open_workbench(chosen, store or Path(chosen.store.path), ladder, Reporter(err), with_builds=True) as workbench:
+        runs = [shown_run(made, None) for made in workbench.run(script)]
+    if as_json:
+        print(json.dumps({"runs": [asdict(shown) for shown in runs]}))
+    for shown in () if as_json else runs:
+        _print_run(shown)
+
+
+@app.command()
+def dossier(issue: IssueArgument, store: StoreOption = None, config: ConfigOption = None) -> None:
+    """Print as JSON all that the author of a script needs: the report, its thread, the runs and earlier attempts."""
+    from pipeline.reports import answers
+
+    opened = open_store(store, settings(config), only_reading=True)
+    print(json.dumps(asdict(answers.dossier_of(opened, stored_issue(opened, issue)))))
+
+
+@app.command()
+def submit(
+    issue: IssueArgument,
+    file: ScriptArgument,
+    by: Annotated[str, typer.Option(metavar="NAME", help="Who submits it.", show_default=False)],
+    error: Annotated[str | None, typer.Option(metavar="TEXT", help="The error that is the bug.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="The model that wrote it.")] = None,
+    releases: SweptReleasesOption = None,
+    as_json: JsonOption = False,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Propose a script for an issue, and see what it proves. Later sweeps keep using it."""
+    from pipeline.proposers.submitting import submission_of
+    from pipeline.reports import answers
+    from pipeline.reports.escaping import one_line
+    from pipeline.reports.explanation import print_finding
+    from pipeline.sources.script_files import read_script_file
+    from pipeline.sweep.progress import Reporter
+    from pipeline.sweep.workbench import open_workbench, releases_of
+
+    chosen, ladder = settings(config), options.releases(releases)
+    submission = submission_of(read_script_file(file), by, error, model)
+    opened = open_store(store, chosen)
+    key = stored_issue(opened, issue)
+    with open_workbench(chosen, opened.folder, ladder or releases_of(opened), Reporter(err)) as workbench:
+        workbench.submit(opened, key, submission)
+    answer = answers.of_submission(opened, key, submission)
+    if as_json:
+        print(json.dumps(answer))
+        return
+    print_finding(out, opened.findings.get([key])[0], f"{key} {answer['title']}", script=False)
+    attempt = answer["submission"]
+    out.print(f"\nSubmission {submission.id}: {attempt['verdict'] or 'it proves nothing'}", style="bold")
+    for sentence in (attempt["reason"], *attempt["notes"]):
+        out.print(f"  {one_line(sentence)}", soft_wrap=True)
+
+
+@app.command()
+def withdraw(
+    issue: IssueArgument,
+    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID...]", help="Leave out for all of them.")] = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Have sweeps do without scripts that were submitted for an issue."""
+    opened = open_store(store, settings(config))
+    key = stored_issue(opened, issue)
+    known = [submission.id for submission in opened.submissions.of(key)]
+    if not known:
+        raise UserError(f"{key} has no submission.")
+    if unknown := [name for name in ids or () if name not in known]:
+        raise UserError(f"{key} has no submission {unknown[0]}. It has: {', '.join(known)}.")
+    for name in ids or known:
+        opened.submissions.withdraw(key, name, maintainer())
+    say("Recorded. The next sweep acts on it.")
+
+
+@app.command()
+def mcp(releases: SweptReleasesOption = None, store: StoreOption = None, config: ConfigOption = None) -> None:
+    """Serve an MCP client over stdio. It can read issues and try scripts, and cannot approve, post or install."""
+    from pipeline.mcp_server import serve
+
+    chosen = settings(config)
+    serve(open_store(store, chosen), chosen, options.releases(releases), err)
