@@ -43,7 +43,7 @@ def choice(name: str, label: str, options: Sequence[str], value: str | None, tex
 
 def filter_bar(visit: Visit, chosen: IssueFilter, more: Callable[[IssueFilter], None]) -> None:
     """``more`` draws the controls that only this list has."""
-    with st.container(horizontal=True, gap="xsmall", key="filters"):
+    with st.container(horizontal=True, gap="xsmall"):
         st.text_input(
             "Search",
             placeholder="Search titles, labels, errors, numbers or a URL",
@@ -52,12 +52,6 @@ def filter_bar(visit: Visit, chosen: IssueFilter, more: Callable[[IssueFilter], 
             label_visibility="collapsed",
             **bound("search", chosen.search[:LONGEST_SEARCH]),
         )
-        more(chosen)
-        choice("label", "Label", visit.browser.labels(), chosen.label, str)
-        choice("symptom", "Symptom", list(SymptomKind), chosen.symptom, spoken)
-        releases = visit.browser.ladder()[::-1]
-        choice("fixed_in", "Fixed in", releases, chosen.fixed_in, "fixed in {}".format)
-        choice("introduced_in", "Introduced in", releases, chosen.introduced_in, "since {}".format)
         st.selectbox(
             "Order",
             list(Order),
@@ -67,11 +61,18 @@ def filter_bar(visit: Visit, chosen: IssueFilter, more: Callable[[IssueFilter], 
             width=190,
             **bound("order", chosen.order),
         )
+    with st.container(horizontal=True, gap="xsmall"):
+        more(chosen)
+        choice("label", "Label", visit.browser.labels(), chosen.label, str)
+        choice("symptom", "Symptom", list(SymptomKind), chosen.symptom, spoken)
+        releases = visit.browser.ladder()[::-1]
+        choice("fixed_in", "Fixed in", releases, chosen.fixed_in, "fixed in {}".format)
+        choice("introduced_in", "Introduced in", releases, chosen.introduced_in, "since {}".format)
     _chips(chosen)
 
 
 def verdict_and_kind(chosen: IssueFilter) -> None:
-    hidden: dict[str, Any] = {"placeholder": "Verdict", "label_visibility": "collapsed", "width": 290}
+    hidden: dict[str, Any] = {"placeholder": "Verdict", "label_visibility": "collapsed", "width": 230}
     st.multiselect("Verdict", list(Verdict), format_func=spoken, **hidden, **bound("verdict", list(chosen.verdict)))
     choice("kind", "Kind", list(Kind), chosen.kind, str)
     choice("openness", "Open or closed", list(Openness), chosen.openness, str)
