@@ -25,7 +25,12 @@ def listing(visit: Visit, name: str, listed: Listing) -> None:
 
 def figures(name: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     kept = list(rows)
-    _button(name, lambda file: write_figures(columns, kept, file))
+    records(name, columns, lambda: kept)
+
+
+def records(name: str, columns: Sequence[str], read: Callable[[], Iterable[Sequence[object]]]) -> None:
+    """For rows that the page has not read, and that would take a while."""
+    _button(name, lambda file: write_figures(columns, read(), file))
 
 
 def _button(name: str, write: Callable[[IO[str]], None]) -> None:

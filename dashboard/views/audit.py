@@ -4,7 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from dashboard import filters
+from dashboard import downloads, filters
 from dashboard.markup import draw, literal, quiet
 from dashboard.tables import audit_table
 from dashboard.visit import Visit
@@ -16,6 +16,7 @@ from store.proposals import Event
 
 _LINES = 50
 _LONGEST_TEXT = 200
+_COLUMNS = ("repo", "number", "at", "event", "by", "detail")
 
 
 def show(visit: Visit) -> None:
@@ -35,6 +36,13 @@ def show(visit: Visit) -> None:
         return
     draw(quiet(f"{counted(found.total, 'entry', 'entries')}, the latest first."), audit_table(found.entries))
     filters.pager(page, found.total, _LINES)
+    if found.total:
+        downloads.records("audit", _COLUMNS, lambda: _lines(log, chosen))
+
+
+def _lines(log: AuditLog, chosen: AuditFilter) -> list[tuple[object, ...]]:
+    entries = reversed(log.page(chosen).entries)
+    return [(*entry.key, entry.at, entry.event, entry.actor, entry.detail) for entry in entries]
 
 
 def _filter_bar(log: AuditLog) -> AuditFilter:

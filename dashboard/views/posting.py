@@ -1,8 +1,10 @@
 """What is on its way to GitHub, what failed, and what can be stopped, taken back or undone."""
 
+from collections.abc import Iterator, Sequence
+
 import streamlit as st
 
-from dashboard import decisions, filters, links, live, rows
+from dashboard import decisions, downloads, filters, links, live, rows
 from dashboard.markup import clipped, draw, heading, html, literal, quiet
 from dashboard.notices import tell
 from dashboard.views import audit, confirming, standing
@@ -14,8 +16,9 @@ from pipeline.actions.posting import dry_run
 from pipeline.actions.trouble import Cause
 from pipeline.textfiles import printable
 from store.outbox import Batch, Outbox
-from store.proposals import QUEUED, State
+from store.proposals import QUEUED, State, Ticket
 
+_COLUMNS = ("repo", "number", "state", "actions", "decided_by", "decided_at", "posted_at", "reason", "problem")
 _SECTIONS = {
     "queued": QUEUED,
     "failed": (State.FAILED,),
@@ -190,3 +193,12 @@ def _section(visit: Visit, section: str, status: Status) -> None:
                 if visit.can_decide:
                     standing.buttons(visit, proposal, being_sent=proposal.id in status.sending)
     filters.pager(page, len(tickets), size)
+    if tickets:
+        downloads.records(section, _COLUMNS, lambda: _lines(visit, tickets))
+
+
+def _lines(visit: Visit, tickets: Sequence[Ticket]) -> Iterator[tuple[object, ...]]:
+    stored = visit.store.proposals.by_id([ticket.id for ticket in tickets])
+    for proposal in (stored[ticket.id] for ticket in tickets):
+        decision = (proposal.decided_by, proposal.decided_at, proposal.posted_at, proposal.reason, proposal.problem)
+        yield (*proposal.key, proposal.state, proposal.actions.describe(), *decision)

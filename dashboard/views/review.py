@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from dashboard import decisions, edits, filters, links, rows, ticks
+from dashboard import decisions, downloads, edits, filters, links, rows, ticks
 from dashboard.markup import draw, heading, html, join, literal, our_comment, pill, quiet
 from dashboard.views.confirming import confirm_approval, confirm_rejection
 from dashboard.visit import Visit
@@ -43,6 +43,7 @@ def show(visit: Visit) -> None:
         return
     _rows(visit, listing, chosen, distrusted)
     filters.pager(listing.page, len(listing.keys), size)
+    downloads.listing(visit, "review", listing)
 
 
 def _own_filters(chosen: IssueFilter) -> None:

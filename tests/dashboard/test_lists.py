@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from pipeline.actions.deciding import approve
 from store.findings import Verdict
 from store.issues import Issue
 from tests.dashboard import backlog
@@ -34,15 +35,25 @@ def test_an_issues_page_shows_an_own_build_and_the_finding_that_counts(browse, s
     assert "Its latest sweep says: no baseline." in text_of(browse(swept, "issues", verdict="fixed"))
 
 
+def downloaded(page, address):
+    page.goto(address)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="CSV").click()
+    with download.value.path().open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
 @pytest.mark.slow
-def test_a_list_downloads_whole_and_in_its_order_with_no_formula(swept, tmp_path):
+def test_a_list_downloads_whole_and_in_its_order_with_no_formula(swept, config, tmp_path):
     swept.issues.save([Issue(backlog.REPO, 99, "=HYPERLINK(1)")])
+    [first] = swept.proposals.get([backlog.key(1)])
+    approve(swept, config, [first.ticket], "@first", backlog.NOW)
     (tmp_path / "short.toml").write_text("dashboard.page_size = 5")
     with serving(swept.folder, "--config", tmp_path / "short.toml") as address, chromium() as page:
-        page.goto(f"{address}/issues")
-        with page.expect_download() as download:
-            page.get_by_role("button", name="CSV").click()
-        with download.value.path().open(encoding="utf-8", newline="") as file:
-            rows = list(csv.DictReader(file))
-    assert [int(row["number"]) for row in rows] == [99, *range(15, 0, -1)]
-    assert (rows[0]["title"], rows[0]["reason_code"], rows[-1]["fixed_in"]) == ("'=HYPERLINK(1)", "not_swept", "2.8.0")
+        paths = ("issues", "review?fixed_in=2.8", "posting", "posting?show=audit+log", "groups")
+        issues, review, [queued], [logged], groups = (downloaded(page, f"{address}/{path}") for path in paths)
+    assert [int(row["number"]) for row in issues] == [99, *range(15, 0, -1)]
+    assert (issues[0]["title"], issues[0]["reason_code"]) == ("'=HYPERLINK(1)", "not_swept")
+    assert [row["number"] for row in review] == ["5", "4", "3", "2"]
+    assert (queued["actions"], logged["event"], logged["by"]) == ("comment; close: completed", "approved", "'@first")
+    assert (groups[0]["module"], groups[0]["blocked"], groups[0]["needs_review"]) == ("module: autograd", "4", "2")
