@@ -8,6 +8,8 @@ from dashboard.markup import clipped, draw, facts, html, quiet
 from dashboard.views.scripts import download
 from dashboard.visit import Visit
 from dashboard.words import spoken
+from pipeline.execution.replaying import Replay
+from pipeline.scripts.safety import review
 from pipeline.symptoms.failures import describe
 from pipeline.symptoms.outcomes import outcome
 from pipeline.textfiles import printable
@@ -81,9 +83,17 @@ def _detail(visit: Visit, finding: Finding, run: Run) -> None:
         if text.strip():
             st.caption(name)
             st.code(printable(text), language=None, height=320 if text.count("\n") > 14 else "content")
-    if script := visit.store.runs.script(run.key.script):
-        file = f"issue_{finding.number}_{run.key.script[:6]}.py"
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.caption("To replay it in the sandbox, download its script and run:")
-            download(script, file)
-        st.code(shlex.join(["torchscrub", "bisect", file, "--releases", run.release]), language="bash")
+    is_chosen = finding.repro and run.key.script == finding.repro.digest
+    if finding.ci.test_result and not is_chosen:
+        st.caption("This run needs PyTorch's test suite. The Test tab has the command for a checkout.")
+    elif script := visit.store.runs.script(run.key.script):
+        _replay(finding, run, script)
+
+
+def _replay(finding: Finding, run: Run, script: str) -> None:
+    file = f"issue_{finding.number}_{run.key.script[:6]}.py"
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption("To replay it in the sandbox, download its script and run:")
+        download(script, file)
+    allow = ["--allow"] if review(script) else []  # it has run, so a maintainer has allowed this text
+    st.code(shlex.join(["torchscrub", "replay", file, *Replay.of(run).options(), *allow]), language="bash")

@@ -6,7 +6,19 @@ import sys
 
 import typer
 
-from pipeline.cli import actions, ci, dashboard, environments, minimize, posting, proposing, reports, scrubbing, sweeps
+from pipeline.cli import (
+    actions,
+    ci,
+    dashboard,
+    environments,
+    minimize,
+    posting,
+    proposing,
+    replay,
+    reports,
+    scrubbing,
+    sweeps,
+)
 from pipeline.errors import SandboxError, UserError
 
 app = typer.Typer(
@@ -16,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (sweeps, scrubbing, proposing, minimize, ci, reports, actions, posting, dashboard, environments):
+for module in (sweeps, scrubbing, replay, proposing, minimize, ci, reports, actions, posting, dashboard, environments):
     app.add_typer(module.app)
 
 

@@ -8,16 +8,8 @@ import typer
 
 from pipeline.cli import options
 from pipeline.cli.common import ConfigOption, StoreOption, say, settings
-from pipeline.errors import UserError
 
 app = typer.Typer()
-
-
-def _release(option: str, text: str) -> str:
-    named = options.releases(text)
-    if len(named) > 1:
-        raise UserError(f"{option} takes one release, not {len(named)}.")
-    return named[0]
 
 
 @app.command()
@@ -41,7 +33,8 @@ def minimize(
     from pipeline.sweep.bisecting import read_script
     from pipeline.textfiles import printable
 
-    chosen, bad, passing = settings(config), _release("--release", release), good and _release("--good", good)
+    chosen = settings(config)
+    bad, passing = options.release("--release", release), good and options.release("--good", good)
     script = read_script(read_script_file(file), file.name, allowed=allow).script
     hidden = [(store or Path(chosen.store.path)).expanduser().absolute()]
     result = minimize_script(script, chosen, bad, passing, thorough, hidden, say)

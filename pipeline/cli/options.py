@@ -35,3 +35,10 @@ def releases(text: str | None) -> list[str]:
     from pipeline.environments.versions import check_request
 
     return [] if text is None else [check_request(each) for each in re.findall(r"[^,\s]+", text) or [text]]
+
+
+def release(option: str, text: str) -> str:
+    named = releases(text)
+    if len(named) > 1:
+        raise UserError(f"{option} takes one release, not {len(named)}.")
+    return named[0]
