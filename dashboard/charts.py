@@ -1,6 +1,5 @@
 """Vega-Lite charts. Each bar carries a filter, and a click on it opens those issues."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -73,7 +72,7 @@ def _draw(key: str, bars: Sequence[Bar], description: str, height: int, stacked:
             "rank": series.index(each.series),
             "issues": each.issues,
             "detail": each.detail,
-            "query": json.dumps(links.query_of(each.behind)),
+            "address": links.address("issues", links.query_of(each.behind)),
         }
         for each in bars
     ]
@@ -82,7 +81,6 @@ def _draw(key: str, bars: Sequence[Bar], description: str, height: int, stacked:
     spec = {
         "data": {"values": values},
         "mark": {"type": "bar", "cursor": "pointer"},
-        "params": [{"name": "chosen", "select": {"type": "point", "fields": ["query"], "toggle": False}}],
         "encoding": {
             "x": {
                 "field": "place",
@@ -105,9 +103,9 @@ def _draw(key: str, bars: Sequence[Bar], description: str, height: int, stacked:
                 "legend": {"title": None, "orient": "top", "symbolType": "square"} if len(series) > 1 else None,
             },
             **({"order": {"field": "rank"}} if stacked else {"xOffset": {"field": "series", "sort": series}}),
+            # A plain link. `st.switch_page` makes two entries in the browser's history, so Back would take two presses.
+            "href": {"field": "address"},
             "tooltip": tooltip + ([{"field": "detail", "title": "   "}] if any(b.detail for b in bars) else []),
         },
     }
-    event = st.vega_lite_chart(spec=spec, height=height, key=f"chart_{key}", on_select="rerun", alt=description)
-    if chosen := event.selection.get("chosen"):
-        links.go("issues", json.loads(chosen[0]["query"]))
+    st.vega_lite_chart(spec=spec, height=height, key=f"chart_{key}", alt=description)

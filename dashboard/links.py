@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 import streamlit as st
@@ -31,10 +31,6 @@ def register(pages: Mapping[str, "Page"]) -> None:
 def page(path: str) -> "Page":
     found: Page = st.session_state["pages"][path]
     return found
-
-
-def go(path: str, query: Query | None = None) -> NoReturn:
-    st.switch_page(page(path), query_params=query or {})
 
 
 def query_of(chosen: IssueFilter) -> Query:

@@ -27,6 +27,7 @@ def show(visit: Visit) -> None:
     last = next(reversed(visit.store.sweeps.all()), None)
     swept = f" The last sweep began on {when(last.started_at)}." if last else ""
     heading("Overview", f"{counted(progress.funnel[0].issues, 'issue')} in the store.{swept}")
+    notices.warn_of_newer_release(visit, releases[-1].release if releases else None)
     _tiles(visit, progress)
     if releases:
         with st.card("Fixed against still broken", caption="Decided issues on each torch release. Click a bar."):
@@ -46,7 +47,6 @@ def show(visit: Visit) -> None:
             st.page_link(links.page("sweeps"), label="All changes")
     with right.card("Our own record"):
         draw(record_table(visit.analytics.track_record()))
-    notices.warn_of_newer_release(visit, releases[-1].release if releases else None)
 
 
 def _tiles(visit: Visit, progress: Progress) -> None:

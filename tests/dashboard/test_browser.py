@@ -105,3 +105,14 @@ def test_no_page_loads_anything_from_elsewhere_and_other_sites_are_turned_away(s
         connection = http.client.HTTPConnection(urlsplit(address).netloc)
         connection.request("GET", "/", headers={"Host": "elsewhere.example"})
         assert connection.getresponse().status == 403
+
+
+def test_back_takes_one_press_after_a_click_on_a_chart(swept):
+    with serving(swept.folder) as address, chromium() as page:
+        page.goto(f"{address}/")
+        page.locator('path[aria-label*="2.4.1"][aria-label*="broken"]').first.click()
+        expect(page.get_by_role("link", name="case 1", exact=False).first).to_be_visible()
+        assert "/issues?" in page.url and "release=2.4.1" in page.url
+        page.go_back()
+        expect(page.get_by_role("heading", name="Overview")).to_be_visible()
+        assert page.url == f"{address}/"

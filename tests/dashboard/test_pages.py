@@ -61,7 +61,7 @@ def test_the_issue_page_shows_the_evidence_and_keeps_the_filter(browse, swept_on
 @pytest.mark.parametrize(
     ("number", "tab", "shown"),
     [
-        (1, "Runs", "torchscrub bisect issue_1_"),
+        (1, "Runs", "torchscrub replay issue_1_"),
         (1, "Test", "instantiate_device_type_tests(TestIssue1"),
         (backlog.BROKEN, "Test", "-k test_out_abs_cpu_int8 -x"),
         (backlog.MARKUP, "Report", "image, not loaded"),
@@ -85,3 +85,10 @@ def test_ci_failures_are_grouped_and_a_group_opens_its_issues(browse, swept_once
 def test_sweeps_are_listed_with_their_environments_and_errors(browse, swept_once):
     app = browse(swept_once, "sweeps")
     assert ("2.13.0+cpu" in text_of(app), listed(app)) == (True, [backlog.FAULT])
+
+
+def test_the_warning_of_a_newer_release_comes_before_the_figures(browse, swept_once, tmp_path):
+    (tmp_path / "latest").write_text("9.1.0")
+    app = browse(swept_once, "overview", settings={"environments": {"home": str(tmp_path)}})
+    drawn = [element.type for element in app.main if element.type in ("title", "warning", "html")]
+    assert drawn[:2] == ["title", "warning"] and "9.1 is out" in app.warning[0].value
