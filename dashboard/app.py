@@ -71,6 +71,8 @@ def draw(site: Site) -> None:
 def _show(page: Page, visit: Visit) -> None:
     st.set_page_config(page_title=f"{page.title} · torchscrub")
     live.enter(page.path)
+    if not visit.can_decide:
+        notices.say_read_only(visit)
     notices.draw_notices()
     try:
         page.show(visit)
@@ -88,5 +90,6 @@ def _door(visitor: Visitor) -> None:
         heading("torchscrub", "This dashboard is for the project's maintainers.")
         st.button("Sign in", type="primary", on_click=st.login)
     else:
-        heading("torchscrub", "Your account has no verified address on the list of maintainers.")
+        heading("torchscrub", "You are signed in, and this dashboard does not admit you.")
+        st.text(visitor.why)
         st.button("Sign out", on_click=st.logout)

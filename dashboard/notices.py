@@ -24,6 +24,13 @@ def draw_notices() -> None:
             getattr(st, level)(message)
 
 
+def say_read_only(visit: Visit) -> None:
+    text = "This dashboard is read-only: nothing can be approved, edited, run or posted from it."
+    if visit.store.database.is_copy:
+        text += " Its store has an earlier format, so it shows a copy that was made when it started."
+    st.caption(f":material/lock: {text}")
+
+
 def warn_of_newer_release(visit: Visit, current: str | None) -> None:
     if current and (newer := newer_than(current, visit.config.environments.folder, visit.now.date())):
         st.warning(

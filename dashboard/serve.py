@@ -64,4 +64,5 @@ def serve(site: Site) -> None:
 if __name__ == "__main__":
     folder, given, *files = sys.argv[1:]
     file = Path(files[0]) if files else None
-    serve(Site(Store(folder), load_config(file, dashboard=json.loads(given)), file))
+    config = load_config(file, dashboard=json.loads(given))
+    serve(Site(Store(folder, untouched=config.dashboard.read_only), config, file))

@@ -27,6 +27,7 @@ class Role(StrEnum):
 class Visitor:
     role: Role
     name: str = ""  # whom a maintainer's decisions are recorded under
+    why: str = ""  # the visitor is refused
 
 
 def local_user() -> str:
@@ -86,10 +87,23 @@ def admit(settings: DashboardConfig, claims: Mapping[str, object], local_name: s
         return Visitor(Role.MAINTAINER, local_name) if trusted else Visitor(Role.READER)
     if claims.get("is_logged_in") is not True:
         return Visitor(Role.SIGNED_OUT)
-    # Some providers let anyone claim any address, and say so in this claim.
-    verified = claims.get("email_verified", True) in (True, "true")
+    if doubt := _doubt_of_address(settings, claims):
+        return Visitor(Role.REFUSED, why=doubt)
     logins = {email.casefold(): login for email, login in settings.maintainers.items()}
-    login = logins.get(str(claims.get("email")).casefold()) if verified else None
-    if settings.read_only:
-        return Visitor(Role.READER if login or not logins else Role.REFUSED)
-    return Visitor(Role.MAINTAINER, login) if login else Visitor(Role.REFUSED)
+    login = logins.get(str(claims.get("email")).casefold())
+    if settings.read_only and (login or not logins):
+        return Visitor(Role.READER)
+    if login:
+        return Visitor(Role.MAINTAINER, login)
+    return Visitor(Role.REFUSED, why="Your address is not on the list of maintainers.")
+
+
+def _doubt_of_address(settings: DashboardConfig, claims: Mapping[str, object]) -> str:
+    """Some providers let anyone claim any address, and not all of those say so."""
+    verified = claims.get("email_verified")
+    if verified is None and claims.get("iss") not in settings.trusted_issuers:
+        return (
+            "Your provider does not say whether it has verified your address. If it always does, whoever runs this "
+            f"dashboard can add its issuer to dashboard.trusted_issuers: {claims.get('iss')}"
+        )
+    return "" if verified in (None, True, "true") else "Your provider has not verified your address."

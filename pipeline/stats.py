@@ -41,7 +41,8 @@ class Stats:
 
 def date_releases(store: Store) -> None:
     """Copies the release calendar into the store, where the views about time to fix need it."""
-    Analytics(store.database).date_releases(released_on)
+    if store.database.writes:  # otherwise the dates are those that the last sweep left
+        Analytics(store.database).date_releases(released_on)
 
 
 def stats(store: Store) -> Stats:

@@ -10,6 +10,7 @@ import re
 import shlex
 import shutil
 import tempfile
+import uuid
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -51,9 +52,11 @@ def _literal(path: Path) -> str:
 
 
 @contextmanager
-def _open(file: Path) -> Iterator[Connection]:
-    with duckdb.connect(config=_SETTINGS | {"temp_directory": f"{file}.tmp"}) as connection:
-        options = f"TYPE duckdb, ROW_GROUP_SIZE {_ROWS_PER_GROUP}"
+def _open(file: Path, *, writing: bool = True) -> Iterator[Connection]:
+    # DuckDB makes this folder only when it spills, and removes it afterwards.
+    spill = f"{file}.tmp" if writing else f"{tempfile.gettempdir()}/torchscrub-spill-{uuid.uuid4().hex}"
+    with duckdb.connect(config=_SETTINGS | {"temp_directory": spill}) as connection:
+        options = f"TYPE duckdb, ROW_GROUP_SIZE {_ROWS_PER_GROUP}" if writing else "TYPE duckdb, READ_ONLY"
         connection.execute(f"ATTACH {_literal(file)} AS torchscrub ({options}); USE torchscrub")
         yield connection
 
@@ -71,13 +74,14 @@ class Database:
             raise StoreError(f"Cannot use {folder} as a store: DuckDB needs a path without a question mark.")
         self.folder = folder
         self.file = folder / "torchscrub.duckdb"
+        self.writes = True
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         """One transaction. It is committed on leaving, and lost whole if the process dies first."""
         with self._lock():
             try:
-                with _open(self.file) as connection:
+                with _open(self.file, writing=self.writes) as connection:
                     connection.begin()
                     yield connection
                     connection.commit()
@@ -102,6 +106,19 @@ class Database:
         present = [path for path in (self.folder, self.file, self._lock_file) if os.path.exists(path)]
         return self.file in present and not all(os.access(path, os.W_OK) for path in present)
 
+    @property
+    def is_copy(self) -> bool:
+        return self.file.parent != self.folder
+
+    def leave_untouched(self) -> None:
+        """From now on writes nothing in the folder. What others write there shows, unless it needs migrating."""
+        self.writes = False
+        with self.connect() as connection:
+            version = scalar(connection, "SELECT coalesce(max(version), 0) FROM migrations")
+        if version != FORMAT_VERSION:
+            self.work_on_copy()
+            self.writes = True
+
     def work_on_copy(self) -> None:
         """From now on uses a temporary copy of the file, where a log can be replayed and a migration applied."""
         try:
@@ -125,8 +142,11 @@ class Database:
     def _lock(self) -> Iterator[None]:
         # flock wakes a waiter at once, where a polling lock would let a busy sweep starve a maintainer's click.
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            descriptor = os.open(self._lock_file, os.O_RDWR | os.O_CREAT, 0o666)
+            if self.writes:
+                self.folder.mkdir(parents=True, exist_ok=True)
+                descriptor = os.open(self._lock_file, os.O_RDWR | os.O_CREAT, 0o666)
+            else:  # a store with no lock file is a copy that nobody has opened for writing
+                descriptor = os.open(self._lock_file if self._lock_file.exists() else self.folder, os.O_RDONLY)
         except OSError as error:
             raise StoreError(f"Cannot use {self.folder} as a store: {error.strerror}.") from error
         try:

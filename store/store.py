@@ -23,17 +23,21 @@ _LEAN = "SET threads = 1; SET memory_limit = '128MB'"
 class Store:
     """Opens the store in ``folder``, creating or migrating it. Any number of processes may hold one at once.
 
-    A store that cannot be written opens only for a caller that is ``only_reading``.
+    A store that cannot be written opens only for a caller that is ``only_reading``. One that is opened
+    ``untouched`` refuses every write, and is neither created nor migrated.
     """
 
-    def __init__(self, folder: str | os.PathLike[str], *, only_reading: bool = False) -> None:
+    def __init__(self, folder: str | os.PathLike[str], *, only_reading: bool = False, untouched: bool = False) -> None:
         self.folder = Path(folder).expanduser().absolute()
         self.database = Database(self.folder)
-        if self.database.is_read_only():
+        if untouched:
+            self.database.leave_untouched()
+        elif self.database.is_read_only():
             if not only_reading:
                 raise StoreError(f"The store in {self.folder} is read-only, and this needs to write to it.")
             self.database.work_on_copy()
-        self.database.migrate()
+        if self.database.writes:
+            self.database.migrate()
         self.issues = IssueTables(self.database)
         self.runs = RunTables(self.database)
         self.findings = FindingTables(self.database)

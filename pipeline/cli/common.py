@@ -32,7 +32,9 @@ def settings(file: Path | None) -> "Config":
     return load_config(file)
 
 
-def open_store(folder: Path | None, config: "Config", *, create: bool = False, only_reading: bool = False) -> "Store":
+def open_store(
+    folder: Path | None, config: "Config", *, create: bool = False, only_reading: bool = False, untouched: bool = False
+) -> "Store":
     """The store. Only commands that fill one create it, so that a mistyped name is an error and not an empty report."""
     from pipeline.errors import UserError
     from store.database import Database
@@ -41,7 +43,7 @@ def open_store(folder: Path | None, config: "Config", *, create: bool = False, o
     path = (folder or Path(config.store.path)).expanduser()
     if not create and not Database(path).file.exists():
         raise UserError(f"There is no store in {path}. Name one with --store, or make one with torchscrub sweep.")
-    return Store(path, only_reading=only_reading)
+    return Store(path, only_reading=only_reading, untouched=untouched)
 
 
 def stored_issue(store: "Store", reference: str) -> "IssueKey":

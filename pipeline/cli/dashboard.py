@@ -29,12 +29,15 @@ def dashboard(
     chosen = load_config(config, dashboard={key: value for key, value in given.items() if value})
     check_exposure(chosen.dashboard)
     # A first visit with no store yet gets a page that says how to fill one. A mistyped --store is still an error.
-    opened = open_store(store, chosen, create=store is None or store.is_dir())
+    read_only = chosen.dashboard.read_only
+    opened = open_store(store, chosen, create=not read_only and (store is None or store.is_dir()), untouched=read_only)
     host, port = chosen.dashboard.address, chosen.dashboard.port
     _check_free(host, port)
-    say(f"The dashboard is at http://{f'[{host}]' if ':' in host else host}:{port}. Ctrl-C stops it.")
+    which = "read-only dashboard" if read_only else "dashboard"
+    say(f"The {which} is at http://{f'[{host}]' if ':' in host else host}:{port}. Ctrl-C stops it.")
     # The dashboard package imports this one, so it is started and not imported.
     arguments = [str(opened.folder), chosen.dashboard.model_dump_json(), *([_absolute(config)] if config else [])]
+    del opened  # with any temporary copy, which nothing would remove after the next line
     os.execv(sys.executable, [sys.executable, "-P", "-m", "dashboard.serve", *arguments])
 
 

@@ -12,6 +12,7 @@ class DashboardConfig(Section):
     port: Annotated[int, Field(ge=1, le=65535)]
     read_only: bool
     sign_in: str
+    trusted_issuers: tuple[str, ...]
     maintainers: dict[str, str]
     page_size: Annotated[int, Field(ge=1, le=200)]
     audit_from: PositiveInt

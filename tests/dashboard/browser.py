@@ -12,10 +12,14 @@ from playwright.sync_api import sync_playwright
 _QUIET = ["--disable-quic", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 
 
-@contextmanager
-def serving(store, *options):
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+        return free.getsockname()[1]
+
+
+@contextmanager
+def serving(store, *options, port=None):
+    port = port or free_port()
     line = [sys.executable, "-m", "pipeline.cli", "dashboard", "--store", store, "--port", port, *options]
     with subprocess.Popen(list(map(str, line))) as server:
         try:
