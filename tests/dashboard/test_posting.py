@@ -4,16 +4,18 @@ import threading
 from datetime import UTC, datetime
 
 import pytest
+from playwright.sync_api import expect
 
 from pipeline.actions import background, deciding
 from pipeline.actions.posting import post
 from pipeline.config import load_config
 from store.proposals import Event
 from tests.dashboard import backlog
+from tests.dashboard.browser import chromium, serving
 from tests.dashboard.conftest import listed, text_of
 from tests.dashboard.test_deciding import confirm, proposal, widget
 from tests.fake_github import faults
-from tests.fake_github.fixtures import NO_WAITING
+from tests.fake_github.fixtures import NO_WAITING, as_toml
 from tests.fake_github.server import FakeGitHub
 from tests.pipeline.sweep.sweeper import wait_for
 
@@ -115,3 +117,40 @@ def test_the_audit_log_pages_and_filters(browse, swept):
     assert "5 entries" in log(issue="#1", event="edited")
     assert "1 entry" in log(by="bob", text="DUPLICATE")
     assert "is not an issue" in log(issue="one")
+
+
+@pytest.mark.slow
+def test_in_a_browser_an_edit_survives_and_a_running_batch_is_followed_and_undone(swept, github, tmp_path):
+    expect.set_options(timeout=120_000)
+    (tmp_path / "quick.toml").write_text(as_toml({**QUICK, "github": {"timeout_seconds": 300}}))
+    _, first_released = hold(github, f"POST {ISSUES}/1/comments")
+    _, second_released = hold(github, f"PATCH {ISSUES}/2")
+    with serving(swept.folder, "--config", tmp_path / "quick.toml") as address, chromium() as page:
+        page.goto(f"{address}/issue?number=2&status=proposed&proposal=fixed")
+        page.get_by_role("tab", name="Edit").click()
+        page.get_by_role("textbox", name="Comment").fill("In my own words.")
+        page.get_by_role("button", name="Next").click()
+        expect(page.get_by_text("narrow_copy fails, case 1")).to_be_visible()
+        page.get_by_role("button", name="Previous").click()
+        expect(page.get_by_text("Your edit is not saved")).to_be_visible()
+
+        page.get_by_test_id("stMain").get_by_role("link", name="Review").click()
+        page.get_by_role("button", name="Select all 3").click()
+        page.get_by_role("button", name="Approve…").click()
+        expect(page.get_by_role("dialog")).to_contain_text("unsaved edits of #2")
+        page.get_by_role("button", name="Approve and post").click()
+        page.get_by_role("link", name="3 proposals in the queue").click()
+        expect(page.get_by_text("0 done, 3 to go")).to_be_visible()
+        first_released.set()
+        expect(page.get_by_text("1 done, 2 to go")).to_be_visible()
+        expect(page.get_by_text("Already sent: comment.")).to_be_visible()
+        expect(page.get_by_role("link", name="case 1")).to_have_count(0)
+        assert "In my own words." in github.issues[2].comments[0].body
+
+        page.get_by_role("button", name="Undo the last batch").click()
+        page.get_by_role("dialog").get_by_role("button", name="Undo").click()
+        expect(page.get_by_text("Back in Review: #3.")).to_be_visible()
+        second_released.set()
+        expect(page.get_by_text("1 back in review, 2 undone")).to_be_visible()
+        expect(page.get_by_role("button", name="Undo the last batch")).to_be_disabled()
+    assert [(thread.closed, thread.comments) for thread in github.issues.values()] == [(False, [])] * 4
