@@ -98,6 +98,11 @@ class ProposalTables:
                     connection.execute("DELETE FROM drafts WHERE (repo, number) IN (FROM staged)")
             return _overwrite(connection, [each for each, _ in fresh])
 
+    def log(self, entry: Entry) -> None:
+        """For what changes no proposal."""
+        with self._database.connect() as connection:
+            _log(connection, [entry])
+
     def outdated(self, keys: Sequence[IssueKey], settings: str, now: datetime) -> dict[IssueKey, str]:
         """Those of ``keys`` whose finding, record or ``settings`` changed since their draft, with their new inputs."""
         with self._database.connect() as connection, staged(connection, [key._asdict() for key in keys]):

@@ -162,6 +162,7 @@ class Event(StrEnum):
     REOPENED = "reopened"
     LAPSED = "lapsed"
     STARTED = "started"
+    STOPPED = "stopped"
     SENDING = "sending"
     SENT = "sent"
     WARNING = "warning"

@@ -97,7 +97,7 @@ def _save(visit: Visit, proposal: Proposal, approving: bool) -> None:
 
 def _settled(visit: Visit, proposal: Proposal) -> None:
     undecided = proposal.state == State.PROPOSED
-    text = deciding.preview(proposal, visit.config, proposal.decided_by or "a maintainer")
+    text = deciding.preview(proposal, visit.config, "a maintainer")  # an approved one has its text, with the name
     shown = [decisions.action_pills(proposal) if undecided else standing.summary(proposal), text and our_comment(text)]
     draw(html('<div class="stack">{}</div>', join(shown)))
     being_sent = (

@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
 from pipeline.actions.dispatch import Dispatch
 from pipeline.actions.posting import log_file, pace_of, queued, require_access, send_listed, writes_left
@@ -14,7 +14,7 @@ from pipeline.actions.trouble import Trouble
 from pipeline.config import Config
 from pipeline.errors import UserError
 from store.database import StoreError
-from store.proposals import State
+from store.proposals import Entry, Event, State
 from store.store import Store
 
 _TAIL_BYTES = 2000
@@ -40,10 +40,11 @@ class Status:
 def start_posting(store: Store, config: Config, only: Collection[int] | None = None) -> int | None:
     """Has the queue sent, or those of it with the ids ``only``, and returns at once.
 
-    Returns the new process's id, or None if one is posting already. That one then takes them up.
+    Returns the new process's id, or None if there is nothing to send or another is posting, which takes them up.
     """
     require_access()
-    if (turn := Dispatch(store).join([proposal.ticket for proposal in queued(store, only)])) is None:
+    tickets = [proposal.ticket for proposal in queued(store, only)]
+    if not tickets or (turn := Dispatch(store).join(tickets)) is None:
         return None
     try:
         log_file(store).write_text("")
@@ -64,7 +65,11 @@ def start_posting(store: Store, config: Config, only: Collection[int] | None = N
 
 def stop_posting(store: Store, by: str) -> bool:
     """Has posting end after the issue in hand, or at once if it is waiting. False if nothing is being posted."""
-    return Dispatch(store).stop(by)
+    listed = Dispatch(store).stop(by)
+    if listed and (left := queued(store, listed)):
+        detail = f"Posting was stopped here, with {len(left):,} to go."
+        store.proposals.log(Entry(datetime.now(UTC), left[0].id, left[0].key, Event.STOPPED, by, detail))
+    return listed is not None
 
 
 def is_posting(store: Store) -> bool:

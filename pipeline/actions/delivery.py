@@ -86,7 +86,8 @@ class Delivery:
 
     def _undo(self, live: Live) -> Proposal:
         todo = calls.backward(self.proposal, live)
-        self._confirm_all_but(todo)
+        # A post that was cut short may have left steps of its own in doubt.
+        self._confirm_all_but([*todo, *calls.forward(self.proposal, live.issue)])
         self._finish(live, self._with_known_labels(todo))
         return self._record(Event.UNDONE, "", replace(self.proposal, state=State.UNDONE))
 

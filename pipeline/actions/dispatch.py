@@ -77,12 +77,14 @@ class Dispatch:
         with self._guard():
             self._write(replace(self.read(), trouble=trouble))
 
-    def stop(self, by: str) -> bool:
-        """False if nothing is being posted."""
+    def stop(self, by: str) -> set[int] | None:
+        """Empties the list, and returns the ids that were on it. None if nothing is being posted."""
         with self._guard():
-            if running := self._is_taken():
-                self._write(replace(self.read(), listed={}, stopped_by=by))
-            return running
+            if not self._is_taken():
+                return None
+            known = self.read()
+            self._write(replace(known, listed={}, stopped_by=by))
+            return set(known.listed)
 
     def leave(self, turn: int, trouble: Trouble | None, *, giving_up: bool = False) -> bool:
         """Ends the round and frees the turn. False if more was listed meanwhile, which only giving up drops."""

@@ -39,6 +39,7 @@ def test_a_stop_finishes_the_issue_in_hand_and_the_rest_can_be_taken_back(desk, 
     assert [(len(thread.comments), thread.closed) for thread in threads] == [(1, True), (0, False), (0, False)]
     assert (status(desk).stopped_by, len(status(desk).held)) == ("bob", 2)
     assert not background.stop_posting(desk.store, "bob")
+    assert [entry.actor for entry in desk.store.proposals.audit() if entry.event == "stopped"] == ["bob"]
 
     taken_back = batches.take_back(desk.store, 1, "bob", datetime.now(UTC)).done
     assert [(one.state, one.note, one.text) for one in taken_back] == [
@@ -112,6 +113,18 @@ def test_undoing_a_batch_in_mid_post_stops_it_and_never_reaches_the_batch_before
     assert desk.states(1, 2, 3, 4) == ["posted", "undone", "undone", "proposed"]
     assert [(len(thread.comments), thread.closed) for thread in threads] == [(1, True)] + [(0, False)] * 3
     assert threads[2].final_subscription == "UNSUBSCRIBED"
+
+
+def test_an_undo_does_not_log_as_arrived_a_write_that_was_lost(desk, github):
+    thread = github.open(1, labels=["triaged"])
+    desk.configure(github={"tries": 1})
+    desk.queue({1: "needs_hardware"})
+    github.interfere(f"POST {ISSUES}/1/labels", faults.bad_gateway)
+    desk.post()
+    desk.decide(deciding.undo, 1)
+    desk.post()
+    assert (desk.states(1), thread.labels) == (["undone"], ["triaged"])
+    assert not any("arrived" in entry.detail for entry in desk.store.proposals.audit())
 
 
 def test_a_running_post_does_not_send_what_is_only_approved_meanwhile(desk, github):
