@@ -48,7 +48,7 @@ def save_script(visit: Visit, script: str, answers: Sequence[Answer]) -> bool:
     return save(visit, answers)
 
 
-def sweep_again(visit: Visit, keys: Sequence[IssueKey], minimize: bool = True) -> None:
+def sweep_again(visit: Visit, keys: Sequence[IssueKey], minimize: bool = True, assist: bool = False) -> None:
     """Each issue on the releases that it had, whatever other issues have been swept on since."""
     releases_of = visit.store.sweeps.releases_of(keys)
     by_releases = defaultdict(list)
@@ -58,6 +58,8 @@ def sweep_again(visit: Visit, keys: Sequence[IssueKey], minimize: bool = True) -
         options = [f"--releases={','.join(releases)}"] if releases else []
         if not minimize:
             options.append("--no-minimize")
+        if assist:
+            options.append("--assist")
         st.session_state.setdefault("sweeps", []).append(background.start_sweep(visit.site, alike, options))
 
 

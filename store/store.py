@@ -7,6 +7,7 @@ import duckdb
 
 from store.build_findings import BuildFindings
 from store.database import Database, StoreError
+from store.exchanges import ExchangeTable
 from store.finding_tables import FindingTables, SweepTable
 from store.issue_tables import IssueTables
 from store.proposal_tables import ProposalTables
@@ -44,6 +45,7 @@ class Store:
         self.builds = BuildFindings(self.database)
         self.sweeps = SweepTable(self.database)
         self.submissions = SubmissionTable(self.database)
+        self.exchanges = ExchangeTable(self.database)
         self.syncs = SyncTable(self.database)
         self.proposals = ProposalTables(self.database)
 

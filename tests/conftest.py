@@ -26,6 +26,9 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 for name in ("GITHUB_TOKEN", "GH_TOKEN"):
     os.environ.pop(name, None)
 os.environ["GITHUB_API_URL"] = "http://127.0.0.1:9"
+# Nor a real model, or its key.
+for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_"))]:
+    del os.environ[name]
 
 
 @pytest.fixture(scope="session")

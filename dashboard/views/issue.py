@@ -8,7 +8,7 @@ from markupsafe import Markup
 from dashboard import guidance, links, rows
 from dashboard.markup import clipped, draw, facts, heading, html, is_web_address, join, pill, prose, quiet, table
 from dashboard.tables import audit_table
-from dashboard.views import issue_builds, issue_proposal, issue_runs, issue_script, issue_test
+from dashboard.views import issue_builds, issue_model, issue_proposal, issue_runs, issue_script, issue_test
 from dashboard.visit import Visit
 from dashboard.words import spoken, verdict_pill, when
 from store.findings import Finding, Verdict
@@ -36,7 +36,7 @@ def show(visit: Visit) -> None:
         st.info("No sweep has reached this issue yet.")
         draw(_thread(issue))
         return
-    finding = findings[-1]
+    finding, exchanges = findings[-1], visit.store.exchanges.of([issue.key]).get(issue.key, [])
     evidence, proposal = st.columns([3, 2], gap="medium")
     with evidence:
         with st.container(border=True):
@@ -48,6 +48,7 @@ def show(visit: Visit) -> None:
             "Report": lambda: draw(_thread(issue)),
             **({"Test": lambda: issue_test.show(visit, finding)} if issue_test.has_any(finding) else {}),
             "Runs": lambda: issue_runs.show(visit, finding),
+            **({"Model": lambda: issue_model.show(exchanges)} if exchanges else {}),
             "History": lambda: draw(_history(visit, findings)),
         }
         first = "Script" if finding.repro else "Test" if finding.ci.test else "Report"
@@ -59,6 +60,7 @@ def show(visit: Visit) -> None:
                     fill()
     with proposal:
         issue_proposal.show(visit, issue.key)
+        issue_model.offer(visit, issue.key, is_swept)
         issue_script.kind_picker(visit, finding, revision, is_swept)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pipeline.cli import options
+from pipeline.cli import assisting, options
 from pipeline.cli.common import ConfigOption, StoreOption, err, maintainer, open_store, out, say, settings, stored_issue
 from pipeline.cli.sweeps import (
     AsOfOption,
@@ -57,6 +57,8 @@ def scrub(
     no_minimize: NoMinimizeOption = False,
     reverify: Annotated[bool, typer.Option("--reverify", help="Run it even if a comment confirmed it lately.")] = False,
     as_of: AsOfOption = None,
+    assist: assisting.AssistOption = False,
+    dry_run: assisting.DryRunOption = False,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
@@ -74,7 +76,10 @@ def scrub(
 
     parse_reference(issue)
     chosen, day = settings(config), options.moment("--as-of", as_of)
-    how = SweepOptions(options.releases(releases), True, not no_minimize, reverify, day, alone=False)
+    if as_json and dry_run:
+        raise UserError("--dry-run prints text, and so does not go with --json.")
+    model = assisting.model_to_ask(chosen, assist, dry_run)
+    how = SweepOptions(options.releases(releases), True, not no_minimize, reverify, day, alone=False, assist=model)
     if file:
         opened, keys = load_file(file, store, chosen)
         key = select(opened, keys, [issue], (), None)[0]
@@ -100,6 +105,7 @@ def scrub(
     if finding.blocked.flags:
         say(f"To run the script in the sandbox as it stands: torchscrub allow {key.number}")
     warn_of_newer_release(finding.measured.current, chosen)
+    assisting.conclude(opened, chosen, result, dry_run)
 
 
 @app.command()

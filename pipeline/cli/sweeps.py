@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pipeline.cli import options
+from pipeline.cli import assisting, options
 from pipeline.cli.common import ConfigOption, StoreOption, err, open_store, out, say, settings
 from pipeline.errors import SandboxError, UserError
 
@@ -89,6 +89,8 @@ def sweep(
         str | None, typer.Option(metavar="TIME", help="Stop after this long, the most valuable issues done first.")
     ] = None,
     every: Annotated[str | None, typer.Option(metavar="TIME", help="Sweep again this often, until stopped.")] = None,
+    assist: assisting.AssistOption = False,
+    dry_run: assisting.DryRunOption = False,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
@@ -105,6 +107,7 @@ def sweep(
     how = engine.SweepOptions(
         options.releases(releases), not no_run, not no_minimize, reverify, options.moment("--as-of", as_of), address,
         options.duration("--budget", budget), alone=not issue,
+        assist=assisting.model_to_ask(chosen, assist, dry_run, run=not no_run),
     )  # fmt: skip
 
     def once() -> None:
@@ -123,6 +126,7 @@ def sweep(
         keys = loading.select(opened, keys, issue or (), label or (), limit)
         result = engine.sweep(opened, chosen, keys, how, repo or (file.name if file else "the store"), Reporter(err))
         _summarize(opened, chosen, result, time.monotonic() - started)
+        assisting.conclude(opened, chosen, result, dry_run)
 
     due = time.monotonic()
     once()

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from pipeline.bundled import bundled
+from pipeline.config.assist import AssistConfig
 from pipeline.config.ci import CiConfig
 from pipeline.config.dashboard import DashboardConfig
 from pipeline.config.github import ActionsConfig, GitHubConfig
@@ -39,6 +40,7 @@ class Config(Section):
     sweep: SweepConfig
     minimize: MinimizeConfig
     ci: CiConfig
+    assist: AssistConfig
     github: GitHubConfig
     actions: ActionsConfig
     dashboard: DashboardConfig

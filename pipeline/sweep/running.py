@@ -20,6 +20,7 @@ from store.database import StoreError
 from store.findings import Finding
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def investigate_case(case: Case, log: RunLog, runner_type: type[IssueRunner] = IssueRunner) -> Finding:
@@ -43,9 +44,9 @@ def investigate_case(case: Case, log: RunLog, runner_type: type[IssueRunner] = I
 
 
 def side_by_side(
-    work: Callable[[Item], Finding], items: Sequence[Item], log: RunLog, threads: int, deadline: float
-) -> Generator[list[Finding]]:
-    """Every `flush_seconds`, the findings that are new. Work that is unfinished at ``deadline`` is dropped."""
+    work: Callable[[Item], Result], items: Sequence[Item], log: RunLog, threads: int, deadline: float
+) -> Generator[list[Result]]:
+    """Every `flush_seconds`, the results that are new. Work that is unfinished at ``deadline`` is dropped."""
     pool = ThreadPoolExecutor(threads)
     waiting = {pool.submit(work, item) for item in items}
     try:

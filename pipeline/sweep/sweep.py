@@ -13,8 +13,10 @@ from pipeline.actions.drafting import draft
 from pipeline.config import Config
 from pipeline.execution.runs import RunLog
 from pipeline.execution.workers import Workers, open_workers
+from pipeline.proposers.assist.endpoint import Endpoint
 from pipeline.stats import date_releases
 from pipeline.sweep import classifying, inputs, ordering
+from pipeline.sweep.assisting import Assisted, Assisting
 from pipeline.sweep.builds import Parted
 from pipeline.sweep.digest import write_digest
 from pipeline.sweep.locking import Marker, sweeping
@@ -43,6 +45,7 @@ class SweepOptions:
     address: str | None = None  # of a Ray cluster
     budget: timedelta | None = None
     alone: bool = True  # refuse to start beside another sweep
+    assist: Endpoint | None = None  # the model to ask about undecided issues
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class SweepResult:
     runs: int  # that were made, and not found in the store
     unfinished: int  # issues that the budget left for the next sweep
     builds: tuple[str, ...] = ()  # the nightlies and own builds that it had beside the releases
+    assisted: Assisted | None = None
 
 
 def _now(options: SweepOptions) -> datetime:
@@ -87,7 +91,7 @@ def sweep(
         draft(store, config, keys, _now(options))
         store.sweeps.update(number, len(keys) - unfinished, len(keys), datetime.now(UTC))
         builds = tuple(build.release for build in parted.builds)
-        result = SweepResult(number, keys, releases, len(under_way.log.made), unfinished, builds)
+        result = SweepResult(number, keys, releases, len(under_way.log.made), unfinished, builds, under_way.assisted)
         write_digest(store, before, number, (*releases, *builds), result.runs)
         date_releases(store)
         store.export(store.folder / "parquet")
@@ -107,6 +111,7 @@ class _Sweep:
     deadline: float
     done: int = 0
     runnable: list[IssueKey] = field(default_factory=list)  # the issues that have something to run
+    assisted: Assisted | None = None
     log: RunLog = field(init=False)
 
     def carry_out(self, keys: Sequence[IssueKey]) -> int:
@@ -115,6 +120,8 @@ class _Sweep:
         cases = self._classify(keys)
         self.store.sweeps.update(self.number, self.done, self.total)  # also when no finding was new
         left = self._investigate(cases) if cases else 0
+        if self.workers.ladder and self.options.assist and not left:
+            self._assist(keys, self.options.assist)
         if self.workers.ladder and self.options.minimize and not left:
             self._minimize(keys)
         return left
@@ -156,6 +163,7 @@ class _Sweep:
         setup = inputs.setup_digest(self.config, self.workers.ladder, self.workers.gpus) if self.workers.ladder else ""
         cases: list[Case] = []
         findings: list[Finding] = []
+        done_before = self.done
         with self.reporter.stage("Reading", len(keys)) as update:
             for batch in classifying.classify(self.store, keys, self._contexts(), self.config, self.workers):
                 self.runnable += [case.finding.key for case in batch if case.needs_runs or case.unrun]
@@ -175,7 +183,7 @@ class _Sweep:
                     # Now, while the workers read on. At the end of the sweep, all cores but one would stand idle.
                     draft(self.store, self.config, (finding.key for finding in findings), _now(self.options))
                     findings = []
-                update(self.done + len(cases))
+                update(self.done - done_before + len(cases))
         self._save(findings)
         return cases
 
@@ -199,6 +207,17 @@ class _Sweep:
         ]
         self._save([inputs.stamped(finding, "") for finding in outdated])
         return len(left)
+
+    def _assist(self, keys: Sequence[IssueKey], endpoint: Endpoint) -> None:
+        self.marker.note(stage="Asking a model")
+        assisting = Assisting(self.log, endpoint, self._contexts(), self.number, self.reporter)
+        self.assisted = assisting.carry_out(keys, self.deadline)
+        if again := self.assisted.submitted:
+            # Their runs have been made, so even a sweep whose time is up can give them their findings.
+            deadline, self.deadline, self.done = self.deadline, math.inf, self.done - len(again)
+            if cases := self._classify(again):
+                self._investigate(cases)
+            self.deadline, self.runnable = deadline, list(dict.fromkeys(self.runnable))
 
     def _minimize(self, keys: Sequence[IssueKey]) -> None:
         wanted = [

@@ -1,0 +1,161 @@
+"""The stage of a sweep that asks a model. Each issue has a thread on the driver, and each request is a Ray task.
+
+It stores exchanges and submissions, and no finding. The sweep then takes those issues through its usual stages again,
+where their runs are already in the store. So a later sweep comes to the same finding, with or without a model.
+"""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import wait
+from contextlib import closing
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import partial
+
+from pipeline.execution.errands import start_errand
+from pipeline.execution.issue_runs import IssueRuns
+from pipeline.execution.runs import IssueRunner, RunLog, StoppedError
+from pipeline.proposers.assist.agenda import open_conversations
+from pipeline.proposers.assist.budget import Budget
+from pipeline.proposers.assist.client import send
+from pipeline.proposers.assist.conversation import Conversation
+from pipeline.proposers.assist.endpoint import Endpoint
+from pipeline.proposers.assist.requests import Request
+from pipeline.proposers.brief import read_brief
+from pipeline.proposers.dossier import read_dossier, shown_attempt
+from pipeline.proposers.proving import Proof, prove
+from pipeline.sweep.progress import Reporter
+from pipeline.sweep.running import side_by_side
+from pipeline.triage.triage import Context
+from store.database import StoreError
+from store.exchanges import Ending, Exchange, Reply
+from store.issues import IssueKey
+from store.submissions import Submission
+
+_POLL_SECONDS = 0.5  # how soon a waiting thread notices that the sweep is stopping
+_ISSUES_PER_REQUEST = 2  # while one issue's script is run, another can ask
+
+
+@dataclass(frozen=True)
+class Assisted:
+    """What the stage did."""
+
+    exchanges: tuple[Exchange, ...] = ()  # those of this sweep
+    submitted: tuple[IssueKey, ...] = ()  # these need a new finding
+    settled: int = 0
+    too_costly: int = 0  # issues whose next request would not fit into assist.issue_tokens
+    left: int = 0  # issues that the next sweep goes on with
+
+
+class Assisting:
+    def __init__(
+        self, log: RunLog, endpoint: Endpoint, contexts: Callable[[IssueKey], Context], sweep: int, reporter: Reporter
+    ) -> None:
+        self._log, self._endpoint, self._contexts, self._sweep = log, endpoint, contexts, sweep
+        self._reporter, self._store, self._config = reporter, log.store, log.config.assist
+        self._budget = Budget(self._config, log.stopping)
+        self._abandoned = threading.Event()
+        self._exchanges: list[Exchange] = []
+        self._submitted: set[IssueKey] = set()
+        self._settled: set[IssueKey] = set()
+        self._too_costly: set[IssueKey] = set()
+
+    def carry_out(self, keys: Sequence[IssueKey], deadline: float) -> Assisted:
+        conversations = open_conversations(self._store, keys, self._config)
+        if not conversations:
+            return Assisted()
+        _ = self._log.workers.sandbox  # with Ray, and on the main thread
+        ended: list[bool] = []
+        threads = _ISSUES_PER_REQUEST * self._config.at_once
+        batches = side_by_side(self._guarded, conversations, self._log, threads, deadline)
+        try:
+            with self._reporter.stage(f"Asking {self._config.model}", len(conversations)) as update, closing(batches):
+                for batch in batches:
+                    self._log.save(self._sweep)
+                    ended += batch
+                    update(len(ended))
+        finally:
+            self._abandoned.set()
+            self._log.save(self._sweep)
+        self._log.stopping.clear()  # set if the time ran out. What has been proved still gets its finding
+        counts = len(self._settled), len(self._too_costly), len(conversations) - sum(ended)
+        return Assisted(tuple(self._exchanges), tuple(sorted(self._submitted)), *counts)
+
+    def _guarded(self, conversation: Conversation) -> bool:
+        try:
+            return self._converse(conversation)
+        except (StoppedError, StoreError):
+            raise
+        except Exception as error:  # noqa: BLE001 (one bad issue never stops a sweep, and the message names the cause)
+            cause = self._endpoint.without_key(" ".join(f"{type(error).__name__}: {error}".split()))[:300]
+            self._reporter.say(f"{conversation.key}: could not go on with the model. {cause}")
+            return False
+
+    def _converse(self, conversation: Conversation) -> bool:
+        """Whether it came to its end. If not, the next sweep goes on from the last stored answer."""
+        key, releases = conversation.key, [environment.release for environment in self._log.workers.ladder]
+        if self._budget.is_closed and not conversation.turns:
+            return False
+        dossier, runner = read_dossier(self._store, key), IssueRunner(self._log)
+        while dossier:
+            if submission := conversation.untried([attempt.id for attempt in dossier.attempts]):
+                proof = self._prove(key, submission, runner)
+                if proof.settles or _is_held_for_its_author(proof):
+                    return True
+                attempt = shown_attempt(submission, proof.attempt, proof.runs)
+                dossier = replace(dossier, attempts=(*dossier.attempts, attempt))
+            request = conversation.next_request(dossier, releases)
+            if not request:
+                self._too_costly |= set() if conversation.is_over else {key}
+                return True
+            exchange = self._ask(conversation, request)
+            if not exchange or not exchange.reply.ending.is_the_models:
+                return False
+            conversation = conversation.after(exchange)
+        return True
+
+    def _prove(self, key: IssueKey, submission: Submission, runner: IssueRunner) -> Proof:
+        workers, config = self._log.workers, self._log.config
+        [issue] = self._store.issues.get([key])
+        brief = read_brief(issue, self._contexts(key), config)
+        runs = IssueRuns(workers.ladder_with(brief.case.modules), runner, brief.around, workers.gpus)
+        proof = prove(brief, submission, runs, config)
+        # Only now, so that a script over which we stumble does not turn the issue's verdict into `error`.
+        self._store.submissions.add(key, submission, datetime.now(UTC))
+        self._submitted.add(key)
+        if proof.settles:
+            self._settled.add(key)
+        return proof
+
+    def _ask(self, conversation: Conversation, request: Request) -> Exchange | None:
+        """Stores the exchange at once, since it is paid for. None if the budget does not allow it."""
+        if not self._budget.reserve(request.most_tokens):
+            return None
+        # Until more is known, as if its worker had died while the server went on.
+        reply, pause = Reply(Ending.FAILED, "the request was lost", request.input_tokens, request.answer_tokens), 0.0
+        try:
+            reply, pause = self._send(conversation.key, request) or (reply, pause)
+        finally:
+            self._budget.settle(request.most_tokens, reply, pause)
+        whose = conversation.key, conversation.issue_digest, self._config.model, len(conversation.turns) + 1
+        exchange = Exchange(*whose, request.instructions, request.prompt, reply, datetime.now(UTC))
+        self._store.exchanges.save(exchange, self._sweep)
+        self._exchanges.append(exchange)
+        return exchange
+
+    def _send(self, key: IssueKey, request: Request) -> tuple[Reply, float] | None:
+        """None if the task was lost."""
+        errand, has_warned = start_errand(partial(send, self._endpoint, request)), False
+        while not wait([errand], _POLL_SECONDS).done:
+            if self._abandoned.is_set():
+                raise StoppedError
+            if self._log.stopping.is_set() and not has_warned:
+                self._reporter.say(f"Waiting for the answer on {key}, which is paid for. Ctrl-C drops it.")
+                has_warned = True
+        return None if errand.exception() else errand.result()
+
+
+def _is_held_for_its_author(proof: Proof) -> bool:
+    """Then the settings hold every script by a stranger, and another try would fare the same."""
+    flags = proof.finding.blocked.flags if proof.finding else ()
+    return bool(flags) and all(flag.rule == "author" for flag in flags)

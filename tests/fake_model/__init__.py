@@ -1,0 +1,1 @@
+"""A scripted model behind both wire protocols, and a real small one."""
