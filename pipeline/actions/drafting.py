@@ -34,12 +34,15 @@ def draft(store: Store, config: Config, keys: Iterable[IssueKey], now: datetime)
         histories = store.proposals.histories(batch)
         findings = store.findings.get(batch)
         builds = _builds(store, findings)
+        were_run = [finding.key for finding in findings if finding.measured.current]
+        newest = {counted.key: counted.measured.current for counted in store.findings.get(were_run, counted=True)}
         redrafts = []
         for finding in findings:
             issue, history = issues[finding.key], histories.get(finding.key, [])
             if any(_under_way(each) for each in history):
                 continue
-            situation = Situation(now, history, builds.get(finding.key), find_fix(finding, issue, torch_repo, clone))
+            fix = find_fix(finding, issue, torch_repo, clone)
+            situation = Situation(now, history, builds.get(finding.key), fix, newest.get(finding.key))
             previous = history[-1] if history else None
             new = _successor(previous, propose(finding, issue, situation, templates, config))
             due = refresh_due(history, config)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from packaging.version import Version
+
 from pipeline.actions.comments import Templates, changed_materially
 from pipeline.actions.coverage import evidence_of, fingerprint_of
 from pipeline.actions.doubts import first_doubt
@@ -33,6 +35,7 @@ class Situation:
     history: Sequence[Proposal] = ()  # the issue's earlier proposals, oldest first
     build: str | None = None  # the exact version of the current release
     fix: Fix = Fix()
+    newest: str | None = None  # the newest release on which a finding of the issue still stands
 
 
 def propose(finding: Finding, issue: Issue, situation: Situation, templates: Templates, config: Config) -> Proposal:
@@ -68,7 +71,7 @@ def propose(finding: Finding, issue: Issue, situation: Situation, templates: Tem
         return replace(nothing, why="This was posted or rejected before, and the verdict has not changed.")
     if kind != ProposalKind.TRIAGED and not actions.comment and not actions.close:
         kind = ProposalKind.LABELS
-    doubt = first_doubt(kind, actions, finding, issue, config)
+    doubt = _outrun(finding, situation.newest) or first_doubt(kind, actions, finding, issue, config)
     return replace(
         nothing,
         kind=kind,
@@ -85,6 +88,13 @@ def refresh_due(history: Sequence[Proposal], config: Config) -> datetime | None:
     """The first moment at which `triaged` may be refreshed, if anything has been posted."""
     last = max((each.posted_at for each in history if each.posted_at), default=None)
     return last and last + timedelta(days=config.actions.refresh_days)
+
+
+def _outrun(finding: Finding, newest: str | None) -> str:
+    current = finding.measured.current
+    if current and newest and Version(current) < Version(newest):
+        return f"It rests on torch {current}, and an earlier sweep went as far as {newest}."
+    return ""
 
 
 def _hands_off(finding: Finding, issue: Issue, config: Config) -> str | None:

@@ -114,6 +114,12 @@ def test_a_confirmation_is_preselected_only_if_it_tells_the_thread_something(pro
     assert (bool(proposed.actions.comment), proposed.preselected) == (True, is_news)
 
 
+def test_a_finding_on_fewer_releases_than_an_earlier_one_is_not_preselected(config):
+    older = finding("reproduces", current="2.6.0", releases=(("2.6.0", BUG),))
+    proposed = propose(older, issue(), Situation(NOW, newest="2.13.0"), Templates(config.actions), config)
+    assert (proposed.preselected, "as far as 2.13.0" in proposed.why) == (False, True)
+
+
 def test_closing_is_offered_without_a_baseline_and_never_for_a_bug_that_is_there(proposal):
     assert proposal(finding("no_baseline"), issue()).offered_close == "not_planned"
     assert proposal(finding("reproduces"), issue()).offered_close is None
