@@ -31,6 +31,8 @@ def show(visit: Visit, finding: Finding, revision: int) -> None:
         draw(quiet("No script was found in this issue."))
     if repro and repro.repairs:
         _repairs(finding, repro)
+    if finding.attempts:
+        _attempts(visit, finding)
     if not visit.can_decide:
         return
     if finding.verdict == Verdict.RECENTLY_CONFIRMED:
@@ -67,6 +69,17 @@ def warn_of_discounted_edit(visit: Visit, finding: Finding) -> None:
 def _drop(visit: Visit, key: IssueKey, revision: int) -> None:
     if guidance.save(visit, [Answer.script(key, revision, None)]):
         scripts.reset_editor(key)
+
+
+def _attempts(visit: Visit, finding: Finding) -> None:
+    attempts = {attempt.submission: attempt for attempt in finding.attempts}
+    tried = [submission for submission in visit.store.submissions.of(finding.key) if submission.id in attempts]
+    with st.expander(counted(len(tried), "submitted script")):
+        for submission in reversed(tried):
+            attempt = attempts[submission.id]
+            sentences = " ".join(note.text for note in (attempt.reason, *attempt.notes))
+            draw(html("<p>{} is {}. {}</p>", submission.id, submission.origin.label, clipped(sentences, 1000)))
+            st.code(printable(submission.script), language="python")
 
 
 def _side_by_side(finding: Finding, repro: Repro) -> None:

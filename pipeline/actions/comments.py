@@ -37,7 +37,7 @@ class Templates:
         """What the sweep found, in the words of the template for ``kind``. ``build`` is torch's exact version."""
         script, is_minimized = self._script(finding)
         fits = len(script or "") <= self._config.script_characters
-        return self._render(
+        analysis = self._render(
             f"{kind}.md.j2",
             build=build,
             feature=finding.kind == Kind.FEATURE,
@@ -62,6 +62,11 @@ class Templates:
             script_left_out=not fits and changed_materially(finding, self._config),
             minimized=is_minimized,
         )
+        if not finding.repro or finding.repro.origin.source != Source.SUBMITTED:
+            return analysis
+        # A template of its own, so that it is said also where a user has replaced the others.
+        origin = finding.repro.origin
+        return f"{analysis}\n\n{self._render('submitted.md.j2', author=origin.author, model=origin.model)}"
 
     def whole(self, proposal: Proposal, approver: str) -> str:
         """The comment as GitHub will show it."""

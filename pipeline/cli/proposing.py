@@ -9,7 +9,7 @@ import typer
 
 from pipeline.cli import options
 from pipeline.cli.common import ConfigOption, StoreOption, err, maintainer, open_store, out, say, settings, stored_issue
-from pipeline.cli.scrubbing import IssueArgument
+from pipeline.cli.scrubbing import IssueArgument, IssuesArgument
 from pipeline.errors import UserError
 
 if TYPE_CHECKING:
@@ -64,12 +64,13 @@ def run(
 
 
 @app.command()
-def dossier(issue: IssueArgument, store: StoreOption = None, config: ConfigOption = None) -> None:
-    """Print as JSON all that the author of a script needs: the report, its thread, the runs and earlier attempts."""
+def dossier(issues: IssuesArgument, store: StoreOption = None, config: ConfigOption = None) -> None:
+    """Print what the author of a script needs, a line of JSON for each issue: its thread, runs and attempts."""
     from pipeline.reports import answers
 
     opened = open_store(store, settings(config), only_reading=True)
-    print(json.dumps(asdict(answers.dossier_of(opened, stored_issue(opened, issue)))))
+    for found in [answers.dossier_of(opened, stored_issue(opened, issue)) for issue in issues]:
+        print(json.dumps(asdict(found)))
 
 
 @app.command()

@@ -5,14 +5,19 @@ on each with every value recorded, and the two records must agree up to the erro
 recorded, so a script that compiles runs a second time with the compilers off.
 """
 
+import ast
+import base64
 import json
 import math
+import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from pipeline.execution.issue_runs import IssueRuns
 from pipeline.notes import Code
 from pipeline.proposers.inside.auditor import MARK
+from pipeline.proposers.oracles import ASKS_WHO_RUNS
 from pipeline.proposers.rewriting import audited
 from pipeline.scripts import source
 from pipeline.scripts.uncompiled import switches
@@ -40,6 +45,7 @@ class Record:
     texts: str = ""  # every string that the script made
     forbidden: Note | None = None
     gap: str = ""  # why it is not the whole story
+    ran: frozenset[tuple[int, int]] = frozenset()  # the line and column of all that was evaluated
 
     @property
     def error_at(self) -> int:
@@ -64,8 +70,8 @@ class Audit:
 def read_record(run: Run) -> Record:
     _, mark, rest = run.stdout.rpartition(f"\n{MARK}")
     try:
-        facts = json.loads(rest.partition("\n")[0]) if mark else None
-    except ValueError:  # cut short by the cap on stored output
+        facts = json.loads(zlib.decompress(base64.b64decode(rest.partition("\n")[0]))) if mark else None
+    except (ValueError, zlib.error):  # cut short by the cap on stored output
         facts = None
     if not facts:
         return Record(run, gap=f"no record was left on {run.release}")
@@ -81,6 +87,7 @@ def read_record(run: Run) -> Record:
         facts["texts"],
         Code.FORBIDDEN(line=line, what=what) if what else None,
         next((gap for gap, applies in gaps.items() if applies), ""),
+        frozenset((line, column) for line, column in facts["ran"]),
     )
 
 
@@ -119,6 +126,16 @@ def _ends_alike(one: Run, other: Run) -> bool:
     return matching.same_error(first[0], second[0]) or matching.matches(first[0], second, 1.0)  # through a wrapper
 
 
+def _only_when_compiled(script: str, uncompiled: Sequence[Record]) -> str:
+    """What the script may do under a compiler that was not recorded without one."""
+    if ASKS_WHO_RUNS.search(script):
+        return "it asks whether it is being compiled"
+    ran = {place for record in uncompiled for place in record.ran}
+    calls = (node for node in source.nodes(script) if isinstance(node, ast.Call))
+    line = min((call.lineno for call in calls if (call.lineno, call.col_offset) not in ran), default=0)
+    return f"line {line} does not run with the compilers off" if line else ""
+
+
 def _record(text: str, script: str, like: Run, runs: IssueRuns) -> Record:
     job = runs.job(script, like.release, like.key.attempt, cold=like.key.mode == Mode.COLD)
     return read_record(runs.make([replace(job, script=text, observing=False)])[0])
@@ -141,6 +158,7 @@ def audit(script: str, failing: Run, passing: Run | None, runs: IssueRuns, *, co
     for record, original in zip(records[-1], originals, strict=True):
         is_whole = record.run.succeeded or _ends_alike(record.run, original)
         gaps.append("" if is_whole else "it does not run with the compilers off")
+    gaps.append(_only_when_compiled(script, records[-1]) if compilers_off else "")
     pairs = [of_form for of_form in records if compares and len(of_form) == 2 and not any(gaps)]
     compared = [compare(one, other, may_raise) for one, other in pairs]
     refusals = [record.forbidden for record in every] + [each.refusal for each in compared]

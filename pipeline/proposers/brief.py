@@ -34,6 +34,12 @@ class Brief:
     def submissions(self) -> tuple[Submission, ...]:
         return self.context.submissions
 
+    @property
+    def scripts(self) -> list[str]:
+        """The reporter's."""
+        candidates = (*self.case.candidates, *(candidate for candidate, _ in self.case.held))
+        return [candidate.repro.script for candidate in candidates if candidate.by_reporter]
+
     @cached_property
     def words(self) -> Words:
         return Words(self.text)

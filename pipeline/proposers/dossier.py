@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from packaging.version import Version
+
 from pipeline.proposers.screen import RULES_IN_WORDS
 from pipeline.symptoms import failures, matching
 from pipeline.triage.thread import is_human
@@ -161,7 +163,7 @@ def dossier_of(issue: Issue, finding: Finding, submissions: Iterable[Submission]
         finding.reported.release,
         finding.reported.error,
         script,
-        tuple(map(shown_run, reversed(first_by_release.values()))),
+        tuple(shown_run(first_by_release[release]) for release in sorted(first_by_release, key=Version)),
         tuple(shown_attempt(submission, attempts.get(submission.id), runs) for submission in submissions),
     )
 

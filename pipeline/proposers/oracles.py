@@ -13,13 +13,13 @@ _COMPILERS = frozenset({"compile", "script", "trace", "export", "symbolic_trace"
 _WIDE = frozenset({"double", "float64", "cdouble", "complex128"})
 _NOT_FINITE = frozenset({"isnan", "isinf", "isfinite"})
 _HOW_TO_COMPUTE = ("dim", "axis", "atol", "rtol")  # each side spells these in its own way, and they are no result
-_ASKS_WHO_RUNS = re.compile(r"is_\w*(compiling|scripting|tracing|exporting)")
+ASKS_WHO_RUNS = re.compile(r"is_\w*(compiling|scripting|tracing|exporting)")
 _DTYPE = re.compile(r"b?float\d+|u?int\d+|complex\d+")
 
 
 def why_twin_is_unfair(script: str) -> str:
     """Why eager mode is no oracle for this script. Empty if it is one."""
-    if _ASKS_WHO_RUNS.search(script):
+    if ASKS_WHO_RUNS.search(script):
         return "asks whether it is being compiled"
     for node in source.nodes(script):
         if isinstance(node, ast.keyword) and node.arg == "backend" and not isinstance(node.value, ast.Constant):

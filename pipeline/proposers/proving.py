@@ -161,7 +161,9 @@ def prove(brief: Brief, submission: Submission, runs: IssueRuns, config: Config)
     candidate = Candidate(repro, (Author(submission.author),), True, brief.outputs, undefined)
     flags = flags_for(candidate, brief.context, config)
     refusals = [brief.closed_because] if brief.closed_because else screen(repro.script)
-    if scrutiny.echoes(repro.script, (*case.claims.telling_errors, *_named_errors(submission.error))):
+    if scrutiny.echoes(
+        repro.script, (*case.claims.telling_errors, *case.claims.warnings, *_named_errors(submission.error))
+    ):
         refusals.append(Code.ECHOES_ERROR())
     if refusals:
         reason, *notes = map(worded, [*refusals, why_held(flags)] if flags else refusals)

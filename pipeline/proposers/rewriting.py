@@ -42,7 +42,7 @@ class _Rewriter:
             self._rewrite_children(node)
         if isinstance(node, ast.stmt):
             stays = isinstance(node, ast.Global | ast.Nonlocal) or getattr(node, "module", "") == "__future__"
-            return node if stays else ast.With([ast.withitem(_call("begin", node.lineno))], [node])
+            return node if stays else ast.With([ast.withitem(_call("begin", node.lineno, node.col_offset))], [node])
         has_slice = any(isinstance(item, ast.Slice) for item in getattr(node, "elts", ()))
         if has_slice or not isinstance(node, _VALUES + _DISPLAYS):
             return node
@@ -51,7 +51,7 @@ class _Rewriter:
                 node.value = _call("changes", node.lineno, node.value)
             return node
         is_new = node.id in self._imported if isinstance(node, ast.Name) else isinstance(node, _VALUES)
-        begun = _call("begin", node.lineno, *([node.attr] if isinstance(node, ast.Attribute) else []))
+        begun = _call("begin", node.lineno, node.col_offset, *([node.attr] if isinstance(node, ast.Attribute) else []))
         return _call("end", begun, node, is_new)
 
     def _rewrite_children(self, node: ast.AST) -> None:

@@ -2,7 +2,8 @@
 
 import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 from pipeline.notes import Code
 from pipeline.proposers import oracles, slices
@@ -24,7 +25,7 @@ from store.findings import Outcome
 from store.notes import Note
 from store.observations import Chain, Difference, Raised
 from store.runs import Run
-from store.symptoms import Symptom, SymptomKind
+from store.symptoms import SymptomKind
 
 _NAMES_COMPILER = Cue(
     "a compiler is named outright",
@@ -32,6 +33,7 @@ _NAMES_COMPILER = Cue(
     ("[dynamo] sets fail", "jit.script rejects a loop"),
     ("The autograd graph is freed twice",),
 )
+_RAISING_ON_REQUEST = ("_check", "_assert")  # such as torch._check, whose message is its caller's
 _NUMBERED_WORD = re.compile(r"\b[a-z_]+\d\w*")  # such as uint16, which `matching` takes for uint32
 # An error shares a few words with any script that meets it: the operator, a dtype, an argument.
 _ECHOED_SHARE, _FEWEST_ECHOED = 0.6, 3
@@ -88,8 +90,12 @@ def objection(hypothesis: Hypothesis, run: Run, script: str, brief: Brief) -> No
     return Code.NO_ORACLE(line=next(iter(symptom.lines), 1), why=why) if why else None
 
 
-def _is_on_topic(script: str, symptom: Symptom, brief: Brief) -> bool:
-    statements = slices.statements_at(script, symptom.lines) or source.tree(script).body
+def is_on_topic(script: str, lines: Sequence[int], brief: Brief) -> bool:
+    """Whether what goes wrong at ``lines`` is the reporter's own code, or uses something that the report names."""
+    statements = slices.statements_at(script, lines) or source.tree(script).body
+    posted = {ast.dump(node) for text in brief.scripts for node in source.simple_statements(text)}
+    if any(ast.dump(statement) in posted and slices.computes(script, ast.walk(statement)) for statement in statements):
+        return True
     used = slices.names_used(script, slices.behind(script, statements))
     return bool(brief.words.shared(" ".join(used)) - slices.PLAIN)
 
@@ -107,12 +113,14 @@ def _cannot_be_a_mistake(run: Run, chain: Chain) -> bool:
     return differs or bool(failures.crash_signal(run)) or any(map(failures.is_internal_assert, chain))
 
 
-def _is_torchs(chain: Chain, audited: Audit) -> bool:
-    """C++ leaves no frame, so where the last is the script's, the audit tells whose call it was."""
-    frames = chain[0].frames
-    if frames and frames[-1].file == matching.SCRIPT:
-        return audited.called_torch or (bool(audited.gap) and failures.is_inside_torch(chain))
-    return failures.is_inside_torch(chain)
+def _is_torchs(chain: Chain, run: Run, audited: Audit) -> bool:
+    if chain not in (run.errors, *failures.caught(run)):
+        return bool(audited.gap)  # it was read from the output, where only a thread or a worker has reason to put one
+    called = list(takewhile(lambda frame: frame.file != matching.SCRIPT, reversed(chain[0].frames)))
+    if called:
+        return failures.is_inside_torch(chain) and not called[-1].function.startswith(_RAISING_ON_REQUEST)
+    # C++ leaves no frame, so the audit tells whose call it was.
+    return audited.called_torch or (bool(audited.gap) and failures.is_inside_torch(chain))
 
 
 def scrutinize(trial: Trial, script: str, brief: Brief) -> Scrutiny:
@@ -130,7 +138,7 @@ def scrutinize(trial: Trial, script: str, brief: Brief) -> Scrutiny:
         may_raise=bool(trial.rightness),
     )
     quoted = bool(chain) and is_quoted(chain, claims)
-    on_topic = _is_on_topic(trial.hypothesis.repro.script, symptom, brief)
+    on_topic = is_on_topic(trial.hypothesis.repro.script, symptom.lines, brief)
     is_wrong_result = symptom.kind == SymptomKind.WRONG_RESULT  # its oracle is its control
     controlled = bool(passes) or is_wrong_result or _cannot_be_a_mistake(failing, chain)
     ending = matching.headline(chain) if chain else symptom.description
@@ -138,12 +146,17 @@ def scrutinize(trial: Trial, script: str, brief: Brief) -> Scrutiny:
     is_at_limit = symptom.kind in (SymptomKind.HANG, SymptomKind.MEMORY)
     is_arbitrary = is_at_limit or not on_topic or (bool(chain) and not quoted and not shares_words)
     is_no_compilers = audited.fails_uncompiled and claims.title_says(_NAMES_COMPILER)
+    has_message = bool(chain) or symptom.kind == SymptomKind.WARNING
     refusals = (
-        (bool(chain) and echoes(script, symptom.errors, audited.texts), Code.ECHOES_ERROR()),
-        (bool(chain) and not _is_torchs(chain, audited), Code.NOT_TORCHS_ERROR(release=failing.release, ending=ending)),
+        (has_message and echoes(script, symptom.errors, audited.texts), Code.ECHOES_ERROR()),
+        (
+            bool(chain) and not _is_torchs(chain, failing, audited),
+            Code.NOT_TORCHS_ERROR(release=failing.release, ending=ending),
+        ),
+        (bool(audited.refusal), audited.refusal),
         (not controlled and bool(chain) and is_no_compilers, Code.FAILS_UNCOMPILED(ending=ending)),
         (not controlled and is_arbitrary, Code.FAILS_WHATEVER(ending=ending)),
         (not quoted and not on_topic, Code.OFF_TOPIC()),
     )
-    refusal = audited.refusal or next((note for applies, note in refusals if applies), None)
+    refusal = next((note for applies, note in refusals if applies), None)
     return Scrutiny(refusal, quoted, on_topic, controlled, audited.differs_at, audited.gap if chain else "")

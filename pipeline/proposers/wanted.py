@@ -14,7 +14,7 @@ _PROMISE = {
     Verdict.INCONCLUSIVE: 2,
     Verdict.NEEDS_FILES: 2,
     Verdict.NEEDS_PACKAGES: 1,
-    Verdict.NO_BASELINE: 0,
+    Verdict.NO_BASELINE: -5,  # its script is mostly sound, and it waits for an older release
 }
 # These wait for a newer release, a checkout or a tool, whatever the script.
 _HOPELESS = (Code.NEEDS_NEWER_RELEASE, Code.REPORT_IS_NEWER, Code.NEEDS_CHECKOUT, Code.NEEDS_TOOL)

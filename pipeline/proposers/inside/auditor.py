@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import atexit
+import base64
 import json
 import os
 import sys
 import threading
 import types
+import zlib
 from typing import Any
 
 MARK = "torchscrub-audit:"
-_MOST_EVENTS, _MOST_ITEMS, _MOST_NUMBERS, _LONGEST_TEXT = 1200, 16, 4096, 8000
+_MOST_EVENTS, _MOST_ITEMS, _MOST_NUMBERS, _LONGEST_TEXT = 4000, 16, 4096, 8000
 _RECORDED = "_torchscrub_recorded"  # on an exception, so that the statements around it leave it alone
 _BY_NAME = (getattr, hasattr, setattr, delattr)
 _CHANGING = ("update", "pop", "clear", "append", "add", "remove", "discard", "setdefault", "insert", "extend")
@@ -61,12 +63,14 @@ class Auditor:
         self._events: list[list[Any]] = []
         self._facts: dict[str, Any] = {"texts": "", "forbidden": [], "registers": 0, "overflows": False}
         self._tables: list[Any] = []  # the lists, sets and dictionaries that it took out of a namespace
+        self._ran: set[tuple[int, int]] = set()
         self._busy = self._told = False
         self.step: _Step = _Step(self, 0, "")
         if is_main:
             atexit.register(self._report)
 
-    def begin(self, line: int, attribute: str = "") -> _Step:
+    def begin(self, line: int, column: int, attribute: str = "") -> _Step:
+        self._ran.add((line, column))
         if (os.getpid(), threading.get_ident()) != self._home and not self._told:
             self._told = True
             os.write(1, f"\n{MARK}elsewhere\n".encode())
@@ -76,10 +80,11 @@ class Auditor:
         """A value that is not new was read from one of the script's own variables."""
         self.step = step.parent or step
         self.step.operands.append(value)
-        if is_new and not self._busy:
+        if not self._busy:
             self._busy = True  # a mode of the script's would be called for what we do to a tensor
             try:
-                self._inspect(step, value)
+                if is_new:
+                    self._inspect(step, value)
                 numbers: list[float] = []
                 if described := self._describe(value, numbers):
                     self._record([step.line, described, numbers])
@@ -134,8 +139,8 @@ class Auditor:
     def _describe(self, value: Any, numbers: list[float], depth: int = 2) -> str:
         """What must be the same on every release. What may differ by rounding goes into ``numbers``."""
         name = type(value).__name__
-        if isinstance(value, float):
-            numbers.append(value)
+        if isinstance(value, (float, complex)):
+            numbers.append(value.real + 2 * value.imag)
             return "f"
         if value is None or isinstance(value, (int, str, bytes, range, slice)) or name in ("dtype", "layout", "device"):
             return repr(value)[:60] + (f"{len(value)}" if isinstance(value, (str, bytes)) else "")
@@ -151,6 +156,8 @@ class Auditor:
         try:
             described = f"{tuple(array.shape)}{str(array.dtype).split('.')[-1]}"
             values = (array.detach() if hasattr(array, "detach") else array).reshape(-1)[:_MOST_NUMBERS].tolist()
+            if all(isinstance(value, int) for value in values):  # an index that is off by one is no rounding
+                return f"{described}{zlib.crc32(repr(values).encode())}"
             weighted = [(index % 7 + 1) * (value.real + 2 * value.imag) for index, value in enumerate(values)]
             numbers.append(float(f"{sum(abs(value) + value / 2 for value in weighted):.6g}"))
         except Exception:  # noqa: BLE001 (a sparse, meta or batched tensor has no plain values, each in its own way)
@@ -158,5 +165,6 @@ class Auditor:
         return described
 
     def _report(self) -> None:
-        text = json.dumps({"events": self._events, **self._facts}, separators=(",", ":"))
-        print(f"\n{MARK}{text}", file=sys.__stdout__, flush=True)
+        """Compressed, since only so much of a run's output is kept."""
+        text = json.dumps({"events": self._events, "ran": sorted(self._ran), **self._facts})
+        print(f"\n{MARK}{base64.b64encode(zlib.compress(text.encode())).decode()}", file=sys.__stdout__, flush=True)

@@ -7,12 +7,16 @@ import pytest
 
 from pipeline.errors import UserError
 from pipeline.notes import Code, worded
+from pipeline.proposers.brief import read_brief
 from pipeline.proposers.proving import Proof
 from pipeline.proposers.screen import screen
+from pipeline.proposers.scrutiny import is_on_topic
 from pipeline.proposers.settling import settle
 from pipeline.proposers.submitting import repro_of, submission_of
 from pipeline.proposers.wanted import needing_help
+from pipeline.triage.triage import Context
 from store.findings import Finding, Kind, Reported, Trust, Verdict
+from store.issues import Issue
 from store.submissions import Submission
 
 SUBMISSION = Submission("f()", "ann", model="some-model")
@@ -36,7 +40,8 @@ BROKEN, DOUBTED = finding(Verdict.REPRODUCES), finding(Verdict.REPRODUCES, doubt
         (UNDECIDED, [WEAK, HELD, None], WEAK),
         (UNDECIDED, [STRONG, WEAK], STRONG),
         (UNDECIDED, [BROKEN, STRONG], BROKEN),
-        (UNDECIDED, [DOUBTED, WEAK], DOUBTED),
+        (UNDECIDED, [WEAK, DOUBTED], DOUBTED),
+        (UNDECIDED, [DOUBTED, STRONG], STRONG),
         (UNDECIDED, [STRONG, DOUBTED], WEAK),
         (BROKEN, [STRONG], BROKEN),
         (WEAK, [STRONG], WEAK),
@@ -46,6 +51,12 @@ BROKEN, DOUBTED = finding(Verdict.REPRODUCES), finding(Verdict.REPRODUCES, doubt
 def test_the_threads_own_verdict_stands_and_a_live_bug_weakens_any_fix(own, submitted, speaks):
     settled = settle(own, [Proof(SUBMISSION, UNDECIDED.reason, finding=found) for found in submitted])
     assert (settled.verdict, settled.trust, len(settled.attempts)) == (speaks.verdict, speaks.trust, len(submitted))
+
+
+def test_only_its_own_author_supersedes_a_doubted_bug():
+    theirs = Proof(replace(SUBMISSION, author="bo"), DOUBTED.reason, finding=DOUBTED)
+    settled = settle(UNDECIDED, [theirs, Proof(SUBMISSION, STRONG.reason, finding=STRONG)])
+    assert (settled.trust.strong, [note.code for note in settled.notes]) == (False, ["other_submission"])
 
 
 @pytest.mark.parametrize(
@@ -63,6 +74,20 @@ def test_the_threads_own_verdict_stands_and_a_live_bug_weakens_any_fix(own, subm
 )
 def test_the_screen_lets_ordinary_code_through(script):
     assert not screen(script)
+
+
+@pytest.mark.parametrize(
+    ("script", "on_topic"),
+    [
+        ("import torch\nx = torch.ones(2)\ny = x.unfold(0, 1, 1)\nprint(y)", True),
+        ("import torch\nx = torch.ones(2)\nx.unfold\ny = x + x", True),
+        ("import torch\nx = torch.ones(2)\nx.unfold\ny = x * x", False),
+        ("import torch\nunfold = 2\n\ny = torch.ones(unfold)", False),
+    ],
+)
+def test_a_failure_is_on_topic_in_the_reporters_own_line_or_behind_a_named_operator(config, script, on_topic):
+    issue = Issue("a/b", 1, "unfold fails", "```python\nimport torch\nx = torch.ones(2)\ny = x + x\n```")
+    assert is_on_topic(script, [4], read_brief(issue, Context(NOW), config)) == on_topic
 
 
 def test_remarks_are_removed_and_no_line_moves():
