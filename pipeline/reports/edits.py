@@ -2,6 +2,7 @@
 
 from pipeline.notes import Code
 from store.findings import Finding, Verdict
+from store.repros import Source
 
 
 def why_discounted(script: str, finding: Finding) -> str | None:
@@ -11,6 +12,8 @@ def why_discounted(script: str, finding: Finding) -> str | None:
     if not finding.repro or finding.repro.original != script:
         if finding.ci.test_result and finding.verdict.still_broken:
             return "The test that the issue names still fails, and that comes before any script."
+        if finding.repro and finding.repro.origin.source == Source.SUBMITTED:
+            return "The verdict rests on a submitted script, which stands until a sweep finds that an edit decides."
         return "No sweep has run it yet. The verdict is from before it was saved."
     if finding.verdict.decided:
         return None

@@ -27,6 +27,7 @@ A_REQUEST = found(Verdict.NOT_ACTIONABLE, Code.REQUEST_UNDECIDED(what="a feature
     [
         (found(Verdict.NOT_ACTIONABLE, Code.CLOSED()), "The issue is closed"),
         (replace(REPRODUCES, repro=Repro.of("import torch\n")), "No sweep has run it yet"),
+        (replace(REPRODUCES, repro=Repro.of("1\n", "ann's", Source.SUBMITTED)), "rests on a submitted script"),
         (replace(REPRODUCES, repro=None, ci=CiFinding(test_result=CiResult.FAILING)), "names still fails"),
         (found(Verdict.DIFFERENT_ERROR, UNREPORTED, "AssertionError", "KeyError: 1"), "report quotes “KeyError: 1”"),
         (found(Verdict.DIFFERENT_ERROR, UNREPORTED, "AssertionError"), "on the release of the report too"),
