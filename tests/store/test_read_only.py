@@ -44,6 +44,8 @@ def test_a_read_only_store_is_reported_on_and_not_written(swept, read_only):
     assert json.loads(read_only(*COMMAND, "stats", "--json", "--store", "store").stdout)["last_sweep"]
     assert read_only("-c", "from pipeline import api; print(api.findings('store')[0]['number'])").stdout == "7\n"
     assert read_only(*COMMAND, "export", "elsewhere", "--store", "store").returncode == 0
+    in_place = "from store.store import Store; print(Store('store', untouched=True).findings.latest())"
+    assert read_only("-c", in_place).stdout == "1\n"
     for writing in (["sweep", "--no-run"], ["prune"]):
         done = read_only(*COMMAND, *writing, "--store", "store")
         assert (done.returncode, "is read-only" in done.stderr) == (2, True), done.stderr
