@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pipeline.symptoms import matching
-from pipeline.symptoms.words import Words
+from pipeline.symptoms.words import Words, words_in
 from pipeline.text.cues import Cue
 from store.observations import Raised
 from store.symptoms import SymptomKind
@@ -73,6 +73,11 @@ class Claims:
     def quotes_exception(self) -> bool:
         """Whether the report quotes an error of torch's, as opposed to a failed check or a graph break."""
         return any(error.type not in ("", "AssertionError", *matching.GRAPH_BREAKS) for error in self.telling_errors)
+
+    @cached_property
+    def classes_in_title(self) -> frozenset[str]:
+        """The classes of error that the title names, in lower case. A report may give no more of its error."""
+        return frozenset(word for word in words_in(self.title) if word.endswith("error") and word != "error")
 
     def is_about(self, kind: SymptomKind) -> bool:
         """Whether the title names ``kind``, or the text does and neither the title nor an error points elsewhere."""

@@ -109,7 +109,11 @@ class Error(Way):
         # What also fails with nothing compiled is a mistake in the script.
         if not failures.twins(view.run) and (eager := view.uncompiled()) and not eager.succeeded:
             return []
-        says_it_fails, shares_words = claims.says(FAILURE), len(claims.words.shared(text)) > 1
+        raised = " ".join(f"{error.type} {error.message[:500]}" for error in chain).lower()
+        if claims.classes_in_title and not any(name in raised for name in claims.classes_in_title):
+            return []
+        says_it_fails = claims.says(FAILURE) or bool(claims.classes_in_title)
+        shares_words = len(claims.words.shared(text)) > 1
         is_suspect = any(map(failures.is_internal, chain))
         is_suspect = is_suspect or (_only_compiled_raised(view.run) and claims.title_says(COMPILER))
         if self.cases(view.on(view.runs.current).run, symptom, view.text_match):
@@ -124,7 +128,7 @@ class Error(Way):
             kind = SymptomKind.GRAPH_BREAK if errors[-1].type == "Unsupported" else self.kind
             description = matching.headline(errors[-1:]).removeprefix(": ")
             return Symptom(kind, description, way=self.name, errors=errors, exact=view.claims.says(WORDING))
-        if may_learn(view) and view.claims.title_says(FAILURE):
+        if may_learn(view) and (view.claims.title_says(FAILURE) or view.claims.classes_in_title):
             return replace(self.symptom("it fails"), reported=False)
         return None
 
