@@ -9,7 +9,7 @@ from pipeline.config import Config
 from pipeline.notes import Code, concluded, noted, worded
 from pipeline.scripts import demands
 from pipeline.scripts.candidates import Candidate, Message, find_candidates
-from pipeline.scripts.imports import needed_modules
+from pipeline.scripts.imports import needed_modules, third_party
 from pipeline.scripts.safety import review
 from pipeline.symptoms.claims import EXPECTATION, FAILURE, Claims
 from pipeline.text import markdown
@@ -69,8 +69,11 @@ class Case:
 
     @property
     def modules(self) -> set[str]:
-        """The packages that its scripts need beside torch."""
-        return {module for candidate in self.candidates for module in needed_modules(candidate.repro.script)}
+        """The packages that its scripts need beside torch. A submission may have only those that torch imports."""
+        modules = {module for candidate in self.candidates for module in needed_modules(candidate.repro.script)}
+        for submission in self.submitted[1].submissions if self.submitted else ():
+            modules |= needed_modules(submission.script) - third_party(submission.script)
+        return modules
 
     @property
     def needs_runs(self) -> bool:

@@ -14,7 +14,7 @@ from pipeline.proposers.scrutiny import is_on_topic
 from pipeline.proposers.settling import settle
 from pipeline.proposers.submitting import repro_of, submission_of
 from pipeline.proposers.wanted import needing_help
-from pipeline.triage.triage import Context
+from pipeline.triage.triage import Case, Context
 from store.findings import Finding, Kind, Reported, Trust, Verdict
 from store.issues import Issue
 from store.submissions import Submission
@@ -88,6 +88,11 @@ def test_the_screen_lets_ordinary_code_through(script):
 def test_a_failure_is_on_topic_in_the_reporters_own_line_or_behind_a_named_operator(config, script, on_topic):
     issue = Issue("a/b", 1, "unfold fails", "```python\nimport torch\nx = torch.ones(2)\ny = x + x\n```")
     assert is_on_topic(script, [4], read_brief(issue, Context(NOW), config)) == on_topic
+
+
+def test_a_submission_gets_the_packages_that_torch_imports_for_it_and_no_others():
+    context = Context(NOW, submissions=(Submission("import timm, torch\ntorch.onnx.export(model, (), file)", "ann"),))
+    assert Case(UNDECIDED, submitted=(Issue("a/b", 1), context)).modules & {"onnx", "timm"} == {"onnx"}
 
 
 def test_remarks_are_removed_and_no_line_moves():
