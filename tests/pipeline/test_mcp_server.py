@@ -128,6 +128,7 @@ def test_later_sweeps_keep_the_verdict_with_no_run_until_it_is_withdrawn(folder,
 
 @pytest.mark.slow
 def test_minimize_keeps_the_failure(folder):
-    call = ("minimize", {"script": f"{SCRIPT}unused = torch.zeros(3) + 1\n", "release": "2.4", "good": "2.13"})
+    padding = "".join(f"unused_{size} = torch.zeros({size})\n" for size in range(30))  # a short script is left alone
+    call = ("minimize", {"script": SCRIPT + padding, "release": "2.4", "good": "2.13"})
     minimized = converse(folder, {"minimized": call})[1]["minimized"].structured_content
     assert ("reflect" in minimized["script"], "unused" in minimized["script"]) == (True, False)
