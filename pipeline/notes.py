@@ -91,6 +91,7 @@ class Code(Enum):
     TWO_CHECKOUTS = "The failure and the pass come from two checkouts, so the test itself may have changed."
     POLLUTION_UNRULED = "Pollution is not ruled out, since the run with its {company} did not reach it ({ending})."
     ASKS_FOR_MORE = "It is {what}, and may ask for more than its script shows."
+    LISTS_MORE = "The report lists other tasks or issues, which its script may not cover."
     NOT_THE_QUOTED_ERROR = "The script was submitted, and what it shows is not an error that the reporter quotes."
     THREADS_SCRIPT_FAILS = "The submitted script passes, but the one in {origin} still fails: {ending}."
     OFF_TOPIC = "What goes wrong in the submitted script uses nothing that the report names."

@@ -54,6 +54,8 @@ def _about_a_confirmation(finding: Finding, issue: Issue, comments: bool, config
         yield "The report quotes no symptom, so the failure may not be the one that it means."
     if Code.GUESSED_SCRIPT.is_in(finding.notes):
         yield "The script rests on a guess at how to call the reporter's code."
+    if finding.repro and any(repair.name == "move_to_cpu" for repair in finding.repro.repairs):
+        yield "The script was moved to the CPU, where it may fail for another reason."
     if finding.kind == Kind.DOCS:
         yield "It is about the documentation, which may have been mended although the script does the same."
     if comments and not is_news(finding, issue, config):

@@ -115,6 +115,7 @@ class _Submitted:
             engine.builds_of(self._runs),
             kind=case.finding.kind,
             needs_tool=case.claims.says(TOOL),
+            lists_more=case.claims.lists_more,
             device=case.finding.reported.device,
             setting=case.setting,
             thread=case.thread,

@@ -22,6 +22,12 @@ EXPECTATION = Cue(
     ("Is this intended?",),
     ("Here is my model",),
 )
+OTHER_ITEM = Cue(
+    "an item of a list that is a task, or an issue of its own",
+    r"^ *[-*] \[ \] |^ *\d{1,2}[.)] .{0,200}(/issues/|/pull/|#)\d{2}",
+    ("- [ ] Sets", "2) Sets fail, see #4711", "3. https://host.example/owner/name/issues/4711"),
+    ("1. Make a loader", "- [x] I searched the tracker", "It began with #4711"),
+)
 INTERMITTENT = Cue(
     "it shows only at times",
     r"\b(flaky|intermittent\w*|sporadic\w*|randomly|sometimes|occasional\w*|non-?deterministic\w*|race condition)\b",
@@ -78,6 +84,11 @@ class Claims:
     def classes_in_title(self) -> frozenset[str]:
         """The classes of error that the title names, in lower case. A report may give no more of its error."""
         return frozenset(word for word in words_in(self.title) if word.endswith("error") and word != "error")
+
+    @property
+    def lists_more(self) -> bool:
+        """Whether it gathers several problems, of which a script shows one at most."""
+        return len(OTHER_ITEM.regex.findall(self.prose)) > 1
 
     def is_about(self, kind: SymptomKind) -> bool:
         """Whether the title names ``kind``, or the text does and neither the title nor an error points elsewhere."""

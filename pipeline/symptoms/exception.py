@@ -37,7 +37,20 @@ def may_learn(view: View) -> bool:
 
 def is_control(chain: Chain, run: Run) -> bool:
     """Whether it is what eager mode raises, either in the script's own comparison or through the compiled call."""
-    return any(matching.matches(error, chain, 1.0) for error in failures.eager_errors(run))
+    eager = failures.eager_errors(run)
+    # TorchScript's interpreter raises all of eager's errors as RuntimeError.
+    eager += [replace(error, type="RuntimeError") for error in eager if _is_from_interpreter(chain)]
+    return any(matching.matches(error, chain, 1.0) for error in eager)
+
+
+def _is_from_interpreter(chain: Chain) -> bool:
+    return "TorchScript interpreter" in chain[0].message[:200]
+
+
+def _is_the_cpus_answer(chain: Chain, view: View) -> bool:
+    """A script that sets a device against the CPU catches the CPU's error, and its report quotes that too."""
+    was_moved = any(repair.name == "move_to_cpu" for repair in view.repro.repairs)
+    return was_moved and "cpu" in view.repro.original.lower() and chain in failures.caught(view.run)
 
 
 def _fails_in_eager_too(chain: Chain, run: Run) -> bool:
@@ -66,6 +79,8 @@ class Error(Way):
 
     def _is_correct(self, chain: Chain, view: View) -> bool:
         """An error that eager raises too is not a compiler's bug, unless the report is about its wording."""
+        if _is_the_cpus_answer(chain, view):
+            return True
         is_about_more = view.claims.in_title & _OTHER_KINDS and not view.claims.title_says(FAILURE)
         if is_about_more and chain in failures.caught(view.run) and not _only_compiled_raised(view.run):
             return True  # the script shows it beside the bug, for comparison
@@ -75,7 +90,11 @@ class Error(Way):
             return True
         # A wrapper around eager's error is itself what some reports are about.
         is_wrapped = all(error.type != chain[0].type for error in failures.eager_errors(view.run))
-        if is_wrapped and any(error.type == chain[0].type for error in view.claims.errors):
+        if (
+            is_wrapped
+            and not _is_from_interpreter(chain)
+            and any(error.type == chain[0].type for error in view.claims.errors)
+        ):
             return False
         return view.claims.says(COMPILER) or chain in failures.caught(view.run)
 

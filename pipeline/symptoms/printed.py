@@ -23,6 +23,8 @@ _FLOAT = re.compile(r"-?\d+\.\d*(?:e[+-]?\d+)?")
 _LABEL = re.compile(r"^[A-Za-z][\w ./=-]{0,40}?(: +| +|:)(?=\S)")
 _VERSION = re.compile(r"\d\.\d+\.\d")
 _MOST_LINES = 80
+# A compiled module is of another class than the eager one by design.
+_WRAPPERS = ("OptimizedModule", "ScriptModule", "TracedModule", "ScriptFunction")
 
 
 def _lines(text: str) -> list[str]:
@@ -127,6 +129,7 @@ class Printed(Way):
         eager = view.uncompiled() if lines else None
         right = _lines(eager.stdout) if eager and eager.succeeded else []
         wrong = _without(lines, right) if right else []
+        wrong = [line for line in wrong if not any(wrapper in line for wrapper in _WRAPPERS)]
         if not wrong or (pasted.right and not _holding(pasted.right, right) and _holding(pasted.wrong, right)):
             return []
         if self._is_quoted(view, wrong, pasted):

@@ -1,5 +1,6 @@
 """What every way of showing a bug has to say for itself, and what it is given to go by."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -21,6 +22,7 @@ from store.symptoms import Symptom, SymptomKind
 
 _ALTERING = ("cut_package", "move_to_cpu", "shrink_tensors")
 _LONGEST_QUOTE = 300
+_ENVIRONMENT = re.compile(r"/[^\s'\"]{0,300}/lib/python3\.\d+/")  # a comment must not give the user's home away
 
 
 class Basis(IntEnum):
@@ -135,7 +137,7 @@ class Way:
 
 def quote(text: str) -> str:
     """Something that a run raised or printed, as a code span on one line."""
-    line = " ".join(text.replace("`", "'").split())
+    line = " ".join(_ENVIRONMENT.sub("…/", text).replace("`", "'").split())
     return f"`{line[:_LONGEST_QUOTE]}{'…' * (len(line) > _LONGEST_QUOTE)}`"
 
 

@@ -123,6 +123,7 @@ class Evidence:
     kind: Kind = Kind.BUG
     has_report: bool = True
     needs_tool: bool = False  # the report relies on a type checker or a sanitizer
+    lists_more: bool = False  # the report gathers several problems
     device: str | None = None  # that the report's script uses
     setting: Setting = Setting()
     thread: Thread = Thread()

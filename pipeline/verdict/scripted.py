@@ -98,6 +98,7 @@ class Scripts:
             tried=(*(checking.tried(script.now, script.lacking) for script in others), *held),
             kind=case.finding.kind,
             needs_tool=case.claims.says(TOOL),
+            lists_more=case.claims.lists_more,
             device=case.finding.reported.device,
             setting=case.setting,
             thread=case.thread,

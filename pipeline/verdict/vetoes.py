@@ -197,6 +197,7 @@ VETOES = (
         Effect.WEAK,
         lambda fix: fix.evidence.kind in REQUESTS and {"what": REQUESTS[fix.evidence.kind]},
     ),
+    Veto(Code.LISTS_MORE, Effect.WEAK, lambda fix: fix.evidence.lists_more),
     Veto(Code.NOT_THE_QUOTED_ERROR, Effect.WEAK, lambda fix: not fix.scrutiny.is_quoted),
     Veto(Code.THREADS_SCRIPT_FAILS, Effect.WEAK, _threads_script_fails),
     Veto(Code.OFF_TOPIC, Effect.WEAK, lambda fix: not fix.scrutiny.is_on_topic),

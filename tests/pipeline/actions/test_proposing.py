@@ -52,6 +52,7 @@ def proposal(config):
         ("not_actionable", {"kind": Kind.FEATURE}, {"labels": ("enhancement",)}, "", False),
         ("not_actionable", GUESS, {}, "add label: feature", False),
         ("reproduces", GUESS, {}, "comment", True),
+        ("reproduces", {"repro": Repro.of("old()").repaired(SCRIPT, "move_to_cpu", "")}, {}, "comment", False),
         ("reproduces", {"kind": Kind.DOCS}, {}, "comment", False),
         ("reproduces", coded("reproduces", "guessed_script"), {}, "comment", False),
         ("reproduces", {"symptom": Symptom(SymptomKind.EXCEPTION, "", reported=False)}, {}, "comment", False),

@@ -7,6 +7,7 @@ from pipeline.symptoms import outcomes
 from pipeline.symptoms.claims import Claims
 from pipeline.symptoms.obstacles import Lack, Obstacle, obstacle_in
 from pipeline.symptoms.pasted import Pasted, read_pasted
+from pipeline.symptoms.way import quote
 from pipeline.symptoms.ways import WAYS
 from pipeline.symptoms.words import Words
 from store.findings import Outcome
@@ -79,3 +80,8 @@ def test_the_share_of_words_that_must_match_is_the_callers(text_match, outcome):
 def test_each_way_has_a_name_of_its_own_and_each_kind_has_a_way():
     assert len({way.name for way in WAYS}) == len(WAYS)
     assert {way.kind for way in WAYS} == set(SymptomKind)
+
+
+def test_a_quote_does_not_give_away_where_the_environment_lies():
+    error = "skip `f` in /home/ann/envs/2.5.1/lib/python3.11/dataclasses.py"
+    assert quote(error) == "`skip 'f' in …/dataclasses.py`"

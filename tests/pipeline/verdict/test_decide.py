@@ -128,6 +128,7 @@ DOUBTS = {
     Code.TWO_CHECKOUTS: around(two_checkouts=True),
     Code.POLLUTION_UNRULED: around(pollution_unruled=(("file", "stopped at the time limit"),)),
     Code.ASKS_FOR_MORE: of_evidence(kind=Kind.FEATURE),
+    Code.LISTS_MORE: of_evidence(lists_more=True),
     Code.NOT_THE_QUOTED_ERROR: submitted(is_quoted=False),
     Code.THREADS_SCRIPT_FAILS: lambda evidence: beside(Tried(REPRO, REPRO, swallowed="KeyError"))(
         submitted()(evidence)
