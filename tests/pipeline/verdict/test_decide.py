@@ -101,7 +101,7 @@ def passing_on_the_reported_release(evidence):
 # For each veto, a change to the evidence that calls for it.
 DOUBTS = {
     Code.REPORT_IS_NEWER: of_setting(release="2.14.0"),
-    Code.REPORT_HAS_THE_FIX: of_setting(release="2.13.0.dev20260520"),
+    Code.REPORT_HAS_THE_FIX: of_setting(release="2.13.0.dev20260620"),
     Code.TOO_RARE: with_samples("p" * 30, "", "", ""),
     Code.NO_COLD_PASS: only_warm,
     Code.OBSERVING_CHANGED_IT: around(observing_changed_it=True),
