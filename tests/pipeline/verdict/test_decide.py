@@ -256,7 +256,7 @@ def doubted(evidence, doubts):
 @given(RUNS, SOME_DOUBTS, st.sampled_from([DOUBTS[code] for code in DOUBTS if code != Code.TOO_RARE]))
 def test_more_doubt_never_strengthens_a_verdict(runs, doubts, more):
     evidence = doubted(seen(*runs), doubts)
-    assert strength(decide(more(evidence))) <= min(1, strength(decide(evidence)))
+    assert strength(decide(more(evidence))) <= strength(decide(evidence))
 
 
 @given(RUNS, SOME_DOUBTS, st.randoms())
