@@ -47,10 +47,12 @@ def _is_from_interpreter(chain: Chain) -> bool:
     return "TorchScript interpreter" in chain[0].message[:200]
 
 
-def _is_the_cpus_answer(chain: Chain, view: View) -> bool:
+def _compares_devices(view: View) -> bool:
     """A script that sets a device against the CPU catches the CPU's error, and its report quotes that too."""
     was_moved = any(repair.name == "move_to_cpu" for repair in view.repro.repairs)
-    return was_moved and "cpu" in view.repro.original.lower() and chain in failures.caught(view.run)
+    if not was_moved or "cpu" not in view.repro.original.lower():
+        return False
+    return bool(failures.caught(view.on(view.runs.current).run))  # an older release may raise a class that gets out
 
 
 def _fails_in_eager_too(chain: Chain, run: Run) -> bool:
@@ -79,7 +81,7 @@ class Error(Way):
 
     def _is_correct(self, chain: Chain, view: View) -> bool:
         """An error that eager raises too is not a compiler's bug, unless the report is about its wording."""
-        if _is_the_cpus_answer(chain, view):
+        if _compares_devices(view):
             return True
         is_about_more = view.claims.in_title & _OTHER_KINDS and not view.claims.title_says(FAILURE)
         if is_about_more and chain in failures.caught(view.run) and not _only_compiled_raised(view.run):
@@ -168,6 +170,7 @@ class Error(Way):
     def _has_become_correct(self, chain: Chain, run: Run, symptom: Symptom) -> bool:
         """Whether it is now plainly eager's error, where the bug was another error or a wrapper around it."""
         is_eagers = any(matching.same_error(error, chain[0]) for error in failures.eager_errors(run))
+        is_eagers = is_eagers or (_is_from_interpreter(chain) and is_control(chain, run))
         return is_eagers and bool(symptom.seen) and not matching.same_error(symptom.seen[0], chain[0])
 
     def exposed(self, repro: Repro, symptom: Symptom, run: Run) -> Iterator[tuple[Repro, Symptom]]:
