@@ -39,8 +39,9 @@ _CODE = Cue(
 )
 _STEPS = Cue(
     "a numbered step, a command, or words on how to reproduce",
-    r"^ *\d{1,2}[.)] *[a-z`]\S* \S+ \S|\b(python3?|pytest|torchrun) \S{1,200}\.py|\bto repro(duce)?( it| this)?,? \w",
-    matches=("1. Build a loader with two workers", "Run python train.py", "To reproduce, save and load it"),
+    r"^ *\d{1,2}[.)] *[a-z`]\S* \S+ \S|\b(python3?|pytest|torchrun) \S{1,200}\.py"
+    r"|\b(to repro(duce)?( it| this)?,?|repro\w*:) \w",
+    matches=("1. Build a loader with two workers", "Run python train.py", "To reproduce, save it", "Repro: load it"),
     misses=("1.\n2.", "## To Reproduce", "1. Ubuntu 22.04"),
 )
 _PLACE = Cue(
@@ -96,7 +97,8 @@ def substance_of(
     """``own`` are the reporter's posts, and ``others`` everyone else's."""
     written = without_errors("\n".join([issue.title, *(post.prose for post in (*own, *others))])[:_LONGEST])
     words, errors = normalise(written), " ".join(f"{error.type} {error.message}" for error in claims.errors)
-    says_it_fails = claims.errors or claims.named - {SymptomKind.WARNING} or claims.says(FAILURE) or " not " in words
+    denies = " not " in f"{claims.title} {claims.prose}"
+    says_it_fails = claims.errors or claims.named - {SymptomKind.WARNING} or claims.says(FAILURE) or denies
     found = {
         Substance.CODE: any(map(_has_code, (*own, *others))) or _CODE.search(written),
         Substance.STEPS: _STEPS.search(words),
