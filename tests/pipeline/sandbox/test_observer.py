@@ -15,7 +15,7 @@ def f(x):
     return {}
 x = torch.arange(4.0).view(2, 2).requires_grad_({})
 torch.jit.trace(f, x.detach().clone(), check_trace=False)(x)
-# backward(
+# Gradients are compared only in a script that has .backward(
 """
 
 
