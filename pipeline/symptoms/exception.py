@@ -48,11 +48,15 @@ def _is_from_interpreter(chain: Chain) -> bool:
 
 
 def _compares_devices(view: View) -> bool:
-    """A script that sets a device against the CPU catches the CPU's error, and its report quotes that too."""
+    """Whether the script catches the CPU's error, which its report quotes beside another one from the device."""
     was_moved = any(repair.name == "move_to_cpu" for repair in view.repro.repairs)
     if not was_moved or "cpu" not in view.repro.original.lower():
         return False
-    return bool(failures.caught(view.on(view.runs.current).run))  # an older release may raise a class that gets out
+    caught = failures.caught(view.on(view.runs.current).run)  # an older release may raise a class that gets out
+    shown = [
+        any(matching.matches(error, chain, view.text_match) for chain in caught) for error in view.claims.telling_errors
+    ]
+    return any(shown) and not all(shown)
 
 
 def _fails_in_eager_too(chain: Chain, run: Run) -> bool:
