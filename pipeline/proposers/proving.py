@@ -13,7 +13,7 @@ from pipeline.proposers.submitting import repro_of
 from pipeline.scripts import demands, source
 from pipeline.scripts.candidates import Candidate
 from pipeline.symptoms import failures, matching, outcomes
-from pipeline.symptoms.claims import INTERMITTENT, TOOL
+from pipeline.symptoms.claims import INTERMITTENT
 from pipeline.symptoms.exception import Error
 from pipeline.symptoms.obstacles import Lack, Obstacle
 from pipeline.symptoms.way import Basis, Hypothesis, View
@@ -22,6 +22,7 @@ from pipeline.triage.triage import flags_for, why_held
 from pipeline.verdict import checking, engine
 from pipeline.verdict.engine import Lead
 from pipeline.verdict.evidence import Evidence, Tried
+from pipeline.verdict.scripted import evidence_before_runs
 from pipeline.verdict.search import Search
 from pipeline.verdict.trial import Trial, trial_of
 from store.findings import Attempt, Blocked, Finding, Outcome, Verdict
@@ -111,16 +112,7 @@ class _Submitted:
 
     def evidence(self, trial: Trial | None) -> Evidence:
         case = self._brief.case
-        evidence = Evidence(
-            engine.builds_of(self._runs),
-            kind=case.finding.kind,
-            needs_tool=case.claims.says(TOOL),
-            lists_more=case.claims.lists_more,
-            device=case.finding.reported.device,
-            setting=case.setting,
-            thread=case.thread,
-            confidence=self._config.confidence,
-        )
+        evidence = evidence_before_runs(case, self._runs, self._config)
         if not trial:
             return replace(evidence, tried=(checking.tried(self._now, ()),))
         scrutinized = scrutiny.scrutinize(trial, self._script, self._brief)

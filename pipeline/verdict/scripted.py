@@ -36,6 +36,20 @@ def _found_in(views: Views) -> Iterator[_Found]:
     return (_Found(script, view, hypothesis) for script, view in views for hypothesis in outcomes.hypotheses(view))
 
 
+def evidence_before_runs(case: Case, runs: IssueRuns, config: VerdictConfig) -> Evidence:
+    """The ladder, and what the report and its thread say."""
+    return Evidence(
+        engine.builds_of(runs),
+        kind=case.finding.kind,
+        needs_tool=case.claims.says(TOOL),
+        lists_more=case.claims.lists_more,
+        device=case.finding.reported.device,
+        setting=case.setting,
+        thread=case.thread,
+        confidence=config.confidence,
+    )
+
+
 class Scripts:
     def __init__(self, case: Case, runs: IssueRuns, config: VerdictConfig) -> None:
         self._case, self._runs, self._config = case, runs, config
@@ -93,17 +107,8 @@ class Scripts:
             Tried(candidate.repro, by_reporter=candidate.by_reporter, is_whole=not candidate.undefined, flags=flags)
             for candidate, flags in case.held
         ]
-        evidence = Evidence(
-            engine.builds_of(self._runs),
-            tried=(*(checking.tried(script.now, script.lacking) for script in others), *held),
-            kind=case.finding.kind,
-            needs_tool=case.claims.says(TOOL),
-            lists_more=case.claims.lists_more,
-            device=case.finding.reported.device,
-            setting=case.setting,
-            thread=case.thread,
-            confidence=self._config.confidence,
-        )
+        tried = (*(checking.tried(script.now, script.lacking) for script in others), *held)
+        evidence = replace(evidence_before_runs(case, self._runs, self._config), tried=tried)
         if not trial or not found:
             return evidence
         named = [other for other in self._put_off if other.hypothesis.basis == Basis.NAMED and other.view.is_current]
