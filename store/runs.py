@@ -36,6 +36,7 @@ class Environment:
     layers: tuple[str, ...] = ()  # more entries for the import path, below the folder of all layers
     early_layers: tuple[str, ...] = ()  # those of them that replace a package, and so must be there before torch loads
     made_here: bool = False  # its torch is in a source tree, or was installed from a file
+    mounts: tuple[tuple[str, str], ...] = ()  # of an overlay: a folder, and the path at which the sandbox shows it
 
     @property
     def base_id(self) -> str:

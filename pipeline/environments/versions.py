@@ -29,10 +29,15 @@ def name_of_build(build: str, *, made_here: bool = False) -> str:
     return f"{plain(build)}+{_LOCAL}" if is_own and not version.is_prerelease else plain(build)
 
 
+def name_of_overlay(base: str, identity: str) -> str:
+    """Such as ``2.8.0+local.x1f3a9c0b2d4``. Each overlay has its own, so that one ladder can hold many."""
+    return f"{plain(base)}+{_LOCAL}.x{identity[:11]}"
+
+
 def is_release(version: str) -> bool:
     """False for a nightly, a release candidate and a user's own build."""
     parsed = Version(version)
-    return not parsed.is_prerelease and parsed.local != _LOCAL
+    return not parsed.is_prerelease and (parsed.local or "").partition(".")[0] != _LOCAL
 
 
 def series(version: str) -> tuple[int, int]:

@@ -95,6 +95,8 @@ def command(
     # Outer folders first, so that an environment in a hidden home shows, and a store in an environment does not.
     for path in sorted({*shown, *secrets}):
         words += ["--tmpfs", path] if path in secrets else ["--ro-bind", path, path]
+    for folder, path in environment.mounts:
+        words += ["--ro-bind", folder, path]
     if environment.cache:
         words += ["--ro-bind", environment.cache, WARM_CACHE]
     if layers.is_dir():  # all of them, so that one server can serve any, even those that are built later

@@ -36,7 +36,7 @@ class Server:
         """The same with and without layers, unless they replace something that the server imports."""
         environment = self.environment
         build = (environment.base_id, environment.python, environment.cache, environment.early_layers)
-        return digest(build, self.backends, self.gpus)
+        return digest(build, environment.mounts, self.backends, self.gpus)
 
 
 @contextmanager
