@@ -44,6 +44,7 @@ class SandboxConfig(Section):
     bubblewrap: str
     cgroup: str
     seconds: PositiveFloat
+    starved_seconds: PositiveFloat
     memory_mb: PositiveInt
     processes: PositiveInt
     disk_mb: PositiveInt

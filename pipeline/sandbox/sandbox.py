@@ -20,6 +20,7 @@ from pipeline.config.sweeping import SandboxConfig
 from pipeline.errors import SandboxError
 from pipeline.sandbox import bubblewrap, memory
 from pipeline.sandbox.gpus import describe, local_gpus
+from pipeline.sandbox.inside.clock import Clock
 from pipeline.sandbox.jobs import Job
 from pipeline.sandbox.kernel_cache import KernelCache
 from pipeline.sandbox.servers import Server, Servers, open_folder
@@ -111,11 +112,13 @@ class Sandbox:
         }
         with ExitStack() as stack:
             connection = stack.enter_context(self.servers.connect(server))
-            cap = stack.enter_context(memory.capped(self._greet(connection, server), config.memory_mb, self.cgroup))
+            supervisor = self._greet(connection, server)
+            cap = stack.enter_context(memory.capped(supervisor, config.memory_mb, self.cgroup))
             stack.callback(connection.close)  # first, since that ends the run and empties its cgroup
             layers = self.servers.import_path(job.environment.layers)
             readers = _send(connection, request | {"layers": layers}, export, stack)
-            watched = watch(connection, readers, cap, limit_value(Limit.TIME, job, config), config)
+            clock = Clock(supervisor, config.cold_threads)
+            watched = watch(connection, readers, cap, clock, limit_value(Limit.TIME, job, config), config)
         run = replace(_record(job, watched), gpus=gpus, hardware=describe(gpus) if gpus else "")
         if not run.limit and (built := watched.answer.get("kernels")) and built != kernels:
             kernel_cache.save(built)

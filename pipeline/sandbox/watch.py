@@ -1,6 +1,7 @@
 """Watches one run from outside: collects its output, and ends it at a limit."""
 
 import json
+import math
 import os
 import selectors
 import socket
@@ -10,6 +11,7 @@ from typing import Any
 
 from pipeline.config.sweeping import SandboxConfig
 from pipeline.errors import SandboxError
+from pipeline.sandbox.inside.clock import Clock
 from pipeline.sandbox.memory import Cap
 from pipeline.textfiles import tidy
 from store.runs import Limit
@@ -47,13 +49,15 @@ class Watched:
     stderr: str
     report: str  # written by the script's own process, so not to be trusted
     limit: Limit | None
-    seconds: float
+    seconds: float  # without those in which it waited for a core
 
 
-def watch(connection: socket.socket, pipes: list[int], cap: Cap, seconds: float, config: SandboxConfig) -> Watched:
+def watch(
+    connection: socket.socket, pipes: list[int], cap: Cap, clock: Clock, seconds: float, config: SandboxConfig
+) -> Watched:
     stdout, stderr = Stream(config.kept_output_kb << 10), Stream(config.kept_output_kb << 10)
     report, answer = Stream(_LARGEST_REPORT), Stream(_LARGEST_REPORT)
-    started = looked = time.monotonic()
+    looked, stop_by = time.monotonic(), math.inf
     limit = None
     with selectors.DefaultSelector() as selector:
         for descriptor, stream in zip([*pipes, connection.fileno()], (stdout, stderr, report, answer), strict=True):
@@ -67,23 +71,25 @@ def watch(connection: socket.socket, pipes: list[int], cap: Cap, seconds: float,
                     selector.unregister(key.fd)
                 over = over or (key.data is answer and (not data or data.endswith(b"\n")))
             now = time.monotonic()
-            if now - started > seconds + _GRACE_SECONDS:
+            if now > stop_by:
                 raise SandboxError("a run could not be stopped")
             if limit or over:
                 continue
-            if now - started > seconds:
+            if clock.is_past(seconds):
                 limit = Limit.TIME
+            elif clock.waited > config.starved_seconds:
+                raise SandboxError(f"the machine is too busy: a run waited {clock.waited:.0f} s for a core")
             elif stdout.size + stderr.size + report.size > config.output_mb * 2**20:
                 limit = Limit.OUTPUT
             elif now - looked >= _LOOK_SECONDS:
                 looked, limit = now, Limit.MEMORY if cap.exceeded() else None
             if limit:
                 connection.shutdown(socket.SHUT_WR)
-    took = time.monotonic() - started
+                stop_by = now + _GRACE_SECONDS
     limit = limit or (Limit.MEMORY if cap.killed() else None)
     if not answer.size and not limit:
         raise SandboxError("the fork server died during a run")
-    return Watched(json.loads(answer.text or "{}"), stdout.text, stderr.text, report.text, limit, took)
+    return Watched(json.loads(answer.text or "{}"), stdout.text, stderr.text, report.text, limit, clock.seconds)
 
 
 def _read(descriptor: int) -> bytes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
@@ -10,10 +11,11 @@ import subprocess
 import sys
 import tarfile
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator
 
 import torch
 
+from . import clock
 from .cell import inductor_cache
 from .server import EXPORT
 from .warmup import compile_something, remember_vector_checks
@@ -86,14 +88,29 @@ def vectors() -> None:
 _PARTS = {eager: 120, numpy: 60, dynamo: 240, inductor: 480, vectors: 60, cuda: 240, gloo: 60}
 
 
+@contextlib.contextmanager
+def _alarm(seconds: float) -> Iterator[None]:
+    """Like `signal.alarm`, but a busy machine does not make a part look hung."""
+    process, (done, running) = os.getpid(), os.pipe()
+    timer = os.fork()
+    if timer == 0:
+        clock.signal_after(seconds, process, signal.SIGALRM, done)
+        os._exit(0)
+    try:
+        yield
+    finally:
+        os.write(running, b".")
+        os.waitpid(timer, 0)
+
+
 def main(wanted: list[str]) -> None:
     commit = getattr(torch.version, "git_version", "")
     print(json.dumps({"version": torch.__version__, "commit": commit, "cuda_version": torch.version.cuda or ""}))
     for part in (each for each in _PARTS if each.__name__ in wanted):
         print(json.dumps({"trying": part.__name__}))
-        signal.alarm(_PARTS[part])
         try:
-            part()
+            with _alarm(_PARTS[part]):
+                part()
             problem = ""
         except Exception as error:  # noqa: BLE001 (any failure is the answer)
             problem = " ".join((str(error) or type(error).__name__).split())[:300]

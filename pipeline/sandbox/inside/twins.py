@@ -16,7 +16,7 @@ import types
 import weakref
 from typing import Any, Callable
 
-from . import errors, results
+from . import clock, errors, results
 
 # TorchScript's fusers start with the third call.
 _CALLS_OF_ONE, _MOST_CALLS = 6, 32
@@ -29,8 +29,6 @@ def _in_fork(work: Callable[[], bytes]) -> bytes:
     child = os.fork()
     if child == 0:
         try:
-            signal.signal(signal.SIGALRM, signal.SIG_DFL)
-            signal.alarm(_SECONDS)
             nowhere = os.open(os.devnull, os.O_WRONLY)
             os.dup2(nowhere, 1)
             os.dup2(nowhere, 2)
@@ -41,6 +39,7 @@ def _in_fork(work: Callable[[], bytes]) -> bytes:
             os._exit(0)
     os.close(writer)
     with open(reader, "rb") as answer:
+        clock.signal_after(_SECONDS, child, signal.SIGKILL, reader)
         data = answer.read()
     return data if os.waitpid(child, 0)[1] == 0 else b""
 
