@@ -5,12 +5,12 @@ under one exclusive file lock, which is never held across a run, a network call 
 """
 
 import fcntl
+import json
 import os
 import re
 import shlex
 import shutil
 import tempfile
-import uuid
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -18,22 +18,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import duckdb
-import pyarrow as pa
 
-Connection = duckdb.DuckDBPyConnection
+from store.engine import Connection as Connection
+from store.engine import attached, literal
+
 Row = Mapping[str, object]
 
 _MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("[0-9]*.sql"))
 FORMAT_VERSION = len(_MIGRATIONS)
 
-# Extensions would be downloaded on first use. The memory limit keeps the driver small; DuckDB spills past it.
-_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
-    "autoinstall_known_extensions": False,
-    "memory_limit": "1GB",
-}
-# A write rewrites a group of rows whole, in memory. At DuckDB's 122,880 rows, a group of issues takes a gigabyte.
-# The size is no part of the file's format: groups of any size may stand side by side.
-_ROWS_PER_GROUP = 8192
 # A full disk or a damaged file, as opposed to a mistake in a query.
 _FAULTS = (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException, duckdb.SerializationException)
 # DuckDB has no exception for damage alone: a full disk and a file cut short are both an IOException.
@@ -45,20 +38,6 @@ _DAMAGE = re.compile(
 
 class StoreError(Exception):
     """The store cannot be opened or written. The message names the cause."""
-
-
-def _literal(path: Path) -> str:
-    return "'{}'".format(str(path).replace("'", "''"))
-
-
-@contextmanager
-def _open(file: Path, *, writing: bool = True) -> Iterator[Connection]:
-    # DuckDB makes this folder only when it spills, and removes it afterwards.
-    spill = f"{file}.tmp" if writing else f"{tempfile.gettempdir()}/torchscrub-spill-{uuid.uuid4().hex}"
-    with duckdb.connect(config=_SETTINGS | {"temp_directory": spill}) as connection:
-        options = f"TYPE duckdb, ROW_GROUP_SIZE {_ROWS_PER_GROUP}" if writing else "TYPE duckdb, READ_ONLY"
-        connection.execute(f"ATTACH {_literal(file)} AS torchscrub ({options}); USE torchscrub")
-        yield connection
 
 
 def _first_error(error: duckdb.Error) -> duckdb.Error:
@@ -81,7 +60,7 @@ class Database:
         """One transaction. It is committed on leaving, and lost whole if the process dies first."""
         with self._lock():
             try:
-                with _open(self.file, writing=self.writes) as connection:
+                with attached(self.file, writing=self.writes) as connection:
                     connection.begin()
                     yield connection
                     connection.commit()
@@ -163,7 +142,7 @@ class Database:
         try:
             for path in leftovers:
                 path.unlink(missing_ok=True)
-            with _open(draft) as connection:
+            with attached(draft) as connection:
                 yield connection
                 connection.execute("CHECKPOINT")
             draft.replace(self.file)
@@ -185,7 +164,7 @@ class Database:
     def compact(self) -> None:
         """Writes the file anew. DuckDB reuses the room of deleted rows, but does not give it back."""
         with self._lock(), self._draft() as connection:
-            connection.execute(f"ATTACH {_literal(self.file)} AS old; COPY FROM DATABASE old TO torchscrub")
+            connection.execute(f"ATTACH {literal(self.file)} AS old; COPY FROM DATABASE old TO torchscrub")
             connection.execute("CHECKPOINT old; DETACH old")  # or its log would be replayed into the new file
 
     def migrate(self) -> None:
@@ -214,23 +193,30 @@ def scalar(connection: Connection, query: str, parameters: Sequence[object] = ()
 
 
 @contextmanager
-def staged(connection: Connection, rows: Sequence[Row]) -> Iterator[None]:
-    """Shows ``rows`` to SQL as the table ``staged``. Through Arrow that is far faster than parameters."""
-    connection.register("staged", pa.Table.from_pylist(list(rows)))
-    try:
-        yield
-    finally:
-        connection.unregister("staged")
+def staged(connection: Connection, keys: Sequence[Row]) -> Iterator[None]:
+    """Shows ``keys``, rows of texts and integers, to SQL as the table ``staged``.
+
+    One JSON text is far faster than a parameter for each, and spares a reader the import of Arrow.
+    """
+    shape = [{column: "VARCHAR" if isinstance(value, str) else "BIGINT" for column, value in keys[0].items()}]
+    rows = f"unnest(from_json(?, '{json.dumps(shape)}'), recursive := true)"
+    connection.execute(f"CREATE TEMP TABLE staged AS SELECT {rows}", [json.dumps(keys)])
+    yield
+    connection.execute("DROP TABLE staged")  # after an error, the transaction's end does that
 
 
 def insert(connection: Connection, table: str, rows: Sequence[Row], *, unique: str | None = None) -> None:
     """Appends ``rows``. With ``unique``, a row whose value in that column is already there is dropped."""
     if unique:
         rows = list({row[unique]: row for row in rows}.values())
-    if rows:
-        fresh = f"ANTI JOIN {table} USING ({unique})" if unique else ""
-        with staged(connection, rows):
-            connection.execute(f"INSERT INTO {table} BY NAME SELECT staged.* FROM staged {fresh}")
+    if not rows:
+        return
+    import pyarrow  # far faster than parameters, but half a second to import, with the pandas that it brings
+
+    fresh = f"ANTI JOIN {table} USING ({unique})" if unique else ""
+    connection.register("new_rows", pyarrow.Table.from_pylist(list(rows)))
+    connection.execute(f"INSERT INTO {table} BY NAME SELECT new_rows.* FROM new_rows {fresh}")
+    connection.unregister("new_rows")
 
 
 def to_column(moment: datetime | None) -> datetime | None:

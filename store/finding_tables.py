@@ -113,6 +113,11 @@ class FindingTables:
         with self._database.connect() as connection:
             return [IssueKey(*row) for row in connection.execute(query, wanted).fetchall()]
 
+    def verdicts(self) -> dict[IssueKey, Verdict]:
+        """Of every current finding."""
+        rows = self._among("SELECT repo, number, verdict FROM {}", "current_findings", None)
+        return {IssueKey(repo, number): Verdict(verdict) for repo, number, verdict in rows}
+
     def headings(self, keys: Sequence[IssueKey]) -> dict[IssueKey, tuple[str, str]]:
         """The title and URL of each of these issues, which is all of them that a list of findings shows."""
         rows = self._among("SELECT repo, number, title, url FROM {}", "issues", keys)

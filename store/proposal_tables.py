@@ -46,6 +46,10 @@ class ProposalTables:
         with self._database.connect() as connection:
             return _select(connection, f"current_proposals WHERE {_IN_STATES} ORDER BY repo, number", list(states))
 
+    def pending_actions(self) -> dict[IssueKey, list[str]]:
+        """The actions that wait for a decision or for posting. An issue with none is left out."""
+        return {proposal.key: proposal.actions.describe() for proposal in self.current(PENDING)}
+
     def get(self, keys: Sequence[IssueKey]) -> list[Proposal]:
         """The proposals of those of ``keys`` that have one, in that order."""
         histories = self.histories(keys)

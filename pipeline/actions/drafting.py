@@ -12,7 +12,7 @@ from pipeline.actions.proposing import SETTLED, Situation, propose, refresh_due
 from pipeline.config import Config
 from store.findings import Finding
 from store.issues import IssueKey, digest
-from store.proposals import PENDING, Proposal, Redraft, State
+from store.proposals import Proposal, Redraft, State
 from store.store import Store
 
 # Issues in one transaction: few enough that a maintainer's click never waits long for the store.
@@ -49,11 +49,6 @@ def draft(store: Store, config: Config, keys: Iterable[IssueKey], now: datetime)
             again_at, lapse = due if due and due > now else None, why_replaced(previous, issue, finding)
             redrafts.append(Redraft(issue.key, outdated[issue.key], previous, new, again_at, lapse))
         store.proposals.redraft(redrafts, "The issue, the evidence or the wording changed after the approval.", now)
-
-
-def actions_by_issue(store: Store) -> dict[IssueKey, list[str]]:
-    """The actions that wait for a decision or for posting. An issue with none is left out."""
-    return {proposal.key: proposal.actions.describe() for proposal in store.proposals.current(PENDING)}
 
 
 def _builds(store: Store, findings: Sequence[Finding]) -> dict[IssueKey, str]:

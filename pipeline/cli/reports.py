@@ -44,7 +44,6 @@ def report(
     config: ConfigOption = None,
 ) -> None:
     """Print each issue's finding, and what would unlock the most issues."""
-    from pipeline.proposers.wanted import needing_help
     from pipeline.reports import formats
     from pipeline.reports.choosing import choose
     from pipeline.reports.rows import Report
@@ -60,7 +59,11 @@ def report(
         introduced_in=introduced_in,
         search=search,
     )
-    found = Report(opened, needing_help(opened, keys) if needs_help else keys)
+    if needs_help:
+        from pipeline.proposers.wanted import needing_help
+
+        keys = needing_help(opened, keys)
+    found = Report(opened, keys)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file is UTF-8 whatever the locale
         sys.stdout.reconfigure(encoding=None if format == Format.TABLE else "utf-8", errors="replace")
     if format == Format.TABLE:

@@ -63,7 +63,6 @@ def scrub(
     config: ConfigOption = None,
 ) -> None:
     """Take one issue from start to finish, and explain the verdict."""
-    from pipeline.actions.drafting import actions_by_issue
     from pipeline.reports import answers
     from pipeline.reports.edits import why_discounted
     from pipeline.reports.explanation import print_finding
@@ -92,7 +91,7 @@ def scrub(
         print(json.dumps(answers.row_of(opened, key)))
     else:
         print_finding(out, finding, f"{key} {stored.title}")
-    if not as_json and (actions := actions_by_issue(opened).get(key)):
+    if not as_json and (actions := opened.proposals.pending_actions().get(key)):
         out.print(f"\nProposed: {', '.join(actions)}. Nothing is posted until you approve it.")
     edit = Questions(opened.database).last_edit(key)
     if edit.script and (why := why_discounted(edit.script, finding)):

@@ -51,11 +51,10 @@ def write_markdown(report: Report, file: IO[str]) -> None:
     for overview in found:
         file.write(f"\n## {overview.title}\n\n{_markdown_head(overview.columns)}")
         file.writelines(_markdown_row([markdown_text(str(cell)) for cell in row]) for row in overview.rows)
-    for verdict in ORDER:
-        for index, row in enumerate(report.with_verdict(verdict)):
-            if index == 0:
-                file.write(f"\n## `{verdict}`: {MEANINGS[verdict]}\n\n")
-                file.write(_markdown_head(("Issue", "Title", "Evidence", "Reason")))
+    for verdict, rows in report.by_verdict(ORDER):
+        file.write(f"\n## `{verdict}`: {MEANINGS[verdict]}\n\n")
+        file.write(_markdown_head(("Issue", "Title", "Evidence", "Reason")))
+        for row in rows:
             link = markdown_text(report.name(row.finding.key))
             if row.url.startswith(("https://", "http://")):
                 link = f"[{report.name(row.finding.key)}]({quote(row.url, safe=':/')})"
@@ -85,12 +84,9 @@ def _remarks(row: Row) -> Iterator[str]:
 def print_table(report: Report, console: Console) -> None:
     # Laid out here, since a Rich table measures all its cells before it prints one.
     width = max((len(report.name(key)) for key in report.keys), default=0) + 2
-    for verdict in ORDER:
-        for index, row in enumerate(report.with_verdict(verdict)):
-            if index == 0:
-                console.print(
-                    Text.assemble("\n", (verdict, f"bold {COLOURS.get(verdict, '')}"), ": ", MEANINGS[verdict])
-                )
+    for verdict, rows in report.by_verdict(ORDER):
+        console.print(Text.assemble("\n", (verdict, f"bold {COLOURS.get(verdict, '')}"), ": ", MEANINGS[verdict]))
+        for row in rows:
             gist = one_line(evidence(row.finding))
             entry = Text(report.name(row.finding.key).ljust(width) + one_line(row.title))
             entry.append(f"  [{gist}]" if gist else "", COLOURS.get(verdict, "cyan"))

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
-from pipeline.actions.drafting import actions_by_issue
 from pipeline.notes import Code, worded
 from store.build_findings import BuildFinding
 from store.findings import Finding, Kind, Verdict
@@ -96,11 +96,13 @@ class Report:
 
     def rows(self) -> Iterator[Row]:
         """With each issue's actions."""
-        return self._rows(self.keys, actions_by_issue(self.store))
+        return self._rows(self.keys, self.store.proposals.pending_actions())
 
-    def with_verdict(self, verdict: Verdict) -> Iterator[Row]:
-        having = set(self.store.findings.keys([verdict]))
-        return self._rows([key for key in self.keys if key in having], {})
+    def by_verdict(self, order: Sequence[Verdict]) -> Iterator[tuple[Verdict, Iterator[Row]]]:
+        """The rows of each of these verdicts that has any."""
+        verdicts = self.store.findings.verdicts()
+        keys = [key for verdict in order for key in self.keys if verdicts.get(key) == verdict]
+        return groupby(self._rows(keys, {}), lambda row: verdicts[row.finding.key])
 
     def _rows(self, keys: Sequence[IssueKey], actions: Mapping[IssueKey, Sequence[str]]) -> Iterator[Row]:
         for start in range(0, len(keys), _PAGE):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from store.database import FORMAT_VERSION, Database, StoreError, apply_migrations, scalar
+from store.database import FORMAT_VERSION, Database, StoreError, apply_migrations, scalar, staged
 from store.findings import Kind, Verdict
 from store.issues import Issue, IssueKey
 from store.store import Store
@@ -166,3 +166,20 @@ except StoreError as error:
     assert store.issues.numbered(1) == []
     store.issues.save([Issue("a/a", 1)])
     assert store.findings.get([IssueKey("a/a", 1)])[0].reason.text == "kept"
+
+
+def test_a_transaction_leaves_nothing_to_the_next_one(store, tmp_path):
+    def state():
+        with store.database.connect() as connection:
+            settings = connection.execute("SELECT current_setting('threads'), current_setting('memory_limit')")
+            return settings.fetchall(), scalar(connection, "SELECT count(*) FROM duckdb_tables() WHERE temporary")
+
+    before = state()
+    store.export(tmp_path / "export")  # with one thread and little memory
+    assert state() == before
+    with pytest.raises(ZeroDivisionError), store.database.connect() as connection, staged(connection, [{"id": 1}]):
+        connection.execute("INSERT INTO scripts VALUES ('digest', 'text')")
+        raise ZeroDivisionError
+    assert state() == before
+    with store.database.connect() as connection:
+        assert scalar(connection, "SELECT count(*) FROM scripts") == 0

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import pytest
 
 from pipeline.actions import batches, deciding
-from pipeline.actions.drafting import actions_by_issue, draft
+from pipeline.actions.drafting import draft
 from pipeline.config import load_config
 from pipeline.errors import UserError
 from store.database import Database, apply_migrations
@@ -38,7 +38,7 @@ def approve(store, config, *proposals, by="ann", **options):
 def test_the_report_lists_actions_until_they_are_settled(store, sweep):
     fixed, _, broken = sweep(finding("fixed", 1), finding("inconclusive", 2), finding("reproduces", 3))
     deciding.reject(store, [broken.ticket], "ann", NOW)
-    assert actions_by_issue(store) == {fixed.key: ["comment", "close: completed"]}
+    assert store.proposals.pending_actions() == {fixed.key: ["comment", "close: completed"]}
     assert [each.state for each in sweep(finding("reproduces", 3, current="2.14.0"))] == [
         "proposed",
         "nothing",
