@@ -1,5 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests of one file share their fixtures, so a file goes to one worker.
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The tests start hundreds of Pythons, and each would compile the source anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test test-full lint
 
@@ -15,13 +20,13 @@ demo: install
 	$(BIN)/torchscrub demo
 
 test: install
-	$(BIN)/pytest -m 'not slow'
+	$(PYTEST) -m 'not slow'
 
 # What `make test` leaves out: cluster, fault, browser and install tests.
 test-full: install
 	@which chromium chromium-browser google-chrome | grep -q . || { apt-get -qq update && apt-get -qq install chromium >/dev/null; } \
 		|| echo "The browser tests need Chromium: install the system's chromium package."
-	$(BIN)/pytest -m slow
+	$(PYTEST) -m slow
 
 lint: install
 	$(BIN)/ruff check .
