@@ -15,6 +15,7 @@ _SAMPLE_SECONDS = 1.0
 @dataclass
 class Timing:
     seconds: float = 0.0
+    core_seconds: float = 0.0  # of the whole machine, since servers leave the process tree. Keep it idle
     driver_mb: int = 0  # the peak resident size of the command's own process
     total_mb: int = 0  # the peak of all its processes, with shared pages counted once
     busy: list[tuple[float, float]] = field(default_factory=list)  # seconds since the start, and the share of all cores
@@ -37,8 +38,13 @@ def _megabytes(driver: psutil.Process) -> tuple[int, int]:
     return own >> 20, total >> 20
 
 
+def _core_seconds() -> float:
+    times = psutil.cpu_times()
+    return times.user + times.nice + times.system
+
+
 def timed(*arguments: object, memory: bool = False) -> Timing:
-    timing, started = Timing(), time.monotonic()
+    timing, started, spent = Timing(), time.monotonic(), _core_seconds()
     command = [sys.executable, "-m", "pipeline.cli", *map(str, arguments)]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
 
@@ -48,6 +54,7 @@ def timed(*arguments: object, memory: bool = False) -> Timing:
             print(f"  {line}", end="", file=sys.stderr)
         process.wait()
         timing.seconds = time.monotonic() - started
+        timing.core_seconds = _core_seconds() - spent
 
     (listener := threading.Thread(target=listen)).start()
     driver = psutil.Process(process.pid)

@@ -12,13 +12,13 @@ from benchmarks.commands import timed
 from pipeline.config import load_config
 from pipeline.sandbox.check import working_sandbox
 from pipeline.sandbox.jobs import Job
-from pipeline.verdict import outcomes
+from pipeline.symptoms import failures
 from store.runs import Limit, Mode, Run
 from store.store import Store
 
 
 def _ending(run: Run) -> tuple[object, ...]:
-    return run.succeeded, run.signal, run.limit, [each.type for each in outcomes.failure(run)[:1]]
+    return run.succeeded, run.signal, run.limit, [each.type for each in failures.failure(run)[:1]]
 
 
 def _spread(runs: list[Run], count: int) -> list[Run]:
@@ -47,7 +47,7 @@ def _replay_cold(store: Store, runs: list[Run]) -> tuple[float, int]:
     seconds -= sum(each.seconds for each in again if each.limit == Limit.TIME) / cores
     unlike = [(one, other) for one, other in zip(runs, again, strict=True) if _ending(one) != _ending(other)]
     for one, other in unlike:
-        print(f"Run {one.id} on {one.release}: {outcomes.describe(one)}; but cold: {outcomes.describe(other)}")
+        print(f"Run {one.id} on {one.release}: {failures.describe(one)}; but cold: {failures.describe(other)}")
     return seconds, len(runs) - len(unlike)
 
 

@@ -1,4 +1,4 @@
-"""Runs sweeps apart from the server, so that they outlive a closed tab and the dashboard itself."""
+"""Runs sweeps and checks apart from the server, so that they outlive a closed tab and the dashboard itself."""
 
 import fcntl
 import json
@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from dashboard.visit import Site
@@ -42,6 +43,10 @@ class Job:
         listed = self.log.with_suffix(".issues")
         return [IssueKey(*key) for key in json.loads(listed.read_text())] if listed.exists() else []
 
+    @property
+    def started_at(self) -> datetime:
+        return datetime.fromtimestamp(int(self.log.stem.rpartition("-")[2]) / 1e9, UTC)
+
     def output(self) -> str:
         """The end of what it printed."""
         with self.log.open("rb") as file:
@@ -54,13 +59,25 @@ class Job:
 
 
 def start_sweep(site: Site, keys: Sequence[IssueKey], options: Sequence[str]) -> Job:
-    log = _folder(site) / f"sweep-{time.time_ns()}.log"
-    log.parent.mkdir(exist_ok=True)
+    log = _new_log(site, "sweep")
     # For the seconds that pass before the sweep itself can say which issues it has.
     log.with_suffix(".issues").write_text(json.dumps(list(keys)))
-    arguments = [*(f"--issue={key if key.repo else key.number}" for key in keys), *options]
+    return _start(site, "sweep", log, [*(f"--issue={key if key.repo else key.number}" for key in keys), *options])
+
+
+def start_check(site: Site, base: str, build: str) -> None:
+    if not any(job.running for job in jobs(site, "check")):
+        _start(site, "check", _new_log(site, "check"), [f"--base={base}", f"--release={build}", "--format=json"])
+
+
+def _new_log(site: Site, command: str) -> Path:
+    _folder(site).mkdir(exist_ok=True)
+    return _folder(site) / f"{command}-{time.time_ns()}.log"
+
+
+def _start(site: Site, command: str, log: Path, arguments: Sequence[str]) -> Job:
     settings = ["--config", str(site.config_file)] if site.config_file else []
-    line = [sys.executable, "-P", "-m", "pipeline.cli", "sweep", "--store", str(site.store.folder), *settings]
+    line = [sys.executable, "-P", "-m", "pipeline.cli", command, "--store", str(site.store.folder), *settings]
     # Under another name until it is locked, or a page could take it for the log of a job that was killed.
     with log.with_suffix(".new").open("wb") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
@@ -73,16 +90,16 @@ def start_sweep(site: Site, keys: Sequence[IssueKey], options: Sequence[str]) ->
         )
         log.with_suffix(".new").rename(log)
     threading.Thread(target=process.wait, daemon=True).start()
-    for old in jobs(site)[_KEPT_LOGS:]:
+    for old in jobs(site, command)[_KEPT_LOGS:]:
         if not old.running:
             for suffix in (".log", ".status", ".issues"):
                 old.log.with_suffix(suffix).unlink(missing_ok=True)
     return Job(log)
 
 
-def jobs(site: Site) -> list[Job]:
+def jobs(site: Site, command: str = "sweep") -> list[Job]:
     """Those that were started from the dashboard, the latest first."""
-    return [Job(log) for log in sorted(_folder(site).glob("sweep-*.log"), reverse=True)]
+    return [Job(log) for log in sorted(_folder(site).glob(f"{command}-*.log"), reverse=True)]
 
 
 def _folder(site: Site) -> Path:

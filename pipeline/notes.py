@@ -163,6 +163,29 @@ class Code(Enum):
     FAULT = "torchscrub failed on this issue, and the next sweep will try again: {cause}"
     FAULT_FRAMES = "It was raised in {frames}."
 
+    # Below the release.
+    TOO_FLAKY = "The bug shows only in some runs, so it was not bisected below the release."
+    BISECTING_FAILED = "The bisection failed: {cause}"
+    NO_INDEX = "No nightly was tried, since {setting} is not set."
+    INDEX_UNUSABLE = "{why}"
+    ONE_BRANCH = "{before} and {after} come from one branch, so no nightly lies between them."
+    NIGHTLIES_EXPIRED = "The index has no nightly from {first} to {last}. They have expired."
+    BEFORE_NIGHTLIES = "The change is already in the nightly of {day}, and the older ones have expired or cannot tell."
+    AFTER_NIGHTLIES = "The change is not yet in the nightly of {day}, the last that can tell. It may be a cherry-pick."
+    NIGHTLY_MISSING = "The index has no nightly of {days}."
+    NIGHTLY_BROKEN = "The nightly of {day} was skipped: it shows neither the bug nor a pass."
+    NIGHTLY_NOT_INSTALLED = "The nightly of {day} was skipped: {why}"
+    NIGHTLY_BRANCH_MISSING = "The clone cannot place the nightlies on main. Fetch the branch `nightly` into it."
+    TAG_MISSING = "The clone lacks the tag {tag}. Run this in it: git fetch --tags"
+    NO_COMMON_HISTORY = "In the clone, {before} and {after} have no commit in common."
+    NATIVE_CHANGE = "The Python files of both ends behave alike on one build, so the change is in native code."
+    OVERLAY_UNFIT = "The Python files of the two ends do not both work on any one build at hand."
+    COMMIT_SKIPPED = "Commit {commit} was skipped: it shows neither the bug nor a pass."
+    BUILD_FAILED = "history.build_command failed for commit {commit}: {why}"
+    TAKEN_BACK = "Commit {commit} made the same change earlier, and {by} took it back."
+    NOT_CONFIRMED = "The search ended at commit {commit}, but new runs of it and of its parent did not bear that out."
+    COMMITS_LEFT = "Commits that could be the cause: {count}."
+
     def __call__(self, **values: object) -> Note:
         return Note(self.name.lower(), tuple((name, str(value)) for name, value in values.items()))
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from store.ci import CiResult, CiTest, Patch
+from store.culprits import Culprit
 from store.issues import IssueKey
 from store.notes import Note
 from store.repros import Repro
@@ -174,6 +175,7 @@ class Finding:
     digests: Digests = Digests()
     contrast: Contrast = Contrast()
     attempts: tuple[Attempt, ...] = ()  # oldest first
+    culprits: tuple[Culprit, ...] = ()  # where the bug began, then where it ended
 
     @property
     def key(self) -> IssueKey:

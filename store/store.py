@@ -9,6 +9,7 @@ from store.build_findings import BuildFindings
 from store.database import Database, StoreError
 from store.exchanges import ExchangeTable
 from store.finding_tables import FindingTables, SweepTable
+from store.history_tables import CheckTable, CulpritTable
 from store.issue_tables import IssueTables
 from store.proposal_tables import ProposalTables
 from store.run_tables import RunTables
@@ -46,6 +47,8 @@ class Store:
         self.sweeps = SweepTable(self.database)
         self.submissions = SubmissionTable(self.database)
         self.exchanges = ExchangeTable(self.database)
+        self.culprits = CulpritTable(self.database)
+        self.checks = CheckTable(self.database)
         self.syncs = SyncTable(self.database)
         self.proposals = ProposalTables(self.database)
 

@@ -3,6 +3,9 @@
 import json
 import shutil
 import tomllib
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -12,6 +15,9 @@ from pipeline.sandbox.jobs import Job
 from store.runs import Mode
 from store.store import Store
 from tests.conftest import RELEASES, command
+from tests.dashboard.conftest import browse, text_of  # noqa: F401 (a fixture)
+from tests.pipeline.sweep.sweeper import wait_for
+from tests.source_trees import write_checkout
 
 BACKLOG = tomllib.loads(bundled("examples/backlog.toml").read_text())["issue"]
 LADDER = ("--releases", ",".join(RELEASES), "--as-of", "2026-06-01")
@@ -95,3 +101,58 @@ def test_bisect_gives_a_file_the_same_treatment(copy, report, torchscrub, tmp_pa
     (tmp_path / "loss.py").write_text(report[2]["repro"])
     found = json.loads(torchscrub("bisect", "loss.py", "--json", "--store", copy, *LADDER[:2]).stdout)
     assert (found["verdict"], found["fixed_in"]) == ("fixed", "2.6.0")
+
+
+def numbers(checked, name):
+    return [issue["number"] for issue in checked[name]]
+
+
+def test_check_tells_two_releases_apart_and_changes_no_finding(copy, torchscrub):
+    latest = Store(copy).findings.latest()
+    older = torchscrub("check", "--release", "2.8.0", "--format", "json", "--store", copy)
+    checked = json.loads(older.stdout)
+    assert (older.returncode, numbers(checked, "breaks"), checked["fixes"], checked["changes"]) == (1, [7], [], [])
+    newer = torchscrub("check", "--release", "2.13", "--base", "2.8", "--store", copy)
+    assert (newer.returncode, newer.stdout.splitlines()[-1]) == (0, "Fixes #7")
+    assert Store(copy).findings.latest() == latest
+
+
+def test_check_finds_one_planted_line_in_a_checkout(copy, current, torchscrub, tmp_path):
+    file = write_checkout(current, tmp_path / "pytorch") / "torch/nn/functional.py"
+    before, start, after = file.read_text().partition("def mse_loss(")
+    planted = after.replace("    if has_torch_function", "    assert input.is_cuda\n    if has_torch_function", 1)
+    file.write_text(before + start + planted)
+    done = torchscrub("check", "--checkout", "pytorch", "--format", "json", "--store", copy)
+    checked = json.loads(done.stdout)
+    assert (done.returncode, numbers(checked, "breaks"), checked["fixes"]) == (1, [2], [])
+    assert "in 1 file." in checked["notes"][0]
+
+
+def test_the_exported_tests_pass_on_the_current_release_and_fail_on_an_older_one(copy, ladder, sandbox, torchscrub):
+    assert torchscrub("export", "--tests", copy / "suite", "--store", copy).returncode == 0
+    files = {str(file.relative_to(copy)): file.read_text() for file in (copy / "suite").rglob("*.py")}
+    assert "torchscrub-example/backlog#8" in files["suite/test_issues.py"]
+    # The suite runs the issues' code, so pytest goes into the sandbox with it. Only its own packages are shown there.
+    borrowed = {name: str(Path(find_spec(name).origin).parent) for name in ("pytest", "_pytest", "pluggy", "iniconfig")}
+    borrowed |= {name: find_spec(name).origin.removesuffix("/__init__.py") for name in ("pygments", "packaging", "py")}
+    script = f"""
+import os, pathlib, sys
+for name, text in {files!r}.items():
+    pathlib.Path(name).parent.mkdir(parents=True, exist_ok=True)
+    pathlib.Path(name).write_text(text)
+for path in {list(borrowed.values())!r}:
+    os.symlink(path, os.path.basename(path))
+import pytest
+pytest.main(["-q", "suite/test_issues.py::test_issue_2", "suite/test_issues.py::test_issue_8"])
+"""
+    for release, summary in ((ladder[-1], "1 passed, 1 xfailed"), (ladder[0], "1 failed, 1 xfailed")):
+        shown = replace(release, id="with pytest", folders=(*release.folders, *borrowed.values()))
+        run = sandbox.run(Job(script, shown, Mode.COLD))
+        assert summary in run.stdout, run.stdout + run.stderr
+
+
+def test_the_releases_page_compares_two_builds(copy, browse):  # noqa: F811
+    app = browse(Store(copy), "releases", base="2.8.0", build="2.13.0")
+    next(button for button in app.button if button.label == "Compare").click().run()
+    wait_for(lambda: Store(copy).checks.pairs())
+    assert "2.13.0 fixes 1 and breaks 0" in text_of(app.run())

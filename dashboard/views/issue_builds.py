@@ -1,15 +1,18 @@
-"""What is known of an issue beside its current finding: what other builds showed, and how the figures count it."""
+"""What is known of an issue beside its current finding: its culprits, other builds, and how the figures count it."""
 
 from markupsafe import Markup
 
 from dashboard.markup import clipped, html, join, quiet
 from dashboard.visit import Visit
 from dashboard.words import verdict_pill
+from pipeline.history import wording
+from store.culprits import Culprit
 from store.findings import Finding
 
 
 def beside(visit: Visit, shown: Finding) -> Markup:
-    lines = [
+    lines = [_culprit(culprit, visit.config.github.torch_repo) for culprit in shown.culprits]
+    lines += [
         _line(f"On torch {found.build}, which is not a release and proposes nothing:", found.finding)
         for found in visit.store.builds.get([shown.key])
     ]
@@ -17,6 +20,12 @@ def beside(visit: Visit, shown: Finding) -> Markup:
         if counted.measured.releases and (counted.verdict, counted.span) != (shown.verdict, shown.span):
             lines.append(_line("The figures go by an earlier finding, which this one does not overturn:", counted))
     return join(lines)
+
+
+def _culprit(culprit: Culprit, torch_repo: str) -> Markup:
+    first, *rest = wording.lines(culprit, torch_repo)
+    said = [html("<b>{}</b>", first), *(quiet(clipped(line, 400)) for line in rest)]
+    return html("<p>{}</p>", join(said, Markup("<br>")))
 
 
 def _line(lead: str, finding: Finding) -> Markup:

@@ -10,6 +10,7 @@ from dashboard import charts, downloads, filters, links, notices
 from dashboard.markup import bar, clipped, draw, heading, html, join, quiet, table
 from dashboard.rows import short
 from dashboard.tables import count_link
+from dashboard.views import comparing
 from dashboard.visit import Visit
 from dashboard.words import counted, spoken
 from pipeline.stats import date_releases, share
@@ -50,6 +51,7 @@ def show(visit: Visit) -> None:
         if history.regressions:
             columns = [field.name for field in fields(Regression)]
             downloads.figures("regressions", columns, map(astuple, history.regressions))
+    comparing.show(visit)
     with st.card("Issue by release"):
         _matrix(visit, scope)
 

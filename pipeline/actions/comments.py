@@ -12,7 +12,9 @@ from pipeline.actions.readable import readable
 from pipeline.actions.spans import change_of, last_before
 from pipeline.bundled import bundled
 from pipeline.config.github import ActionsConfig
+from pipeline.environments.history import REPOSITORY
 from pipeline.errors import UserError
+from pipeline.history.wording import headline
 from pipeline.text import markdown
 from pipeline.textfiles import read_text
 from store.findings import Finding, Kind, Outcome
@@ -33,8 +35,18 @@ class Templates:
         self.sources = {file.name: read_text(file) for folder in folders for file in sorted(folder.glob("*.j2"))}
         self._environment = _environment(tuple(self.sources.items()), config.bots)
 
-    def analysis(self, kind: ProposalKind, finding: Finding, issue: Issue, build: str, fixed_by: str | None) -> str:
+    def analysis(
+        self,
+        kind: ProposalKind,
+        finding: Finding,
+        issue: Issue,
+        build: str,
+        fixed_by: str | None,
+        torch_repo: str = REPOSITORY,
+    ) -> str:
         """What the sweep found, in the words of the template for ``kind``. ``build`` is torch's exact version."""
+        prefix = "" if issue.repo == torch_repo else torch_repo
+        culprits = [headline(culprit, torch_repo, prefix) for culprit in finding.culprits]
         script, is_minimized = self._script(finding)
         fits = len(script or "") <= self._config.script_characters
         analysis = self._render(
@@ -53,6 +65,8 @@ class Templates:
             fixed_in=finding.span.fixed_in,
             last_bad=last_before(finding, Outcome.BUG, finding.span.fixed_in),
             fixed_by=fixed_by and Markdown(fixed_by),
+            bisected=any(culprit.commit and not culprit.began for culprit in finding.culprits),
+            culprits=[Markdown(sentence) for sentence in culprits if sentence],
             untried=_untried(finding),
             device=None if (finding.reported.device or "").lower() == "cpu" else finding.reported.device,
             reasons=tuple(note.text for note in (finding.reason, *finding.notes)),

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from pipeline.actions.clone import Clone
 from pipeline.actions.comments import Templates
 from pipeline.actions.fixing import find_fix
 from pipeline.actions.lapsing import why_replaced
 from pipeline.actions.proposing import SETTLED, Situation, propose, refresh_due
 from pipeline.config import Config
+from pipeline.history.clone import Clone
 from store.findings import Finding
 from store.issues import IssueKey, digest
 from store.proposals import Proposal, Redraft, State

@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from pipeline.actions.clone import Clone, GitError, Span
 from pipeline.actions.spans import last_before
 from pipeline.environments.history import main_on
 from pipeline.environments.versions import series
+from pipeline.history.clone import Clone, GitError, Span
+from pipeline.history.wording import name_of
 from pipeline.sources.github.mentions import issue_pattern, says_it_fixes
 from store.findings import Finding, Outcome, Verdict
 from store.issues import Issue, LinkedPull
@@ -39,6 +40,8 @@ def find_fix(finding: Finding, issue: Issue, torch_repo: str, clone: Clone | Non
     bad, good = last_before(finding, Outcome.BUG, finding.span.fixed_in), finding.span.fixed_in
     if finding.verdict != Verdict.FIXED or not bad or not good:
         return Fix()
+    if commit := next((culprit.commit for culprit in finding.culprits if not culprit.began), None):
+        return Fix(None if commit.reverts else commit.pull, f"Bisection found {name_of(commit)}.")
     linked = [each for each in issue.pulls if each.repo == torch_repo]
     if clone:
         clone.start_clock()

@@ -58,7 +58,9 @@ def propose(finding: Finding, issue: Issue, situation: Situation, templates: Tem
     wanted = _labels(finding, issue, kind, config)
     if kind != ProposalKind.LABELS:
         build = situation.build or finding.measured.current or ""
-        comment = templates.analysis(kind, finding, issue, build, _reference(situation.fix, issue, config))
+        torch_repo = config.github.torch_repo.lower()
+        fixed_by = _reference(situation.fix, issue, torch_repo)
+        comment = templates.analysis(kind, finding, issue, build, fixed_by, torch_repo)
         wanted = replace(wanted, comment=comment, close=None if kind == ProposalKind.NO_BASELINE else _CLOSES.get(kind))
     elif not wanted and _only_needs_a_look(finding) and (wanted := _triaged(issue, config)):
         kind = ProposalKind.TRIAGED
@@ -203,6 +205,5 @@ def _not_yet_settled(wanted: Actions, finding: Finding, issue: Issue, history: S
     return wanted
 
 
-def _reference(fix: Fix, issue: Issue, config: Config) -> str | None:
-    torch_repo = config.github.torch_repo.lower()
+def _reference(fix: Fix, issue: Issue, torch_repo: str) -> str | None:
     return f"{'' if issue.repo == torch_repo else torch_repo}#{fix.pull}" if fix.pull else None

@@ -8,6 +8,7 @@ import typer
 
 from pipeline.cli import (
     actions,
+    checking,
     ci,
     dashboard,
     environments,
@@ -28,7 +29,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (sweeps, scrubbing, replay, proposing, minimize, ci, reports, actions, posting, dashboard, environments):
+_FINDING_OUT = (sweeps, scrubbing, checking, replay, proposing, minimize, ci)
+for module in (*_FINDING_OUT, reports, actions, posting, dashboard, environments):
     app.add_typer(module.app)
 
 

@@ -8,7 +8,9 @@ from typing import Annotated
 
 import typer
 
+from pipeline.cli.checking import LabelOption, proven_scripts
 from pipeline.cli.common import ConfigOption, StoreOption, open_store, out, say, settings, stored_issue
+from pipeline.errors import UserError
 from store.findings import Kind, Verdict
 
 app = typer.Typer()
@@ -29,9 +31,7 @@ def report(
     ] = None,
     kind: Annotated[list[Kind] | None, typer.Option(metavar="KIND", help="Only this kind. May be repeated.")] = None,
     issue: Annotated[list[str] | None, typer.Option(metavar="N", help="Only this issue. May be repeated.")] = None,
-    label: Annotated[
-        list[str] | None, typer.Option(metavar="L", help="Only issues with this label. If repeated, with all of them.")
-    ] = None,
+    label: LabelOption = None,
     fixed_in: Annotated[str | None, typer.Option(metavar="V", help="Only bugs that this release fixed.")] = None,
     introduced_in: Annotated[str | None, typer.Option(metavar="V", help="Only bugs that began in it.")] = None,
     search: Annotated[
@@ -75,13 +75,28 @@ def report(
 
 @app.command()
 def export(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write. Earlier exports there are replaced.")],
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="Where to write. Earlier exports there are replaced.")
+    ] = None,
+    tests: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the proven scripts as pytest tests.")] = None,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Write every table of the store as a Parquet file."""
-    written = open_store(store, settings(config), only_reading=True).export(folder.expanduser())
-    say(f"Wrote {len(written)} Parquet files to {folder}.")
+    """Write every table of the store as a Parquet file, or the proven scripts as tests."""
+    if not folder and not tests:
+        raise UserError("Name a folder: export DIR for Parquet files, or export --tests DIR for a pytest suite.")
+    chosen = settings(config)
+    opened = open_store(store, chosen, only_reading=True)
+    if folder:
+        say(f"Wrote {len(opened.export(folder.expanduser()))} Parquet files to {folder}.")
+    if tests:
+        from pipeline.reports.suite import write_suite
+
+        scripts = proven_scripts(opened, chosen, None)
+        written, left_out = write_suite(opened, scripts, tests.expanduser(), chosen.sandbox.seconds)
+        say(f"Wrote {written:,} tests to {tests}. They run the issues' code with no sandbox.")
+        if left_out:
+            say(f"Left out {left_out:,} whose bug does not show in an exit code. torchscrub check runs those too.")
 
 
 @app.command()

@@ -19,6 +19,7 @@ from pipeline.cli.sweeps import (
     warn_of_newer_release,
 )
 from pipeline.errors import UserError
+from store.culprits import Depth
 
 if TYPE_CHECKING:
     from pipeline.config import Config
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 IssueArgument = Annotated[str, typer.Argument(metavar="NUMBER|URL", show_default=False)]
+ToOption = Annotated[Depth | None, typer.Option(case_sensitive=False, help="How far to bisect. Default: history.to.")]
 _UPSTREAM = "pytorch/pytorch"
 
 
@@ -57,6 +59,7 @@ def scrub(
     no_minimize: NoMinimizeOption = False,
     reverify: Annotated[bool, typer.Option("--reverify", help="Run it even if a comment confirmed it lately.")] = False,
     as_of: AsOfOption = None,
+    to: ToOption = None,
     assist: assisting.AssistOption = False,
     dry_run: assisting.DryRunOption = False,
     store: StoreOption = None,
@@ -78,7 +81,9 @@ def scrub(
     if as_json and dry_run:
         raise UserError("--dry-run prints text, and so does not go with --json.")
     model = assisting.model_to_ask(chosen, assist, dry_run)
-    how = SweepOptions(options.releases(releases), True, not no_minimize, reverify, day, alone=False, assist=model)
+    how = SweepOptions(
+        options.releases(releases), True, not no_minimize, reverify, day, alone=False, assist=model, depth=to
+    )
     if file:
         opened, keys = load_file(file, store, chosen)
         key = select(opened, keys, [issue], (), None)[0]
@@ -90,7 +95,7 @@ def scrub(
     if as_json:
         print(json.dumps(answers.row_of(opened, key)))
     else:
-        print_finding(out, finding, f"{key} {stored.title}")
+        print_finding(out, finding, f"{key} {stored.title}", chosen.github.torch_repo)
     if not as_json and (actions := opened.proposals.pending_actions().get(key)):
         out.print(f"\nProposed: {', '.join(actions)}. Nothing is posted until you approve it.")
     edit = Questions(opened.database).last_edit(key)
@@ -99,7 +104,7 @@ def scrub(
     for found in opened.builds.get([key]):
         if found.release in result.builds:
             out.print()
-            print_finding(out, found.finding, build_title(found.build), script=False)
+            print_finding(out, found.finding, build_title(found.build), chosen.github.torch_repo, script=False)
     advise_a_release(result)
     if finding.blocked.flags:
         say(f"To run the script in the sandbox as it stands: torchscrub allow {key.number}")
@@ -114,6 +119,7 @@ def bisect(
     error: Annotated[str | None, typer.Option(metavar="TEXT", help="The error that is the bug.")] = None,
     reported: Annotated[str | None, typer.Option(metavar="V", help="Start at this release, not the newest.")] = None,
     allow: Annotated[bool, typer.Option("--allow", help="Run it although the safety review flags it.")] = False,
+    to: ToOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
     store: StoreOption = None,
     config: ConfigOption = None,
@@ -129,11 +135,11 @@ def bisect(
     start = next((each for each in options.releases(reported) if each[0].isdigit()), None)
     repro = bisecting.read_script(read_script_file(file), file.name, allowed=allow)
     opened = open_store(store, chosen, create=True)
-    finding = bisecting.bisect(opened, chosen, repro, ladder, error, start, Reporter(err))
+    finding = bisecting.bisect(opened, chosen, repro, ladder, error, start, Reporter(err), to)
     if as_json:
         print(json.dumps(answers.of_bisection(finding)))
     else:
-        print_finding(out, finding, file.name, script=False)
+        print_finding(out, finding, file.name, chosen.github.torch_repo, script=False)
     warn_of_newer_release(finding.measured.current, chosen)
 
 

@@ -13,6 +13,7 @@ from pipeline.config.assist import AssistConfig
 from pipeline.config.ci import CiConfig
 from pipeline.config.dashboard import DashboardConfig
 from pipeline.config.github import ActionsConfig, GitHubConfig
+from pipeline.config.history import HistoryConfig
 from pipeline.config.minimize import MinimizeConfig
 from pipeline.config.section import Section
 from pipeline.config.sweeping import (
@@ -39,6 +40,7 @@ class Config(Section):
     verdict: VerdictConfig
     sweep: SweepConfig
     minimize: MinimizeConfig
+    history: HistoryConfig
     ci: CiConfig
     assist: AssistConfig
     github: GitHubConfig

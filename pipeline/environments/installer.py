@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from packaging.version import Version
 
 from pipeline.config import Config
-from pipeline.environments import conda, history, pypi, recipes
+from pipeline.environments import conda, history, leases, pypi, recipes
 from pipeline.environments.contents import index_file, read_base
 from pipeline.environments.interpreters import Interpreter
 from pipeline.environments.layers import conda_spec, paired_wheel
@@ -142,11 +142,18 @@ class Installer:
         return names
 
     def prune(self) -> list[str]:
-        """Removes every nightly but the newest of its kind, and the downloads. Returns the nightlies' names."""
+        """Removes every nightly that is not the newest of its kind, in the settings or in use, and the downloads.
+
+        Returns the nightlies' names.
+        """
         nightlies = [built.name for built in self.installed() if matches(release_of(built.name), "nightly")]
         nightlies.sort(key=lambda name: Version(release_of(name)))
         newest = {name.partition("-")[2]: name for name in nightlies}.values()
-        removed = self.remove([name for name in nightlies if name not in newest])
+        named = [*newest, *self._config.environments.releases]
+        removed = []
+        for name in (name for name in nightlies if name not in named and release_of(name) not in named):
+            with leases.if_unused(self._built / name) as unused:
+                removed += self.remove([name]) if unused else []
         if any(self._built.glob(f"*{_UNFINISHED}")):
             self._say("Keeping the downloads, since a release is being installed.")
         else:  # they share their files with the environments, so removing one frees little until they go too

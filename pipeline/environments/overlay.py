@@ -40,14 +40,6 @@ class Overlay:
     changed: tuple[str, ...]  # the paths that the tree adds or has with other contents
     deleted: tuple[str, ...]
 
-    def over(self, layered: Environment) -> Environment:
-        """The same files over the base with packages added. Layers are built for the base and shared."""
-        own = self.environment
-        identity = own.base_id + layered.id.removeprefix(layered.base_id)
-        return replace(
-            own, id=identity, packages=layered.packages, layers=layered.layers, early_layers=layered.early_layers
-        )
-
 
 @contextmanager
 def open_overlays(config: Config, base: Environment) -> Iterator["Overlays"]:

@@ -33,6 +33,15 @@ def install(python: Path, requirements: Sequence[str], index: str | None = None,
     _install(python, requirements, ["--system", "--break-system-packages", *_options("--index", index, nightly)])
 
 
+def make_venv(python: Path, prefix: Path) -> None:
+    _check(_uv(["--no-project", "--python", str(python), str(prefix)], tool="venv"), f"Could not make {prefix}")
+
+
+def install_alone(python: Path, wheel: str) -> None:
+    """One wheel, by address or path. uv's cache would keep a second copy, beyond the reach of our cap."""
+    _install(python, [wheel], ["--no-deps", "--no-cache"])
+
+
 def install_into(folder: Path, python: Path, pins: Sequence[str], index: str | None = None) -> None:
     """Puts exactly ``pins`` into ``folder``, for ``python``."""
     if pins:
@@ -80,9 +89,12 @@ def _options(index_option: str, index: str | None, nightly: bool) -> list[str]:
     return ([f"{index_option}={index}"] if index else []) + (["--prerelease", "allow"] if nightly else [])
 
 
-def _uv(arguments: Sequence[str], stdin: str = "") -> subprocess.CompletedProcess[str]:
+def _uv(arguments: Sequence[str], stdin: str = "", tool: str = "pip") -> subprocess.CompletedProcess[str]:
     # Left alone, uv would fetch a Python of its own.
     variables = {**os.environ, "UV_PYTHON_DOWNLOADS": "never"}
-    command = [find_uv_bin(), "pip", *arguments]
+    command = [find_uv_bin(), tool, *arguments]
     # From the root folder, or the settings of whatever project the user stands in would apply.
-    return subprocess.run(command, input=stdin, capture_output=True, text=True, env=variables, cwd="/", check=False)
+    # The sandbox's user, who may not be the owner, must be able to read what uv writes.
+    return subprocess.run(
+        command, input=stdin, capture_output=True, text=True, env=variables, cwd="/", umask=0o022, check=False
+    )

@@ -1,14 +1,16 @@
 """The environments of this machine, probed and ready, and the choice of a ladder from them."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from packaging.version import Version
 
 from pipeline.config import Config
-from pipeline.environments import backlog, conda
+from pipeline.environments import backlog, conda, leases
 from pipeline.environments.allowance import load_allowance
 from pipeline.environments.discover import discover
 from pipeline.environments.installer import Installer, Say, release_of
@@ -16,7 +18,8 @@ from pipeline.environments.interpreters import Interpreter
 from pipeline.environments.layer_records import LayerRecords
 from pipeline.environments.packages import check_package
 from pipeline.environments.requests import Request
-from pipeline.environments.versions import check_request, companions, is_requested, matches, name_of_build
+from pipeline.environments.versions import check_request, companions, is_release, is_requested, matches, name_of_build
+from pipeline.environments.wheels import Wheels
 from pipeline.errors import SandboxError, UserError
 from pipeline.execution.layers import Layers
 from pipeline.execution.probe import BrokenEnvironmentError, describe, forget, probe, remembered
@@ -33,11 +36,15 @@ class Environments:
         self._records = LayerRecords(config.environments)
         self._layers = Layers(config, lambda: working_sandbox(config), say)
 
-    def _probed(self, interpreter: Interpreter) -> Environment:
-        if not (environment := remembered(interpreter, self._home)):
+    def of_interpreter(self, interpreter: Interpreter, probes: Path | None = None) -> Environment:
+        """One that is on no ladder. Its probe is kept below ``probes``, or else with the others."""
+        return self._layers.with_expecttest(self._probed(interpreter, probes))
+
+    def _probed(self, interpreter: Interpreter, probes: Path | None = None) -> Environment:
+        if not (environment := remembered(interpreter, probes or self._home)):
             self._say(f"Probing {interpreter.name}")
             with working_sandbox(self._config) as sandbox:
-                environment = probe(interpreter, self._home, sandbox)
+                environment = probe(interpreter, probes or self._home, sandbox)
         if interpreter.source not in ("config", "found"):  # we installed it, and know what it is
             return environment
         version = environment.build.partition(" ")[0]
@@ -139,15 +146,16 @@ class Environments:
         return self._removing(lambda: self._installer.remove(requests))
 
     def prune(self) -> list[str]:
-        """Removes every nightly but the newest of its kind, the downloads, and layers that nothing can use.
+        """Removes every nightly but the newest of its kind, single wheels, the downloads, and unusable layers.
 
-        Returns the nightlies' names.
+        What is in use stays. Returns the names of the nightlies and wheels.
         """
         usable = {*load_allowance(self._config.environments).requirements.values(), "expecttest"}
         self._records.remove(
             lambda layer: not usable.issuperset(layer.requirements) or not os.path.exists(layer.python)
         )
-        return self._removing(self._installer.prune)
+        wheels = [release_of(folder.name) for folder in Wheels(self._config).prune()]
+        return [*self._removing(self._installer.prune), *wheels]
 
     def _removing(self, remove: Callable[[], list[str]]) -> list[str]:
         before = self._installer.installed()
@@ -199,6 +207,17 @@ class Environments:
             raise UserError("No torch release is installed. Run, for example: torchscrub envs add 2.6 2.8 latest")
         ladder = {environment.release: environment for environment in chosen if environment}
         return [self._layers.with_expecttest(ladder[release]) for release in sorted(ladder, key=Version)]
+
+
+@contextmanager
+def keeping(ladder: Sequence[Environment], config: Config) -> Iterator[None]:
+    """Until the block ends, `prune` spares the nightlies of ``ladder``."""
+    with ExitStack() as stack:
+        for environment in ladder:
+            prefix = Path(environment.python).parents[1]
+            if not is_release(environment.release) and prefix.is_relative_to(config.environments.folder):
+                stack.enter_context(leases.using(prefix))
+        yield
 
 
 def _issues(count: int) -> str:

@@ -14,7 +14,7 @@ from pipeline.environments.allowance import Allowance
 from pipeline.environments.requests import Request
 from pipeline.errors import SandboxError, UserError
 from pipeline.execution.cluster import ray
-from pipeline.execution.environments import Environments
+from pipeline.execution.environments import Environments, keeping
 from pipeline.execution.layers import Layers
 from pipeline.execution.specs import GPU_MARK
 from pipeline.sandbox.check import working_sandbox
@@ -63,6 +63,7 @@ class _NodeActor:
                     [Request(release, cuda=True) for release in self._releases or self._config.environments.releases]
                 )
             ladder = tuple((environments.for_sweep if self._leads else environments.ladder)(self._releases))
+            self._stack.enter_context(keeping(ladder, self._config))
             self._setup = _Setup(self._stack.enter_context(working_sandbox(self._config)), ladder)
         return self._setup
 

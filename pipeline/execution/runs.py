@@ -53,9 +53,7 @@ class IssueRunner:
     _looked_up: set[str] = field(default_factory=set)
 
     def __call__(self, jobs: list[Job], /) -> list[Run]:
-        for job in jobs:
-            self._look_up(job)
-        self.make({job.key: job for job in jobs if not self._is_known(job)}.values())
+        self.make({job.key: job for job in jobs if not self.has(job)}.values())
         runs = [self._known[job.key] for job in jobs]
         self.used |= {run.id: run.seconds for run in runs}
         return runs
@@ -97,7 +95,9 @@ class IssueRunner:
             self._known |= {run.key: run for run in runs}
         self._looked_up.add(job.key.script)
 
-    def _is_known(self, job: Job) -> bool:
+    def has(self, job: Job) -> bool:
+        """Whether it can answer without a new run."""
+        self._look_up(job)
         run = self._known.get(job.key)
         if not run or not run.limit:
             return bool(run)

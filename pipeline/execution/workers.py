@@ -14,7 +14,7 @@ from pipeline.environments.allowance import Allowance, load_allowance
 from pipeline.environments.layer_records import Layer, LayerRecords
 from pipeline.environments.packages import name_of
 from pipeline.execution.cluster import ray, ray_session
-from pipeline.execution.environments import Environments
+from pipeline.execution.environments import Environments, keeping
 from pipeline.execution.layers import Layers
 from pipeline.execution.nodes import Nodes, NodeSandbox, cpus_by_node, most_gpus
 from pipeline.execution.placement import Placement
@@ -54,6 +54,7 @@ class Workers:
 
     def __init__(self, config: Config, address: str | None, hidden: Sequence[Path], stack: ExitStack) -> None:
         self._config, self._address, self._hidden, self._stack = config, address, hidden, stack
+        self.is_cluster = bool(address)
         self._started = False
         self._nodes: Nodes | None = None
         self._sandbox: Sandbox | NodeSandbox | None = None
@@ -87,6 +88,7 @@ class Workers:
         else:
             self._gpus_present = len(local_gpus())
             self.use(Environments(self._config, say).for_sweep(releases))
+            self._stack.enter_context(keeping(self.ladder, self._config))
 
     def use(self, ladder: Sequence[Environment]) -> None:
         """Goes on with this part of the ladder that was chosen. No investigation may be under way."""

@@ -38,7 +38,7 @@ def of_submission(store: Store, key: IssueKey, submission: Submission) -> dict[s
 
 def of_bisection(finding: Finding) -> dict[str, Any]:
     row = Row(finding).fields()
-    return {key: row[key] for key in _OF_A_BISECTION}
+    return {key: row[key] for key in (*_OF_A_BISECTION, "introduced_by", "fixed_by")}
 
 
 def of_minimizing(result: "Minimized") -> dict[str, Any]:

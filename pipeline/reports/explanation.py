@@ -8,6 +8,8 @@ from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
 
+from pipeline.environments.history import REPOSITORY
+from pipeline.history import wording as culprits
 from pipeline.reports.escaping import one_line
 from pipeline.reports.summary import COLOURS
 from pipeline.reports.wording import evidence
@@ -19,7 +21,9 @@ from store.store import Store
 _OUTCOME_COLOURS = {Outcome.BUG: "red", Outcome.PASS: "green", Outcome.OTHER_FAILURE: "yellow"}
 
 
-def print_finding(console: Console, finding: Finding, title: str, *, script: bool = True) -> None:
+def print_finding(
+    console: Console, finding: Finding, title: str, torch_repo: str = REPOSITORY, *, script: bool = True
+) -> None:
     def section(name: str, *lines: str | Text) -> None:
         if lines:
             console.print(Text(f"\n{name}", "bold"))
@@ -41,6 +45,10 @@ def print_finding(console: Console, finding: Finding, title: str, *, script: boo
         Text.assemble(f"{release:<10}", (outcome, _OUTCOME_COLOURS.get(outcome, "dim")), marks.get(release, ""))
         for release, outcome in finding.measured.releases
     ))  # fmt: skip
+    for culprit in finding.culprits:
+        section(
+            f"Where it {'began' if culprit.began else 'ended'}", *map(one_line, culprits.lines(culprit, torch_repo))
+        )
     errors = {"reported": finding.reported.error, f"on {finding.measured.current}": finding.measured.observed_error}
     section("Errors", *(f"{where}: {one_line(error)}" for where, error in errors.items() if error))
     section("Held by the safety review", *(f"line {flag.line}: {flag.reason}" for flag in finding.blocked.flags))

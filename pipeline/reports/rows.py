@@ -7,6 +7,8 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any
 
+from pipeline.environments.history import REPOSITORY
+from pipeline.history.wording import compare_link
 from pipeline.notes import Code, worded
 from store.build_findings import BuildFinding
 from store.findings import Finding, Kind, Verdict
@@ -68,7 +70,24 @@ class Row:
             "author": repro and repro.origin.author,
             "model": repro and repro.origin.model,
             "doubted": finding.trust.doubted,
+            "introduced_by": _culprit(finding, began=True),
+            "fixed_by": _culprit(finding, began=False),
         }
+
+
+def _culprit(finding: Finding, *, began: bool) -> dict[str, Any] | None:
+    culprit = next((culprit for culprit in finding.culprits if culprit.began == began), None)
+    if not culprit:
+        return None
+    return {
+        "releases": [culprit.before, culprit.after],
+        "nightlies": [asdict(nightly) | {"day": str(nightly.day)} for nightly in culprit.nightlies or ()],
+        "compare": compare_link(culprit, REPOSITORY),
+        "commit": culprit.commit and asdict(culprit.commit),
+        "suspects": [asdict(commit) for commit in culprit.suspects],
+        "builds": culprit.builds,
+        "notes": [note.text for note in culprit.notes],
+    }
 
 
 FIELDS = tuple(Row(Finding("", 0, Kind.BUG, Verdict.NOT_RUN, Note(""))).fields())

@@ -24,6 +24,22 @@ def compiles(script: str) -> bool:
     return any(word in script for word in _COMPILER_WORDS)
 
 
+def uses_inductor(script: str) -> bool:
+    """Whether it is likely to: a call of `compile` names no other backend, or the script speaks of Inductor."""
+    if any(word in script for word in ("inductor", "aoti", "aot_compile")):
+        return True
+    named = [
+        keyword.value
+        for name, call in source.calls(script)
+        if name.endswith("compile")
+        for keyword in call.keywords
+        if keyword.arg == "backend"
+    ]
+    named += [call.args[0] for name, call in source.calls(script) if name.endswith("optimize") and call.args]
+    uses = [node for node in source.nodes(script) if getattr(node, "attr", None) in ("compile", "optimize")]
+    return len(uses) > len(named) or "import compile" in script
+
+
 def reads_version(script: str) -> bool:
     """Whether it does more with torch's version than print it."""
     printed = {node for name, call in source.calls(script) if name == "print" for node in ast.walk(call)}

@@ -1,19 +1,23 @@
 """`torchscrub bisect`: one file through the same repairs, review, sandbox and search as an issue."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from pipeline.config import Config
 from pipeline.errors import UserError
 from pipeline.execution.issue_runs import IssueRuns
-from pipeline.execution.runs import IssueRunner, RunLog
+from pipeline.execution.local_runs import LocalRunner
+from pipeline.execution.runs import RunLog
 from pipeline.execution.workers import open_workers
+from pipeline.history.stage import check_means, with_culprits
 from pipeline.scripts import entry, imports, source
 from pipeline.scripts.safety import review
 from pipeline.scripts.snippets import read_block
 from pipeline.sweep.progress import Reporter
 from pipeline.text.markdown import Block
 from pipeline.verdict.lone import bisect_script
+from store.culprits import Depth
 from store.findings import Finding
 from store.repros import Origin, Repro, Source
 from store.store import Store
@@ -47,15 +51,19 @@ def bisect(
     error: str | None = None,
     reported: str | None = None,
     reporter: Reporter | None = None,
+    depth: Depth | None = None,
 ) -> Finding:
     """The runs go into the store, and the finding does not."""
+    say, depth = (reporter or Reporter()).say, depth or config.history.to
+    check_means(config, depth)
     with open_workers(config, hidden=[store.folder]) as workers:
-        workers.choose(releases, (reporter or Reporter()).say)
+        workers.choose(releases, say)
         store.runs.save_environments(workers.ladder)
-        runner = IssueRunner(log := RunLog(store, workers, config))
+        runner = LocalRunner(log := RunLog(store, workers, config))
         try:
             ladder = workers.ladder_with(imports.needed_modules(repro.script))
             finding = bisect_script(repro, error, IssueRuns(ladder, runner, reported, workers.gpus), config.verdict)
         finally:
             log.save(None)
+        [finding] = with_culprits([finding], log, depth, math.inf, say)
     return replace(finding, measured=replace(finding.measured, runs=tuple(runner.used)))

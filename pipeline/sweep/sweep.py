@@ -13,16 +13,19 @@ from pipeline.actions.drafting import draft
 from pipeline.config import Config
 from pipeline.execution.runs import RunLog
 from pipeline.execution.workers import Workers, open_workers
+from pipeline.history.stage import check_means
 from pipeline.proposers.assist.endpoint import Endpoint
 from pipeline.stats import date_releases
 from pipeline.sweep import classifying, inputs, ordering
 from pipeline.sweep.assisting import Assisted, Assisting
 from pipeline.sweep.builds import Parted
+from pipeline.sweep.deepening import deepen
 from pipeline.sweep.digest import write_digest
 from pipeline.sweep.locking import Marker, sweeping
 from pipeline.sweep.progress import Reporter
 from pipeline.sweep.running import investigate_case, side_by_side
 from pipeline.triage.triage import Case, Context
+from store.culprits import Depth
 from store.findings import Finding, Verdict
 from store.issues import IssueKey
 from store.runs import Environment
@@ -46,6 +49,7 @@ class SweepOptions:
     budget: timedelta | None = None
     alone: bool = True  # refuse to start beside another sweep
     assist: Endpoint | None = None  # the model to ask about undecided issues
+    depth: Depth | None = None  # in place of the setting history.to. It is then not held to history.budget_minutes
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,7 @@ def sweep(
     """Gives each of ``keys``, which are in the store, an up-to-date finding and the proposal that follows from it."""
     options, reporter = options or SweepOptions(), reporter or Reporter()
     deadline = time.monotonic() + (options.budget.total_seconds() if options.budget else math.inf)
+    check_means(config, (options.depth or config.history.to) if options.run else Depth.RELEASE)
     with sweeping(store, keys, alone=options.alone) as marker:
         with open_workers(config, options.address, [store.folder]) as workers:
             if options.run:
@@ -124,7 +129,16 @@ class _Sweep:
             self._assist(keys, self.options.assist)
         if self.workers.ladder and self.options.minimize and not left:
             self._minimize(keys)
+        if self.workers.ladder and not left:
+            self._deepen(keys)
         return left
+
+    def _deepen(self, keys: Sequence[IssueKey]) -> None:
+        settings, asked = self.config.history, self.options.depth
+        deadline = min(self.deadline, math.inf if asked else time.monotonic() + 60 * settings.budget_minutes)
+        if (depth := asked or settings.to) != Depth.RELEASE:
+            self.marker.note(stage=f"Bisecting to the {depth}")
+        self._save(deepen(keys, self.log, depth, deadline, self.reporter.say))
 
     def try_builds(self, parted: Parted) -> int:
         """Takes each build in turn as current, and keeps what it shows apart. Returns how many issues were left."""

@@ -60,7 +60,8 @@ def test_a_comment_gives_the_contrast_then_the_releases_then_the_script(comment)
         "- **Seen on 2.6.0:** it raises `KeyError: 4`\n"
         "- **Expected:** no error\n\n"
         "| 2.6.0 | 2.8.0 | 2.13.0 |\n| --- | --- | --- |\n| bug | passes | passes |\n\n"
-        "The change came between 2.6.0 and 2.8.0.\nFixed by #77.\n\n"
+        "The change came between 2.6.0 and 2.8.0.\n"
+        "The history suggests that #77 fixed it. No bisection has confirmed that.\n\n"
         f"<details><summary>The script as it was run</summary>\n\n```python\n{SCRIPT}```\n\n</details>"
     )
 

@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pipeline.actions.clone import Clone
 from pipeline.actions.drafting import draft
 from pipeline.actions.fixing import find_fix
 from pipeline.config import load_config
 from pipeline.errors import UserError
+from pipeline.history.clone import Clone
 from store.issues import LinkedPull
 from store.observations import Frame, Raised
 from store.symptoms import Symptom, SymptomKind
@@ -187,8 +187,8 @@ def test_the_comment_names_a_clear_fix_and_otherwise_the_release_alone(store, fo
     store.findings.save([finding("fixed", 1), finding("fixed", 3)])
     draft(store, load_config(github={"clone": folder}), [each.key for each in issues], NOW)
     clear, unclear = (each.actions.comment for each in store.proposals.current())
-    assert "Fixed by #201." in clear
-    assert "Fixed by" not in unclear
+    assert "The history suggests that #201 fixed it." in clear
+    assert "suggests" not in unclear
     assert "between 2.6.0 and 2.8.0" in unclear
 
 

@@ -11,6 +11,7 @@ from pipeline.environments.overlay import open_overlays
 from pipeline.environments.source_trees import SourceTree, is_source, read_commit, read_folder
 from pipeline.environments.versions import is_release
 from pipeline.errors import UserError
+from pipeline.history.quests import with_layers_of
 from pipeline.sandbox.jobs import Job
 from store.runs import Mode
 from tests.source_trees import site_packages
@@ -82,7 +83,7 @@ def test_the_id_follows_the_base_and_the_contents(config, base, original, patche
     assert not is_release(first.release)
     assert (unchanged.changed, unchanged.deleted) == ((), ())
     assert len({base.id, first.id, unchanged.environment.id, on_another.environment.id}) == 4
-    layered = on_another.over(replace(base, id="another+numpy", layers=("numpy",)))
+    layered = with_layers_of(replace(base, id="another+numpy", layers=("numpy",)), on_another.environment)
     assert (layered.id, layered.layers) == (f"{on_another.environment.id}+numpy", ("numpy",))
 
 

@@ -48,7 +48,7 @@ class Clone:
         self._spans: dict[tuple[str, str], Span | None] = {}
         self.start_clock()
         try:
-            self.tags = frozenset(self._git("tag", "--list", "v*").split())
+            self.tags = frozenset(self.git("tag", "--list", "v*").split())
         except GitError as error:
             raise UserError(f"github.clone: cannot read {self._folder} with git. {error}") from error
 
@@ -68,7 +68,7 @@ class Clone:
 
     def touching(self, span: Span, files: Collection[str]) -> set[int | None]:
         """The pull requests that changed ``files``. None stands for any other commit."""
-        commits = self._git("log", "--no-merges", "--format=%H", f"{span.bad}..{span.good}", "--", *files).split()
+        commits = self.git("log", "--no-merges", "--format=%H", f"{span.bad}..{span.good}", "--", *files).split()
         return {span.commits.get(commit) for commit in commits}
 
     def removing(self, span: Span, text: str) -> set[int] | None:
@@ -78,26 +78,26 @@ class Clone:
             return None
         if self._files_with(text, span.good, files):
             return set()
-        last = self._git("log", "-1", "--format=%H", f"-S{text}", f"{span.bad}..{span.good}", "--", *files).strip()
+        last = self.git("log", "-1", "--format=%H", f"-S{text}", f"{span.bad}..{span.good}", "--", *files).strip()
         return {span.commits[last]} if last in span.commits else set()
 
     def rewriting(self, span: Span, file: str, function: str) -> set[int]:
         """The pull requests that blame names for lines of a function, as it is in the newer release."""
-        if not self._git("ls-tree", span.good, "--", file):
+        if not self.git("ls-tree", span.good, "--", file):
             return set()
         try:
-            tree = parsing.parse(self._git("show", f"{span.good}:{file}"))
+            tree = parsing.parse(self.git("show", f"{span.good}:{file}"))
         except SyntaxError:
             return set()
         found = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) and node.name == function]
         if len(found) != 1:  # with many a `forward` in the file, the traceback does not say which
             return set()
         lines = f"-L{found[0].lineno},{found[0].end_lineno}"
-        blame = self._git("blame", "--porcelain", "-w", lines, f"{span.bad}..{span.good}", "--", file)
+        blame = self.git("blame", "--porcelain", "-w", lines, f"{span.bad}..{span.good}", "--", file)
         return {span.commits[each] for each in re.findall(r"(?m)^[0-9a-f]{40}", blame) if each in span.commits}
 
     def _files_with(self, text: str, tag: str, paths: Collection[str]) -> list[str]:
-        found = self._git("grep", "-lIF", "-e", text, tag, "--", *paths, fine=(0, 1))
+        found = self.git("grep", "-lIF", "-e", text, tag, "--", *paths, fine=(0, 1))
         return [line.removeprefix(f"{tag}:") for line in found.splitlines()]
 
     def _span(self, bad: str, good: str) -> Span:
@@ -116,14 +116,14 @@ class Clone:
         """Oldest first."""
         changes: list[_Change] = []
         by_commit: dict[str, _Change] = {}
-        for record in self._git("log", "-z", "--topo-order", "--reverse", "--format=%H %B", commits, "--").split("\0"):
+        for record in self.git("log", "-z", "--topo-order", "--reverse", "--format=%H %B", commits, "--").split("\0"):
             commit, _, message = record.partition(" ")
-            found = _read(commit, message, by_commit)
+            found = read_message(commit, message, by_commit)
             changes += found
             by_commit |= {commit: found[0]} if found else {}
         return changes
 
-    def _git(self, *arguments: str, fine: tuple[int, ...] = (0,)) -> str:
+    def git(self, *arguments: str, fine: tuple[int, ...] = (0,)) -> str:
         # A partial clone would fetch what it lacks, and drafting makes no network call.
         command = ["git", "-C", str(self._folder), "--literal-pathspecs", "-c", "protocol.allow=never", *arguments]
         try:
@@ -135,7 +135,7 @@ class Clone:
         return done.stdout.decode(errors="replace")
 
 
-def _read(commit: str, message: str, earlier: dict[str, _Change]) -> list[_Change]:
+def read_message(commit: str, message: str, earlier: dict[str, _Change]) -> list[_Change]:
     """What a commit does to which pull requests. A revert may be a pull request of its own."""
     title = message.partition("\n")[0]
     inner, lands = title, True

@@ -1,0 +1,1 @@
+"""Below the release: which nightly and which commit changed a bug, and what any build does with the proven scripts."""

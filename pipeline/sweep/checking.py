@@ -1,0 +1,52 @@
+"""`torchscrub check`: joins the store, the build in question and the sandbox."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pipeline.config import Config
+from pipeline.errors import UserError
+from pipeline.execution.runs import RunLog
+from pipeline.execution.workers import open_workers
+from pipeline.history.check import Checker
+from pipeline.history.proven import Proven
+from pipeline.history.targets import Target, Targets
+from pipeline.sweep.progress import Reporter
+from store.checks import Check
+from store.store import Store
+
+
+@dataclass(frozen=True)
+class Asked:
+    """Exactly one of the first four names the build."""
+
+    release: str | None = None
+    python: Path | None = None
+    wheel: Path | None = None
+    checkout: Path | None = None
+    base: str | None = None
+
+    def __post_init__(self) -> None:
+        if sum(given is not None for given in (self.release, self.python, self.wheel, self.checkout)) != 1:
+            raise UserError("Name the build with exactly one of --release, --python, --wheel and --checkout.")
+
+
+def check(store: Store, config: Config, scripts: Sequence[Proven], asked: Asked, reporter: Reporter) -> Check:
+    """The runs and the result go into the store."""
+    with open_workers(config, hidden=[store.folder]) as workers, ExitStack() as stack:
+        targets = Targets(config, workers.local_sandbox(), reporter.say)
+        base = targets.release(asked.base) if asked.base else None
+        if asked.checkout:
+            build = stack.enter_context(targets.checkout(asked.checkout, base))
+        elif asked.wheel:
+            build = stack.enter_context(targets.wheel(asked.wheel))
+        else:
+            build = targets.python(asked.python) if asked.python else targets.release(asked.release or "")
+        if build.beneath and not base:  # then only the checkout's own changes make a difference
+            base = Target(build.beneath.release, build.beneath)
+        with reporter.stage("Checking", len(scripts)) as update:
+            result = Checker(RunLog(store, workers, config), build, base, reporter.say).check(scripts, update)
+    store.checks.save(result, datetime.now(UTC))
+    return result
