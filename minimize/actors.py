@@ -54,17 +54,24 @@ class _Pool(Executor):
 
 
 @contextmanager
-def actor_pool(count: int, node: str | None = None, stopping: threading.Event | None = None) -> Iterator[Executor]:
-    """``count`` actors on one node of a running Ray, by default this one. Work is cancelled once ``stopping`` is set.
+def actor_pool(
+    count: int, stopping: threading.Event | None = None, gpus: float = 0, patience: float | None = None
+) -> Iterator[Executor]:
+    """``count`` actors on this node of a running Ray. Work is cancelled once ``stopping`` is set.
 
     They reserve no CPU. An actor keeps what it reserves, and so would starve tasks, or wait for them forever.
+    Each holds ``gpus``, and those have to come free within ``patience`` seconds.
     """
-    here = NodeAffinitySchedulingStrategy(node or ray.get_runtime_context().get_node_id(), soft=False)
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     kind: Any = ray.remote(_Worker)
-    options = kind.options(num_cpus=0, scheduling_strategy=here, max_restarts=_RESTARTS, max_task_retries=_RESTARTS)
+    options = kind.options(
+        num_cpus=0, num_gpus=gpus, scheduling_strategy=here, max_restarts=_RESTARTS, max_task_retries=_RESTARTS
+    )
     actors = [options.remote() for _ in range(count)]
     pool = _Pool(actors, stopping or threading.Event())
     try:
+        if gpus and ray.wait([actor.call.remote(int) for actor in actors], num_returns=count, timeout=patience)[1]:
+            raise TimeoutError("no GPU came free")
         yield pool
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

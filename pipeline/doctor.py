@@ -18,7 +18,7 @@ from pipeline.errors import UserError
 from pipeline.execution.environments import Environments
 from pipeline.sandbox import bubblewrap, memory
 from pipeline.sandbox.check import working_sandbox
-from pipeline.sandbox.gpus import local_gpus
+from pipeline.sandbox.gpus import describe, local_gpus
 from store.database import Database, StoreError
 from store.runs import Capability, Environment
 from store.store import Store
@@ -100,7 +100,9 @@ def _releases(config: Config, today: date, say: Callable[[str], None]) -> Iterat
         for part, problem in environment.problems:
             too_old = part in (Capability.DYNAMO, Capability.INDUCTOR) and series(environment.release) < (2, 0)
             follows = part == Capability.VECTORS and Capability.INDUCTOR not in environment.capabilities
-            if part != Capability.CUDA and not too_old and not follows:
+            lacks_cuda = Capability.CUDA not in environment.capabilities
+            is_about_gpus = lacks_cuda and part in (Capability.CUDA, Capability.TRITON)
+            if not is_about_gpus and not too_old and not follows:
                 remedy = "Scripts that need it step over this release."
                 if part == Capability.VECTORS:
                     remedy = "Bugs of the vectorizer do not show here. A build from PyPI may do better."
@@ -121,7 +123,9 @@ def _packages(config: Config) -> Check:
 
 def _gpu(environments: list[Environment]) -> Check:
     if usable := [each.name for each in environments if Capability.CUDA in each.capabilities]:
-        return Check(State.OK, "GPU", f"{len(local_gpus())}, which {', '.join(usable)} can use")
+        return Check(
+            State.OK, "GPU", f"{len(local_gpus())} ({describe(local_gpus())}), which {', '.join(usable)} can use"
+        )
     if local_gpus():
         return Check(State.OPTIONAL, "GPU", "no environment can use it", "Run: torchscrub envs add --cuda latest")
     remedy = "Scripts that cannot do without one are needs_hardware. Sweep on a cluster with --address to run them."

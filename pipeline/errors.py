@@ -7,3 +7,7 @@ class UserError(Exception):
 
 class SandboxError(Exception):
     """A fault of ours while running a script. It must never become a verdict about torch."""
+
+
+class StoppedError(Exception):
+    """The sweep is ending, by its budget or by Ctrl-C."""

@@ -163,6 +163,10 @@ class Code(Enum):
     FAULT = "torchscrub failed on this issue, and the next sweep will try again: {cause}"
     FAULT_FRAMES = "It was raised in {frames}."
 
+    # The machine, and the time that an issue has.
+    MACHINE_FAULT = "torch {current} cannot run the {noun} on this machine: {fault}."
+    OUT_OF_TIME = "Its runs used up the {seconds} seconds of verdict.issue_seconds before the search had ended."
+
     # Below the release.
     TOO_FLAKY = "The bug shows only in some runs, so it was not bisected below the release."
     BISECTING_FAILED = "The bisection failed: {cause}"

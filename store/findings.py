@@ -86,6 +86,7 @@ class Measured:
     outputs: tuple[tuple[str, str], ...] = ()  # what releases printed, when that is all there is to show
     signature: str | None = None
     runs: tuple[str, ...] = ()  # Run.id of every run made for it
+    gpus: int = 0  # that the run which showed the bug had
 
 
 @dataclass(frozen=True)

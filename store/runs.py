@@ -14,7 +14,8 @@ class Capability(StrEnum):
     INDUCTOR = "inductor"
     VECTORS = "vectors"  # Inductor writes SIMD code for the CPU
     GLOO = "gloo"
-    CUDA = "cuda"
+    CUDA = "cuda"  # it has run a kernel on this machine's GPU
+    TRITON = "triton"
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,28 @@ class Limit(StrEnum):
     OUTPUT = "output"
 
 
+class Fault(StrEnum):
+    """Why a run says nothing about torch, or was not made at all. Such a run is never used again."""
+
+    NO_CUDA = "no_cuda"
+    NO_KERNELS = "no_kernels"
+    NO_TRITON = "no_triton"
+    OLD_DRIVER = "old_driver"
+    DRIVER_MISMATCH = "driver_mismatch"
+    BUSY = "busy"
+    CROWDED = "crowded"
+    BROKEN_DEVICE = "broken_device"
+    OUT_OF_MEMORY = "out_of_memory"
+    TOO_FEW = "too_few"
+    SET_ASIDE = "set_aside"
+    OUT_OF_TIME = "out_of_time"
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether another moment or another GPU could do better."""
+        return self in (Fault.DRIVER_MISMATCH, Fault.BUSY, Fault.CROWDED, Fault.BROKEN_DEVICE, Fault.SET_ASIDE)
+
+
 @dataclass(frozen=True)
 class RunKey:
     script: str  # the script's digest
@@ -85,12 +108,14 @@ class Run:
     hardware: str = ""  # their model and driver; the CUDA version is part of `build`
     node: str = ""  # the start of Ray's id for it, on a cluster
     observed: Observations | None = None  # None for a plain run, and for one that died before it could tell
+    devices: tuple[str, ...] = ()  # the ids of its GPUs
+    fault: Fault | None = None
 
     @property
     def id(self) -> str:
         key = self.key
         parts = (key.script, key.environment, key.mode, key.seed, key.attempt, self.limit, self.limit_value)
-        return digest(*parts, key.observer) if key.observer else digest(*parts)
+        return digest(*parts, *filter(None, (key.observer, self.fault)))
 
     @property
     def succeeded(self) -> bool:

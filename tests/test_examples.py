@@ -5,6 +5,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import jsonschema
+import kubernetes_validate
+import pytest
 import yaml
 
 from pipeline.config import load_config
@@ -25,3 +27,33 @@ def test_the_kubernetes_files_agree_with_each_other_and_with_our_settings(tmp_pa
     assert load_config(tmp_path / "own.toml").sweep.gpus == int(worker["resources"]["limits"]["nvidia.com/gpu"])
     job = yaml.safe_load((CONFIGS / "schedule/cronjob.yaml").read_text())["spec"]["jobTemplate"]["spec"]
     assert job["template"]["spec"]["volumes"][0]["persistentVolumeClaim"]["claimName"] == claim["metadata"]["name"]
+
+
+def kubernetes_objects():
+    """KubeRay's schema is in no package, so each group of its cluster is checked as the pod that it makes."""
+    for name in ("cluster/kuberay.yaml", "schedule/cronjob.yaml"):
+        for written in yaml.safe_load_all((CONFIGS / name).read_text()):
+            if written["kind"] != "RayCluster":
+                yield written
+                continue
+            for group in (written["spec"]["headGroupSpec"], *written["spec"]["workerGroupSpecs"]):
+                metadata = {"name": group.get("groupName", "head")}
+                yield {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, **group["template"]}
+
+
+@pytest.mark.parametrize("written", list(kubernetes_objects()), ids=lambda written: written["kind"])
+def test_the_kubernetes_files_meet_the_published_schemas(written):
+    kubernetes_validate.validate(written, "1.34", strict=True)
+    with pytest.raises(kubernetes_validate.ValidationError):
+        kubernetes_validate.validate(written | {"metadata": {"nam": ""}}, "1.34", strict=True)
+
+
+def test_a_pod_with_gpus_has_no_user_namespace_and_a_whole_proc():
+    [pod] = [written["spec"] for written in kubernetes_objects() if written["metadata"]["name"] == "gpu"]
+    assert "hostUsers" not in pod and "procMount" not in pod["containers"][0]["securityContext"]
+    assert [volume["hostPath"]["path"] for volume in pod["volumes"]] == ["/proc"]
+
+
+def test_the_image_has_what_the_launcher_and_the_driver_need():
+    words = (CONFIGS / "cluster/Dockerfile").read_text().split()
+    assert {"rsync", "openssh-client", "NVIDIA_DRIVER_CAPABILITIES=compute,utility"} <= set(words)

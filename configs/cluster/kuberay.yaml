@@ -20,6 +20,7 @@ data:
     store.path = "/store"
     environments.releases = ["2.4", "2.6", "2.8", "2.10"]
     environments.follow_releases = true
+    sweep.address = "auto"  # from a pod that has a Ray node of the cluster, as the head's has
     sweep.gpus = 2  # what the autoscaler can get on one node
 ---
 apiVersion: ray.io/v1
@@ -43,18 +44,27 @@ spec:
         containers:
           - name: head
             image: torchscrub
-            env: *ray-token
+            env: &without-gpus
+              - {name: NVIDIA_VISIBLE_DEVICES, value: void}  # or on a machine with GPUs it would get them all
+              - name: RAY_AUTH_TOKEN
+                valueFrom:
+                  secretKeyRef: {name: torchscrub, key: ray-token}
             resources:
               requests: {cpu: "2", memory: 8Gi}
               limits: {memory: 8Gi}
             volumeMounts: &shared
               - {name: store, mountPath: /store}
               - {name: settings, mountPath: /etc/torchscrub}
+              - {name: ray, mountPath: /tmp/ray}  # a sweep that the dashboard starts needs the head's sockets
           # On loopback: reach it with kubectl port-forward. Only this container can post.
           - name: dashboard
             image: torchscrub
             command: [torchscrub, dashboard, --config, /etc/torchscrub/torchscrub.toml]
             env:
+              - {name: RAY_ADDRESS, value: "127.0.0.1:6379"}
+              - name: RAY_AUTH_TOKEN
+                valueFrom:
+                  secretKeyRef: {name: torchscrub, key: ray-token}
               - name: GITHUB_TOKEN
                 valueFrom:
                   secretKeyRef: {name: torchscrub, key: github-token}
@@ -64,6 +74,8 @@ spec:
             persistentVolumeClaim: {claimName: torchscrub-store}
           - name: settings
             configMap: {name: torchscrub}
+          - name: ray
+            emptyDir: {}
   workerGroupSpecs:
     - groupName: cpu
       minReplicas: 0
@@ -76,9 +88,9 @@ spec:
           containers:
             - name: worker
               image: torchscrub
-              env: *ray-token
+              env: *without-gpus
               # The sandbox makes namespaces and mounts a /proc, which the default profiles and masks forbid.
-              securityContext: &sandbox
+              securityContext:
                 seccompProfile: {type: Unconfined}
                 appArmorProfile: {type: Unconfined}
                 procMount: Unmasked
@@ -93,13 +105,23 @@ spec:
       rayStartParams: {}
       template:
         spec:
-          hostUsers: false
+          # A pod with GPUs cannot have a user namespace, and so has a masked /proc. The kernel gives the sandbox its own
+          # only beside one that is whole and writable. No script sees it, but the worker can list the machine's processes.
+          volumes:
+            - name: whole-proc
+              hostPath: {path: /proc, type: Directory}
           automountServiceAccountToken: false
           containers:
             - name: worker
               image: torchscrub
               env: *ray-token
-              securityContext: *sandbox
+              securityContext:
+                seccompProfile: {type: Unconfined}
+                appArmorProfile: {type: Unconfined}
+                allowPrivilegeEscalation: false
+                capabilities: {drop: [ALL]}
+              volumeMounts:
+                - {name: whole-proc, mountPath: /run/whole-proc}
               resources:
                 requests: {cpu: "16", memory: 64Gi, ephemeral-storage: 80Gi}
                 limits: {cpu: "16", memory: 64Gi, nvidia.com/gpu: "2"}

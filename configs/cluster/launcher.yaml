@@ -21,6 +21,7 @@ docker:
     - --security-opt seccomp=unconfined
     - --security-opt apparmor=unconfined
     - --security-opt systempaths=unconfined
+    - --volume /proc:/run/whole-proc  # NVIDIA's runtime covers a part of /proc all the same
 
 file_mounts:
   ~/.ray/auth_token: ~/.ray/auth_token
@@ -41,7 +42,11 @@ available_node_types:
     min_workers: 1  # the first node settles the ladder, and it should be the one with CUDA builds
     max_workers: 2
     resources: {}
-    node_config: {InstanceType: g6.4xlarge, BlockDeviceMappings: *disk}
+    node_config:
+      InstanceType: g6.4xlarge
+      # The machine needs NVIDIA's driver and container runtime. AWS keeps the id of its newest such image here.
+      ImageId: resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-22.04/latest/ami-id
+      BlockDeviceMappings: *disk
 head_node_type: head
 
 # The image has all that is needed, but for what the head uses to start machines.

@@ -30,6 +30,7 @@ spec:
                   exec torchscrub sweep --repo pytorch/pytorch --address auto --budget 6h
                   --config /etc/torchscrub/torchscrub.toml
               env:
+                - {name: NVIDIA_VISIBLE_DEVICES, value: void}
                 - name: RAY_AUTH_TOKEN
                   valueFrom:
                     secretKeyRef: {name: torchscrub, key: ray-token}

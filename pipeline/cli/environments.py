@@ -206,31 +206,3 @@ def probe(
     from pipeline.execution.environments import Environments
 
     _print(Environments(settings(config), say).probe_again(names))
-
-
-@app.command()
-def doctor(
-    as_json: Annotated[bool, typer.Option("--json", help="Print the checks as JSON.")] = False,
-    store: StoreOption = None,
-    config: ConfigOption = None,
-) -> None:
-    """Say what is missing on this machine, and how to get it. Exits with 1 if scripts cannot be run."""
-    from dataclasses import asdict
-    from datetime import date
-
-    from rich.text import Text
-
-    from pipeline.doctor import State, examine
-    from pipeline.textfiles import printable
-
-    colours = {State.OK: "green", State.OPTIONAL: "yellow", State.MISSING: "red"}
-    checks = []
-    for check in examine(settings(config), store, date.today(), say):
-        checks.append(check)
-        lines = printable(f"{check.subject}: {check.found}\n{check.remedy}".strip()).replace("\n", "\n" + " " * 9)
-        if not as_json:
-            out.print(Text.assemble((f"{check.state:9}", colours[check.state]), lines), soft_wrap=True)
-    healthy = all(check.state != State.MISSING for check in checks)
-    if as_json:
-        print(json.dumps({"healthy": healthy, "checks": [asdict(check) for check in checks]}))
-    raise typer.Exit(0 if healthy else 1)

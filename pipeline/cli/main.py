@@ -11,6 +11,7 @@ from pipeline.cli import (
     checking,
     ci,
     dashboard,
+    doctor,
     environments,
     minimize,
     posting,
@@ -30,7 +31,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 _FINDING_OUT = (sweeps, scrubbing, checking, replay, proposing, minimize, ci)
-for module in (*_FINDING_OUT, reports, actions, posting, dashboard, environments):
+for module in (*_FINDING_OUT, reports, actions, posting, dashboard, environments, doctor):
     app.add_typer(module.app)
 
 

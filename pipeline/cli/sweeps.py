@@ -64,6 +64,8 @@ def _summarize(store: "Store", config: "Config", result: "SweepResult", seconds:
     say(f"\nSweep {result.id} made {result.runs:,} runs in {seconds:.0f} s. The store is {store.folder}")
     if result.unfinished:
         say(f"The budget ran out with {result.unfinished:,} issues to go. The next sweep takes them first.")
+    for sentence in result.set_aside:
+        say(sentence)
     advise_a_release(result)
     if len(result.releases) == 1:
         say("With a single release nothing can be bisected or shown fixed. Add more: torchscrub envs add 2.6 2.8")

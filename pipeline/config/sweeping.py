@@ -84,12 +84,16 @@ class VerdictConfig(Section):
     neighbours: NonNegativeInt
     costly_releases: PositiveInt
     text_match: Share
+    issue_seconds: PositiveFloat
 
 
 class SweepConfig(Section):
+    address: str
     cpus: NonNegativeInt
     batch: PositiveInt
     flush_seconds: PositiveFloat
     gpus: NonNegativeInt
     gpu_share: Annotated[float, Field(gt=0, le=1)]
+    gpu_faults: PositiveInt
+    gpu_pause_seconds: NonNegativeFloat
     node_seconds: PositiveFloat

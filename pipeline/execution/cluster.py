@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 
 from pipeline.errors import SandboxError, UserError
+from pipeline.sandbox.gpus import local_gpus
 
 # Left alone, Ray reports usage, and connects to a public address to learn its own.
 _QUIET = {
@@ -26,8 +27,9 @@ _QUIET = {
 os.environ.update({name: os.environ.get(name, value) for name, value in _QUIET.items()})
 
 import ray  # noqa: E402 (it reads the variables above when it is imported)
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy  # noqa: E402
 
-__all__ = ["ray", "ray_session"]
+__all__ = ["at_node", "ray", "ray_session"]
 
 _SECRET = re.compile(r"^(?!RAY_).*(TOKEN|SECRET|PASSWORD|CREDENTIAL|_KEY)", re.IGNORECASE)
 _TOKEN = secrets.token_hex(32)  # keeps other users of this machine out; Ray reads it once in a process
@@ -35,6 +37,11 @@ _JANITOR = str(Path(__file__).with_name("janitor.py"))
 _TRIES = 3  # on a busy machine the first start can time out, with Ray's files not yet in memory
 _OBJECT_STORE_BYTES = 256 << 20  # only scripts and their logs pass through; the default is a third of the memory
 _LONGEST_TEMPORARY_PATH = 20  # Ray puts sockets some 85 characters below it, and their paths end at 107
+
+
+def at_node(node: str | None = None, *, soft: bool = False, spills: bool = False) -> NodeAffinitySchedulingStrategy:
+    """On that node, or this one. If ``soft``, another will do when it has gone, and with ``spills`` when it is full."""
+    return NodeAffinitySchedulingStrategy(node or ray.get_runtime_context().get_node_id(), soft, spills)
 
 
 @contextmanager
@@ -88,6 +95,8 @@ def _embed(cpus: int, folder: Path) -> None:
     visible = {name: value for name, value in os.environ.items() if not _SECRET.match(name)}
     user_base = os.environ.get("PYTHONUSERBASE") or os.path.expanduser("~/.local")  # where `pip --user` put us
     own = {"HOME": str(folder), "PYTHONUSERBASE": user_base, "RAY_AUTH_TOKEN": _TOKEN}
+    if gpus := local_gpus():  # Ray then hands out just these, also the parts of a split card
+        own["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.id for gpu in gpus)
     with _variables(visible | _QUIET | own):
         for tries_left in reversed(range(_TRIES)):
             try:
@@ -103,6 +112,7 @@ def _start(cpus: int, folder: Path) -> None:
     ray.init(
         address="local",
         num_cpus=cpus or None,
+        num_gpus=len(local_gpus()),
         include_dashboard=False,
         object_store_memory=_OBJECT_STORE_BYTES,
         logging_level=logging.ERROR,

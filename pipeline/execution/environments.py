@@ -201,7 +201,7 @@ class Environments:
                 raise UserError(
                     f"Not installed: torch {', '.join(missing)}. Run: torchscrub envs add {' '.join(missing)}"
                 )
-            installed += self.add([Request(request) for request in missing])
+            installed += self.add([Request(request, cuda=bool(local_gpus())) for request in missing])
         chosen = [_best(request, installed) for request in requests or [each.release for each in installed]]
         if not chosen:
             raise UserError("No torch release is installed. Run, for example: torchscrub envs add 2.6 2.8 latest")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from pipeline.execution.cluster import ray
+from pipeline.execution.cluster import at_node, ray
 
 Result = TypeVar("Result")
 
@@ -22,10 +22,7 @@ def start_errand(function: Callable[[], Result]) -> "Future[Result]":
 
     Ray must have been started.
     """
-    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
     if not ray.is_initialized():  # or Ray would start itself, with none of our precautions
         raise RuntimeError("Ray is not running.")
-    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    future: Future[Result] = _ERRAND.options(scheduling_strategy=here).remote(function).future()
+    future: Future[Result] = _ERRAND.options(scheduling_strategy=at_node()).remote(function).future()
     return future

@@ -9,23 +9,31 @@ from packaging.version import Version
 
 from pipeline.environments.versions import series
 from pipeline.execution import specs
+from pipeline.sandbox.faults import refused
 from pipeline.sandbox.jobs import Job, Runner
-from store.runs import Environment, Limit, Run, RunKey
+from store.runs import Environment, Fault, Limit, Run, RunKey
 
 # A multiple of a script's slowest ending, and time for a cold import of torch.
 _PATIENCE_FACTOR, _PATIENCE_SECONDS = 5, 10
 
 
 class IssueRuns:
-    """``ladder`` is oldest first, ``around`` is the release of the report, and ``gpus`` what one script can have."""
+    """``ladder`` is oldest first, ``around`` is the release of the report, and ``gpus`` what one script can have.
 
-    def __init__(self, ladder: Sequence[Environment], runner: Runner, around: str | None, gpus: int = 0) -> None:
+    Once its runs have taken ``budget`` seconds, it refuses all that are new.
+    """
+
+    def __init__(
+        self, ladder: Sequence[Environment], runner: Runner, around: str | None, gpus: int = 0, budget: float = math.inf
+    ) -> None:
         self.environments = {environment.release: environment for environment in ladder}
         self.releases = tuple(self.environments)
         self.current = self.releases[-1]
         self.expects_hang = False  # then only the full time limit tells the bug
         self._runner, self._around, self._gpus = runner, around, gpus
+        self._budget = budget
         self._made: dict[RunKey, Run] = {}
+        self._gpus_needed: dict[str, int] = {}  # by script, where a run has shown that its text asks for too few
 
     @cached_property
     def outward(self) -> list[str]:
@@ -59,7 +67,7 @@ class IssueRuns:
     def _patience(self, key: RunKey) -> float:
         """A shorter time limit for a repeat of a run that ended, and for a script that has hung on another release."""
         runs = [run for run in self._made.values() if run.key.script == key.script]
-        ended = [run for run in runs if not run.limit]
+        ended = [run for run in runs if not run.limit and not run.fault]
         if not any(run.limit == Limit.TIME for run in runs):
             ended = [run for run in ended if (run.key.environment, run.key.mode) == (key.environment, key.mode)]
         return _PATIENCE_SECONDS + _PATIENCE_FACTOR * max((run.seconds for run in ended), default=math.inf)
@@ -67,8 +75,24 @@ class IssueRuns:
     def make(self, jobs: Sequence[Job]) -> list[Run]:
         """Runs ``jobs`` side by side."""
         new = list({job.key: job for job in jobs if job.key not in self._made}.values())
-        self._made |= {job.key: run for job, run in zip(new, self._runner(new) if new else (), strict=True)}
+        new = [replace(job, gpus=self._gpus_needed.get(job.script, job.gpus)) for job in new]
+        if sum(run.seconds for run in self._made.values()) > self._budget:
+            self._made |= {job.key: refused(job, Fault.OUT_OF_TIME) for job in new}
+        elif new:
+            for job, run in zip(new, self._runner(new), strict=True):
+                self._made[job.key] = self._with_enough_gpus(job, run)
         return [self._made[job.key] for job in jobs]
+
+    def _with_enough_gpus(self, job: Job, run: Run) -> Run:
+        while run.fault == Fault.TOO_FEW and job.gpus < self._gpus:
+            job = replace(job, gpus=min(2 * job.gpus, self._gpus))
+            self._gpus_needed[job.script] = job.gpus
+            [run] = self._runner([job])
+        return run
+
+    @property
+    def ran_out(self) -> bool:
+        return any(run.fault == Fault.OUT_OF_TIME for run in self._made.values())
 
     def run(self, script: str, release: str, attempt: int = 0, *, observing: bool = True) -> Run:
         return self.make([replace(self.job(script, release, attempt), observing=observing)])[0]

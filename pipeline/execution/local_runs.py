@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from pipeline.execution.runs import IssueRunner
+from pipeline.execution.runs import IssueRunner, RunLog
 from pipeline.sandbox.jobs import Job
 from pipeline.sandbox.sandbox import Sandbox
 from store.runs import Run
@@ -19,6 +19,8 @@ def run_here(sandbox: Sandbox, jobs: Sequence[Job]) -> list[Run]:
 
 class LocalRunner(IssueRunner):
     """It uses and fills the store as a sweep's runner does."""
+
+    log: RunLog
 
     def make(self, jobs: Iterable[Job]) -> None:
         jobs = list(jobs)

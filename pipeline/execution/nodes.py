@@ -2,27 +2,28 @@
 
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
-from typing import Any
-
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+from typing import Any, TypeVar
 
 from pipeline.config import Config
 from pipeline.environments.allowance import Allowance
 from pipeline.environments.requests import Request
 from pipeline.errors import SandboxError, UserError
-from pipeline.execution.cluster import ray
+from pipeline.execution.cluster import at_node, ray
 from pipeline.execution.environments import Environments, keeping
 from pipeline.execution.layers import Layers
+from pipeline.execution.offers import Node, current_offer
 from pipeline.execution.specs import GPU_MARK
 from pipeline.sandbox.check import working_sandbox
-from pipeline.sandbox.gpus import local_gpus
+from pipeline.sandbox.gpus import Gpu, local_gpus, visible_gpus
 from pipeline.sandbox.jobs import Job
 from pipeline.sandbox.sandbox import Sandbox
 from store.issues import digest
 from store.runs import Environment, Run
+
+Result = TypeVar("Result")
 
 _ADMISSION_SECONDS = 120  # the driver looks for new nodes every few seconds
 
@@ -82,9 +83,9 @@ class NodeSandbox:
     allowance: Allowance  # the driver's: a node fetches nothing by an allowance of its own
 
     def __call__(self, jobs: list[Job], /) -> list[Run]:
-        return [self.run(job)[0] for job in jobs]
+        return [self.run(job, visible_gpus()[: job.gpus])[0] for job in jobs]
 
-    def run(self, job: Job, gpus: Sequence[int] = ()) -> tuple[Run, Environment]:
+    def run(self, job: Job, gpus: Sequence[Gpu] = ()) -> tuple[Run, Environment]:
         """Makes the run in this node's build of the release, and returns that environment with it."""
         setup, release = self._setup(), job.environment.release
         packages = self.allowance.for_modules([module for module, _ in job.environment.packages])
@@ -136,12 +137,12 @@ class Nodes:
 
     def admit(self) -> None:
         """Starts an actor on each node that can run scripts and has none yet."""
-        for node in _workers():
-            self._actor(node["NodeID"])
+        for node in current_offer().nodes:
+            self._actor(node.id)
 
     def _actor(self, node: str) -> Any:
         if node not in self._actors:
-            here = NodeAffinitySchedulingStrategy(node, soft=False)
+            here = at_node(node)
             options = {"name": f"{self._sweep}-{node}", "num_cpus": 0, "max_restarts": -1, "scheduling_strategy": here}
             leads = not self._actors  # the first node settles what the ladder is
             self._actors[node] = ray.remote(_NodeActor).options(**options).remote(self._config, self._releases, leads)
@@ -150,25 +151,26 @@ class Nodes:
     def sandbox(self, allowance: Allowance) -> NodeSandbox:
         """Waits for one node, with a GPU if there is any, whose environments then stand for all."""
         seconds = self._config.sweep.node_seconds
-        if not _workers() and not ray.wait([ray.remote(lambda: None).remote()], timeout=seconds)[0]:  # for autoscalers
+        # A task that waits makes an autoscaler start a node.
+        if not current_offer().nodes and not ray.wait([ray.remote(lambda: None).remote()], timeout=seconds)[0]:
             raise UserError(f"The Ray cluster offered no node with a CPU within {seconds:g} seconds.")
-        first = max(_workers(), key=lambda node: node["Resources"].get("GPU", 0))
+        first = max(current_offer().nodes, key=lambda node: node.gpus)
         try:
-            setup: _Setup = ray.get(self._actor(first["NodeID"]).setup.remote())
+            setup: _Setup = ray.get(self._actor(first.id).setup.remote())
         except UserError as error:
-            raise UserError(f"On {first['NodeManagerHostname']}: {getattr(error, 'cause', error)}") from error
+            raise UserError(f"On {first.host}: {getattr(error, 'cause', error)}") from error
         # "2.6", "latest" and "all that are installed" must mean the same on every node.
         self._releases = [each.release for each in setup.ladder]
         self.admit()
-        self._first = first["NodeID"]
+        self._first = first.id
         return NodeSandbox(self._sweep, setup.ladder, self._config, allowance)
 
     def ladder_with(self, sandbox: NodeSandbox, packages: Mapping[str, str]) -> list[Environment]:
         """The first node builds the layers, or another if it has gone. The others build theirs as runs need them."""
-        there = NodeAffinitySchedulingStrategy(self._first, soft=True)
+        there = at_node(self._first, soft=True)
         building = _LADDER_WITH.options(scheduling_strategy=there).remote(sandbox, packages)
         while not ray.wait([building], timeout=self._config.sweep.node_seconds)[0]:
-            if not _workers():
+            if not current_offer().nodes:
                 raise SandboxError("the cluster has no node left with a CPU")
         try:
             ladder: list[Environment] = ray.get(building)
@@ -188,14 +190,18 @@ def _with_layers_of(layered: Environment, drivers: Environment) -> Environment:
     return replace(drivers, id=identity, name=layered.name, packages=layered.packages)
 
 
-def _workers() -> list[dict[str, Any]]:
-    return [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]  # type: ignore[no-untyped-call]
-
-
-def cpus_by_node() -> dict[str, int]:
-    return {node["NodeID"]: max(1, int(node["Resources"]["CPU"])) for node in _workers()}
-
-
-def most_gpus() -> int:
-    """On any one node."""
-    return max((int(node["Resources"].get("GPU", 0)) for node in _workers()), default=0)
+def on_each_node(
+    function: Callable[[Config], Result], config: Config, seconds: float
+) -> Iterator[tuple[Node, Result | str]]:
+    """What ``function`` gives on each node that can run scripts, or why it gave nothing."""
+    task: Any = ray.remote(function)
+    asked = {
+        node: task.options(num_cpus=0, max_retries=0, scheduling_strategy=at_node(node.id)).remote(config)
+        for node in current_offer().nodes
+    }
+    deadline = time.monotonic() + seconds
+    for node, answer in asked.items():
+        try:
+            yield node, ray.get(answer, timeout=max(0.1, deadline - time.monotonic()))
+        except ray.exceptions.RayError as error:
+            yield node, str(error).strip().splitlines()[-1]

@@ -1,4 +1,4 @@
-"""Work that makes many short runs stays on one node, beside that node's warm servers."""
+"""A search makes many short runs, so it stays on its own node, beside that node's warm servers."""
 
 import os
 import threading
@@ -11,18 +11,19 @@ from pipeline.config import Config
 
 @dataclass(frozen=True)
 class Placement:
-    """Where a search is made. The default is all of this machine."""
+    """How much of this machine a search gets. The default is all of it."""
 
-    node: str | None = None  # Ray's id
     cpus: int = 0
     stopping: threading.Event | None = None  # once it is set, the search ends with a `CancelledError`
+    gpus: float = 0  # that each of its actors holds
 
     def pool_size(self, config: Config) -> int:
         cpus = self.cpus or config.sweep.cpus or len(os.sched_getaffinity(0))
-        return config.minimize.actors or min(cpus, 2 * config.minimize.window)
+        size = config.minimize.actors or min(cpus, 2 * config.minimize.window)
+        return min(size, max(1, int(1 / self.gpus))) if self.gpus else size
 
     def pool(self, config: Config) -> AbstractContextManager[Executor]:
         """Needs a running Ray."""
         from minimize.actors import actor_pool  # Ray must first be imported by `cluster`, which keeps it quiet
 
-        return actor_pool(self.pool_size(config), self.node, self.stopping)
+        return actor_pool(self.pool_size(config), self.stopping, self.gpus, config.sweep.node_seconds)

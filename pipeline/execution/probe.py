@@ -1,7 +1,7 @@
 """Turns an interpreter into an `Environment` by trying, in the sandbox, what its torch can do.
 
 A broken environment looks like a bug in torch, so nothing is assumed. The answer is kept until
-the environment's contents, the compiler or the GPUs change.
+the environment's contents, the compiler, the GPUs' models or their driver change.
 """
 
 import json
@@ -22,8 +22,7 @@ from pydantic import TypeAdapter
 from pipeline.environments.interpreters import Interpreter
 from pipeline.environments.versions import plain
 from pipeline.errors import UserError
-from pipeline.sandbox import inside, variables
-from pipeline.sandbox.gpus import local_gpus
+from pipeline.sandbox import gpus, inside, variables
 from pipeline.sandbox.jobs import Job
 from pipeline.sandbox.sandbox import Sandbox
 from store.issues import digest
@@ -31,7 +30,7 @@ from store.runs import Capability, Environment, Mode
 
 _ENVIRONMENT = TypeAdapter(Environment)
 _INSIDE = Path(inside.__file__).parent
-_PROBE = "from inside.probe import main; main({})"
+PROBE = "from inside.probe import main; main({})"
 _PROBE_SECONDS = 1200
 _PROBE_MB = 4096
 
@@ -58,7 +57,8 @@ def describe(interpreter: Interpreter) -> Environment:
             f"Cannot use {interpreter.python}: its prefix is the home folder, which scripts must not see."
         )
     folders = tuple(str(path) for path in paths if not any(other in path.parents for other in paths))
-    tools = [bool(shutil.which("g++")), bool(local_gpus()), *variables.for_sleef(interpreter.python)]
+    hardware = gpus.describe(gpus.machine_gpus()) if gpus.local_gpus() else False
+    tools = [bool(shutil.which("g++")), hardware, *variables.for_sleef(interpreter.python)]
     identity = digest(facts["python"], facts["contents"], *tools)
     described = Environment(identity, interpreter.name, "", "", str(interpreter.python), facts["python"], "", folders)
     return replace(described, made_here=facts["made_here"])
@@ -104,8 +104,8 @@ def _facts(environment: Environment, sandbox: Sandbox, export: IO[bytes]) -> dic
     while parts := [part.value for part in Capability if part not in facts]:
         if Capability.INDUCTOR in parts:
             export.seek(0)
-        job = Job(_PROBE.format(parts), environment, Mode.COLD, seconds=_PROBE_SECONDS)
-        run = sandbox.run(job, local_gpus()[:1], export)
+        job = Job(PROBE.format(parts), environment, Mode.COLD, seconds=_PROBE_SECONDS)
+        run = sandbox.run(job, gpus.local_gpus()[:1], export)
         for line in re.findall(r'^\{".*\}$', run.stdout, re.MULTILINE):
             facts |= json.loads(line)
         last = facts.pop("trying", None)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pipeline.sandbox.gpus import local_gpus
 from pipeline.sandbox.jobs import Job
 from pipeline.scripts import demands
+from pipeline.scripts.gpu_count import gpus_wanted
 from store.runs import Capability, Environment, Mode
 
 GPU_MARK = "+gpu"  # ends the id of an environment whose runs have one
@@ -14,7 +15,7 @@ def gpus_for(script: str, gpus_available: int) -> int:
     """How many GPUs its runs get: all that it asks for, or none."""
     if not gpus_available or demands.accelerator(script) != "CUDA":
         return 0
-    wanted = demands.gpus_wanted(script)
+    wanted = gpus_wanted(script)
     return wanted if wanted <= gpus_available else 0
 
 

@@ -1,5 +1,6 @@
 """Where runs are made: an embedded Ray on this machine, or an existing cluster."""
 
+import math
 import threading
 import time
 from collections import deque
@@ -14,38 +15,29 @@ from pipeline.environments.allowance import Allowance, load_allowance
 from pipeline.environments.layer_records import Layer, LayerRecords
 from pipeline.environments.packages import name_of
 from pipeline.execution.cluster import ray, ray_session
+from pipeline.execution.dispatch import Dispatcher
 from pipeline.execution.environments import Environments, keeping
+from pipeline.execution.gpu_watch import GpuWatch
 from pipeline.execution.layers import Layers
-from pipeline.execution.nodes import Nodes, NodeSandbox, cpus_by_node, most_gpus
-from pipeline.execution.placement import Placement
+from pipeline.execution.nodes import Nodes, NodeSandbox
+from pipeline.execution.offers import Offer, current_offer
 from pipeline.sandbox.check import working_sandbox
-from pipeline.sandbox.gpus import devices_for, local_gpus
-from pipeline.sandbox.jobs import Job
+from pipeline.sandbox.gpus import local_gpus
 from pipeline.sandbox.sandbox import Sandbox
-from pipeline.scripts import demands
 from store.issues import digest
-from store.runs import Capability, Environment, Run
+from store.runs import Capability, Environment
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _LEAST_UNDER_WAY = 10  # so that the workers go on while the driver reads or saves
-
-
-def _run(sandbox: Sandbox | NodeSandbox, job: Job) -> tuple[Run, Environment]:
-    """The run, and the environment that made it. On a cluster that is the node's own."""
-    gpus = devices_for([int(gpu) for gpu in ray.get_gpu_ids()], local_gpus())
-    if isinstance(sandbox, NodeSandbox):
-        return sandbox.run(job, gpus)
-    return sandbox.run(job, gpus), job.environment
+_TEND_SECONDS = 0.5
 
 
 def _call(function: Callable[[Item], Result], item: Item) -> Result:
     return function(item)
 
 
-# Left alone, Ray would start a new worker for each GPU task. It is the sandbox's child that holds the device.
-_RUN = ray.remote(max_calls=0, max_retries=3)(_run)
 _CALL: Any = ray.remote(num_cpus=1)(_call)
 
 
@@ -58,13 +50,12 @@ class Workers:
         self._started = False
         self._nodes: Nodes | None = None
         self._sandbox: Sandbox | NodeSandbox | None = None
-        self._last_offered: dict[int, float] = {}  # when a node with this many GPUs was last seen alive
         self._say: Callable[[str], None] = lambda _: None
         self._opening = threading.Lock()
         self._ladders: dict[tuple[str, ...], Sequence[Environment]] = {}  # by the modules that they add
         self._building: dict[tuple[str, ...], threading.Lock] = {}
-        self._placing = threading.Lock()
-        self._placed: list[str] = []  # a node's id for each placement in use
+        self._offer, self._offered_at = Offer(), -math.inf
+        self.gpu_watch = GpuWatch(config.sweep.gpu_faults)
         self._gpus_present = 0
         self.ladder: Sequence[Environment] = ()
         self.gpus = 0  # the most that one script can have
@@ -72,6 +63,7 @@ class Workers:
     def _start_ray(self) -> None:
         if not self._started:
             self._stack.enter_context(ray_session(self._config.sweep.cpus, self._address))
+            self._stack.callback(self.gpu_watch.close)
             self._started = True
 
     def choose(self, releases: Sequence[str], say: Callable[[str], None]) -> None:
@@ -83,12 +75,18 @@ class Workers:
             self._nodes = Nodes(self._config, releases)
             self._stack.callback(self._nodes.close)
             self._sandbox = self._nodes.sandbox(allowance)
-            self._gpus_present = most_gpus()
+            self._gpus_present = self.offer.most_gpus
             self.use(self._sandbox.ladder)
         else:
             self._gpus_present = len(local_gpus())
             self.use(Environments(self._config, say).for_sweep(releases))
             self._stack.enter_context(keeping(self.ladder, self._config))
+        without = [
+            environment.release for environment in self.ladder if Capability.CUDA not in environment.capabilities
+        ]
+        if self._gpus_present and without:
+            names = " ".join(without)
+            say(f"No script runs on a GPU with {names}. For CUDA builds, run: torchscrub envs add --cuda {names}")
 
     def use(self, ladder: Sequence[Environment]) -> None:
         """Goes on with this part of the ladder that was chosen. No investigation may be under way."""
@@ -114,6 +112,11 @@ class Workers:
             if key not in self._ladders:
                 self._ladders[key] = self._build_ladder(packages)
             return self._ladders[key]
+
+    def has_ladder_with(self, modules: Collection[str]) -> bool:
+        """Whether `ladder_with` would answer at once."""
+        packages = self._allowance.for_modules(modules)
+        return not packages or tuple(packages) in self._ladders
 
     def _build_ladder(self, packages: Mapping[str, str]) -> Sequence[Environment]:
         if self._nodes and isinstance(self._sandbox, NodeSandbox):
@@ -142,16 +145,24 @@ class Workers:
                 self._sandbox = self._stack.enter_context(working_sandbox(self._config, self._hidden))
             return self._sandbox
 
-    @property
-    def sandbox(self) -> Sandbox | NodeSandbox:
+    @cached_property
+    def dispatcher(self) -> Dispatcher:
+        """With a machine to ourselves, one run more than it has cores: some wait for a server, and some hang."""
         sandbox = self._sandbox or self.local_sandbox()
-        self._start_ray()
-        return sandbox
+        share = 1 if self._address or self._config.sweep.cpus else 1000 * self.cpus // (self.cpus + 1) / 1000
+        return Dispatcher(sandbox, self._config, share, self.offer)
+
+    @property
+    def offer(self) -> Offer:
+        """As of the last `tend`."""
+        if not self._offer.nodes:
+            self._start_ray()
+            self.tend()
+        return self._offer
 
     @property
     def cpus(self) -> int:
-        self._start_ray()
-        return max(1, int(ray.cluster_resources().get("CPU", 0)), self._config.sweep.cpus)
+        return max(1, self.offer.cpus, self._config.sweep.cpus)
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """``function`` of each item, side by side and in order. Only a few items are in memory at once."""
@@ -164,46 +175,14 @@ class Workers:
         while under_way:
             yield ray.get(under_way.popleft())
 
-    @property
-    def placements(self) -> int:
-        """How many can be used side by side without sharing a node."""
-        self._start_ray()
-        return max(1, len(cpus_by_node()))
-
-    @contextmanager
-    def placement(self, stopping: threading.Event) -> Iterator[Placement]:
-        """The node with the fewest placements, for the length of the block."""
-        self._start_ray()
-        cpus = cpus_by_node()
-        with self._placing:
-            node = min(cpus, key=self._placed.count, default="")
-            self._placed.append(node)
-        try:
-            yield Placement(node or None, cpus.get(node, 0), stopping)
-        finally:
-            with self._placing:
-                self._placed.remove(node)
-
     def tend(self) -> None:
-        """Takes in nodes that have joined, and notes what the cluster has."""
-        if self._nodes:
+        """Takes in nodes that have joined, and notes what the cluster has. It may be called as often as one likes."""
+        if not self._started or time.monotonic() - self._offered_at < _TEND_SECONDS:
+            return
+        self._offer, self._offered_at = current_offer(self.gpu_watch.counts), time.monotonic()
+        self.gpu_watch.tend()
+        if self._nodes and self._sandbox:
             self._nodes.admit()
-            self._last_offered |= dict.fromkeys(range(most_gpus() + 1) if cpus_by_node() else (), time.monotonic())
-
-    def is_stranded(self, job: Job, since: float) -> bool:
-        """Whether the cluster has gone too long without any node that could take ``job``."""
-        waited = time.monotonic() - max(since, self._last_offered.get(job.gpus, since))
-        return bool(self._nodes) and waited > self._config.sweep.node_seconds
-
-    def submit(self, job: Job) -> Any:
-        """A reference to the run to come, and to the environment that makes it."""
-        share = self._config.sweep.gpu_share if job.gpus == 1 and demands.is_small(job.script) else job.gpus
-        return _RUN.options(num_cpus=self._cpu_share, num_gpus=share).remote(self.sandbox, job)
-
-    @cached_property
-    def _cpu_share(self) -> float:
-        """With a machine to ourselves, one run more than it has cores: some wait for a server, and some hang."""
-        return 1 if self._address or self._config.sweep.cpus else 1000 * self.cpus // (self.cpus + 1) / 1000
 
 
 @contextmanager

@@ -9,9 +9,11 @@ from dataclasses import dataclass, replace
 from pipeline.config import Config
 from pipeline.environments.versions import name_of_build
 from pipeline.environments.wheels import Wheel, Wheels
+from pipeline.errors import StoppedError
 from pipeline.execution.local_runs import LocalRunner
-from pipeline.execution.runs import RunLog, StoppedError
+from pipeline.execution.runs import RunLog
 from pipeline.history.quests import Quest, with_layers_of
+from pipeline.sandbox.gpus import local_gpus
 from pipeline.sandbox.jobs import Job
 from pipeline.scripts.imports import needed_modules
 from store.issues import digest
@@ -51,7 +53,7 @@ class Builds:
         try:
             return LocalRunner(self.log)([self._job(quest, build, attempt) for quest in quests])
         finally:
-            self.log.save(None)
+            self.log.save()
 
     def run_on_wheel(self, quests: Sequence[Quest], wheel: Wheel) -> list[Run]:
         """The wheel is fetched only if the store lacks one of the runs."""
@@ -74,7 +76,7 @@ class Builds:
     def _planned(self, wheel: Wheel, host: Environment) -> Environment:
         """It is not probed, which would cost more than its runs. If it is broken, they show neither bug nor pass."""
         prefix = Wheels(self.config).prefix(wheel, host)
-        has_cuda = Capability.CUDA in host.capabilities and wheel.version.local != "cpu"
+        has_cuda = bool(local_gpus()) and wheel.version.local != "cpu"
         return Environment(
             id=digest(wheel.name, wheel.stamp, host.python_version),
             name=str(wheel.version),
@@ -84,7 +86,7 @@ class Builds:
             python_version=host.python_version,
             source="wheel",
             folders=(str(prefix), *host.folders),
-            capabilities=(Capability.CUDA,) if has_cuda else (),
+            capabilities=(Capability.CUDA, Capability.TRITON) if has_cuda else (),
         )
 
     def check_time(self) -> None:

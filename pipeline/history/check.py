@@ -79,7 +79,7 @@ class Checker:
                     update(done)
             finally:
                 pool.shutdown(cancel_futures=True)
-                self._log.save(None)
+                self._log.save()
         found = {kind.value: tuple(checked) for kind, checked in lists.items()}
         return Check(self._build.name, self._base.name if self._base else "", notes=self._build.notes, **found)
 

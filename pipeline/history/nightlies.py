@@ -57,7 +57,7 @@ class Nightlies:
 
     def _wheels(self, quest: Quest) -> list[Wheel]:
         settings, before, after = self._builds.config.history, quest.culprit.before, quest.culprit.after
-        uses_gpu = quest.proven.job(self._builds.release(after)).gpus
+        uses_gpu = quest.proven.finding.measured.gpus
         address = settings.cuda_index if uses_gpu else settings.index
         if not address:
             quest.note(Code.NO_INDEX(setting="history.cuda_index" if uses_gpu else "history.index"))

@@ -7,6 +7,7 @@ from pipeline.config.sweeping import VerdictConfig
 from pipeline.execution import specs
 from pipeline.notes import Code
 from pipeline.sandbox.jobs import Job
+from pipeline.scripts import demands
 from pipeline.symptoms import outcomes
 from pipeline.verdict.chance import passes_needed
 from store.findings import Finding, Outcome
@@ -43,10 +44,10 @@ class Proven:
         return passes_needed(shown, runs, self.config.confidence, self.config.max_passes) or self.config.max_passes
 
     def job(self, environment: Environment, attempt: int = 0, *, cold: bool = False) -> Job:
-        cold = cold or Code.FORKS_DIFFER.is_in(self.finding.notes)
-        gpus = specs.gpus_here(environment)
-        job = specs.job_for(self.script, environment, gpus, cold=cold, seed=attempt, attempt=attempt)
-        return replace(job, observing=self.observing)
+        """With as many GPUs as its bug showed with. A build that cannot have them refuses it."""
+        cold = cold or Code.FORKS_DIFFER.is_in(self.finding.notes) or demands.needs_cold(self.script)
+        job = specs.exact_job(self.script, environment, self.finding.measured.gpus, cold=cold)
+        return replace(job, seed=attempt, attempt=attempt, reuses_kernels=True, observing=self.observing)
 
     def outcome(self, run: Run) -> Outcome:
         return outcomes.outcome(run, self.symptom, self.config.text_match)

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from pipeline.config import Config
-from pipeline.errors import SandboxError, UserError
-from pipeline.execution.runs import RunLog, StoppedError
+from pipeline.errors import SandboxError, StoppedError, UserError
+from pipeline.execution.runs import RunLog
 from pipeline.history.builds import Builds
 from pipeline.history.commit_search import CommitSearch
 from pipeline.history.commits import Commits

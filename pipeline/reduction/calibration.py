@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pipeline.config import Config
 from pipeline.config.minimize import MinimizeConfig
 from pipeline.errors import UserError
+from pipeline.execution.specs import gpus_here
 from pipeline.notes import Code
 from pipeline.reduction.endings import ending
 from pipeline.reduction.oracle import Check, SameBug, Setting, concerns
@@ -36,6 +37,7 @@ class Subject:
     good: Environment | None = None
     symptom: Symptom | None = None  # None stands for whatever way it fails
     flaky: bool = False
+    gpus: int | None = None  # the most that a candidate may have. None stands for all of this machine's
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,11 @@ class Calibration:
 
 def calibrate(subject: Subject, sandbox: Runner, config: Config, workers: Executor) -> Calibration:
     script, own = subject.script, config.minimize
-    warm = Setting(sandbox, subject.bad, seconds=own.max_timeout_seconds)
+    gpus = gpus_here(subject.bad) if subject.gpus is None else subject.gpus
+    warm = Setting(sandbox, subject.bad, seconds=own.max_timeout_seconds, gpus=gpus)
     on_good = workers.submit(replace(warm, environment=subject.good).run, script) if subject.good else None
     setting, symptom, made = _find_bug(subject, warm, config, workers)
-    runs = [run for run in made if run.key.mode == setting.mode]
+    runs = [run for run in made if run.key.mode == setting.mode or run.gpus]
     shown = next(run for run in runs if outcomes.outcome(run, symptom, config.verdict.text_match) == Outcome.BUG)
     setting = replace(setting, seconds=_timeout(shown, own))
 

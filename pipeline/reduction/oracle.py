@@ -26,9 +26,10 @@ class Setting:
     eager: bool = False
     seconds: float | None = None
     shift: int = 0  # added to the seed, and to any that the script sets
+    gpus: int = 0  # for a script that asks for them. One that has lost its device runs warm, on the CPU
 
     def run(self, script: str, seed: int = 0) -> Run:
-        gpus = specs.gpus_for(script, specs.gpus_here(self.environment))
+        gpus = self.gpus if specs.gpus_for(script, self.gpus) else 0
         text = uncompiled(script) if self.eager else script
         text = re.sub(r"\bmanual_seed\((?=[\w(])(?!\w+=)", rf"\g<0>{self.shift} + ", text) if self.shift else text
         job = specs.exact_job(text, self.environment, gpus, cold=self.mode == Mode.COLD)
@@ -49,6 +50,8 @@ class Check:
 
     def accepts(self, run: Run, script: str) -> bool:
         listing = self.listed is not None
+        if run.fault and run.fault.may_pass:
+            return False
         if self.listed and outcome(run, self.listed, self.text_match) != Outcome.BUG:
             return False
         return ending(run, script, listing).is_like(self.expected, self.config, listing)

@@ -12,7 +12,6 @@ from pipeline.bundled import bundled
 from pipeline.errors import UserError
 from pipeline.history.proven import Proven
 from pipeline.reports.escaping import one_line
-from pipeline.scripts import demands
 from pipeline.scripts.imports import needed_modules
 from store.findings import Outcome
 from store.runs import Limit
@@ -66,13 +65,9 @@ def _test(proven: Proven, title: str, url: str, shares_number: bool) -> _Test:
     name = f"issue_{finding.number}" + f"_{re.sub('[^A-Za-z0-9]', '_', finding.repo)}" * shares_number
     arguments = {
         "packages": sorted(needed_modules(proven.script)),
-        "cuda": _needs_cuda(proven.script),
+        "cuda": finding.measured.gpus > 0,
         "raises": correct and [correct.type, correct.message.strip().partition("\n")[0][:40]],
     }
     about = one_line(f"{title} {url or finding.key}")
     given = {key: value for key, value in arguments.items() if value}
     return _Test(name, about, finding.verdict.still_broken, proven.is_flaky, proven.script, given)
-
-
-def _needs_cuda(script: str) -> bool:
-    return demands.accelerator(script) == "CUDA" and "is_available" not in script

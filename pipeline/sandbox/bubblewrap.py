@@ -9,6 +9,7 @@ from filelock import FileLock
 
 from pipeline.config import Config
 from pipeline.errors import UserError
+from pipeline.sandbox.gpus import Gpu, device_files, driver_folders
 from pipeline.sandbox.inside.cell import WARM_CACHE
 from store.runs import Environment
 
@@ -20,7 +21,6 @@ _ID = "1000"
 # Programs and libraries, for Inductor's C++ compiler, and the little of /etc and /sys that they and torch read.
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
 _SYSTEM_FACTS = ("/sys/devices/system/cpu", "/sys/devices/system/node")
-_GPU_SHARED = ("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools")
 ETC = {
     "hosts": "127.0.0.1 localhost\n::1 ip6-localhost\n",
     "passwd": f"{USER}:x:{_ID}:{_ID}::/tmp/work:/bin/sh\n",
@@ -61,8 +61,8 @@ def _own_prefix(config: Config) -> Path:
     return config.environments.folder / "tools" / "bubblewrap"
 
 
-def gpu_devices(gpus: Sequence[int]) -> list[str]:
-    return [path for path in (*_GPU_SHARED, *(f"/dev/nvidia{gpu}" for gpu in gpus)) if gpus and os.path.exists(path)]
+def gpu_devices(gpus: Sequence[Gpu]) -> list[str]:
+    return [path for path in device_files(gpus) if os.path.exists(path)]
 
 
 def command(
@@ -71,7 +71,7 @@ def command(
     servers_folder: Path,
     layers: Path,
     hidden: Sequence[Path],
-    gpus: Sequence[int],
+    gpus: Sequence[Gpu],
 ) -> list[str]:
     """Everything is absent unless it is named here, and what is named is read-only."""
     words = [str(program), "--unshare-all", "--unshare-user", "--die-with-parent", "--new-session"]
@@ -85,7 +85,7 @@ def command(
             words += ["--symlink", os.readlink(path), path]
         elif os.path.exists(path):
             shown.append(path)
-    shown += environment.folders
+    shown += [*environment.folders, *(driver_folders() if gpus else ())]
     secrets = {
         os.path.join(folder, os.path.relpath(secret.resolve(), os.path.realpath(folder)))
         for secret in hidden

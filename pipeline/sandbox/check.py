@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pipeline.config import Config
 from pipeline.errors import SandboxError, UserError
+from pipeline.sandbox import procfs
 from pipeline.sandbox.jobs import Job
 from pipeline.sandbox.sandbox import Sandbox, open_sandbox
 from store.runs import Environment, Mode
@@ -36,5 +37,6 @@ def working_sandbox(config: Config, hidden: Sequence[Path] = ()) -> Iterator[San
         except SandboxError as error:
             problem = str(error)
         if problem:
-            raise UserError(f"The sandbox does not work here, so nothing was run: {problem}\n{REMEDY}")
+            remedy = procfs.REMEDY if "proc" in problem and procfs.is_proc_covered() else REMEDY
+            raise UserError(f"The sandbox does not work here, so nothing was run: {problem}\n{remedy}")
         yield sandbox

@@ -19,7 +19,8 @@ from pipeline.config import Config
 from pipeline.config.sweeping import SandboxConfig
 from pipeline.errors import SandboxError
 from pipeline.sandbox import bubblewrap, memory
-from pipeline.sandbox.gpus import describe, local_gpus
+from pipeline.sandbox.faults import fault_of, lack_for, refused
+from pipeline.sandbox.gpus import Gpu, describe, visible_gpus
 from pipeline.sandbox.inside.clock import Clock
 from pipeline.sandbox.jobs import Job
 from pipeline.sandbox.kernel_cache import KernelCache
@@ -71,10 +72,12 @@ class Sandbox:
     cgroup: Path | None
 
     def __call__(self, jobs: list[Job], /) -> list[Run]:
-        return [self.run(job, local_gpus()[: job.gpus]) for job in jobs]
+        return [self.run(job, visible_gpus()[: job.gpus] if job.gpus else ()) for job in jobs]
 
-    def run(self, job: Job, gpus: Sequence[int] = (), export: IO[bytes] | None = None) -> Run:
-        """Makes one run, with the GPUs of these numbers. A `SandboxError` means that the fault is ours."""
+    def run(self, job: Job, gpus: Sequence[Gpu] = (), export: IO[bytes] | None = None) -> Run:
+        """Makes one run with these GPUs. A `SandboxError` means that the fault is ours."""
+        if lack := lack_for(job, len(gpus)):
+            return refused(job, lack)
         try:
             return self._run(job, tuple(gpus), export)
         except (SandboxError, OSError):
@@ -84,7 +87,7 @@ class Sandbox:
         except OSError as error:
             raise SandboxError(f"the sandbox failed: {error}") from error
 
-    def _run(self, job: Job, gpus: tuple[int, ...], export: IO[bytes] | None) -> Run:
+    def _run(self, job: Job, gpus: tuple[Gpu, ...], export: IO[bytes] | None) -> Run:
         isolated = self.servers.program is not None
         cold = job.mode == Mode.COLD or bool(gpus) or not isolated
         server = Server(job.environment, None if cold else _backends(job), gpus)
@@ -119,7 +122,10 @@ class Sandbox:
             readers = _send(connection, request | {"layers": layers}, export, stack)
             clock = Clock(supervisor, config.cold_threads)
             watched = watch(connection, readers, cap, clock, limit_value(Limit.TIME, job, config), config)
-        run = replace(_record(job, watched), gpus=gpus, hardware=describe(gpus) if gpus else "")
+        run = _record(job, watched)
+        if gpus:
+            numbers, devices = tuple(gpu.minor for gpu in gpus), tuple(gpu.id for gpu in gpus)
+            run = replace(run, gpus=numbers, devices=devices, hardware=describe(gpus), fault=fault_of(run))
         if not run.limit and (built := watched.answer.get("kernels")) and built != kernels:
             kernel_cache.save(built)
         return replace(run, limit_value=limit_value(run.limit, job, config)) if run.limit else run
@@ -136,6 +142,11 @@ class Sandbox:
             raise SandboxError(f"the fork server for {server.environment.name} did not start: {reason}")
         connection.settimeout(None)
         return int(struct.unpack("iII", extras[0][2])[0])
+
+
+def warmth_of(job: Job) -> tuple[object, ...] | None:
+    """The same for jobs that one warm server can serve. None for a job that has no use for one."""
+    return None if job.mode == Mode.COLD or job.gpus else (job.environment.base_id, _backends(job))
 
 
 def _backends(job: Job) -> tuple[str, ...]:

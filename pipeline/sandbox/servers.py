@@ -19,6 +19,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.sandbox import bubblewrap, memory, variables
+from pipeline.sandbox.gpus import Gpu
+from pipeline.sandbox.procfs import is_proc_covered
 from store.issues import digest
 from store.runs import Environment
 
@@ -29,7 +31,7 @@ _PREFIX = "torchscrub-servers-"
 class Server:
     environment: Environment
     backends: tuple[str, ...] | None  # to warm up beside torch itself; None imports nothing, for cold runs
-    gpus: tuple[int, ...] = ()
+    gpus: tuple[Gpu, ...] = ()
 
     @property
     def name(self) -> str:
@@ -164,6 +166,7 @@ class Servers:
                 "variables": self._variables(server),
                 "isolated": self.program is not None,
                 "groups": sorted({os.stat(device).st_gid for device in bubblewrap.gpu_devices(server.gpus)} - {0}),
+                "needs_proc": bool(self.program) and is_proc_covered(),
                 "lease": str(self.folder / "lease"),
                 "listener": listener.fileno(),
                 "alive": alive,
@@ -181,6 +184,6 @@ class Servers:
 
     def _variables(self, server: Server) -> dict[str, str]:
         temporary = "/tmp" if self.program else str(self.folder / "servers")
-        visible_gpus = None if self.program and server.gpus else server.gpus
         early = {"PYTHONPATH": os.pathsep.join(self.import_path(server.environment.early_layers))}
-        return variables.of_server(Path(server.environment.python), temporary, visible_gpus) | early
+        for_gpus = variables.for_gpus(server.gpus, isolated=self.program is not None)
+        return variables.of_server(Path(server.environment.python), temporary) | for_gpus | early

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pipeline.sandbox import bubblewrap
+from pipeline.sandbox.gpus import Gpu, driver_folders
 
 _FIXED = {
     "HOME": "/tmp",
@@ -38,13 +39,19 @@ def for_sleef(python: Path) -> dict[str, str]:
     return {"CPLUS_INCLUDE_PATH": str(prefix / "include"), "LD_PRELOAD": str(library)}
 
 
-def of_server(python: Path, temporary: str, visible_gpus: Sequence[int] | None) -> dict[str, str]:
-    """``visible_gpus`` is None where the sandbox already hides the other devices."""
+def for_gpus(gpus: Sequence[Gpu], *, isolated: bool) -> dict[str, str]:
+    # The sandbox hides other cards by itself, and torch 1.13 takes a UUID here for no GPU at all.
+    are_whole_cards = gpus and all(gpu.id.startswith("GPU-") for gpu in gpus)
+    variables = {} if isolated and are_whole_cards else {"CUDA_VISIBLE_DEVICES": ",".join(gpu.id for gpu in gpus)}
+    if gpus and (folders := driver_folders()):
+        variables |= {"LD_LIBRARY_PATH": os.pathsep.join(folders), "TRITON_LIBCUDA_PATH": folders[0]}
+    return variables
+
+
+def of_server(python: Path, temporary: str) -> dict[str, str]:
     prefix = python.parent.parent
     variables = _FIXED | for_sleef(python)
     variables |= {"PATH": f"{python.parent}:/usr/local/cuda/bin:/usr/local/bin:/usr/bin:/bin", "TMPDIR": temporary}
-    if visible_gpus is not None:
-        variables["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, visible_gpus))
     if (prefix / "conda-meta").is_dir():
         variables["CONDA_PREFIX"] = str(prefix)  # Inductor on conda's 2.5 to 2.7 finds its headers by this
     # Set where OpenBLAS misjudges the processor and would compute wrong results.

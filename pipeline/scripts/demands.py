@@ -79,18 +79,18 @@ def is_random(script: str) -> bool:
 
 def accelerator(script: str) -> str | None:
     """The kind of device that the script uses, or would use if there were one."""
-    if not any(word in script for word in (*_DEVICES, "nccl", "device", ".to(")):
+    if not any(word in script for word in (*_DEVICES, "nccl", "device", ".to(", "accelerator")):
         return None
     for node in source.nodes(script):
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             if found := DEVICE_STRING.match(node.value):
                 return _DEVICES[found[1]]
-            if node.value == "nccl":
+            if node.value in ("nccl", "cpu:gloo,cuda:nccl", "cuda:nccl,cpu:gloo"):
                 return "CUDA"
         elif isinstance(node, ast.Call):
             name = source.dotted(node.func)
             harmless = name.endswith(("is_available", "manual_seed", "manual_seed_all", "empty_cache"))
-            if name.endswith(".cuda") or (name.startswith("torch.cuda.") and not harmless):
+            if name.endswith(".cuda") or (name.startswith(("torch.cuda.", "torch.accelerator.")) and not harmless):
                 return "CUDA"
     numbered = (device for _, call in source.calls(script) for device in devices_given(call))
     return (
@@ -104,12 +104,6 @@ def devices_given(call: ast.Call) -> list[ast.expr]:
     takes_one_first = name.endswith(".to") or name in ("torch.device", "torch.set_default_device")
     named = [keyword.value for keyword in call.keywords if keyword.arg in ("device", "map_location")]
     return [*call.args[:takes_one_first], *named]
-
-
-def gpus_wanted(script: str) -> int:
-    """How many CUDA devices the script takes for granted."""
-    numbers = [int(number) for number in re.findall(r"(?:cuda:|\.cuda\(|set_device\()(\d)\b", script)]
-    return max([*numbers, int("nccl" in script or "DataParallel" in script)]) + 1
 
 
 def is_small(script: str) -> bool:

@@ -5,16 +5,18 @@ where their runs are already in the store. So a later sweep comes to the same fi
 """
 
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import wait
-from contextlib import closing
+import time
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 
+from pipeline.errors import StoppedError
 from pipeline.execution.errands import start_errand
 from pipeline.execution.issue_runs import IssueRuns
-from pipeline.execution.runs import IssueRunner, RunLog, StoppedError
+from pipeline.execution.runs import IssueRunner, RunLog
 from pipeline.proposers.assist.agenda import open_conversations
 from pipeline.proposers.assist.budget import Budget
 from pipeline.proposers.assist.client import send
@@ -25,7 +27,6 @@ from pipeline.proposers.brief import read_brief
 from pipeline.proposers.dossier import read_dossier, shown_attempt
 from pipeline.proposers.proving import Proof, prove
 from pipeline.sweep.progress import Reporter
-from pipeline.sweep.running import side_by_side
 from pipeline.triage.triage import Context
 from store.database import StoreError
 from store.exchanges import Ending, Exchange, Reply
@@ -64,22 +65,40 @@ class Assisting:
         conversations = open_conversations(self._store, keys, self._config)
         if not conversations:
             return Assisted()
-        _ = self._log.workers.sandbox  # with Ray, and on the main thread
+        _ = self._log.workers.dispatcher  # with Ray, and on the main thread
         ended: list[bool] = []
         threads = _ISSUES_PER_REQUEST * self._config.at_once
-        batches = side_by_side(self._guarded, conversations, self._log, threads, deadline)
+        batches = self._side_by_side(conversations, threads, deadline)
         try:
             with self._reporter.stage(f"Asking {self._config.model}", len(conversations)) as update, closing(batches):
                 for batch in batches:
-                    self._log.save(self._sweep)
+                    self._log.save()
                     ended += batch
                     update(len(ended))
         finally:
             self._abandoned.set()
-            self._log.save(self._sweep)
+            self._log.save()
         self._log.stopping.clear()  # set if the time ran out. What has been proved still gets its finding
         counts = len(self._settled), len(self._too_costly), len(conversations) - sum(ended)
         return Assisted(tuple(self._exchanges), tuple(sorted(self._submitted)), *counts)
+
+    def _side_by_side(self, talks: Sequence[Conversation], threads: int, deadline: float) -> Generator[list[bool]]:
+        """Every `flush_seconds`, how those went that are over. They stay on the driver, which alone has the key."""
+        log, pool = self._log, ThreadPoolExecutor(threads)
+        waiting = {pool.submit(self._guarded, conversation) for conversation in talks}
+        try:
+            while waiting and time.monotonic() < deadline:
+                done, waiting = wait(waiting, timeout=log.config.sweep.flush_seconds)
+                log.workers.tend()
+                log.dispatcher().take_in(log.workers.offer)
+                yield [future.result() for future in done]
+        finally:
+            if waiting:
+                log.stopping.set()
+            pool.shutdown(cancel_futures=True)
+        for future in waiting:
+            with suppress(StoppedError):
+                yield [] if future.cancelled() else [future.result()]
 
     def _guarded(self, conversation: Conversation) -> bool:
         try:

@@ -64,6 +64,6 @@ def bisect(
             ladder = workers.ladder_with(imports.needed_modules(repro.script))
             finding = bisect_script(repro, error, IssueRuns(ladder, runner, reported, workers.gpus), config.verdict)
         finally:
-            log.save(None)
+            log.save()
         [finding] = with_culprits([finding], log, depth, math.inf, say)
     return replace(finding, measured=replace(finding.measured, runs=tuple(runner.used)))

@@ -9,7 +9,7 @@ from store.findings import Kind
 from store.symptoms import SymptomKind
 
 # Seconds of runs for a script that has no past, going by the reference issues.
-_LONG, _COMPILING, _PLAIN = 60.0, 20.0, 3.0
+_LONG, _INDUCTOR, _COMPILING, _PLAIN, _KNOWN = 60.0, 50.0, 15.0, 3.0, 0.5
 
 
 def _script(case: Case) -> str:
@@ -17,12 +17,19 @@ def _script(case: Case) -> str:
 
 
 def expected_seconds(case: Case, past: Mapping[str, float]) -> float:
-    if known := sum(past.get(candidate.repro.digest, 0) for candidate in case.candidates):
-        return known
+    return sum(past.get(candidate.repro.digest, 0) for candidate in case.candidates) or new_seconds(case, past)
+
+
+def new_seconds(case: Case, past: Mapping[str, float]) -> float:
+    """For runs that the store lacks. There are only a few values, each for a kind of script."""
+    if any(candidate.repro.digest in past for candidate in case.candidates):
+        return _KNOWN
     if SymptomKind.HANG in case.claims.in_title or any(
         demands.starts_interpreters(candidate.repro.script) for candidate in case.candidates
     ):
         return _LONG
+    if demands.uses_inductor(_script(case)):
+        return _INDUCTOR
     return _COMPILING if compiles(_script(case)) else _PLAIN
 
 

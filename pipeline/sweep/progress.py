@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 from typing import Protocol
 
 from rich.console import Console
@@ -12,19 +11,16 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from pipeline.textfiles import printable
 
 _LOG_SECONDS = 30
-# Until one of these is reached, servers that start and issues that are half done make a guess several times too long.
-_TELLING_SHARE, _TELLING_SECONDS = 1 / 3, 600
 
 
 class Update(Protocol):
-    def __call__(self, done: int, share: float | None = None, /) -> None:
-        """``share`` is the part of the work that is done, where issues are not all alike."""
+    def __call__(self, done: int, seconds_left: float | None = None, /) -> None: ...
 
 
-def _time_left(share: float, seconds: float) -> str:
-    if not 0 < share < 1 or (share < _TELLING_SHARE and seconds < _TELLING_SECONDS):
+def _time_left(seconds: float | None) -> str:
+    if seconds is None:
         return ""
-    return f"about {timedelta(seconds=round(seconds * (1 - share) / share))} left"
+    return f"about {round(seconds / 60):,} min left" if seconds >= 90 else "about a minute left, or less"
 
 
 class Reporter:
@@ -39,13 +35,13 @@ class Reporter:
         """Gives a function to call with the number of issues done so far."""
         columns = (TextColumn(name), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
         live = self._console.is_terminal
-        started = logged = time.monotonic()
+        logged = time.monotonic()
         with Progress(*columns, TextColumn("{task.description}"), console=self._console, disable=not live) as bar:
             task = bar.add_task("", total=total)
 
-            def update(done: int, share: float | None = None, /) -> None:
+            def update(done: int, seconds_left: float | None = None, /) -> None:
                 nonlocal logged
-                left = _time_left(share or done / total, time.monotonic() - started) if done < total else ""
+                left = _time_left(seconds_left)
                 bar.update(task, completed=done, description=left)
                 if not live and time.monotonic() - logged > _LOG_SECONDS:
                     self.say(f"{name}: {done:,} of {total:,}, {left}".rstrip(", "))

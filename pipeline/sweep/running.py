@@ -1,15 +1,14 @@
-"""The stages of a sweep that make runs. Each issue has a thread on the driver, which mostly waits for Ray."""
+"""The investigation of one issue, as work for a desk."""
 
-import time
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
-from dataclasses import replace
-from typing import TypeVar
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from pipeline.ci.stage import investigate_test, offer_trivial_fix, with_standalone_script
+from pipeline.errors import StoppedError
+from pipeline.execution.desks import Seat
 from pipeline.execution.issue_runs import IssueRuns
-from pipeline.execution.runs import IssueRunner, RunLog, StoppedError
+from pipeline.execution.runs import IssueRunner, RunBuffer
+from pipeline.execution.workers import Workers
 from pipeline.proposers.brief import read_brief
 from pipeline.proposers.proving import prove
 from pipeline.proposers.settling import settle
@@ -18,46 +17,53 @@ from pipeline.triage.triage import Case
 from pipeline.verdict.scripted import investigate_scripts
 from store.database import StoreError
 from store.findings import Finding
+from store.issues import IssueKey
+from store.runs import Environment
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
+@dataclass(frozen=True)
+class Investigation:
+    case: Case
+    ladder: Sequence[Environment]
+    layered: Sequence[Environment]  # the ladder with the allowed packages that its scripts import
+    gpus: int  # the most that one script can have
+    holds_gpus = False  # its runs do
 
-def investigate_case(case: Case, log: RunLog, runner_type: type[IssueRunner] = IssueRunner) -> Finding:
-    runner, ladder, config = runner_type(log), log.workers.ladder, log.config
-    try:
+    @staticmethod
+    def of(case: Case, workers: Workers) -> "Investigation":
+        """It waits for layers that have to be built."""
+        return Investigation(case, workers.ladder, workers.ladder_with(case.modules), workers.gpus)
+
+    @property
+    def key(self) -> IssueKey:
+        return self.case.finding.key
+
+    def __call__(self, runs: RunBuffer, seat: Seat) -> Finding:
+        return self.carry_out(IssueRunner(runs))
+
+    def given_up(self, error: Exception) -> Finding:
+        return our_fault(self.case.finding, error)
+
+    def carry_out(self, runner: IssueRunner) -> Finding:
+        try:
+            finding = self._finding(runner)
+        except (StoppedError, StoreError):
+            raise
+        except Exception as error:  # noqa: BLE001 (one bad issue never stops a sweep, and the finding names the cause)
+            finding = self.given_up(error)
+        if any(run.fault and run.fault.may_pass for run in runner.used.values()):
+            finding = replace(finding, digests=replace(finding.digests, inputs=""))  # so the next sweep tries again
+        return replace(finding, measured=replace(finding.measured, runs=tuple(runner.used)))
+
+    def _finding(self, runner: IssueRunner) -> Finding:
+        case, ladder, config = self.case, self.ladder, runner.log.config
         finding = investigate_test(case, ladder, runner, config) if case.finding.ci.test else None
         if not finding:
             case = with_standalone_script(case, ladder, runner, config) if case.finding.ci.test else case
-            runs = IssueRuns(log.workers.ladder_with(case.modules), runner, case.setting.around, log.workers.gpus)
+            runs = IssueRuns(self.layered, runner, case.setting.around, self.gpus, config.verdict.issue_seconds)
             finding = investigate_scripts(case, runs, config.verdict) if case.candidates else case.finding
         if case.submitted:
             brief = read_brief(*case.submitted, config)
-            runs = IssueRuns(log.workers.ladder_with(case.modules), runner, brief.around, log.workers.gpus)
+            runs = IssueRuns(self.layered, runner, brief.around, self.gpus)
             finding = settle(finding, [prove(brief, submission, runs, config) for submission in brief.submissions])
-        finding = offer_trivial_fix(finding, ladder, runner, config)
-    except (StoppedError, StoreError):
-        raise
-    except Exception as error:  # noqa: BLE001 (one bad issue never stops a sweep, and the finding names the cause)
-        finding = our_fault(case.finding, error)
-    return replace(finding, measured=replace(finding.measured, runs=tuple(runner.used)))
-
-
-def side_by_side(
-    work: Callable[[Item], Result], items: Sequence[Item], log: RunLog, threads: int, deadline: float
-) -> Generator[list[Result]]:
-    """Every `flush_seconds`, the results that are new. Work that is unfinished at ``deadline`` is dropped."""
-    pool = ThreadPoolExecutor(threads)
-    waiting = {pool.submit(work, item) for item in items}
-    try:
-        while waiting and time.monotonic() < deadline:
-            done, waiting = wait(waiting, timeout=log.config.sweep.flush_seconds)
-            log.workers.tend()
-            yield [future.result() for future in done]
-    finally:
-        if waiting:
-            log.stopping.set()
-        pool.shutdown(cancel_futures=True)
-    for future in waiting:
-        with suppress(StoppedError):
-            yield [] if future.cancelled() else [future.result()]
+        return offer_trivial_fix(finding, ladder, runner, config)

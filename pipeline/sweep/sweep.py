@@ -2,12 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from functools import partial
-from typing import TypeVar
 
 from pipeline.actions.drafting import draft
 from pipeline.config import Config
@@ -23,7 +21,7 @@ from pipeline.sweep.deepening import deepen
 from pipeline.sweep.digest import write_digest
 from pipeline.sweep.locking import Marker, sweeping
 from pipeline.sweep.progress import Reporter
-from pipeline.sweep.running import investigate_case, side_by_side
+from pipeline.sweep.shifts import Shifts
 from pipeline.triage.triage import Case, Context
 from store.culprits import Depth
 from store.findings import Finding, Verdict
@@ -31,10 +29,6 @@ from store.issues import IssueKey
 from store.runs import Environment
 from store.store import Store
 
-Item = TypeVar("Item")
-
-# An investigation has one or two runs under way at a time, and none while it thinks.
-_ISSUES_PER_CPU = 2
 _FINDINGS_PER_WRITE = 2000
 
 
@@ -61,6 +55,7 @@ class SweepResult:
     unfinished: int  # issues that the budget left for the next sweep
     builds: tuple[str, ...] = ()  # the nightlies and own builds that it had beside the releases
     assisted: Assisted | None = None
+    set_aside: tuple[str, ...] = ()  # a sentence for each GPU that kept faulting
 
 
 def _now(options: SweepOptions) -> datetime:
@@ -80,7 +75,7 @@ def sweep(
     deadline = time.monotonic() + (options.budget.total_seconds() if options.budget else math.inf)
     check_means(config, (options.depth or config.history.to) if options.run else Depth.RELEASE)
     with sweeping(store, keys, alone=options.alone) as marker:
-        with open_workers(config, options.address, [store.folder]) as workers:
+        with open_workers(config, options.address or config.sweep.address or None, [store.folder]) as workers:
             if options.run:
                 workers.choose(options.releases, reporter.say)
                 store.runs.save_environments(workers.ladder)
@@ -91,12 +86,13 @@ def sweep(
             marker.note(id=number, stage="Reading")
             under_way = _Sweep(store, config, options, workers, reporter, marker, number, len(keys), deadline)
             before = store.findings.latest()
-            unfinished = under_way.carry_out(keys)
-            unfinished = unfinished or under_way.try_builds(parted)
+            with closing(under_way.shifts):
+                unfinished = under_way.carry_out(keys) or under_way.try_builds(parted)
         draft(store, config, keys, _now(options))
         store.sweeps.update(number, len(keys) - unfinished, len(keys), datetime.now(UTC))
         builds = tuple(build.release for build in parted.builds)
-        result = SweepResult(number, keys, releases, len(under_way.log.made), unfinished, builds, under_way.assisted)
+        runs, set_aside = len(under_way.log.made), tuple(workers.gpu_watch.said)
+        result = SweepResult(number, keys, releases, runs, unfinished, builds, under_way.assisted, set_aside)
         write_digest(store, before, number, (*releases, *builds), result.runs)
         date_releases(store)
         store.export(store.folder / "parquet")
@@ -117,11 +113,13 @@ class _Sweep:
     done: int = 0
     runnable: list[IssueKey] = field(default_factory=list)  # the issues that have something to run
     assisted: Assisted | None = None
-    log: RunLog = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.log = RunLog(self.store, self.workers, self.config, self.number)
+        self.shifts = Shifts(self.log, self.reporter, self._save)
 
     def carry_out(self, keys: Sequence[IssueKey]) -> int:
         """Returns how many issues were left unfinished."""
-        self.log = RunLog(self.store, self.workers, self.config)
         cases = self._classify(keys)
         self.store.sweeps.update(self.number, self.done, self.total)  # also when no finding was new
         left = self._investigate(cases) if cases else 0
@@ -150,10 +148,6 @@ class _Sweep:
         return 0
 
     def _try_build(self, build: Environment, beside: Sequence[str]) -> int:
-        def save(findings: Sequence[Finding]) -> None:
-            self.log.save(self.number)
-            self.store.builds.save(findings, build, self.number, beside)
-
         setup = inputs.setup_digest(self.config, self.workers.ladder, self.workers.gpus)
         known = self.store.builds.inputs_digests(build.release)
         cases = [
@@ -162,11 +156,12 @@ class _Sweep:
             for case in batch
             if case.needs_runs and known.get(case.finding.key) != (new := self._digest(case, setup))
         ]
-        if not cases:
-            return 0
-        work, threads = partial(investigate_case, log=self.log), _ISSUES_PER_CPU * self.workers.cpus
-        costs = {case.finding.key: 1 for case in cases}
-        return len(cases) - len(list(self._stage(f"Running on {build.release}", work, cases, threads, costs, save)))
+        left = len(cases)
+        for batch in self._run(f"Running on {build.release}", cases):
+            self.log.save()
+            self.store.builds.save(batch, build, self.number, beside)
+            left -= len(batch)
+        return left
 
     def _contexts(self) -> Callable[[IssueKey], Context]:
         return classifying.contexts(self.store, _now(self.options), self.options.reverify, self.workers.gpus > 0)
@@ -205,14 +200,14 @@ class _Sweep:
         return inputs.of_case(case, setup + self.workers.allowed_digest(case.modules))
 
     def _investigate(self, cases: Sequence[Case]) -> int:
-        order = ordering.most_valuable_first if self.options.budget else ordering.longest_first
-        past = self.store.runs.seconds_by_script()
-        left = {case.finding.key: case for case in order(cases, past)}
-        costs = {key: ordering.expected_seconds(case, past) for key, case in left.items()}
-        work, threads = partial(investigate_case, log=self.log), _ISSUES_PER_CPU * self.workers.cpus
-        for finding in self._stage("Running", work, [*left.values()], threads, costs):
-            del left[finding.key]
-            self.done += 1
+        left = {case.finding.key: case for case in cases}
+        for batch in self._run("Running", cases):
+            for finding in batch:
+                del left[finding.key]
+            self.done += len(batch)
+            self._save(batch)
+            if self.options.minimize and not self.options.budget:  # with a budget, all verdicts come first
+                self.shifts.start_minimizing([finding for finding in batch if finding.verdict.decided])
         # An old finding stands until its turn comes, unless the issue has changed under it.
         outdated = [
             left[key].finding
@@ -221,6 +216,15 @@ class _Sweep:
         ]
         self._save([inputs.stamped(finding, "") for finding in outdated])
         return len(left)
+
+    def _run(self, name: str, cases: Sequence[Case]) -> Iterator[list[Finding]]:
+        if not cases:
+            return
+        self.marker.note(stage=name)
+        order = ordering.most_valuable_first if self.options.budget else ordering.longest_first
+        past = self.store.runs.seconds_by_script()
+        guesses = {case.finding.key: ordering.new_seconds(case, past) for case in cases}
+        yield from self.shifts.investigate(name, order(cases, past), guesses, self.deadline)
 
     def _assist(self, keys: Sequence[IssueKey], endpoint: Endpoint) -> None:
         self.marker.note(stage="Asking a model")
@@ -239,40 +243,13 @@ class _Sweep:
             for key, stamp in self.store.findings.stamps(keys)
             if stamp and stamp.verdict.decided and not inputs.is_minimized(stamp.inputs_digest)
         ]
-        findings = [finding for finding in self.store.findings.get(wanted) if finding.repro]
-        findings.sort(key=lambda finding: finding.verdict == Verdict.FIXED)
-        if findings:
-            from pipeline.sweep.minimizing import Minimizing  # libcst is slow to import
-
-            work = Minimizing(self.log)
-            for _ in self._stage("Minimizing", work, findings, work.threads, {finding.key: 1 for finding in findings}):
-                pass
-
-    def _stage(
-        self,
-        name: str,
-        work: Callable[[Item], Finding],
-        items: Sequence[Item],
-        threads: int,
-        costs: Mapping[IssueKey, float],
-        save: Callable[[Sequence[Finding]], None] | None = None,
-    ) -> Iterator[Finding]:
-        _ = self.workers.sandbox  # started here, once, so that a missing one is the user's to mend and no issue's error
-        self.marker.note(stage=name)
-        finished, share, whole = 0, 0.0, sum(costs.values())
-        batches = side_by_side(work, items, self.log, threads, self.deadline)
-        try:
-            with self.reporter.stage(name, len(items)) as update, closing(batches):
-                for batch in batches:
-                    yield from batch
-                    (save or self._save)(batch)
-                    share += sum(costs[finding.key] for finding in batch) / whole
-                    update(finished := finished + len(batch), share)
-        finally:
-            self.log.save(self.number)
+        findings = sorted(self.store.findings.get(wanted), key=lambda finding: finding.verdict == Verdict.FIXED)
+        self.marker.note(stage="Minimizing")
+        self.shifts.start_minimizing(findings)
+        self.shifts.finish_minimizing(self.deadline)
 
     def _save(self, findings: Sequence[Finding]) -> None:
-        self.log.save(self.number)  # first, so that no finding names a run that is not there
+        self.log.save()  # first, so that no finding names a run that is not there
         self.store.findings.save(findings, self.number)
         if findings:
             self.store.sweeps.update(self.number, self.done, self.total)

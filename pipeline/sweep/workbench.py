@@ -22,7 +22,7 @@ from pipeline.sweep import classifying, inputs
 from pipeline.sweep.builds import Parted
 from pipeline.sweep.locking import sweeping
 from pipeline.sweep.progress import Reporter
-from pipeline.sweep.running import investigate_case
+from pipeline.sweep.running import Investigation
 from pipeline.verdict.lone import bisect_script
 from store.findings import Finding
 from store.issues import IssueKey
@@ -84,7 +84,7 @@ class Workbench:
             )
         finally:
             store.runs.save_environments(self.ladder)
-            log.save(None)
+            log.save()
 
     def minimize(self, script: str, release: str, good: str | None) -> "Minimized":
         """The symptom is however ``script`` fails on ``release``."""
@@ -122,11 +122,11 @@ class Workbench:
             # If it may have gone without an allowed package, the next sweep must look again.
             setup = setup if config.environments.build_layers or not case.modules else ""
             case = replace(case, finding=inputs.stamped(case.finding, inputs.of_case(case, setup)))
-            log = RunLog(store, workers, config)
+            log = RunLog(store, workers, config, number)
             try:
-                finding = investigate_case(case, log, LocalRunner)
+                finding = Investigation.of(case, workers).carry_out(LocalRunner(log))
             finally:
-                log.save(number)
+                log.save()
             store.findings.save([finding], number)
             draft(store, config, [key], now)
             store.sweeps.update(number, 1, 1, datetime.now(UTC))

@@ -2,6 +2,7 @@
 
 import re
 
+from pipeline.sandbox.faults import WORDS
 from pipeline.symptoms import matching
 from pipeline.symptoms.matching import SCRIPT
 from pipeline.text.tracebacks import quoted_errors
@@ -108,6 +109,8 @@ def is_internal(error: Raised) -> bool:
 
 def describe(run: Run) -> str:
     """How a run ended, in a line."""
+    if run.fault and not run.errors:
+        return WORDS[run.fault]
     if run.limit:
         return f"stopped at the {run.limit} limit"
     if signal := crash_signal(run) or run.signal:

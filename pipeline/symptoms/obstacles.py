@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from pipeline.sandbox.faults import WORDS
 from pipeline.scripts.imports import is_third_party
 from pipeline.symptoms import failures, matching
 from pipeline.text.cues import Cue
@@ -17,6 +18,7 @@ class Lack(StrEnum):
     LAUNCHER = "launcher"
     TOOL = "tool"
     LIMIT = "limit"
+    MACHINE = "machine"  # a fault of the GPU, its driver or the build
     NAME = "name"  # the script uses something that it never defines
     API = "api"  # this release does not have it
 
@@ -98,6 +100,8 @@ _PRECONDITIONS = ("is_available", "device_count", "__version__", "version_info")
 
 def obstacle(run: Run) -> Obstacle | None:
     """What kept the script from getting to its end, if that was not torch."""
+    if run.fault:
+        return Obstacle(Lack.MACHINE, WORDS[run.fault])
     if run.limit:
         return Obstacle(Lack.LIMIT, run.limit.value)
     if run.signal == "SIGKILL":

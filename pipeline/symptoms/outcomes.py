@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from pipeline.sandbox.faults import fault_in
 from pipeline.symptoms import failures, matching
 from pipeline.symptoms.assertion import OwnAssertion
 from pipeline.symptoms.crash import Crash
@@ -30,8 +31,14 @@ def way_of(symptom: Symptom) -> Way:
 def hypotheses(view: View) -> list[Hypothesis]:
     """What in this run may be the reported bug, the likeliest first."""
     found = [(index, hypothesis) for index, way in enumerate(WAYS) for hypothesis in way.hypotheses(view)]
+    found = [(index, hypothesis) for index, hypothesis in found if not _is_spoiled(view.run, hypothesis.symptom)]
     found.sort(key=lambda pair: (not pair[1].symptom.reported, pair[0], -pair[1].basis, -pair[1].shared))
     return [hypothesis for _, hypothesis in found]
+
+
+def _is_spoiled(run: Run, symptom: Symptom) -> bool:
+    """A fault of the machine is the bug only if the report quotes that very fault."""
+    return bool(run.fault) and not any(fault_in(error.message) == run.fault for error in symptom.errors)
 
 
 def expected(view: View) -> Iterator[Symptom]:
@@ -40,6 +47,8 @@ def expected(view: View) -> Iterator[Symptom]:
 
 def cases(run: Run, symptom: Symptom, text_match: float) -> list[str]:
     """Each showing of the bug in the run."""
+    if _is_spoiled(run, symptom):
+        return []
     if not symptom.check:
         return way_of(symptom).cases(run, symptom, text_match)
     if not failures.check_failed(run, symptom.check):
@@ -68,7 +77,7 @@ def outcome(run: Run, symptom: Symptom, text_match: float) -> Outcome:
 def learn_symptom(run: Run) -> Symptom | None:
     """The symptom that is this run's own failure. None if it passed, or says nothing about torch."""
     description, chain = failures.describe(run), failures.failure(run)
-    if failures.crash_signal(run):
+    if failures.crash_signal(run) and not run.fault:
         return replace(Crash().shown_by(run), description=description, reported=False)
     if obstacle(run) or not chain:
         return None

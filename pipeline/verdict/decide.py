@@ -23,6 +23,17 @@ _RAISES = {
 
 
 def decide(evidence: Evidence) -> Decision:
+    decision = _decide(evidence)
+    if not evidence.spent_budget:
+        return decision
+    # What was seen on the current release stands. A fix does not, since what could speak against it was not all run.
+    ran_out = Code.OUT_OF_TIME(seconds=f"{evidence.spent_budget:g}")
+    if decision.verdict.still_broken:
+        return replace(decision, notes=(*decision.notes, ran_out))
+    return Decision(Verdict.INCONCLUSIVE, ran_out, speaker=decision.speaker)
+
+
+def _decide(evidence: Evidence) -> Decision:
     tested = evidence.tested
     if evidence.scrutiny and evidence.scrutiny.refusal:
         return Decision(Verdict.INCONCLUSIVE, evidence.scrutiny.refusal)

@@ -36,6 +36,7 @@ class Sample:
     stdout: str = ""
     signature: str = ""
     contrast: Contrast = field(default=Contrast(), compare=False)  # of a run that has the bug
+    gpus: int = 0
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,7 @@ class Evidence:
     setting: Setting = Setting()
     thread: Thread = Thread()
     confidence: float = 0.99  # how sure a fix must be that its passes were not luck
+    spent_budget: float = 0  # its seconds, if runs were refused because it had run out
 
     @cached_property
     def releases(self) -> list[str]:

@@ -101,6 +101,10 @@ class Scripts:
         return trial, view.run.release
 
     def evidence(self, trial: Trial | None) -> Evidence:
+        evidence = self._evidence(trial)
+        return replace(evidence, spent_budget=self._config.issue_seconds) if self._runs.ran_out else evidence
+
+    def _evidence(self, trial: Trial | None) -> Evidence:
         case, found = self._case, self._on_trial[trial] if trial else None
         others = [script for script in self._search.scripts if not found or script is not found.script]
         held = [

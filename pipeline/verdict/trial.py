@@ -104,6 +104,7 @@ class Trial:
         sample = Sample(
             run.release, outcome, cold, tuple(dict.fromkeys(cases)), failure.rstrip("."), stdout, signature or ""
         )
+        sample = replace(sample, gpus=len(run.gpus))
         return replace(sample, contrast=outcomes.contrast(run, symptom, cases[0])) if cases else sample
 
 

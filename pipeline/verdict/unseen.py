@@ -57,6 +57,9 @@ def _waiting(tried: Tried, evidence: Evidence) -> Decision | None:
     if Lack.PACKAGE in lacks:
         reason = Code.NEEDS_PACKAGES(noun=evidence.noun, packages=", ".join(tried.packages))
         return Decision(Verdict.NEEDS_PACKAGES, reason, needs=tried.packages)
+    if fault := lacks.get(Lack.MACHINE):
+        reason = Code.MACHINE_FAULT(current=evidence.current, noun=evidence.noun, fault=fault)
+        return Decision(Verdict.NEEDS_HARDWARE, reason, needs=("CUDA",))
     if hardware := lacks.get(Lack.HARDWARE):
         need = hardware if hardware == "more memory" else evidence.device or hardware
         return Decision(Verdict.NEEDS_HARDWARE, Code.NEEDS_HARDWARE(hardware=need), needs=(need,))

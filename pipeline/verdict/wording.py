@@ -35,6 +35,7 @@ def _of_seen(finding: Finding, evidence: Evidence, tested: Tested, decision: Dec
         ratio=decision.ratio,
         outputs=((then.release, then.stdout), (now.release, now.stdout)) if shows_outputs else (),
         signature=then.signature or None if decision.verdict.decided else None,
+        gpus=then.gpus,
     )
     contrast = replace(then.contrast, script=evidence.circumstances.asserted)
     if not contrast.seen and then.failure:

@@ -43,6 +43,14 @@ def cuda() -> None:
     assert torch.ones(2, device="cuda").sum().item() == 2
 
 
+def triton() -> None:
+    """Inductor's code for a GPU goes through Triton, which needs a C compiler, libcuda and a new enough GPU."""
+    cuda()
+    assert hasattr(torch, "compile"), "this release has no torch.compile"
+    doubled = torch.compile(lambda x: x.abs() * 2)(torch.ones(8, device="cuda"))
+    assert doubled.sum().item() == 16
+
+
 def dynamo() -> None:
     assert hasattr(torch, "compile"), "this release has no torch.compile"
     compile_something("aot_eager")
@@ -85,7 +93,7 @@ def vectors() -> None:
 
 
 # Each part, and the seconds after which it counts as hung.
-_PARTS = {eager: 120, numpy: 60, dynamo: 240, inductor: 480, vectors: 60, cuda: 240, gloo: 60}
+_PARTS = {eager: 120, numpy: 60, dynamo: 240, inductor: 480, vectors: 60, cuda: 240, triton: 480, gloo: 60}
 
 
 @contextlib.contextmanager

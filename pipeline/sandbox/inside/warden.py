@@ -6,6 +6,7 @@ outlives the worker that started it, and never the sweep.
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import json
 import os
@@ -21,7 +22,7 @@ from . import linux
 _NOBODY = 65534
 
 
-def _stage(sources: list[str]) -> dict[str, str]:
+def _stage(sources: list[str], needs_proc: bool) -> dict[str, str]:
     """Shows root's private folders where an ordinary user can reach them, in a mount namespace of our own."""
     try:
         linux.unshare(linux.NEW_MOUNT)
@@ -32,6 +33,10 @@ def _stage(sources: list[str]) -> dict[str, str]:
     linux.mount("tmpfs", "/tmp", "tmpfs", options="mode=755")
     for index, descriptor in enumerate(opened.values()):
         linux.bind(descriptor, f"/tmp/{index}")
+    if needs_proc:  # see ../procfs.py. No script sees this one
+        os.mkdir("/tmp/proc")
+        with contextlib.suppress(PermissionError):
+            linux.mount("proc", "/tmp/proc", "proc", linux.NOSUID | linux.NODEV | linux.NOEXEC)
     return {source: f"/tmp/{index}" for index, source in enumerate(opened)}
 
 
@@ -42,7 +47,7 @@ def _become_server(plan: dict[str, Any], warden: int) -> None:
         program = command[0]
         prefix = os.path.dirname(os.path.dirname(program))  # conda's build finds its libraries beside it
         bound = [path for option, path in zip(command, command[1:]) if option == "--ro-bind"]
-        staged = _stage([prefix, *bound])
+        staged = _stage([prefix, *bound], plan["needs_proc"])
         command = [staged.get(prefix, prefix) + program[len(prefix) :]] + [
             staged.get(word, word) if option == "--ro-bind" else word for option, word in zip(command, command[1:])
         ]

@@ -203,7 +203,7 @@ def test_each_node_of_a_cluster_runs_with_layers(settings, config, base, index, 
         log = RunLog(store, workers, own)
         script = "import shapes, time\ntime.sleep(1)\nprint(shapes.__version__)"
         runs = IssueRunner(log)([job_for(script, layered, 0, attempt=attempt) for attempt in range(12)])
-        log.save(None)
+        log.save()
     assert {(run.stdout, run.key.environment) for run in runs} == {("2.0\n", layered.id)}
     assert len({run.node for run in runs}) == 2
     assert [environment.packages for environment in store.runs.environments()] == [(("shapes", "2.0"),)]

@@ -1,10 +1,13 @@
 """Three Ray nodes on loopback, with token authentication. The GPUs are logical: Ray counts them, and none exists."""
 
+import json
 import secrets
 
 import pytest
 
 from pipeline.config import load_config
+from pipeline.execution.probe import probe_folder
+from tests.conftest import command
 from tests.namespaces import in_namespaces
 from tests.pipeline.sweep.sweeper import BACKLOG, BROKEN, record, wait_for
 
@@ -12,6 +15,24 @@ ON_ANY = "device = 'cuda' if torch.cuda.is_available() else 'cpu'"
 ON_TWO = "device = 'cuda:1' if torch.cuda.is_available() else 'cpu'"
 ON_FOUR = "torch.ones(1, device='cuda:3')"
 LONG = "\n".join(f"unused_{number} = torch.ones({number})" for number in range(12))
+BUSY = "CUDA error: CUDA-capable device(s) is/are busy or unavailable"
+FIRST_IS_BUSY = f"import os\nif os.environ.get('CUDA_VISIBLE_DEVICES') == '0':\n    raise RuntimeError({BUSY!r})"
+MEMBER = {"author_association": "MEMBER"}
+
+
+@pytest.fixture
+def as_if_cuda(tmp_path, current):
+    """Settings under which the current release says that it works on a GPU, and 2.4.1 is the CPU build that it is."""
+    real, home = load_config().environments.folder, tmp_path / "torchscrub"
+    pythons = [real / "envs" / release / "bin/python" for release in ("2.4.1", current.release)]
+    for python in pythons:
+        probed = json.loads((probe_folder(real, python) / "environment.json").read_text())
+        if probed["release"] == current.release:
+            probed["capabilities"].append("cuda")
+        probe_folder(home, python).mkdir(parents=True)
+        (probe_folder(home, python) / "environment.json").write_text(json.dumps(probed))
+    (home / "tools").symlink_to(real / "tools")
+    return f"environments.home = '{home}'\nenvironments.interpreters = {json.dumps(list(map(str, pythons)))}\n"
 
 
 @pytest.fixture
@@ -29,6 +50,7 @@ def cluster(tmp_path, monkeypatch):
     quick = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
     made = Cluster(True, head_node_args={"num_cpus": 0, "include_dashboard": False, "_system_config": quick, **small})
     made.plain, made.with_gpus = made.add_node(num_cpus=1, **small), made.add_node(num_cpus=1, num_gpus=2, **small)
+    made.add_plain = lambda: made.add_node(num_cpus=1, **small)
     yield made
     made.shutdown()
 
@@ -39,36 +61,56 @@ def runs_of(sweeper, number):
 
 
 @in_namespaces
-def test_scripts_are_placed_by_what_they_need(sweeper, cluster):
-    member = {"author_association": "MEMBER"}
+def test_scripts_are_placed_by_what_they_need(sweeper, cluster, as_if_cuda):
     impossible = ("torch.ones({}).cumsum(0)", "cumsum_cuda", "Float")
     issues = [
-        *BACKLOG[:3],
+        BACKLOG[0],
         record(4, BROKEN, LONG),
-        record(5, BROKEN, ON_ANY, **member),
-        record(6, BROKEN, ON_TWO, **member),
-        record(7, impossible, ON_FOUR, **member),
+        record(5, BROKEN, f"{LONG}\n{ON_ANY}", **MEMBER),
+        record(6, BROKEN, ON_TWO, **MEMBER),
+        record(7, impossible, ON_FOUR, **MEMBER),
         record(8, BROKEN, ON_ANY),
     ]
-    sweeper.sweep("--address", cluster.address, issues=issues, settings="sweep.gpus = 2", minimize=True)
+    settings = f"{as_if_cuda}sweep.gpus = 2\nsweep.address = '{cluster.address}'"
+    sweeper.sweep(issues=issues, settings=settings, minimize=True)
     plain, with_gpus = cluster.plain.node_id[:8], cluster.with_gpus.node_id[:8]
-    on_cpu = [run for number in (1, 2, 3, 4, 7) for run in runs_of(sweeper, number)]
+    on_cpu = [run for number in (1, 4, 7) for run in runs_of(sweeper, number)]
     assert {(run.node, run.gpus) for run in on_cpu} == {(plain, ()), (with_gpus, ())}
-    assert {(run.node, len(run.gpus)) for run in runs_of(sweeper, 5)} == {(with_gpus, 1)}
-    assert {(run.node, tuple(sorted(run.gpus))) for run in runs_of(sweeper, 6)} == {(with_gpus, (0, 1))}
+    on_gpus = {(run.release, run.node, len(run.gpus), run.fault) for run in runs_of(sweeper, 5)}
+    assert on_gpus == {("2.13.0", with_gpus, 1, None), ("2.4.1", with_gpus, 0, "no_cuda")}
+    assert {tuple(sorted(run.gpus)) for run in runs_of(sweeper, 6) if not run.fault} == {(0, 1)}
     verdicts = {number: found[0] for number, found in sweeper.findings().items()}
     assert [verdicts[number] for number in (5, 6, 7, 8)] == ["reproduces"] * 2 + ["needs_hardware", "needs_review"]
-    assert "unused" not in (sweeper.store_folder / "repros/repro_4.py").read_text()
+    for number in (4, 5):
+        assert "unused" not in (sweeper.store_folder / f"repros/repro_{number}.py").read_text()
+    assert "No script runs on a GPU with 2.4.1" in sweeper.log
+
+    doctor = command(sweeper.folder, "doctor", "--address", cluster.address, "--json")
+    nodes = {node["node"].split()[-1]: node for node in json.loads(doctor.stdout)["nodes"]}
+    assert (nodes[plain]["sandbox"], nodes[plain]["problems"], doctor.returncode) == ("ok", [], 1)
+    assert "Ray counts 2 GPUs on it, and NVML finds 0" in nodes[with_gpus]["problems"][0]
 
 
 @in_namespaces
-def test_a_node_is_killed_mid_sweep(sweeper, undisturbed, cluster):
+def test_a_gpu_that_keeps_faulting_is_set_aside_and_changes_no_verdict(sweeper, cluster, as_if_cuda):
+    issues = [record(number, BROKEN, f"{ON_ANY}\n{FIRST_IS_BUSY}", **MEMBER) for number in (1, 2)]
+    settings = f"{as_if_cuda}sweep.gpu_faults = 2"
+    sweeper.sweep("--address", cluster.address, issues=issues, settings=settings, releases="2.13.0")
+    assert [found[0] for found in sweeper.findings().values()] == ["reproduces"] * 2
+    assert "GPU 0 of " in sweeper.log and "was set aside after 2 faults in a row: the GPU is busy." in sweeper.log
+
+
+@in_namespaces
+def test_a_node_that_joins_takes_work_and_one_that_is_killed_loses_nothing(sweeper, undisturbed, cluster):
     def has_worked(node):
         with sweeper.store.database.connect() as connection:
             return connection.execute("FROM run_logs WHERE record ->> 'node' = ?", [node.node_id[:8]]).fetchone()
 
+    cluster.remove_node(cluster.with_gpus)
     sweeper.start("--address", cluster.address)
-    wait_for(lambda: has_worked(cluster.plain) and has_worked(cluster.with_gpus))
+    sweeper.wait_for_runs(1)
+    joined = cluster.add_plain()
+    wait_for(lambda: has_worked(joined))
     cluster.remove_node(cluster.plain, allow_graceful=False)
     assert len(sweeper.runs()) < len(undisturbed.runs())
     sweeper.finish()

@@ -1,0 +1,28 @@
+import pytest
+
+from pipeline.sweep.estimate import Estimate
+
+
+def estimate_after(ended, guesses):
+    estimate = Estimate(dict(enumerate(guesses)))
+    for key, seconds in ended.items():
+        estimate.finish(key, seconds)
+    return estimate
+
+
+def test_nothing_is_said_before_a_few_issues_have_ended():
+    assert estimate_after({0: 5}, [3] * 10).seconds_left({1: 2}) is None
+
+
+def test_it_goes_by_what_alike_issues_cost_and_not_by_the_guess():
+    assert estimate_after({0: 100, 1: 100, 2: 100}, [3] * 23).seconds_left({3: 0, 4: 0}) == pytest.approx(1000)
+
+
+def test_cheap_issues_that_ended_do_not_make_the_costly_ones_look_cheap():
+    estimate = estimate_after(dict.fromkeys(range(90), 3), [3] * 90 + [50] * 10)
+    assert estimate.seconds_left({90: 0, 91: 0}) == pytest.approx(250)
+
+
+def test_the_time_left_grows_while_an_issue_is_overdue():
+    estimate = estimate_after({0: 3, 1: 3, 2: 3}, [3] * 4)
+    assert estimate.seconds_left({3: 900}) == 450
