@@ -10,6 +10,7 @@ from store.issues import Issue
 
 REPO = "torchscrub-example/backlog"
 RELEASES = ("2.4.1", "2.6.0", "2.8.0", "2.13.0")
+FIRST = 2  # an issue that compiles nothing, and that the oldest and the newest release settle
 STORE = "torchscrub-demo"
 AS_OF = datetime(2026, 6, 1, tzinfo=UTC)  # fixed, so that "recent" and "stale" mean the same on any day
 

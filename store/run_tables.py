@@ -23,7 +23,8 @@ class RunTables:
             for each in environments
         ]
         with self._database.connect() as connection:
-            insert(connection, "environments", rows, unique="id")
+            known = {found for (found,) in connection.execute("SELECT id FROM environments").fetchall()}
+            insert(connection, "environments", [row for row in rows if row["id"] not in known], unique="id")
 
     def environments(self) -> list[Environment]:
         """Every environment that a sweep has used."""

@@ -32,6 +32,7 @@ _UNUSED = Stage("drop what is unused", (unused.drop_noise, unused.drop_unused), 
 _FLATTENING = (
     control.take_branches,
     functions.inline_functions,
+    model.skip_wrappers,
     classes.dissolve_classes,
     classes.unwrap_tests,
     functions.drop_parameters,
@@ -50,7 +51,8 @@ _POLISH = Stage(
 STAGES = (
     _UNEXECUTED,
     _ISOLATE,
-    # Early, because every run after it is then several times cheaper.
+    # Early, because every run after them is then several times cheaper.
+    Stage("move to the CPU", (options.move_to_cpu,)),
     Stage("step down the backend", (options.step_down_backend,)),
     _UNUSED,
     Stage("write out constants", (expressions.fold_constants, unused.drop_annotations), together=True, sweeps=True),
@@ -59,7 +61,7 @@ STAGES = (
     Stage("flatten", _FLATTENING, together=True, repeats=True),
     Stage("replace a prefix with a tensor", (tensors.replace_with_tensors, model.replace_modules), sweeps=True),
     Stage("shrink sizes", (sizes.shrink_sizes,), repeats=True),
-    Stage("drop options", (options.move_to_cpu, options.use_float32, options.drop_keywords, options.drop_decorators)),
+    Stage("drop options", (options.use_float32, options.drop_keywords, options.drop_decorators)),
     Stage("simplify operations", (expressions.simplify_operations, expressions.pick_recorded_values), sweeps=True),
     _POLISH,
 )

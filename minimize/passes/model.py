@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
-from minimize.calls import is_compiler_call
+from minimize import calls
 from minimize.edits import Edit
 from minimize.names import is_literal
 from minimize.passes.expressions import operands
-from minimize.script import Script, callee, dotted, sole_target
+from minimize.script import Script, callee, dotted, simple, sole_target
 from minimize.values import FACTORIES, Other, Tensor
 
 _MODULE = Other("module")
@@ -20,13 +20,50 @@ def bypass_layers(script: Script) -> Iterator[Edit]:
     for node in script.find(cst.BaseExpression):  # type: ignore[type-abstract]
         parts = [each for each in operands(node) if not is_literal(script, each)]
         result = script.value(node) if parts else None
-        for part in parts if result and not is_compiler_call(script, node) else ():
+        for part in parts if result and not calls.is_compiler_call(script, node) else ():
             given = script.value(part)
             if isinstance(result, Tensor) and isinstance(given, Tensor):
                 if (given.shape, given.dtype) == (result.shape, result.dtype):
                     yield (script.hoist(node, part),)
             elif given == _MODULE and (result == _MODULE or callee(node) == "Sequential"):
                 yield (script.hoist(node, part),)
+
+
+def skip_wrappers(script: Script) -> Iterator[Edit]:
+    """A module that only calls its one child gives way to that child, wherever it is made."""
+    for node in script.find(cst.ClassDef):
+        if not (found := _only_child(script, node)):
+            continue
+        constructor, child = found
+        wanted, made = calls.parameters(script, constructor), calls.sites(script, constructor)
+        changes = [script.delete(node)]
+        for site in made if wanted is not None else ():
+            if (bound := site.bind(wanted or ())) is None:
+                break
+            given = {each: bound[each].value if each in bound else each.default for each in wanted or ()}
+            filled = [
+                script.replace(read, script.code(value))
+                for parameter, value in given.items()
+                for read in calls.reads_of(script, parameter)
+                if value
+            ]
+            changes.append(script.replace(site.holder, script.code(child, filled)))
+        if made and len(changes) > len(made):
+            yield tuple(changes)
+
+
+def _only_child(script: Script, node: cst.ClassDef) -> tuple[cst.FunctionDef, cst.BaseExpression] | None:
+    """Its constructor, and what that makes the child from."""
+    methods = {each.name.value: each for each in calls.body_of(node) if isinstance(each, cst.FunctionDef)}
+    entry = next((methods[name] for name in calls.ENTRIES if name in methods), None)
+    if not entry or "__init__" not in methods or len(calls.body_of(node)) != 2:
+        return None
+    making = [simple(each) for each in calls.body_of(methods["__init__"]) if not script.code(each).startswith("super(")]
+    if len(making) != 1 or not isinstance(making[0], cst.Assign) or not (target := sole_target(making[0])):
+        return None
+    arguments = ", ".join(each.name.value for each in calls.parameters(script, entry) or ())
+    only_calls = script.block(calls.body_of(entry)) == f"return {dotted(target)}({arguments})"
+    return (methods["__init__"], making[0].value) if only_calls else None
 
 
 def _items(node: cst.CSTNode) -> Sequence[cst.CSTNode]:
@@ -59,10 +96,10 @@ def replace_modules(script: Script) -> Iterator[Edit]:
     )
     for assignment in script.find(cst.Assign):
         name = dotted(sole_target(assignment) or assignment)
-        calls = [each for each in script.find(cst.Call) if name and dotted(each.func) == name and len(each.args) == 1]
-        if not calls or not isinstance(assignment.value, cst.Call) or is_compiler_call(script, assignment.value):
+        uses = [each for each in script.find(cst.Call) if name and dotted(each.func) == name and len(each.args) == 1]
+        if not uses or not isinstance(assignment.value, cst.Call) or calls.is_compiler_call(script, assignment.value):
             continue
-        given, result = script.value(calls[0].args[0].value), script.value(calls[0])
+        given, result = script.value(uses[0].args[0].value), script.value(uses[0])
         if not (isinstance(given, Tensor) and isinstance(result, Tensor) and given.shape and result.shape):
             continue
         if given.shape[:-1] == result.shape[:-1] and given.dtype == "float32":

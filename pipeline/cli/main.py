@@ -1,5 +1,6 @@
 """The `torchscrub` command."""
 
+import gc
 import io
 import os
 import sys
@@ -23,6 +24,8 @@ from pipeline.cli import (
 )
 from pipeline.errors import SandboxError, UserError
 
+_OBJECTS_PER_COLLECTION = 50_000  # with Python's 700, imports spend a fifth of their time looking for cycles
+
 app = typer.Typer(
     help="Finds out which PyTorch issues still reproduce, and which release fixed the others.",
     no_args_is_help=True,
@@ -38,6 +41,7 @@ for module in (*_FINDING_OUT, reports, actions, posting, dashboard, environments
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # an issue may hold what the locale cannot write
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         app(prog_name="torchscrub")
     except BrokenPipeError:  # as after `| head`

@@ -23,6 +23,7 @@ from store.culprits import Depth
 
 if TYPE_CHECKING:
     from pipeline.config import Config
+    from store.findings import Finding
     from store.issues import IssueKey
     from store.store import Store
 
@@ -105,6 +106,7 @@ def scrub(
         if found.release in result.builds:
             out.print()
             print_finding(out, found.finding, build_title(found.build), chosen.github.torch_repo, script=False)
+    _explain_no_culprit(finding, to)
     advise_a_release(result)
     if finding.blocked.flags:
         say(f"To run the script in the sandbox as it stands: torchscrub allow {key.number}")
@@ -140,7 +142,13 @@ def bisect(
         print(json.dumps(answers.of_bisection(finding)))
     else:
         print_finding(out, finding, file.name, chosen.github.torch_repo, script=False)
+    _explain_no_culprit(finding, to)
     warn_of_newer_release(finding.measured.current, chosen)
+
+
+def _explain_no_culprit(finding: "Finding", to: Depth | None) -> None:
+    if to not in (None, Depth.RELEASE) and not finding.culprits:
+        say(f"Bisecting to the {to} needs a decided script, with one release that has the bug and one that passes.")
 
 
 def _rule(references: list[str], folder: Path | None, config: Path | None, ruling: str) -> None:

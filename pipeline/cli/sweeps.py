@@ -150,6 +150,19 @@ def _existing_store(folder: Path | None, config: "Config") -> "Store":
         raise UserError("Say where the issues are: --repo OWNER/NAME, --from FILE, or --store with some.") from None
 
 
+def _show_first_verdict(store: "Store", config: "Config") -> None:
+    """Only while some of the demo's releases have yet to be built, which takes minutes."""
+    from pipeline import demo as example
+    from pipeline.environments.installer import Installer
+    from pipeline.sweep.first_look import first_look
+
+    if {built.name for built in Installer(config).installed()}.issuperset(example.RELEASES):
+        return
+    [key], ends = store.issues.numbered(example.FIRST), (example.RELEASES[0], example.RELEASES[-1])
+    finding = first_look(store, config, key, ends, example.AS_OF, say)
+    say(f"A first verdict, from two releases: #{key.number} is {finding.verdict}. {finding.reason.text}")
+
+
 @app.command()
 def demo(no_minimize: NoMinimizeOption = False, store: StoreOption = None, config: ConfigOption = None) -> None:
     """Sweep a bundled example backlog on four real torch releases, which are installed if need be."""
@@ -164,6 +177,7 @@ def demo(no_minimize: NoMinimizeOption = False, store: StoreOption = None, confi
     chosen, started, folder = settings(config), time.monotonic(), store or Path(example.STORE)
     opened = open_store(folder, chosen, create=True)
     keys = save_issues(opened, example.backlog())
+    _show_first_verdict(opened, chosen)
     how = engine.SweepOptions(example.RELEASES, minimize=not no_minimize, as_of=example.AS_OF)
     result = engine.sweep(opened, chosen, keys, how, "the example backlog", Reporter(err))
     print_highlights(out, opened, keys)

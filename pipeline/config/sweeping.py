@@ -52,6 +52,7 @@ class SandboxConfig(Section):
     kept_output_kb: PositiveInt
     cold_threads: PositiveInt
     reserve_mb: NonNegativeInt
+    linger_seconds: NonNegativeFloat
 
 
 class SafetyConfig(Section):

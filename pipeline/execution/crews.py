@@ -12,10 +12,12 @@ from pipeline.errors import SandboxError
 from pipeline.execution.cluster import at_node, ray
 from pipeline.execution.desks import READER, REMOTE_DESK, Desk, News, Report, Seat, Work
 from pipeline.execution.runs import RunBuffer, RunLog
+from pipeline.execution.workers import Workers
 from store.findings import Finding
 from store.issues import IssueKey
 
 _MOST_LOSSES = 3
+_SHUNNED_SECONDS = 30  # about as long as Ray takes to notice that a node has gone
 _CLOSING_SECONDS = 30
 # How often a desk on another process is asked. Issues take many times as long, and each call costs the driver.
 _REMOTE_SECONDS = 0.5
@@ -42,14 +44,16 @@ class _Post:
 class Crew:
     """``seats`` says where desks should be now. One is started when there is work for it."""
 
-    def __init__(self, log: RunLog, seats: Callable[[], Sequence[Seat]]) -> None:
-        self._log, self._seats = log, seats
+    def __init__(self, log: RunLog, workers: Workers, seats: Callable[[], Sequence[Seat]]) -> None:
+        self._log, self._workers, self._seats = log, workers, seats
         self._queues: dict[bool, deque[Work]] = {False: deque(), True: deque()}  # by whether it holds GPUs
         self._posts: dict[tuple[str | None, int, bool], _Post] = {}
         self._losses = Counter[IssueKey]()
+        self._shunned: dict[str | None, float] = {}  # until when a node that lost a desk gets no new one
 
-    def add(self, work: Work) -> None:
-        self._queues[work.holds_gpus].append(work)
+    def add(self, work: Work, *, first: bool = False) -> None:
+        queue = self._queues[work.holds_gpus]
+        queue.appendleft(work) if first else queue.append(work)
 
     @property
     def queued(self) -> int:
@@ -73,7 +77,8 @@ class Crew:
         open_seats = {_place(seat): seat for seat in seats[: math.ceil(share * len(seats))]}
         done = [each for post in list(self._posts.values()) for each in self._collect(post)]
         for place, seat in open_seats.items():
-            if place not in self._posts and self._queues[seat.takes_gpu_work]:
+            is_free = place not in self._posts and time.monotonic() >= self._shunned.get(seat.node, -math.inf)
+            if is_free and self._queues[seat.takes_gpu_work]:
                 self._posts[place] = _Post(seat, self._start(seat))
                 self._ask(self._posts[place], seat)  # now, so that no desk is started for work that this one takes
         for place, post in self._posts.items():
@@ -102,7 +107,7 @@ class Crew:
         post.held |= {work.key: (work, now) for work in taken}
         if post.held:
             scripts = frozenset(self._log.known_scripts if post.lacks_scripts else ())
-            self._send(post, News(self._log.workers.offer, seat, {work.key: work for work in taken}, scripts))
+            self._send(post, News(self._workers.offer, seat, {work.key: work for work in taken}, scripts))
             post.asked_at, post.lacks_scripts = now, False
 
     def _send(self, post: _Post, news: News) -> None:
@@ -120,13 +125,14 @@ class Crew:
             return self._lose(post)
         self._log.unsaved.extend(report.runs)
         for _, run, _ in report.runs:
-            self._log.workers.gpu_watch.see(run, self._log.workers.offer)
+            self._workers.gpu_watch.see(run, self._workers.offer)
         now = time.monotonic()
         return [Done(finding, now - post.held.pop(finding.key)[1]) for finding in report.findings]
 
     def _lose(self, post: _Post) -> list[Done]:
         """Its work goes to other desks, which find in the store what it had handed over."""
         del self._posts[_place(post.seat)]
+        self._shunned[post.seat.node] = time.monotonic() + _SHUNNED_SECONDS
         self._log.save()
         for other in self._posts.values():
             other.lacks_scripts = True
@@ -134,7 +140,7 @@ class Crew:
         for key, (work, _) in post.held.items():
             self._losses[key] += 1
             if self._losses[key] < _MOST_LOSSES:
-                self._queues[work.holds_gpus].appendleft(work)
+                self.add(work, first=True)
             else:
                 given_up.append(Done(work.given_up(SandboxError("the process that worked on it kept dying")), 0))
         return given_up
@@ -144,7 +150,7 @@ class Crew:
         done = [each for post in list(self._posts.values()) for each in self._collect(post, _CLOSING_SECONDS)]
         for post in self._posts.values():
             if post.held or not post.seat.node:
-                self._send(post, News(self._log.workers.offer, post.seat, {}, is_last=True))
+                self._send(post, News(self._workers.offer, post.seat, {}, is_last=True))
         done += [each for post in list(self._posts.values()) for each in self._collect(post, _CLOSING_SECONDS)]
         self._posts.clear()  # Ray ends an actor with its last handle
         for queue in self._queues.values():

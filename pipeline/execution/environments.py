@@ -22,15 +22,16 @@ from pipeline.environments.versions import check_request, companions, is_release
 from pipeline.environments.wheels import Wheels
 from pipeline.errors import SandboxError, UserError
 from pipeline.execution.layers import Layers
-from pipeline.execution.probe import BrokenEnvironmentError, describe, forget, probe, remembered
+from pipeline.execution.probe import BrokenEnvironmentError, describe, forget, probe, probe_quickly, remembered
 from pipeline.sandbox.check import working_sandbox
 from pipeline.sandbox.gpus import local_gpus
 from store.runs import Capability, Environment
 
 
 class Environments:
-    def __init__(self, config: Config, say: Say = lambda _: None) -> None:
-        self._config, self._say = config, say
+    def __init__(self, config: Config, say: Say = lambda _: None, *, early: bool = False) -> None:
+        """If ``early``, one that was never probed gets only the quick probe."""
+        self._config, self._say, self._early = config, say, early
         self._home = config.environments.folder
         self._installer = Installer(config, say)
         self._records = LayerRecords(config.environments)
@@ -40,11 +41,18 @@ class Environments:
         """One that is on no ladder. Its probe is kept below ``probes``, or else with the others."""
         return self._layers.with_expecttest(self._probed(interpreter, probes))
 
+    def fully_probed(self, early: Environment) -> Environment:
+        probed = self._probed(Interpreter(early.name, Path(early.python), early.source))
+        return replace(early, capabilities=probed.capabilities, problems=probed.problems, cache=probed.cache)
+
     def _probed(self, interpreter: Interpreter, probes: Path | None = None) -> Environment:
         if not (environment := remembered(interpreter, probes or self._home)):
-            self._say(f"Probing {interpreter.name}")
             with working_sandbox(self._config) as sandbox:
-                environment = probe(interpreter, probes or self._home, sandbox)
+                if self._early:
+                    environment = probe_quickly(interpreter, sandbox)
+                else:
+                    self._say(f"Probing {interpreter.name}")
+                    environment = probe(interpreter, probes or self._home, sandbox)
         if interpreter.source not in ("config", "found"):  # we installed it, and know what it is
             return environment
         version = environment.build.partition(" ")[0]

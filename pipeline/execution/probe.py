@@ -12,6 +12,7 @@ import subprocess
 import tarfile
 import tempfile
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
@@ -33,6 +34,7 @@ _INSIDE = Path(inside.__file__).parent
 PROBE = "from inside.probe import main; main({})"
 _PROBE_SECONDS = 1200
 _PROBE_MB = 4096
+_QUICK = (Capability.EAGER, Capability.NUMPY, Capability.CUDA, Capability.GLOO)  # the others take ten times as long
 
 
 class BrokenEnvironmentError(UserError):
@@ -65,7 +67,18 @@ def describe(interpreter: Interpreter) -> Environment:
 
 
 def probe_folder(home: Path, python: Path) -> Path:
-    return home / "probes" / digest(str(python))
+    """Another version of torchscrub may share the home, and probe for other things."""
+    return home / "probes" / digest(str(python), [part.value for part in Capability])
+
+
+def is_probed(environment: Environment) -> bool:
+    return {*environment.capabilities, *dict(environment.problems)} == {*Capability}
+
+
+def probe_quickly(interpreter: Interpreter, sandbox: Sandbox) -> Environment:
+    """Enough for scripts that compile nothing. It is not remembered."""
+    environment = replace(describe(interpreter), source=interpreter.source)
+    return _with_facts(environment, _facts(environment, _QUICK, roomy(sandbox), None))
 
 
 def remembered(interpreter: Interpreter, home: Path) -> Environment | None:
@@ -73,7 +86,7 @@ def remembered(interpreter: Interpreter, home: Path) -> Environment | None:
     record = probe_folder(home, interpreter.python) / "environment.json"
     described = describe(interpreter)
     known = _ENVIRONMENT.validate_json(record.read_bytes()) if record.exists() else None
-    if not known or known.id != described.id or {*known.capabilities, *dict(known.problems)} != {*Capability}:
+    if not known or known.id != described.id or not is_probed(known):
         return None
     return replace(known, name=interpreter.name, made_here=described.made_here)
 
@@ -97,12 +110,14 @@ def probe(interpreter: Interpreter, home: Path, sandbox: Sandbox) -> Environment
         return environment
 
 
-def _facts(environment: Environment, sandbox: Sandbox, export: IO[bytes]) -> dict[str, str]:
+def _facts(
+    environment: Environment, wanted: Iterable[Capability], sandbox: Sandbox, export: IO[bytes] | None
+) -> dict[str, str]:
     """The version, and for each capability its problem or "". One that ends the process twice costs only itself."""
     facts: dict[str, str] = {}
     deaths = Counter[str]()
-    while parts := [part.value for part in Capability if part not in facts]:
-        if Capability.INDUCTOR in parts:
+    while parts := [part.value for part in wanted if part not in facts]:
+        if export and Capability.INDUCTOR in parts:
             export.seek(0)
         job = Job(PROBE.format(parts), environment, Mode.COLD, seconds=_PROBE_SECONDS)
         run = sandbox.run(job, gpus.local_gpus()[:1], export)
@@ -128,7 +143,7 @@ def roomy(sandbox: Sandbox) -> Sandbox:
 
 def _try_everything(environment: Environment, folder: Path, sandbox: Sandbox) -> Environment:
     with tempfile.TemporaryFile(dir=folder) as export:
-        facts = _facts(environment, roomy(sandbox), export)
+        facts = _facts(environment, Capability, roomy(sandbox), export)
         cache = folder / "inductor"
         if facts.get(Capability.INDUCTOR) == "" and sandbox.config.enabled:
             export.seek(0)
@@ -136,16 +151,19 @@ def _try_everything(environment: Environment, folder: Path, sandbox: Sandbox) ->
                 archive.extractall(cache, filter="data")
             for path in (cache, *cache.rglob("*")):
                 os.chmod(path, 0o755)  # the sandbox's user may not be the owner
+    return replace(_with_facts(environment, facts), cache=str(cache) if cache.exists() else "")
+
+
+def _with_facts(environment: Environment, facts: dict[str, str]) -> Environment:
     details = [
         facts["commit"][:10] * (len(facts["commit"]) > 9),
         facts["cuda_version"] and f"CUDA {facts['cuda_version']}",
     ]
-    problems = {part: facts[part] for part in Capability}
+    problems = {part: facts[part] for part in Capability if part in facts}
     return replace(
         environment,
         release=plain(facts["version"]),
         build=f"{facts['version']} ({', '.join(filter(None, details))})".removesuffix(" ()"),
         capabilities=tuple(part for part, problem in problems.items() if not problem),
         problems=tuple((part, problem) for part, problem in problems.items() if problem),
-        cache=str(cache) if cache.exists() else "",
     )

@@ -47,7 +47,7 @@ class Replay:
 def replay(script: str, how: Replay, config: Config, hidden: Sequence[Path], say: Callable[[str], None]) -> Run:
     packages = load_allowance(config.environments).for_modules(needed_modules(script))
     [environment] = Environments(config, say).ladder([how.release])
-    with working_sandbox(config, hidden) as sandbox:
+    with working_sandbox(config, hidden, lingers=True) as sandbox:
         if packages:
             [environment] = Layers(config, lambda: nullcontext(sandbox), say).over_each([environment], packages)
         job = specs.job_for(script, environment, specs.gpus_here(environment), cold=how.cold, seed=how.seed)

@@ -14,7 +14,7 @@ from store.store import Store
 
 if TYPE_CHECKING:
     from pipeline.execution.dispatch import Dispatcher
-    from pipeline.execution.workers import Workers
+    from pipeline.execution.machine import Machine
 
 NewRun = tuple[str, Run, Environment | None]  # with its script, and its environment unless that is on the ladder
 
@@ -37,8 +37,8 @@ class RunBuffer:
 class RunLog(RunBuffer):
     """The driver's buffer. Only its main thread writes it out."""
 
-    def __init__(self, store: Store, workers: "Workers", config: Config, sweep: int | None = None) -> None:
-        super().__init__(config, store.runs.script_digests(), store.runs.of_script, lambda: workers.dispatcher)
+    def __init__(self, store: Store, workers: "Machine", config: Config, sweep: int | None = None) -> None:
+        super().__init__(config, store.runs.script_digests(), store.runs.of_script, workers.dispatcher)
         self.store, self.workers, self._sweep = store, workers, sweep
         self.made: set[str] = set()  # the ids; two issues may ask for one run at the same time
 

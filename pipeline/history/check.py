@@ -17,12 +17,13 @@ from pipeline.history.differences import Difference, Seen, difference
 from pipeline.history.proven import Proven
 from pipeline.history.quests import with_layers_of
 from pipeline.history.targets import Target
+from pipeline.scripts.demands import uses_inductor
 from pipeline.scripts.imports import needed_modules
 from pipeline.symptoms import failures
 from store.checks import Check, Checked
 from store.findings import Outcome
 from store.issues import Issue
-from store.runs import Environment
+from store.runs import Capability, Environment
 
 _SCRIPTS_PER_WRITE = 200
 _UNSTEADY = "its runs disagree with each other"
@@ -96,6 +97,9 @@ class Checker:
         base_release = base.environment.release if base else finding.measured.current or "0"
         kind = difference(before, after, is_older=Version(build.environment.release) < Version(base_release))
         was, now = _ending(before, proven), _ending(after, proven)
+        is_scalar = uses_inductor(proven.script) and Capability.VECTORS not in build.environment.capabilities
+        if kind == Difference.FIXES and is_scalar:
+            kind, now = Difference.UNJUDGED, "it passes, but Inductor writes no vector code here, which hides such bugs"
         if kind not in (Difference.UNCHANGED, Difference.UNJUDGED):
             if not build.confirms(after.outcome):
                 kind, now = Difference.UNJUDGED, _UNSTEADY

@@ -26,11 +26,11 @@ def plain_python() -> Environment:
 
 
 @contextmanager
-def working_sandbox(config: Config, hidden: Sequence[Path] = ()) -> Iterator[Sandbox]:
+def working_sandbox(config: Config, hidden: Sequence[Path] = (), *, lingers: bool = False) -> Iterator[Sandbox]:
     """`open_sandbox`, with a `UserError` that says what to do if it cannot run anything."""
     if sys.platform != "linux":
         raise UserError("Running scripts needs Linux. Use a virtual machine or WSL 2, or sweep with --no-run.")
-    with open_sandbox(config, hidden) as sandbox:
+    with open_sandbox(config, hidden, lingers=lingers) as sandbox:
         try:
             run = sandbox.run(Job("", plain_python(), Mode.COLD, seconds=60))
             problem = "" if run.succeeded else f"an empty script failed: {run.stderr.strip() or run.limit}"

@@ -24,9 +24,10 @@ from pipeline.sandbox.gpus import Gpu, describe, visible_gpus
 from pipeline.sandbox.inside.clock import Clock
 from pipeline.sandbox.jobs import Job
 from pipeline.sandbox.kernel_cache import KernelCache
+from pipeline.sandbox.lingering import lingering_folder
 from pipeline.sandbox.servers import Server, Servers, open_folder
 from pipeline.sandbox.watch import Watched, watch
-from pipeline.scripts.demands import compiles
+from pipeline.scripts.demands import compiles, uses_inductor
 from store.observations import Observations, Raised
 from store.runs import Capability, Limit, Mode, Run
 
@@ -91,6 +92,9 @@ class Sandbox:
         isolated = self.servers.program is not None
         cold = job.mode == Mode.COLD or bool(gpus) or not isolated
         server = Server(job.environment, None if cold else _backends(job), gpus)
+        # One that is ready for Inductor serves every script that compiles.
+        fuller = replace(server, backends=_backends(job, with_inductor=True))
+        server = fuller if server.backends and self.servers.has_started(fuller) else server
         config = self.config
         threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(config.cold_threads))
         # A cold run confirms the others, so it takes nothing from them.
@@ -149,10 +153,12 @@ def warmth_of(job: Job) -> tuple[object, ...] | None:
     return None if job.mode == Mode.COLD or job.gpus else (job.environment.base_id, _backends(job))
 
 
-def _backends(job: Job) -> tuple[str, ...]:
+def _backends(job: Job, *, with_inductor: bool = False) -> tuple[str, ...]:
     if not compiles(job.script):
         return ()
-    usable = {Capability.DYNAMO: "aot_eager", Capability.INDUCTOR: "inductor"}
+    usable = {Capability.DYNAMO: "aot_eager"}
+    if with_inductor or uses_inductor(job.script):
+        usable[Capability.INDUCTOR] = "inductor"
     return tuple(backend for capability, backend in usable.items() if capability in job.environment.capabilities)
 
 
@@ -209,16 +215,18 @@ def _signal_name(number: int) -> str:
 
 
 @contextmanager
-def open_sandbox(config: Config, hidden: Sequence[Path] = ()) -> Iterator[Sandbox]:
-    """A sandbox whose servers last until the block ends. The home folder and ``hidden`` never show in it."""
+def open_sandbox(config: Config, hidden: Sequence[Path] = (), *, lingers: bool = False) -> Iterator[Sandbox]:
+    """The home folder and ``hidden`` never show in it. Its servers end with the block, unless it ``lingers``."""
     program = bubblewrap.ensure(config) if config.sandbox.enabled else None
     cgroup = memory.usable_cgroup(config.sandbox.cgroup)
     layers = config.environments.layers_folder
     with suppress(OSError):  # a home that cannot be written gets no new layers
         layers.mkdir(parents=True, exist_ok=True)
         layers.chmod(0o755)
+    home, seconds = config.environments.folder, config.sandbox.linger_seconds
+    lingers = lingers and bool(seconds) and os.access(home, os.W_OK)
     try:
-        with open_folder() as folder:
+        with lingering_folder(home, seconds, (program, Path.home(), hidden)) if lingers else open_folder() as folder:
             servers = Servers(folder, program, (Path.home(), *hidden), config.sandbox.reserve_mb, layers)
             yield Sandbox(config.sandbox, servers, cgroup)
     finally:

@@ -24,6 +24,7 @@ from pipeline.sandbox.procfs import is_proc_covered
 from store.issues import digest
 from store.runs import Environment
 
+INSIDE = Path(__file__).parent / "inside"
 _PREFIX = "torchscrub-servers-"
 
 
@@ -52,29 +53,33 @@ def _locked(path: Path, how: int) -> Iterator[int]:
 
 
 @contextmanager
-def open_folder() -> Iterator[Path]:
-    """A new folder for servers. On leaving, or when this process dies, its servers end and it is removed."""
+def new_folder() -> Iterator[tuple[Path, int]]:
+    """A folder for servers, and its lease. They end, and remove it, when no process has that descriptor any more."""
     _remove_abandoned_folders()
     folder = Path(tempfile.mkdtemp(prefix=_PREFIX))
-    with ExitStack() as stack:
-        stack.callback(shutil.rmtree, folder, ignore_errors=True)
-        stack.enter_context(_locked(folder / "lease", fcntl.LOCK_EX))
+    with _locked(folder / "lease", fcntl.LOCK_EX) as lease:
         (folder / "servers").mkdir(mode=0o700)
         (folder / "kernels").mkdir(mode=0o700)
         (folder / "etc").mkdir()
         for name, text in bubblewrap.ETC.items():
             (folder / "etc" / name).write_text(text)
         # A copy, since the sandbox's user may not be able to read the installed files.
-        shutil.copytree(
-            Path(__file__).parent / "inside", folder / "code/inside", ignore=shutil.ignore_patterns("*.pyc")
-        )
+        shutil.copytree(INSIDE, folder / "code/inside", ignore=shutil.ignore_patterns("*.pyc"))
         for path in (folder, folder / "code", folder / "etc", *folder.glob("code/**/*"), *folder.glob("etc/*")):
             path.chmod(0o755)
+        yield folder, lease
+
+
+@contextmanager
+def open_folder() -> Iterator[Path]:
+    """A new folder for servers. On leaving, or when this process dies, its servers end and it is removed."""
+    with new_folder() as (folder, _):
         try:
             yield folder
         finally:
             for alive in folder.glob("servers/*.alive"):
                 _stop(alive)
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _remove_abandoned_folders() -> None:
@@ -113,6 +118,9 @@ class Servers:
 
     def _file(self, server: Server, suffix: str) -> Path:
         return self.folder / "servers" / f"{server.name}.{suffix}"
+
+    def has_started(self, server: Server) -> bool:
+        return self._file(server, "socket").exists()
 
     def log(self, server: Server) -> str:
         """The end of what a server printed, which says why it did not start."""

@@ -15,6 +15,11 @@ _COLD = re.compile(
     r"|sys\.modules|\bhash\((?!id\()|importlib\.reload|__del__|\bgc\.get_"
 )
 
+_UNSTEADY = re.compile(
+    r"empty|Tensor\(|resize|dropout|bernoulli|multinomial|normal|uniform|poisson|exponential|geometric|cauchy|gumbel"
+    r"|rrelu|sample|distribut|multiprocessing|DataLoader|fork|futures|thread|data_ptr|\b(id|set|hash)\(|__import__"
+)
+
 _LOGGING = ("LOG", "VERBOSE", "DEBUG", "TRACE", "PRINT")
 _COMPILER_WORDS = ("compile", "dynamo", "inductor", "make_fx", "FakeTensor", "flex_attention", ".cond(", "export")
 
@@ -75,6 +80,12 @@ def draws(script: str) -> bool:
 def is_random(script: str) -> bool:
     """Whether another seed could give it other values."""
     return draws(script) and "manual_seed" not in script
+
+
+def is_steady(script: str) -> bool:
+    """Whether nothing in it could differ between two forks: no chance, thread, clock or uninitialised memory."""
+    only_torch = {module.partition(".")[0] for module in source.imported_modules(script)} <= {"torch", "numpy", "math"}
+    return only_torch and not draws(script) and not _UNSTEADY.search(script)
 
 
 def accelerator(script: str) -> str | None:

@@ -17,6 +17,7 @@ from pipeline.errors import StoppedError
 from pipeline.execution.errands import start_errand
 from pipeline.execution.issue_runs import IssueRuns
 from pipeline.execution.runs import IssueRunner, RunLog
+from pipeline.execution.workers import Workers
 from pipeline.proposers.assist.agenda import open_conversations
 from pipeline.proposers.assist.budget import Budget
 from pipeline.proposers.assist.client import send
@@ -50,10 +51,17 @@ class Assisted:
 
 class Assisting:
     def __init__(
-        self, log: RunLog, endpoint: Endpoint, contexts: Callable[[IssueKey], Context], sweep: int, reporter: Reporter
+        self,
+        log: RunLog,
+        workers: Workers,
+        endpoint: Endpoint,
+        contexts: Callable[[IssueKey], Context],
+        sweep: int,
+        reporter: Reporter,
     ) -> None:
         self._log, self._endpoint, self._contexts, self._sweep = log, endpoint, contexts, sweep
         self._reporter, self._store, self._config = reporter, log.store, log.config.assist
+        self._workers = workers
         self._budget = Budget(self._config, log.stopping)
         self._abandoned = threading.Event()
         self._exchanges: list[Exchange] = []
@@ -65,7 +73,7 @@ class Assisting:
         conversations = open_conversations(self._store, keys, self._config)
         if not conversations:
             return Assisted()
-        _ = self._log.workers.dispatcher  # with Ray, and on the main thread
+        self._workers.dispatcher()  # with Ray, and on the main thread
         ended: list[bool] = []
         threads = _ISSUES_PER_REQUEST * self._config.at_once
         batches = self._side_by_side(conversations, threads, deadline)
@@ -89,8 +97,8 @@ class Assisting:
         try:
             while waiting and time.monotonic() < deadline:
                 done, waiting = wait(waiting, timeout=log.config.sweep.flush_seconds)
-                log.workers.tend()
-                log.dispatcher().take_in(log.workers.offer)
+                self._workers.tend()
+                log.dispatcher().take_in(self._workers.offer)
                 yield [future.result() for future in done]
         finally:
             if waiting:
@@ -112,7 +120,7 @@ class Assisting:
 
     def _converse(self, conversation: Conversation) -> bool:
         """Whether it came to its end. If not, the next sweep goes on from the last stored answer."""
-        key, releases = conversation.key, [environment.release for environment in self._log.workers.ladder]
+        key, releases = conversation.key, [environment.release for environment in self._workers.ladder]
         if self._budget.is_closed and not conversation.turns:
             return False
         dossier, runner = read_dossier(self._store, key), IssueRunner(self._log)
@@ -134,7 +142,7 @@ class Assisting:
         return True
 
     def _prove(self, key: IssueKey, submission: Submission, runner: IssueRunner) -> Proof:
-        workers, config = self._log.workers, self._log.config
+        workers, config = self._workers, self._log.config
         [issue] = self._store.issues.get([key])
         brief = read_brief(issue, self._contexts(key), config)
         runs = IssueRuns(workers.ladder_with(brief.case.modules), runner, brief.around, workers.gpus)

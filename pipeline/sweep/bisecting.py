@@ -8,10 +8,12 @@ from pipeline.config import Config
 from pipeline.errors import UserError
 from pipeline.execution.issue_runs import IssueRuns
 from pipeline.execution.local_runs import LocalRunner
+from pipeline.execution.machine import open_machine
+from pipeline.execution.probe import is_probed
 from pipeline.execution.runs import RunLog
-from pipeline.execution.workers import open_workers
 from pipeline.history.stage import check_means, with_culprits
 from pipeline.scripts import entry, imports, source
+from pipeline.scripts.demands import compiles
 from pipeline.scripts.safety import review
 from pipeline.scripts.snippets import read_block
 from pipeline.sweep.progress import Reporter
@@ -56,9 +58,9 @@ def bisect(
     """The runs go into the store, and the finding does not."""
     say, depth = (reporter or Reporter()).say, depth or config.history.to
     check_means(config, depth)
-    with open_workers(config, hidden=[store.folder]) as workers:
-        workers.choose(releases, say)
-        store.runs.save_environments(workers.ladder)
+    with open_machine(config, [store.folder], lingers=True) as workers:
+        workers.choose(releases, say, early=not compiles(repro.script))
+        store.runs.save_environments(filter(is_probed, workers.ladder))
         runner = LocalRunner(log := RunLog(store, workers, config))
         try:
             ladder = workers.ladder_with(imports.needed_modules(repro.script))

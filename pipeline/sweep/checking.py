@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pipeline.config import Config
 from pipeline.errors import UserError
+from pipeline.execution.machine import open_machine
 from pipeline.execution.runs import RunLog
-from pipeline.execution.workers import open_workers
 from pipeline.history.check import Checker
 from pipeline.history.proven import Proven
 from pipeline.history.targets import Target, Targets
@@ -35,7 +35,7 @@ class Asked:
 
 def check(store: Store, config: Config, scripts: Sequence[Proven], asked: Asked, reporter: Reporter) -> Check:
     """The runs and the result go into the store."""
-    with open_workers(config, hidden=[store.folder]) as workers, ExitStack() as stack:
+    with open_machine(config, hidden=[store.folder]) as workers, ExitStack() as stack:
         targets = Targets(config, workers.local_sandbox(), reporter.say)
         base = targets.release(asked.base) if asked.base else None
         if asked.checkout:

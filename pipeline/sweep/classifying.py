@@ -71,3 +71,9 @@ def classify(
     if len(keys) <= size * _WORTH_RAY:
         return (_classify(batch, config, keep_scripts) for batch in batches)
     return workers.map(partial(_classify_in_worker, config=config, keep_scripts=keep_scripts), batches)
+
+
+def classify_one(store: Store, key: IssueKey, now: datetime, config: Config, *, has_gpu: bool) -> Case:
+    [issue] = store.issues.get([key])
+    [case] = _classify([(issue, contexts(store, now, False, has_gpu)(key))], config, keep_scripts=True)
+    return case

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+from pipeline.execution.machine import open_machine
 from pipeline.execution.runs import RunLog
-from pipeline.execution.workers import open_workers
 from pipeline.history.stage import with_culprits
 from store.culprits import Depth
 from store.findings import Finding
@@ -11,7 +11,13 @@ from store.issues import IssueKey
 
 
 def deepen(
-    keys: Sequence[IssueKey], log: RunLog, depth: Depth, deadline: float, say: Callable[[str], None]
+    keys: Sequence[IssueKey],
+    log: RunLog,
+    depth: Depth,
+    deadline: float,
+    say: Callable[[str], None],
+    *,
+    is_cluster: bool,
 ) -> list[Finding]:
     """The findings of ``keys`` that gain or lose a culprit."""
     store, wanted = log.store, set(keys)
@@ -21,10 +27,10 @@ def deepen(
     findings = store.findings.get(decided)
     if not findings:
         return []
-    if depth == Depth.RELEASE or not log.workers.is_cluster:
+    if depth == Depth.RELEASE or not is_cluster:
         deepened = with_culprits(findings, log, depth, deadline, say)
     else:
-        with open_workers(log.config, hidden=[store.folder]) as here:
+        with open_machine(log.config, hidden=[store.folder]) as here:
             here.choose([environment.release for environment in log.workers.ladder], say)
             deepened = with_culprits(findings, RunLog(store, here, log.config), depth, deadline, say)
     return [new for new, old in zip(deepened, findings, strict=True) if new != old]

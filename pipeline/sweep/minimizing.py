@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from pipeline.errors import StoppedError
 from pipeline.execution.desks import Seat
+from pipeline.execution.machine import Machine
 from pipeline.execution.placement import Placement
 from pipeline.execution.runs import RunBuffer
-from pipeline.execution.workers import Workers
 from pipeline.notes import Code, noted
 from pipeline.scripts import demands
 from pipeline.scripts.imports import needed_modules
@@ -24,10 +24,10 @@ class Minimizing:
     ladder: Sequence[Environment]
 
     @staticmethod
-    def of(finding: Finding, workers: Workers) -> "Minimizing":
+    def of(finding: Finding, machine: Machine) -> "Minimizing":
         notes = tuple(note for note in finding.notes if not Code.MINIMIZING_FAILED.is_of(note))
         modules = needed_modules(finding.repro.script) if finding.repro else ()
-        return Minimizing(replace(finding, notes=notes), workers.ladder_with(modules))
+        return Minimizing(replace(finding, notes=notes), machine.ladder_with(modules))
 
     @property
     def key(self) -> IssueKey:

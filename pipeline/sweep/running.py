@@ -7,11 +7,12 @@ from pipeline.ci.stage import investigate_test, offer_trivial_fix, with_standalo
 from pipeline.errors import StoppedError
 from pipeline.execution.desks import Seat
 from pipeline.execution.issue_runs import IssueRuns
+from pipeline.execution.machine import Machine
 from pipeline.execution.runs import IssueRunner, RunBuffer
-from pipeline.execution.workers import Workers
 from pipeline.proposers.brief import read_brief
 from pipeline.proposers.proving import prove
 from pipeline.proposers.settling import settle
+from pipeline.scripts.demands import compiles
 from pipeline.sweep.faults import our_fault
 from pipeline.triage.triage import Case
 from pipeline.verdict.scripted import investigate_scripts
@@ -30,9 +31,15 @@ class Investigation:
     holds_gpus = False  # its runs do
 
     @staticmethod
-    def of(case: Case, workers: Workers) -> "Investigation":
-        """It waits for layers that have to be built."""
-        return Investigation(case, workers.ladder, workers.ladder_with(case.modules), workers.gpus)
+    def of(case: Case, machine: Machine) -> "Investigation":
+        if _is_plain(case, machine):
+            return Investigation(case, machine.ladder, machine.ladder, machine.gpus)
+        return Investigation(case, machine.ladder_with(()), machine.ladder_with(case.modules), machine.gpus)
+
+    @staticmethod
+    def must_wait(case: Case, machine: Machine) -> bool:
+        """Whether `of` may have to wait for a probe, or for layers."""
+        return machine.adds_packages(case.modules) or (machine.is_probing and not _is_plain(case, machine))
 
     @property
     def key(self) -> IssueKey:
@@ -67,3 +74,9 @@ class Investigation:
             runs = IssueRuns(self.layered, runner, brief.around, self.gpus)
             finding = settle(finding, [prove(brief, submission, runs, config) for submission in brief.submissions])
         return offer_trivial_fix(finding, ladder, runner, config)
+
+
+def _is_plain(case: Case, machine: Machine) -> bool:
+    """Whether it needs no added package, and nothing that the probe of the compiler finds out."""
+    may_compile = case.finding.ci.test or case.submitted or any(compiles(each.repro.script) for each in case.candidates)
+    return not may_compile and not machine.adds_packages(case.modules)

@@ -10,6 +10,7 @@ from pipeline.execution import seats
 from pipeline.execution.crews import Crew, Done
 from pipeline.execution.desks import Seat
 from pipeline.execution.runs import RunLog
+from pipeline.execution.workers import Workers
 from pipeline.reports.repro_files import save_repro
 from pipeline.sweep.estimate import Estimate
 from pipeline.sweep.faults import our_fault
@@ -21,7 +22,7 @@ from store.findings import Finding
 from store.issues import IssueKey
 
 _TICK_SECONDS = 0.05
-_LAYERS_AT_ONCE = 4
+_PREPARED_AT_ONCE = 4
 # Of the searches that there is room for, while issues still wait for their verdicts.
 _SHARE_BESIDE_RUNS = 0.25
 
@@ -29,12 +30,14 @@ _SHARE_BESIDE_RUNS = 0.25
 class Shifts:
     """``save`` writes minimized findings, which can come at any time."""
 
-    def __init__(self, log: RunLog, reporter: Reporter, save: Callable[[Sequence[Finding]], None]) -> None:
-        self._log, self._workers, self._reporter, self._save = log, log.workers, reporter, save
-        self._investigators = Crew(log, self._investigating_seats)
-        self._minimizers = Crew(log, self._minimizing_seats)
-        self._layers = ThreadPoolExecutor(_LAYERS_AT_ONCE)
-        self._awaiting_layers: dict[Future[Investigation], Case] = {}
+    def __init__(
+        self, log: RunLog, workers: Workers, reporter: Reporter, save: Callable[[Sequence[Finding]], None]
+    ) -> None:
+        self._log, self._workers, self._reporter, self._save = log, workers, reporter, save
+        self._investigators = Crew(log, workers, self._investigating_seats)
+        self._minimizers = Crew(log, workers, self._minimizing_seats)
+        self._preparing = ThreadPoolExecutor(_PREPARED_AT_ONCE)
+        self._awaiting: dict[Future[Investigation], Case] = {}
         self.to_minimize: dict[IssueKey, float] = {}  # those that are queued or under way, each with a guess of 1
 
     def _investigating_seats(self) -> Sequence[Seat]:
@@ -51,10 +54,10 @@ class Shifts:
     ) -> Iterator[list[Finding]]:
         """The new findings, a batch at a time. What is unfinished at ``deadline`` is dropped."""
         for case in cases:
-            if self._workers.has_ladder_with(case.modules):
+            if not Investigation.must_wait(case, self._workers):
                 self._investigators.add(Investigation.of(case, self._workers))
             else:
-                self._awaiting_layers[self._layers.submit(Investigation.of, case, self._workers)] = case
+                self._awaiting[self._preparing.submit(Investigation.of, case, self._workers)] = case
         return self._shift(name, self._investigators, guesses, deadline)
 
     def start_minimizing(self, findings: Sequence[Finding]) -> None:
@@ -78,43 +81,41 @@ class Shifts:
     def _shift(
         self, name: str, crew: Crew, guesses: Mapping[IssueKey, float], deadline: float
     ) -> Iterator[list[Finding]]:
-        _ = (
-            self._workers.dispatcher
-        )  # started here, so that a missing sandbox is the user's to mend and no issue's error
+        self._workers.dispatcher()  # now, so that a missing sandbox is the user's to mend and no issue's error
         estimate, finished = Estimate(guesses), 0
         with self._reporter.stage(name, len(guesses)) as update:
-            while (crew.is_busy or self._awaiting_layers) and time.monotonic() < deadline:
+            while (crew.is_busy or self._awaiting) and time.monotonic() < deadline:
                 done = self._work_until(min(deadline, time.monotonic() + self._log.config.sweep.flush_seconds), crew)
                 yield [each.finding for each in done]
                 for each in done:
                     estimate.finish(each.finding.key, each.seconds)
                 update(finished := finished + len(done), estimate.seconds_left(crew.under_way))
-        self._awaiting_layers.clear()
+        self._awaiting.clear()
         yield [each.finding for each in crew.close()]
 
     def _work_until(self, moment: float, crew: Crew) -> list[Done]:
         done: list[Done] = []
         while True:
             self._workers.tend()
-            done += self._admit_layered() + crew.step()
+            done += self._admit_prepared() + crew.step()
             if crew is not self._minimizers and (minimized := self._minimizers.step(_SHARE_BESIDE_RUNS)):
                 self._keep_minimized([each.finding for each in minimized])
-            if time.monotonic() >= moment or not (crew.is_busy or self._awaiting_layers):
+            if time.monotonic() >= moment or not (crew.is_busy or self._awaiting):
                 return done
             time.sleep(_TICK_SECONDS)
 
-    def _admit_layered(self) -> list[Done]:
-        """Queues the cases whose layers are there, and returns those for which that failed."""
+    def _admit_prepared(self) -> list[Done]:
+        """Queues the cases whose layers and probes are there, and returns those for which that failed."""
         failed = []
-        for future in [future for future in self._awaiting_layers if future.done()]:
-            case = self._awaiting_layers.pop(future)
+        for future in [future for future in self._awaiting if future.done()]:
+            case = self._awaiting.pop(future)
             if isinstance(error := future.exception(), Exception):
                 failed.append(Done(our_fault(case.finding, error), 0))
             else:
-                self._investigators.add(future.result())
+                self._investigators.add(future.result(), first=True)  # they are among the longest
         return failed
 
     def close(self) -> None:
-        self._layers.shutdown(cancel_futures=True)
+        self._preparing.shutdown(cancel_futures=True)
         self._investigators.close()
         self._keep_minimized([each.finding for each in self._minimizers.close()])

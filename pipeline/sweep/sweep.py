@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 from pipeline.actions.drafting import draft
 from pipeline.config import Config
+from pipeline.execution.probe import is_probed
 from pipeline.execution.runs import RunLog
 from pipeline.execution.workers import Workers, open_workers
 from pipeline.history.stage import check_means
@@ -77,8 +78,9 @@ def sweep(
     with sweeping(store, keys, alone=options.alone) as marker:
         with open_workers(config, options.address or config.sweep.address or None, [store.folder]) as workers:
             if options.run:
-                workers.choose(options.releases, reporter.say)
-                store.runs.save_environments(workers.ladder)
+                workers.choose(options.releases, reporter.say, early=True)
+                workers.start_probing()
+                store.runs.save_environments(filter(is_probed, workers.ladder))
             parted = Parted.of(workers.ladder)
             workers.use(parted.releases)
             releases = tuple(environment.release for environment in parted.releases)
@@ -87,7 +89,7 @@ def sweep(
             under_way = _Sweep(store, config, options, workers, reporter, marker, number, len(keys), deadline)
             before = store.findings.latest()
             with closing(under_way.shifts):
-                unfinished = under_way.carry_out(keys) or under_way.try_builds(parted)
+                unfinished = under_way.carry_out(keys, parted)
         draft(store, config, keys, _now(options))
         store.sweeps.update(number, len(keys) - unfinished, len(keys), datetime.now(UTC))
         builds = tuple(build.release for build in parted.builds)
@@ -116,29 +118,32 @@ class _Sweep:
 
     def __post_init__(self) -> None:
         self.log = RunLog(self.store, self.workers, self.config, self.number)
-        self.shifts = Shifts(self.log, self.reporter, self._save)
+        self.shifts = Shifts(self.log, self.workers, self.reporter, self._save)
 
-    def carry_out(self, keys: Sequence[IssueKey]) -> int:
+    def carry_out(self, keys: Sequence[IssueKey], parted: Parted) -> int:
         """Returns how many issues were left unfinished."""
         cases = self._classify(keys)
         self.store.sweeps.update(self.number, self.done, self.total)  # also when no finding was new
         left = self._investigate(cases) if cases else 0
+        parted = Parted.of(self.workers.probed([*parted.releases, *parted.builds]))
+        self.store.runs.save_environments([*parted.releases, *parted.builds])
+        self.workers.use(parted.releases)
         if self.workers.ladder and self.options.assist and not left:
             self._assist(keys, self.options.assist)
         if self.workers.ladder and self.options.minimize and not left:
             self._minimize(keys)
         if self.workers.ladder and not left:
             self._deepen(keys)
-        return left
+        return left or self._try_builds(parted)
 
     def _deepen(self, keys: Sequence[IssueKey]) -> None:
         settings, asked = self.config.history, self.options.depth
         deadline = min(self.deadline, math.inf if asked else time.monotonic() + 60 * settings.budget_minutes)
         if (depth := asked or settings.to) != Depth.RELEASE:
             self.marker.note(stage=f"Bisecting to the {depth}")
-        self._save(deepen(keys, self.log, depth, deadline, self.reporter.say))
+        self._save(deepen(keys, self.log, depth, deadline, self.reporter.say, is_cluster=self.workers.is_cluster))
 
-    def try_builds(self, parted: Parted) -> int:
+    def _try_builds(self, parted: Parted) -> int:
         """Takes each build in turn as current, and keeps what it shows apart. Returns how many issues were left."""
         names = [build.release for build in parted.builds]
         for build in parted.builds:
@@ -206,7 +211,8 @@ class _Sweep:
                 del left[finding.key]
             self.done += len(batch)
             self._save(batch)
-            if self.options.minimize and not self.options.budget:  # with a budget, all verdicts come first
+            # With a budget, all verdicts come first.
+            if self.options.minimize and not self.options.budget and not self.workers.is_probing:
                 self.shifts.start_minimizing([finding for finding in batch if finding.verdict.decided])
         # An old finding stands until its turn comes, unless the issue has changed under it.
         outdated = [
@@ -228,7 +234,7 @@ class _Sweep:
 
     def _assist(self, keys: Sequence[IssueKey], endpoint: Endpoint) -> None:
         self.marker.note(stage="Asking a model")
-        assisting = Assisting(self.log, endpoint, self._contexts(), self.number, self.reporter)
+        assisting = Assisting(self.log, self.workers, endpoint, self._contexts(), self.number, self.reporter)
         self.assisted = assisting.carry_out(keys, self.deadline)
         if again := self.assisted.submitted:
             # Their runs have been made, so even a sweep whose time is up can give them their findings.

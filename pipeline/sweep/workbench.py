@@ -15,8 +15,8 @@ from pipeline.errors import UserError
 from pipeline.execution.cluster import ray_session
 from pipeline.execution.issue_runs import IssueRuns
 from pipeline.execution.local_runs import LocalRunner, run_here
+from pipeline.execution.machine import Machine, open_machine
 from pipeline.execution.runs import RunLog
-from pipeline.execution.workers import Workers, open_workers
 from pipeline.scripts.imports import needed_modules
 from pipeline.sweep import classifying, inputs
 from pipeline.sweep.builds import Parted
@@ -41,7 +41,7 @@ _ONE_ISSUE = ("submit ", "scrub ")  # how the source of a sweep of one issue beg
 class Workbench:
     """Any thread may use it. Its caller has reviewed each script that is not a submission."""
 
-    def __init__(self, config: Config, workers: Workers, choose: Callable[[], None]) -> None:
+    def __init__(self, config: Config, workers: Machine, choose: Callable[[], None]) -> None:
         self._config, self._workers, self._choose = config, workers, choose
         self._choosing, self._writing, self._minimizing = threading.Lock(), threading.Lock(), threading.Lock()
 
@@ -116,8 +116,7 @@ class Workbench:
             store.runs.save_environments(self.ladder)
             number = store.sweeps.start(f"submit {key}", [each.release for each in self.ladder], now, 1)
             marker.note(id=number, stage="Running")
-            context = classifying.contexts(store, now, reverify=False, has_gpu=workers.gpus > 0)
-            [[case]] = classifying.classify(store, [key], context, config, workers)
+            case = classifying.classify_one(store, key, now, config, has_gpu=workers.gpus > 0)
             setup = inputs.setup_digest(config, self.ladder, workers.gpus) + workers.allowed_digest(case.modules)
             # If it may have gone without an allowed package, the next sweep must look again.
             setup = setup if config.environments.build_layers or not case.modules else ""
@@ -151,5 +150,5 @@ def open_workbench(
         if not workers.ladder:
             raise UserError("A finding rests on releases, and only nightlies or own builds are in use. Name a release.")
 
-    with open_workers(config, hidden=[store.expanduser().absolute()]) as workers:
+    with open_machine(config, [store.expanduser().absolute()], lingers=True) as workers:
         yield Workbench(config, workers, choose)

@@ -20,6 +20,8 @@ from store.findings import Finding, Kind, Outcome, Verdict
 from store.observations import Raised
 from store.repros import Repro
 
+_AT_ONCE = 3
+
 
 class LoneFile:
     """The bug is ``error``, or else however the script fails on the first release that is tried."""
@@ -27,6 +29,8 @@ class LoneFile:
     def __init__(self, repro: Repro, error: str | None, runs: IssueRuns, config: VerdictConfig) -> None:
         given = (*quoted_errors(error), Raised("Error", error))[:1] if error else ()
         claims = Claims(errors=given)
+        # Somebody waits for this answer, and the first run on each release has to start its server.
+        runs.make([runs.job(repro.script, release) for release in (runs.current, *runs.outward[:_AT_ONCE])])
         self._adapted, self._runs, self._config = adapt(repro, claims, runs, config.text_match), runs, config
         now = runs.now(self._adapted.repro.script)
         self._now = View(self._adapted.repro, Candidate(repro, (), True), claims, runs, now, config.text_match)

@@ -1,15 +1,20 @@
 """The runs that follow the first showing of a bug: repeats, new processes, and bisection."""
 
+from pipeline.scripts.demands import is_steady
 from pipeline.verdict import bisection
 from pipeline.verdict.chance import passes_needed
 from pipeline.verdict.trial import Trial
 from store.findings import Outcome
 from store.symptoms import SymptomKind
 
+_SLOW = (SymptomKind.HANG, SymptomKind.MEMORY)  # each run goes on to the limit
+
 
 def measure(trial: Trial, shown_on: str) -> bool:
     """Makes all the runs that a verdict needs. False if it turns out that new processes never show the bug."""
     current = trial.runs.current
+    if trial.outcome(current) == Outcome.PASS:
+        trial.prefetch_cold([current, shown_on], _repeats(trial))
     if not repeat(trial, current) or (trial.outcome(current) == Outcome.PASS and not repeat(trial, shown_on)):
         showing = (release for release in (current, *trial.runs.outward) if trial.probe([release]) == [Outcome.BUG])
         found = next(showing, None)
@@ -26,10 +31,13 @@ def measure(trial: Trial, shown_on: str) -> bool:
 def repeat(trial: Trial, release: str) -> bool:
     """Repeats a release's run, warm and cold. False if the two differ for good, and the trial must start over."""
     config = trial.config
-    is_slow = trial.hypothesis.symptom.kind in (SymptomKind.HANG, SymptomKind.MEMORY)  # each run goes on to the limit
-    repeats = 1 if is_slow else config.repeats
-    warm = set(trial.sample([release], range(repeats)))
+    is_slow, repeats = trial.hypothesis.symptom.kind in _SLOW, _repeats(trial)
+    warm = set(trial.sample([release], range(1 if _is_steady(trial) else repeats)))
+    if warm.isdisjoint((Outcome.BUG, Outcome.PASS)) and not trial.ratio(release)[0]:
+        return True  # nothing will be proposed from it, so it needs no cold run
     [cold] = trial.sample([release], range(repeats, repeats + 1), cold=True)
+    if warm != {cold}:
+        warm = set(trial.sample([release], range(repeats)))
     shown, runs = trial.ratio(release)  # earlier attempts may have disagreed with these
     if is_slow or (warm == {cold} and shown in (0, runs)):
         return True
@@ -39,6 +47,17 @@ def repeat(trial: Trial, release: str) -> bool:
         return False
     trial.sample([release], range(config.flaky_runs - 1))
     return True
+
+
+def _repeats(trial: Trial) -> int:
+    return 1 if trial.hypothesis.symptom.kind in _SLOW else trial.config.repeats
+
+
+def _is_steady(trial: Trial) -> bool:
+    """Whether more warm runs could only say the same. A crash depends on what lies in memory."""
+    script = trial.hypothesis.repro.script
+    is_plain = trial.hypothesis.symptom.kind != SymptomKind.CRASH and trial.passes == 1
+    return is_plain and bool(script) and is_steady(script) and not trial.runs.gpus_for(script)
 
 
 def _rule_out_luck(trial: Trial, shown_on: str) -> None:

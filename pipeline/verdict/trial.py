@@ -48,6 +48,10 @@ class Trial:
         jobs = [self.job(release, attempt, cold or self.cold) for release in releases for attempt in attempts]
         return [self.add(run) for run in self.runs.make(jobs)]
 
+    def prefetch_cold(self, releases: Sequence[str], attempt: int) -> None:
+        """Makes side by side the runs that `sample` will ask for one after the other."""
+        self.runs.make([self.job(release, attempt, True) for release in releases])
+
     def probe(self, releases: Sequence[str]) -> list[Outcome]:
         self.sample(releases)
         for start in range(1, self.passes, self.config.repeats):

@@ -17,6 +17,7 @@ from minimize.edits import apply
 from minimize.judge import Budget
 from minimize.oracle import Answer
 from minimize.passes.classes import dissolve_classes
+from minimize.passes.model import skip_wrappers
 from minimize.passes.variables import inline_stray_self
 from minimize.reducer import Options, reduce
 from minimize.schedule import Limits, Stop
@@ -111,6 +112,21 @@ def test_idle_workers_start_on_later_stages():
             return super().check(script, index)
 
     assert reduced(PROGRAM, Slow(ValueError), 2, speculate=True).script == "import math\nmath.sqrt(-4)\n"
+
+
+def test_modules_that_only_call_one_child_give_way_to_it():
+    wrapper = """class {}:
+    def __init__(self, size, power=2):
+        self.inner = {}
+    def __call__(self, x):
+        return self.inner(x)
+"""
+    text = wrapper.format("Inner", "functools.partial(pow, exp=size * power)") + wrapper.format("Outer", "Inner(size)")
+    script = Script(tidy.normalize(f"import functools\n{text}models = [Outer(3), Outer(size=-1)]\nmodels[1](0)\n"))
+    for _ in range(2):
+        script = Script(tidy.normalize(apply(script.text, next(skip_wrappers(script)))))
+    assert "models = [functools.partial(pow, exp=3 * 2), functools.partial(pow, exp=-1 * 2)]" in script.text
+    assert "class" not in script.text
 
 
 def test_a_class_with_two_instances_is_dissolved():

@@ -18,7 +18,7 @@ import torch
 from . import clock
 from .cell import inductor_cache
 from .server import EXPORT
-from .warmup import compile_something, remember_vector_checks
+from .warmup import compile_something
 
 
 def eager() -> None:
@@ -77,7 +77,6 @@ def inductor() -> None:
     assert hasattr(torch, "compile"), "this release has no torch.compile"
     commands: list[Any] = []
     sys.addaudithook(lambda event, given: commands.append(given[1]) if event == "subprocess.Popen" else None)
-    remember_vector_checks()
     compile_something("inductor")
     _precompile_header(commands)
     with open(EXPORT, "wb") as export, tarfile.open(fileobj=export, mode="w|") as archive:

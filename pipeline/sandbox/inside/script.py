@@ -7,6 +7,7 @@ import atexit
 import builtins
 import contextlib
 import faulthandler
+import gc
 import importlib.machinery
 import json
 import os
@@ -16,43 +17,56 @@ import threading
 import traceback
 import types
 import warnings
-from typing import Any
+from typing import Any, Callable
 
 from .errors import LONGEST_MESSAGE, NAME, chain
 from .instrument import OBSERVER, instrument
 from .observer import Observer
+from .warmup import VECTOR_CHECKERS, remember_vector_checks
 
 REPORT = 200  # the descriptor that the report goes to, out of the way of the script's own
 _MOST_WARNINGS = 50
-_SEEDERS = {"torch": "manual_seed", "numpy.random": "seed"}
+_LARGE = ("torch._dynamo", "torch._inductor.compile_fx", "sympy")
 
 
-class _SeedOnImport:
-    """Seeds a generator once its module is in. Importing it early would freeze variables that the script sets."""
+class _AfterImport:
+    """Does something to a module once it is in. Importing it early would freeze variables that the script sets."""
 
-    def __init__(self, seed: int) -> None:
-        self.seed = seed
+    def __init__(self, actions: dict[str, Callable[[Any], None]], seed: int) -> None:
+        self.actions = actions
+        self.seed = seed  # the program that runs a named test reads it here
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        spec: Any = importlib.machinery.PathFinder.find_spec(name, path) if name in _SEEDERS else None
+        spec: Any = importlib.machinery.PathFinder.find_spec(name, path) if name in self.actions else None
         if spec is None or spec.origin is None:
             return None
         execute = spec.loader.exec_module
 
-        def execute_and_seed(module: types.ModuleType) -> None:
-            execute(module)
-            getattr(module, _SEEDERS[name])(self.seed)
+        def execute_and_act(module: types.ModuleType) -> None:
+            collects = gc.isenabled()
+            gc.disable()  # nearly all that these imports make stays, so collecting meanwhile is time lost
+            try:
+                execute(module)
+            finally:
+                if collects:
+                    gc.enable()
+            self.actions[name](module)
 
-        spec.loader.exec_module = execute_and_seed
+        spec.loader.exec_module = execute_and_act
         return spec
 
 
-def _seed(seed: int) -> None:
+def _prepare_imports(seed: int) -> None:
     random.seed(seed)
-    for module, function in _SEEDERS.items():
-        if module in sys.modules:
-            getattr(sys.modules[module], function)(seed)
-    sys.meta_path.insert(0, _SeedOnImport(seed))
+    seeders: dict[str, Callable[[Any], None]] = {
+        "torch": lambda torch: torch.manual_seed(seed),
+        "numpy.random": lambda generator: generator.seed(seed),
+    }
+    for name, seeder in seeders.items():
+        if name in sys.modules:
+            seeder(sys.modules[name])
+    quickened = {**dict.fromkeys(_LARGE, lambda _: None), **dict.fromkeys(VECTOR_CHECKERS, remember_vector_checks)}
+    sys.meta_path.insert(0, _AfterImport({**quickened, **seeders}, seed))
 
 
 def _record_warnings(seen: list[str]) -> None:
@@ -110,7 +124,7 @@ def run(seed: int, observing: bool = False) -> int:
     os.set_inheritable(REPORT, False)
     sys.argv, sys.path[0] = [path], os.getcwd()
     faulthandler.enable(2)
-    _seed(seed)
+    _prepare_imports(seed)
     seen: list[str] = []
     _record_warnings(seen)
     code, error = _execute(path, observing)

@@ -7,19 +7,21 @@ import gc
 import importlib
 import warnings
 import weakref
+from typing import Any
 
 from . import linux
 
+VECTOR_CHECKERS = ("torch._inductor.cpu_vec_isa", "torch._inductor.codecache")  # the class moved in 2.5
+_KNOWN = 'import os\nif os.path.exists("__lib_path__.loads"): os._exit(0)\n'
 
-def remember_vector_checks() -> None:
+
+def remember_vector_checks(module: Any) -> None:
     """Inductor tries each instruction set by loading a library in a new interpreter that imports torch, for up to
     ten seconds in all. With this, a library that has loaded once, in the probe, is not loaded again."""
-    for name in ("cpu_vec_isa", "codecache"):  # the class moved in 2.5
-        with contextlib.suppress(ImportError, AttributeError):
-            checker = importlib.import_module(f"torch._inductor.{name}").VecISA
-            known = 'import os\nif os.path.exists("__lib_path__.loads"): os._exit(0)\n'
-            checker._avx_py_load = known + checker._avx_py_load + '\nopen("__lib_path__.loads", "w").close()\n'
-            return
+    with contextlib.suppress(AttributeError):
+        checker = module.VecISA
+        if not checker._avx_py_load.startswith(_KNOWN):
+            checker._avx_py_load = _KNOWN + checker._avx_py_load + '\nopen("__lib_path__.loads", "w").close()\n'
 
 
 def compile_something(backend: str) -> None:
@@ -50,8 +52,9 @@ def warm_up(backends: list[str]) -> None:
         if backends and torch.__version__.startswith("2.0."):
             # It ignores TORCHINDUCTOR_COMPILE_THREADS, and forks would wait for ever on a pool that only we have.
             importlib.import_module("torch._inductor.config").__dict__["compile_threads"] = 1
-        if "inductor" in backends:
-            remember_vector_checks()
+        for name in VECTOR_CHECKERS if "inductor" in backends else ():
+            with contextlib.suppress(ImportError):
+                remember_vector_checks(importlib.import_module(name))
         for backend in backends:
             compile_something(backend)
     # Taking torch's own operators out of its dispatcher at exit would cost a fork more than a small script does.

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -20,8 +21,9 @@ from pipeline.environments.versions import plain
 from pipeline.errors import UserError
 from pipeline.execution.environments import Environments
 from pipeline.execution.probe import probe_folder, remembered
+from pipeline.sandbox.gpus import Gpu
 from pipeline.sandbox.jobs import Job
-from store.runs import Capability, Mode
+from store.runs import Capability, Fault, Mode
 from tests.pipeline.sweep.sweeper import wait_for
 
 
@@ -187,6 +189,13 @@ def test_the_oldest_release_comes_from_pypi_and_runs_on_python_3_8(own_home, san
     run = sandbox.run(Job("import torch\ntorch.tensor([True]).flip(0)", built))
     assert (built.release, built.source, built.python_version[:3]) == ("1.4.0", "pypi", "3.8")
     assert "flip_cpu" in run.errors[0].message
+
+    # It is a CUDA build, which imports without a device. Were its GPU to vanish, that would be the machine's fault.
+    assert ("CUDA" in built.build, dict(built.problems)[Capability.CUDA]) == (True, "no GPU was found")
+    on_gpu, gone = Job("import torch\ntorch.ones(1).cuda()", built, gpus=1), [Gpu("0", 0, 0)]
+    assert sandbox.run(on_gpu, gone).fault == Fault.NO_CUDA
+    once_probed = replace(built, capabilities=(*built.capabilities, Capability.CUDA))
+    assert sandbox.run(replace(on_gpu, environment=once_probed), gone).fault == Fault.BROKEN_DEVICE
     environments.remove(["1.4"])
 
 

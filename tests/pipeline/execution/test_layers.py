@@ -169,7 +169,7 @@ def on(config, base):
 def test_only_allowed_packages_are_fetched_and_any_thread_may_ask(settings, base, index):
     with open_workers(settings(allowed=["shapes"])) as workers, ThreadPoolExecutor(4) as pool:
         workers.ladder = [base]
-        assert workers.ladder_with(["stranger", "os"]) is workers.ladder
+        assert workers.ladder_with(["stranger", "os"]) == workers.ladder
         ladders = list(pool.map(workers.ladder_with, [["shapes", "stranger"], ["shapes"]] * 4))
     assert {ladder[0].packages for ladder in ladders} == {(("shapes", "2.0"),)}
     assert not any("stranger" in path for path in index.asked)

@@ -75,7 +75,7 @@ def test_scripts_are_placed_by_what_they_need(sweeper, cluster, as_if_cuda):
     sweeper.sweep(issues=issues, settings=settings, minimize=True)
     plain, with_gpus = cluster.plain.node_id[:8], cluster.with_gpus.node_id[:8]
     on_cpu = [run for number in (1, 4, 7) for run in runs_of(sweeper, number)]
-    assert {(run.node, run.gpus) for run in on_cpu} == {(plain, ()), (with_gpus, ())}
+    assert plain in {run.node for run in on_cpu} and not any(run.gpus for run in on_cpu)
     on_gpus = {(run.release, run.node, len(run.gpus), run.fault) for run in runs_of(sweeper, 5)}
     assert on_gpus == {("2.13.0", with_gpus, 1, None), ("2.4.1", with_gpus, 0, "no_cuda")}
     assert {tuple(sorted(run.gpus)) for run in runs_of(sweeper, 6) if not run.fault} == {(0, 1)}

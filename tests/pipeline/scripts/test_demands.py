@@ -1,7 +1,7 @@
 import pytest
 
 from pipeline.execution.specs import gpus_for
-from pipeline.scripts.demands import uses_inductor
+from pipeline.scripts.demands import is_steady, uses_inductor
 
 NCCL = "dist.init_process_group('nccl', rank=rank, world_size={})\n"
 
@@ -48,3 +48,18 @@ def test_gpus_are_counted_from_what_a_script_does(script, count):
 )
 def test_whether_a_script_uses_inductor(script, expected):
     assert uses_inductor(script) == expected
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("import torch\ntorch.ones(2).cumsum(0)", True),
+        ("import torch\ntorch.randn(2)", False),
+        ("import torch\ntorch.empty(2)", False),
+        ("import torch\ntorch.ones(2).normal_()", False),
+        ("import threading, torch", False),
+        ("import time\nassert time.time() % 2 > 1", False),
+    ],
+)
+def test_whether_repeats_of_a_script_can_differ(script, expected):
+    assert is_steady(script) == expected

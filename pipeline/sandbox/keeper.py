@@ -1,0 +1,24 @@
+"""A program that keeps the lease that it inherits until a folder of servers has been idle. See lingering.py."""
+
+import fcntl
+import os
+import shutil
+import sys
+import time
+
+
+def keep(folder: str, seconds: float) -> None:
+    with open(os.path.join(folder, "users"), "rb") as users:
+        while True:
+            fcntl.flock(users, fcntl.LOCK_EX)  # waits until nobody uses it
+            left = os.fstat(users.fileno()).st_mtime + seconds - time.time()
+            if not 0 < left <= seconds:  # past that, the clock was set back
+                shutil.rmtree(folder, ignore_errors=True)
+                return
+            fcntl.flock(users, fcntl.LOCK_UN)
+            time.sleep(left)
+
+
+if __name__ == "__main__" and not os.fork():
+    os.setsid()
+    keep(sys.argv[1], float(sys.argv[2]))
