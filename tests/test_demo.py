@@ -10,8 +10,11 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
+from pipeline import demo as example
 from pipeline.bundled import bundled
 from pipeline.sandbox.jobs import Job
+from pipeline.sweep.first_look import first_look
+from pipeline.sweep.loading import save_issues
 from store.runs import Mode
 from store.store import Store
 from tests.conftest import RELEASES, command
@@ -156,3 +159,10 @@ def test_the_releases_page_compares_two_builds(copy, browse):  # noqa: F811
     next(button for button in app.button if button.label == "Compare").click().run()
     wait_for(lambda: Store(copy).checks.pairs())
     assert "2.13.0 fixes 1 and breaks 0" in text_of(app.run())
+
+
+def test_a_first_verdict_needs_only_two_releases(config, store, ladder):
+    save_issues(store, example.backlog())
+    [key] = store.issues.numbered(example.FIRST)
+    finding = first_look(store, config, key, (RELEASES[0], RELEASES[-1]), example.AS_OF, print)
+    assert (finding.verdict, store.findings.keys()) == ("fixed", [])

@@ -42,11 +42,9 @@ def test_the_demo_runs_after_installing(source, repository, tmp_path, tmp_path_f
         [requirement] = tmp_path.glob("*.whl")
     run(uv, "venv", "--python", sys.executable, "venv", cwd=tmp_path)
     run(uv, "pip", "install", "--python", "venv/bin/python", requirement, cwd=tmp_path)
-    # One store for both, so that the second need not make all the runs again. The file below shows that it can.
-    store = tmp_path_factory.getbasetemp() / "installed-store"
-    shown = run(tmp_path / "venv/bin/torchscrub", "demo", "--no-minimize", "--store", store, cwd=tmp_path)
-    assert "fixed in 2.6.0" in shown and "reproduces" in shown
+    # With no time for any issue, the demo makes only its first runs. Another test sweeps it whole.
+    (tmp_path / "brief.toml").write_text("verdict.issue_seconds = 0.001")
+    program, store = tmp_path / "venv/bin/torchscrub", tmp_path_factory.getbasetemp() / "installed-store"
+    assert "What to try next" in run(program, "demo", "--store", store, "--config", "brief.toml", cwd=tmp_path)
     (tmp_path / "new.py").write_text("import torch\ntorch.ones(6).view(4)\n")
-    assert "reproduces" in run(
-        tmp_path / "venv/bin/torchscrub", "bisect", "new.py", "--releases", "2.13.0", cwd=tmp_path
-    )
+    assert "reproduces" in run(program, "bisect", "new.py", "--releases", "2.13.0", cwd=tmp_path)

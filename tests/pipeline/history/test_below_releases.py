@@ -100,6 +100,7 @@ def test_a_sweep_finds_both_culprits_downloads_each_nightly_once_and_says_so_in_
         assert max(began["builds"], ended["builds"]) <= MOST_BUILDS
         assert days(began) == [str(past.day(9)), str(past.day(10))]
         assert began["compare"].endswith(f"/compare/{history.commits[36]}...{history.commits[40]}")
+        assert f"The nightly of {past.day(12)} was skipped" in " ".join(began["notes"])
     assert max(history.downloads.values()) == 1
     comment = json.loads(run("proposals", 1, "--json").stdout)["proposals"][0]["comment"]
     assert f"Fixed by pytorch/pytorch#{1000 + past.MENDS} (commit" in comment
