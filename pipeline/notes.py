@@ -183,6 +183,7 @@ class Code(Enum):
     TAG_MISSING = "The clone lacks the tag {tag}. Run this in it: git fetch --tags"
     NO_COMMON_HISTORY = "In the clone, {before} and {after} have no commit in common."
     NATIVE_CHANGE = "The Python files of both ends behave alike on one build, so the change is in native code."
+    NOT_IN_RANGE = "Both ends behave alike on one build, and no commit between them touches native code."
     OVERLAY_UNFIT = "The Python files of the two ends do not both work on any one build at hand."
     COMMIT_SKIPPED = "Commit {commit} was skipped: it shows neither the bug nor a pass."
     BUILD_FAILED = "history.build_command failed for commit {commit}: {why}"

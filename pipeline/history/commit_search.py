@@ -79,6 +79,9 @@ class CommitSearch:
                     if ends == [Side.BEFORE, Side.AFTER]:
                         return self._bisect(low, high, overlaid, lambda step: step.changes_python)
                     python_alike = python_alike or ends[0] == ends[1] != Side.NEITHER
+        if python_alike and not any(step.changes_native for step in self._steps[low:high]):
+            self._quest.note(Code.NOT_IN_RANGE())
+            return None
         self._quest.note(Code.NATIVE_CHANGE() if python_alike else Code.OVERLAY_UNFIT())
         if self._settings.build_command:
             with tempfile.TemporaryDirectory(prefix="torchscrub-builds-") as folder:
