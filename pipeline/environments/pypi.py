@@ -38,7 +38,7 @@ def make_venv(python: Path, prefix: Path) -> None:
 
 
 def install_alone(python: Path, wheel: str) -> None:
-    """One wheel, by address or path. uv's cache would keep a second copy, beyond the reach of our cap."""
+    """One wheel, from a file. uv's cache would keep a second copy, beyond the reach of our cap."""
     _install(python, [wheel], ["--no-deps", "--no-cache"])
 
 

@@ -7,12 +7,14 @@ cannot pass for a change in torch. They are kept under a cap, and the one that w
 import os
 import platform
 import shutil
+import tempfile
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import requests
 from filelock import FileLock
 from packaging.tags import Tag, compatible_tags, cpython_tags
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
@@ -28,6 +30,7 @@ from store.runs import Environment
 
 _COMPLETE = "torchscrub-bytes"  # written last. It holds the folder's size
 _COMPILED = "torchscrub-compiled"
+_SECONDS = 60  # of silence, in a download
 
 
 @dataclass(frozen=True)
@@ -147,7 +150,9 @@ def _install(wheel: Wheel, host: Environment, prefix: Path) -> None:
     python = prefix / "bin/python"
     try:
         pypi.make_venv(Path(host.python), prefix)
-        pypi.install_alone(python, wheel.place)
+        with tempfile.TemporaryDirectory(dir=prefix) as scratch:
+            is_remote = wheel.place.startswith(("http://", "https://"))
+            pypi.install_alone(python, _download(wheel, Path(scratch)) if is_remote else wheel.place)
         base = read_base(python)
         needs = base.needs(distributions_in([prefix / base.site_packages])["torch"])
         pypi.install(python, ["expecttest", *companions(plain(str(wheel.version))).packages])
@@ -161,3 +166,17 @@ def _install(wheel: Wheel, host: Environment, prefix: Path) -> None:
     finally:
         if not (prefix / _COMPLETE).exists():
             shutil.rmtree(prefix, ignore_errors=True)
+
+
+def _download(wheel: Wheel, folder: Path) -> str:
+    """uv would ask for the file twice, once for its metadata."""
+    try:
+        with (
+            requests.get(wheel.place, stream=True, timeout=_SECONDS) as answer,
+            (folder / wheel.name).open("wb") as file,
+        ):
+            answer.raise_for_status()
+            file.writelines(answer.iter_content(1 << 20))
+    except OSError as error:
+        raise UserError(f"Could not download {wheel.name}: {error}") from error
+    return str(folder / wheel.name)

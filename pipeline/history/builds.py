@@ -19,7 +19,7 @@ from pipeline.scripts.imports import needed_modules
 from store.issues import digest
 from store.runs import Capability, Environment, Run
 
-_WORTH_BYTECODE = 4  # runs. Compiling all of torch takes about as long as so many imports lose without it
+_WORTH_BYTECODE = 8  # runs. Compiling all of torch takes about as long as so many imports lose without it
 _OWN_COMMIT = re.compile(r"^git_version = ['\"]([0-9a-f]{40})", re.MULTILINE)
 
 

@@ -68,7 +68,7 @@ class CommitSearch:
     def _search(self, low: int, high: int, nightlies: tuple[Wheel, Wheel] | None) -> _Found | None:
         """The commits at ``low`` and ``high`` should differ."""
         python_alike = False
-        with self._bases(nightlies) as bases:
+        with self._bases(nightlies, runs=(high - low).bit_length() + 4) as bases:
             for base in bases:
                 with open_overlays(self._builds.config, base) as overlays:
 
@@ -91,14 +91,14 @@ class CommitSearch:
         return None
 
     @contextmanager
-    def _bases(self, nightlies: tuple[Wheel, Wheel] | None) -> Iterator[Iterator[Environment]]:
+    def _bases(self, nightlies: tuple[Wheel, Wheel] | None, runs: int) -> Iterator[Iterator[Environment]]:
         """The nearest builds first, and of two the newer: Python that is older than its native code mostly works."""
         quest, builds = self._quest, self._builds
 
         def each(stack: ExitStack) -> Iterator[Environment]:
             for wheel in reversed(nightlies or ()):
                 with suppress(UserError):
-                    yield stack.enter_context(builds.installed(wheel, builds.host(quest), runs=len(self._steps)))
+                    yield stack.enter_context(builds.installed(wheel, builds.host(quest), runs))
             yield from map(builds.release, (quest.culprit.after, quest.culprit.before))
 
         with ExitStack() as stack:

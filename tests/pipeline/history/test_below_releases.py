@@ -88,19 +88,21 @@ def test_a_sweep_finds_both_culprits_downloads_each_nightly_once_and_says_so_in_
     (tmp_path / "issues.json").write_text(json.dumps(issues))
     sweep = ("sweep", "--from", "issues.json", "--no-minimize")
     history.downloads.clear()
-    done = run(*sweep, to="commit", index=f"{history.url}/nightly")
+    done = run(*sweep, to="nightly", index=f"{history.url}/nightly")
     assert done.returncode == 0, done.stderr
+    scrubbed = run("scrub", 1, "--no-minimize", "--to", "commit", index=f"{history.url}/nightly").stdout
+    assert "Where it began" in scrubbed and "Where it ended" in scrubbed
     rows = [json.loads(line) for line in run("report", "--format", "jsonl").stdout.splitlines()]
-    assert len(rows) == 2
-    for row in rows:
-        began, ended = row["introduced_by"], row["fixed_by"]
-        assert (began["commit"] or {}).get("id") == history.commits[past.PLANTS], began
-        assert (ended["commit"] or {}).get("id") == history.commits[past.RELANDS], ended
-        assert (began["commit"]["pull"], ended["commit"]["pull"]) == (1000 + past.PLANTS, 1000 + past.MENDS)
-        assert max(began["builds"], ended["builds"]) <= MOST_BUILDS
-        assert days(began) == [str(past.day(9)), str(past.day(10))]
-        assert began["compare"].endswith(f"/compare/{history.commits[36]}...{history.commits[40]}")
-        assert f"The nightly of {past.day(12)} was skipped" in " ".join(began["notes"])
+    assert [days(row["fixed_by"]) for row in rows] == [[str(past.day(45)), str(past.day(46))]] * 2
+    assert rows[1]["fixed_by"]["commit"] is None
+    began, ended = rows[0]["introduced_by"], rows[0]["fixed_by"]
+    assert (began["commit"] or {}).get("id") == history.commits[past.PLANTS], began
+    assert (ended["commit"] or {}).get("id") == history.commits[past.RELANDS], ended
+    assert (began["commit"]["pull"], ended["commit"]["pull"]) == (1000 + past.PLANTS, 1000 + past.MENDS)
+    assert max(began["builds"], ended["builds"]) <= MOST_BUILDS
+    assert days(began) == [str(past.day(9)), str(past.day(10))]
+    assert began["compare"].endswith(f"/compare/{history.commits[36]}...{history.commits[40]}")
+    assert f"The nightly of {past.day(12)} was skipped" in " ".join(began["notes"])
     assert max(history.downloads.values()) == 1
     comment = json.loads(run("proposals", 1, "--json").stdout)["proposals"][0]["comment"]
     assert f"Fixed by pytorch/pytorch#{1000 + past.MENDS} (commit" in comment
@@ -108,7 +110,7 @@ def test_a_sweep_finds_both_culprits_downloads_each_nightly_once_and_says_so_in_
 
     assert "2.6.0.dev" in run("envs", "prune").stderr
     assert not any(path.is_dir() for path in (home / "wheels").iterdir())
-    again = run(*sweep, "--reverify", "--releases", "2.5,2.6,2.7", to="commit", index=f"{history.url}/nightly")
+    again = run(*sweep, to="nightly", index=f"{history.url}/nightly")
     assert "Trying" not in again.stderr
     assert max(history.downloads.values()) == 1
 
