@@ -91,23 +91,23 @@ class _Stopwatch:
     """Of the stage that makes runs."""
 
     def __init__(self) -> None:
-        self.core_seconds = self.seconds = self._run_seconds = 0.0
-        self._marks: list[tuple[float, float]] = []  # while issues wait: the time, and the run seconds that have come
+        self.core_seconds = self.seconds = self._began = self._last_waited = 0.0
+        self._runs: list[tuple[float, float]] = []  # when each came in, and how long it had taken
 
     def attach(self, stack: ExitStack) -> None:
         investigate, step = Shifts.investigate, Crew.step
 
         def timed(*given):
-            began, cpu = time.monotonic(), time.process_time()
+            self._began, cpu = time.monotonic(), time.process_time()
             yield from investigate(*given)
-            self.seconds, self.core_seconds = time.monotonic() - began, time.process_time() - cpu
+            self.seconds, self.core_seconds = time.monotonic() - self._began, time.process_time() - cpu
 
         def marking(crew, *given):
             unsaved, before = crew._log.unsaved, len(crew._log.unsaved)
             done = step(crew, *given)
-            self._run_seconds += sum(run.seconds for _, run, _ in list(unsaved)[before:])
-            if crew.queued and len(unsaved) > before:
-                self._marks.append((time.monotonic(), self._run_seconds))
+            now = time.monotonic()
+            self._runs += [(now, run.seconds) for _, run, _ in list(unsaved)[before:]]
+            self._last_waited = now if crew.queued else self._last_waited
             return done
 
         stack.enter_context(mock.patch.object(Shifts, "investigate", timed))
@@ -115,9 +115,8 @@ class _Stopwatch:
 
     def busy_cores(self) -> float:
         """In the second half of the time in which issues wait. In the first, the desks start on our few real cores."""
-        end, after = self._marks[-1]
-        start, before = next(mark for mark in self._marks if 2 * mark[0] >= self._marks[0][0] + end)
-        return (after - before) / (end - start)
+        start, end = (self._began + self._last_waited) / 2, self._last_waited
+        return sum(max(0, min(came, end) - max(came - took, start)) for came, took in self._runs) / (end - start)
 
 
 def main() -> None:

@@ -65,6 +65,11 @@ class Commits:
                 "Run this in it: git fetch --unshallow --tags"
             )
 
+    def contents(self) -> str:
+        """Changes when a fetch has brought what a search can lack: a tag, or the branch of the nightlies."""
+        nightly = self._git("for-each-ref", "--format=%(refname)", "refs/heads/nightly", "refs/remotes/*/nightly")
+        return self._git("for-each-ref", "refs/tags/v*") + nightly
+
     def find(self, name: str) -> str | None:
         return self._git("rev-parse", "-q", "--verify", "--end-of-options", f"{name}^{{commit}}", fine=(0, 1)) or None
 

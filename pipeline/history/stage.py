@@ -49,7 +49,7 @@ def with_culprits(
     if depth != Depth.RELEASE:
         commits = Commits(log.config.github.clone) if log.config.github.clone else None
         settings = log.config.history.model_dump(include={"index", "cuda_index", "skips", "build_command"})
-        means = digest(depth, settings, commits and sorted(commits.tags))
+        means = digest(depth, settings, commits and commits.contents())
         releases = {environment.release for environment in log.workers.ladder}
         waiting = [
             quest
