@@ -9,7 +9,7 @@ from minimize.edits import Edit, apply
 from minimize.passes import Stage
 from minimize.script import Script
 
-_complexity = lru_cache(maxsize=64)(order.complexity)
+_complexity = lru_cache(maxsize=512)(order.complexity)
 
 
 class Candidates:
@@ -18,6 +18,7 @@ class Candidates:
         self._spared = tidy.unused_keys(script.text)
         self._edited = cache(self._apply)
         spans = [script.span(each) for each in script.statements if script.code(each) in pinned]
+        self._least_gain = stage.least_gain
         self.keys = {
             edit: _key(script.text, edit)
             for edit in dict.fromkeys(edit for each in stage.passes for edit in each(script))
@@ -25,7 +26,15 @@ class Candidates:
         }
 
     def edits(self, refused: Container[str]) -> list[Edit]:
-        return [edit for edit, key in self.keys.items() if key not in refused]
+        """In the order in which to try them. An edit that takes much with it leaves many others nothing to do."""
+        edits = [edit for edit, key in self.keys.items() if key not in refused]
+        if self._least_gain is None:
+            return edits
+        gains = {edit: self._gain((edit,), self._text) for edit in edits}
+        return sorted((edit for edit in edits if gains[edit] >= self._least_gain), key=lambda edit: -gains[edit])
+
+    def _gain(self, edits: tuple[Edit, ...], best: str) -> int:
+        return _complexity(best)[0] - _complexity(self._edited(edits) or best)[0]
 
     def _apply(self, edits: tuple[Edit, ...]) -> str | None:
         return tidy.normalize(apply(self._text, chain(*edits)), self._spared, self._sweeps)
@@ -33,7 +42,10 @@ class Candidates:
     def build(self, edits: list[Edit], best: str) -> str | None:
         """The script with ``edits``, or None if that is not worth a run against the ``best`` so far."""
         text = self._edited(tuple(edits))
-        return text if text and _complexity(text) < _complexity(best) and self._admits(text) else None
+        if not text or _complexity(text) >= _complexity(best):
+            return None
+        is_worth_it = self._gain(tuple(edits), best) >= (self._least_gain or 0)
+        return text if is_worth_it and self._admits(text) else None
 
 
 def _key(text: str, edit: Edit) -> str:

@@ -25,6 +25,7 @@ class Wish:
     """A script that will probably be asked about."""
 
     script: str
+    checks: int = 0  # how many of the oracle's it must pass
     whole: bool = False  # start its later checks without waiting for its first
     observed: bool = False  # it is its output that is wanted, and no verdict
 
@@ -38,7 +39,7 @@ class Judge:
         self._asked: dict[tuple[str, int], Future[Answer]] = {}
         self._observed: dict[str, Future[str]] = {}
         self._running: set[Future[Any]] = set()
-        self._verdicts: dict[str, bool] = {}
+        self._counted: set[tuple[str, int]] = set()
         self._held: list[list[bool]] = [[] for _ in range(oracle.checks)]
         self.used = 0  # the runs of candidates that one worker would have made
 
@@ -63,24 +64,24 @@ class Judge:
         future = self._observed.get(script)
         return future.result() if future and _is_in(future) else None
 
-    def accepts(self, script: str, wishes: Callable[[], Iterable[Wish]] | None = None) -> bool:
-        """``wishes`` begin with ``script``, and are read only as far as there are idle workers."""
-        if script not in self._verdicts:
-            self._spend()
-            while self.known(script) is None:
-                self._dispatch(wishes() if wishes else [Wish(script)])
-                wait(self._running, return_when=FIRST_COMPLETED)
-            answers = [each.result() for each in self._settled(script)]
-            for held, answer in zip(self._held, answers, strict=False):
-                held.append(answer.holds)
-            self.used += sum(each.runs for each in answers)
-            self._verdicts[script] = answers[-1].holds
-        return self._verdicts[script]
+    def accepts(self, script: str, checks: int, wishes: Callable[[], Iterable[Wish]]) -> bool:
+        """Whether it passes the first ``checks``. ``wishes`` begin with it, and are read as far as workers are idle."""
+        self._spend()
+        while self.known(script, checks) is None:
+            self._dispatch(wishes())
+            wait(self._running, return_when=FIRST_COMPLETED)
+        answers = [each.result() for each in self._settled(script, checks)]
+        for index, answer in enumerate(answers):
+            if (script, index) not in self._counted:
+                self._counted.add((script, index))
+                self._held[index].append(answer.holds)
+                self.used += answer.runs
+        return answers[-1].holds
 
-    def _settled(self, script: str) -> list[Future[Answer]]:
+    def _settled(self, script: str, checks: int) -> list[Future[Answer]]:
         """Its checks that have ended, up to the first that has not, or has said no."""
         ended = []
-        for index in range(self.oracle.checks):
+        for index in range(checks):
             future = self._asked.get((script, index))
             if not future or not future.done():
                 break
@@ -89,16 +90,17 @@ class Judge:
                 break
         return ended
 
-    def known(self, script: str) -> bool | None:
+    def known(self, script: str, checks: int) -> bool | None:
         """The verdict, if it is in."""
-        ended = self._settled(script)
+        ended = self._settled(script, checks)
         if ended and not _holds(ended[-1]):
             return False
-        return True if len(ended) == self.oracle.checks else None
+        return True if len(ended) == checks else None
 
-    def chance(self, script: str) -> float:
+    def chance(self, script: str, checks: int) -> float:
         """That it passes the checks which are still to come, going by earlier scripts."""
-        return math.prod((sum(held) + 1) / (len(held) + 2) for held in self._held[len(self._settled(script)) :])
+        to_come = self._held[len(self._settled(script, checks)) : checks]
+        return math.prod((sum(held) + 1) / (len(held) + 2) for held in to_come)
 
     def _dispatch(self, wishes: Iterable[Wish]) -> None:
         self._running = {each for each in self._running if not each.done()}
@@ -111,9 +113,9 @@ class Judge:
         if wish.observed and script not in self._observed:
             self._observed[script] = self._workers.submit(self.oracle.observe, script)
             yield self._observed[script]
-        elif not wish.observed and self.known(script) is None:
-            due = len(self._settled(script))
-            for index in range(due, self.oracle.checks if wish.whole else due + 1):
+        elif not wish.observed and self.known(script, wish.checks) is None:
+            due = len(self._settled(script, wish.checks))
+            for index in range(due, wish.checks if wish.whole else due + 1):
                 if (script, index) not in self._asked:
                     self._asked[script, index] = self._workers.submit(self.oracle.check, script, index)
                     yield self._asked[script, index]

@@ -1,4 +1,4 @@
-"""Not imported: `minimize.tracing` puts this text in front of a script. It must work on Python 3.8."""
+"""Not imported: `minimize.tracing` puts this text in front of a script. It must work on Python 3.7."""
 
 # mypy: ignore-errors
 

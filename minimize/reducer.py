@@ -37,11 +37,12 @@ class Options:
     speculate: bool = False  # let idle workers make runs that are not yet known to be needed
     pinned: tuple[str, ...] = ()  # statements, as `ast.unparse` writes them, that must survive as they are
     careful: bool = False  # the oracle cannot tell a wrong result from a wrong question, so keep the meaning
+    first_checks: int | None = None  # the oracle's other checks seldom fail, and may wait until a stage has ended
 
 
 @dataclass(frozen=True)
 class Reduction:
-    history: tuple[str, ...]  # the original, then each accepted script in the normal form
+    history: tuple[str, ...]  # the original, then the script after each stage that changed it, in the normal form
     stop: Stop
     runs: int
     runs_by_stage: tuple[tuple[str, int], ...] = ()
@@ -95,11 +96,22 @@ class _Reducer:
 
     def run(self, vouched: bool) -> Stop:
         position = self._schedule.start(self.history[0])
-        if not vouched and not self._judge.accepts(position.text, partial(self._first_wishes, position)):
+        if not vouched and not self._passes_all(position.text, position):
             return Stop.FRAGILE
         while not isinstance(following := self._attempt(position), Stop):
             position = following
         return following
+
+    def _passes_all(self, text: str, following: Position | Stop) -> bool:
+        def wishes() -> Iterator[Wish]:
+            yield Wish(text, self._judge.oracle.checks, whole=True)
+            yield from self._guesses(following, None) if self._options.speculate else ()
+
+        return self._judge.accepts(text, self._judge.oracle.checks, wishes)
+
+    def _checks(self, position: Position) -> int:
+        """How many each candidate must pass at once."""
+        return (None if position.is_wary else self._options.first_checks) or self._judge.oracle.checks
 
     def _trace(self, script: Script) -> Trace:
         output = self._judge.output(instrumented := self._instrument(script))
@@ -123,7 +135,7 @@ class _Reducer:
         return self._schedule.after(position, search.history[-1], {keys[edit] for edit in search.refused})
 
     def _attempt(self, position: Position) -> Position | Stop:
-        used = self._judge.used
+        used, checks = self._judge.used, self._checks(position)
         try:
             search = self._search(position)
         except _Untraced as lack:
@@ -131,36 +143,39 @@ class _Reducer:
             search = self._search(position)
         try:
             while trial := search.next():
-                search.answer(self._judge.accepts(trial.text, partial(self._wishes, position, search)))
+                search.answer(self._judge.accepts(trial.text, checks, partial(self._wishes, position, search)))
+            text, following = search.history[-1], self._after(position, search)
+            if text != position.text and not self._passes_all(text, following):
+                return position.warily()
+        except OutOfBudget:
+            self.history += search.history[1:][-1:] if checks == self._judge.oracle.checks else []
+            raise
         finally:
-            self.history += search.history[1:]
             self.runs[position.stage.name] += self._judge.used - used
-        if len(search.history) > 1:
-            size = order.size(self.history[-1], self._options.pinned)
+        if text != position.text:
+            self.history.append(text)
+            size = order.size(text, self._options.pinned)
             self._say(f"{size} lines after {self._judge.used} runs: {position.stage.name}")
-        return self._after(position, search)
-
-    def _first_wishes(self, position: Position) -> Iterator[Wish]:
-        yield Wish(position.text, whole=True)
-        yield from self._guesses(position, None)
+        return following
 
     def _wishes(self, position: Position, search: Search) -> Iterator[Wish]:
         """The runs to come, the most certain first."""
+        checks = self._checks(position)
         if not self._options.speculate:
-            yield from (Wish(each.text) for each in search.open)
+            yield from (Wish(each.text, checks) for each in search.open)
             return
         ahead = search.fork()
         while ahead.open:  # without the trials that an earlier one, if it wins as expected, will put aside
-            yield Wish(ahead.open[0].text)
-            ahead.answer(self._expected(ahead.open[0]))
+            yield Wish(ahead.open[0].text, checks)
+            ahead.answer(self._expected(ahead.open[0], checks))
         yield from self._guesses(position, search.fork())
-        yield from (Wish(each.text, whole=True) for each in search.open)
+        yield from (Wish(each.text, checks, whole=True) for each in search.open)
 
-    def _expected(self, trial: Trial) -> bool:
-        known = self._judge.known(trial.text)
-        return (trial.likely or self._judge.chance(trial.text) > 1 / 2) if known is None else known
+    def _expected(self, trial: Trial, checks: int) -> bool:
+        known = self._judge.known(trial.text, checks)
+        return (trial.likely or self._judge.chance(trial.text, checks) > 1 / 2) if known is None else known
 
-    def _guesses(self, position: Position, search: Search | None) -> Iterator[Wish]:
+    def _guesses(self, position: Position | Stop, search: Search | None) -> Iterator[Wish]:
         with suppress(*_UNREADABLE):  # the guess may be wrong, and then the search never meets this script
             try:
                 yield from islice(self._play_ahead(position, search), _GUESSES_PER_WORKER * self._options.workers)
@@ -169,11 +184,14 @@ class _Reducer:
 
     def _play_ahead(self, position: Position | Stop, search: Search | None) -> Iterator[Wish]:
         """Goes on, through later stages too, with the answers that are in and a guess for each of the others."""
+        every = self._judge.oracle.checks
         while not isinstance(position, Stop):
-            search = search or self._search(position)
+            search, checks = search or self._search(position), self._checks(position)
             while trial := search.next():
-                accepted = self._expected(trial)
-                if self._judge.known(trial.text) is None:
-                    yield Wish(trial.text, whole=accepted)
+                accepted = self._expected(trial, checks)
+                if self._judge.known(trial.text, checks) is None:
+                    yield Wish(trial.text, checks, whole=accepted)
                 search.answer(accepted)
+            if (text := search.history[-1]) != position.text and self._judge.known(text, every) is None:
+                yield Wish(text, every, whole=True)
             position, search = self._after(position, search), None

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from minimize import order
-from minimize.passes import CAREFUL_STAGES, CLOSING_STAGES, STAGES, Stage
+from minimize.passes import CAREFUL_STAGES, CLOSING_STAGES, COARSE_STAGES, STAGES, Stage
 
 
 class Stop(StrEnum):
@@ -32,10 +32,20 @@ class Position:
     remembered: bool  # whether it began with refused edits
     idle: int  # rounds in a row that removed no line
     closing: bool = False
+    coarse: bool = False  # the round tries only edits that remove much
+    slipped: frozenset[Stage] = frozenset()  # these have ended with a script that failed one of the later checks
 
     @property
     def stage(self) -> Stage:
         return self.stages[0]
+
+    @property
+    def is_wary(self) -> bool:
+        return self.stage in self.slipped
+
+    def warily(self) -> "Position":
+        """The same stage once more, with every check for every candidate."""
+        return replace(self, slipped=self.slipped | {self.stage})
 
 
 @dataclass(frozen=True)
@@ -44,8 +54,12 @@ class Schedule:
     pinned: tuple[str, ...]
     careful: bool
 
-    def start(self, text: str, refused: frozenset[str] = frozenset(), idle: int = 0) -> Position:
-        return Position(text, CAREFUL_STAGES if self.careful else STAGES, refused, text, bool(refused), idle)
+    def start(self, text: str) -> Position:
+        return self._new_round(Position(text, (), frozenset(), text, False, 0, coarse=not self.careful))
+
+    def _new_round(self, position: Position) -> Position:
+        stages = COARSE_STAGES if position.coarse else CAREFUL_STAGES if self.careful else STAGES
+        return replace(position, stages=stages, opening=position.text, remembered=bool(position.refused))
 
     def after(self, position: Position, text: str, refused: set[str]) -> Position | Stop:
         """What follows once the stage at hand has made ``text`` of the script, and has ``refused`` these edits."""
@@ -56,7 +70,10 @@ class Schedule:
 
     def _after_round(self, position: Position) -> Position | Stop:
         size = order.size(position.text, self.pinned)
-        idle = position.idle + 1 if size >= order.size(position.opening, self.pinned) else 0
+        is_shorter = size < order.size(position.opening, self.pinned)
+        if position.coarse:
+            return self._new_round(replace(position, coarse=is_shorter))
+        idle = 0 if is_shorter else position.idle + 1
         if self.limits:
             small = size <= self.limits.enough_lines
             enough = small or idle >= self.limits.idle_rounds
@@ -65,6 +82,7 @@ class Schedule:
             if enough:
                 return replace(position, stages=CLOSING_STAGES, closing=True)
         if position.text != position.opening:
-            return self.start(position.text, position.refused, idle)
+            return self._new_round(replace(position, idle=idle))
         # What failed in another context gets one more chance.
-        return self.start(position.text, idle=idle) if position.remembered else Stop.EXHAUSTED
+        forgetful = replace(position, refused=frozenset(), idle=idle)
+        return self._new_round(forgetful) if position.remembered else Stop.EXHAUSTED

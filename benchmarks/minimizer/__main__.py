@@ -4,7 +4,6 @@ import argparse
 import os
 import re
 import statistics
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,10 +15,8 @@ from pipeline.execution.cluster import ray_session
 from pipeline.reduction.calibration import calibrate
 from pipeline.reduction.minimizer import minimize
 from pipeline.sandbox.check import working_sandbox
-from pipeline.sandbox.jobs import Job
 from pipeline.sandbox.sandbox import Sandbox
 from pipeline.scripts.source import size
-from store.runs import Mode
 
 _CORES = len(os.sched_getaffinity(0))
 _SLOW_RUN = 1.0
@@ -37,8 +34,6 @@ class Measured:
     peer_runs: int | None = None  # until it was as small as ours, or else until it was stopped
     peer_bytes: int | None = None
     fewer_runs: float | None = None
-    less_time: float | None = None  # with each of the peer's runs at the cost of a cold one, on all cores
-    not_python: float | None = None  # the share of the peer's candidates that would fail before importing torch
 
 
 def _measure(case: Case, sandbox: Sandbox, given: argparse.Namespace) -> Measured:
@@ -57,16 +52,11 @@ def _measure(case: Case, sandbox: Sandbox, given: argparse.Namespace) -> Measure
         assert alone.script == result.script
         found.one_actor = alone.seconds / result.seconds
     if given.peer:
-        started = time.monotonic()
-        sandbox.run(Job(result.script, subject.bad, Mode.COLD))  # the smallest script, which favours the peer
-        cold = time.monotonic() - started
         caps = given.peer_lead * found.runs, given.peer_seconds
         progress = peer.shrink(given.peer, subject.script, calibration.oracle, _CORES, found.bytes, *caps)
         reached = next((each for each in progress.bests if each[1] <= found.bytes), None)
         found.peer_runs, found.peer_bytes = reached or (progress.runs, len(progress.script.encode()))
         found.fewer_runs = found.peer_runs / found.runs
-        found.less_time = found.peer_runs * cold / _CORES / found.seconds
-        found.not_python = progress.refused / progress.runs
     return found
 
 

@@ -27,8 +27,7 @@ _OPTIONS = "--no-llm --no-history --assume-deterministic --ui basic --volume qui
 
 @dataclass
 class Progress:
-    runs: int = 0  # a candidate that is refused unrun counts as one, since a plain test would have run it
-    refused: int = 0  # nearly all of them syntax errors
+    runs: int = 0  # in the sandbox. A candidate that is refused unrun, as most are for their syntax, costs nothing
     seconds: float = 0.0
     finished: bool = False
     script: str = ""
@@ -46,8 +45,7 @@ def _judge(oracle: SameBug, path: Path, progress: Progress, lock: threading.Lock
             answer = oracle.check(script, index)
             holds, runs = answer.holds, runs + answer.runs
     with lock:
-        progress.runs += max(1, runs)
-        progress.refused += not runs
+        progress.runs += runs
         if holds and (not progress.script or len(script) < len(progress.script)):
             progress.script = script
             progress.bests.append((progress.runs, len(script.encode())))

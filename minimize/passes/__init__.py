@@ -24,10 +24,11 @@ class Stage:
     together: bool = False  # nearly all edits are expected to hold, so one run tries them all
     sweeps: bool = False  # whatever an edit leaves unused goes with it, even a computation
     repeats: bool = False  # one edit makes way for the next
+    least_gain: int | None = None  # try only edits that remove this much weight, and the largest first
 
 
 _UNEXECUTED = Stage("drop what never ran", (unused.drop_unexecuted,), together=True)
-_ISOLATE = Stage("isolate the failing line", (tensors.isolate_last_statement,))
+_ISOLATE = Stage("isolate the failing operation", (tensors.isolate_failure,))
 _UNUSED = Stage("drop what is unused", (unused.drop_noise, unused.drop_unused), together=True, sweeps=True)
 _FLATTENING = (
     control.take_branches,
@@ -48,21 +49,42 @@ _POLISH = Stage(
     repeats=True,
 )
 
-STAGES = (
+_OPENING = (
     _UNEXECUTED,
     _ISOLATE,
     # Early, because every run after them is then several times cheaper.
     Stage("move to the CPU", (options.move_to_cpu,)),
-    Stage("step down the backend", (options.step_down_backend,)),
+    Stage("step down the backend", (options.step_down_backend,), repeats=True),
     _UNUSED,
     Stage("write out constants", (expressions.fold_constants, unused.drop_annotations), together=True, sweeps=True),
-    Stage("drop statements", (unused.drop_statements, control.unwrap_blocks, control.unroll_loops)),
-    Stage("shrink the model", (model.bypass_layers, model.shorten_sequences), sweeps=True),
-    Stage("flatten", _FLATTENING, together=True, repeats=True),
-    Stage("replace a prefix with a tensor", (tensors.replace_with_tensors, model.replace_modules), sweeps=True),
-    Stage("shrink sizes", (sizes.shrink_sizes,), repeats=True),
+)
+_FLATTEN = Stage("flatten", _FLATTENING, together=True, repeats=True)
+_CUTS = (
+    model.bypass_layers,
+    model.shorten_sequences,
+    model.replace_modules,
+    tensors.replace_with_tensors,
+    expressions.simplify_operations,
+)
+_CUT = Stage("cut out parts", (*_CUTS, expressions.pick_recorded_values), sweeps=True, repeats=True, least_gain=0)
+_MUCH = 20  # in the weights of `order`: about two statements
+
+# Most of a long script goes in the end, so a run that is spent on one of its details is nearly always wasted.
+COARSE_STAGES = (
+    *_OPENING,
+    Stage("cut out large parts", _CUTS, sweeps=True, least_gain=_MUCH),
+    Stage("drop large statements", (unused.drop_statements,), least_gain=_MUCH),
+    Stage("unwrap blocks", (control.unwrap_blocks, control.unroll_loops)),
+    _FLATTEN,
+)
+STAGES = (
+    *_OPENING,
+    _CUT,
+    _FLATTEN,
+    _CUT,
+    Stage("drop statements", (unused.drop_statements, control.unwrap_blocks, control.unroll_loops), least_gain=0),
     Stage("drop options", (options.use_float32, options.drop_keywords, options.drop_decorators)),
-    Stage("simplify operations", (expressions.simplify_operations, expressions.pick_recorded_values), sweeps=True),
+    Stage("shrink sizes", (sizes.shrink_sizes, sizes.drop_dimensions), repeats=True),
     _POLISH,
 )
 
@@ -84,6 +106,6 @@ CAREFUL_STAGES = (
         together=True,
         sweeps=True,
     ),
-    Stage("flatten", _FLATTENING, together=True, repeats=True),
+    _FLATTEN,
     _POLISH,
 )

@@ -100,16 +100,16 @@ def _fits(result: Value | None, given: Value | None) -> bool:
         return True
     if isinstance(result, Tensor):
         return isinstance(given, Tensor)
-    return isinstance(given, type(result)) and (
-        given == result or not isinstance(result, Other) or result.kind != "module"
-    )
+    if isinstance(result, Other) and isinstance(given, Other):
+        return given == result or (result.kind != "module" and given.kind != "sequence")
+    return isinstance(given, type(result))
 
 
 def simplify_operations(script: Script) -> Iterator[Edit]:
     """Puts an operand in the place of its operation."""
     for node in script.find(cst.BaseExpression):  # type: ignore[type-abstract]
         is_method = isinstance(node, cst.Attribute) and _is_called(script, node)
-        if is_method or is_import_rooted(script, node) or not is_read(script, node):
+        if is_method or is_import_rooted(script, node) or not is_read(script, node) or callee(node) == "__init__":
             continue
         discarded = isinstance(script.parent(node), cst.Expr)
         for part in operands(node):

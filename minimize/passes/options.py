@@ -52,9 +52,11 @@ def use_backend(script: Script, backend: str) -> Edit:
 
 
 def step_down_backend(script: Script) -> Iterator[Edit]:
+    """One step, since a bug that does not survive it will not survive two."""
+    in_use = {backend_of(script, node) for node in compile_calls(script)}
+    yield use_backend(script, "aot_eager" if "inductor" in in_use else "eager")
+    optimizers = [each for each in script.find(cst.Call) if dotted(each.func).endswith("dynamo.optimize")]
     for backend in BACKENDS[:-1]:
-        yield use_backend(script, backend)
-        optimizers = [each for each in script.find(cst.Call) if dotted(each.func).endswith("dynamo.optimize")]
         yield tuple(script.replace(each.args[0].value, repr(backend)) for each in optimizers if each.args)
 
 

@@ -13,6 +13,7 @@ from minimize.values import FACTORIES
 _SMALL = (4, 8)
 _MIDDLING = (16, 64)  # for bugs in vectorized or blocked kernels
 _LARGEST_RATIO = 4  # as of a fused query, key and value, or a widening MLP
+_SIZED = FACTORIES - {"randint", "arange", "linspace", "full"}  # each of their arguments is a size
 _NOT_SIZES = re.compile(r"\w*seed\w*|Seed")
 
 
@@ -57,5 +58,12 @@ def shrink_sizes(script: Script) -> Iterator[Edit]:
         given = positional(call)
         if callee(call) == "range" and len(given) == 1 and isinstance(given[0].value, cst.Integer):
             yield (script.replace(given[0].value, "2"),)
-        elif callee(call) in FACTORIES - {"randint", "arange", "linspace", "full"} and len(given) > 2:
-            yield (script.drop_item(call.args, given[0]),)
+
+
+def drop_dimensions(script: Script) -> Iterator[Edit]:
+    """The leading ones, down to two. Tensors that meet must mostly agree, so they first lose theirs together."""
+    made = [call for call in script.find(cst.Call) if callee(call) in _SIZED]
+    leading = [[script.drop_item(call.args, each) for each in positional(call)[:-2]] for call in made]
+    yield tuple(change for changes in leading for change in changes)
+    yield tuple(changes[0] for changes in leading if changes)
+    yield from ((changes[0],) for changes in leading if changes)

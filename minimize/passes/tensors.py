@@ -8,8 +8,11 @@ import libcst as cst
 from minimize import calls
 from minimize.edits import Change, Edit
 from minimize.names import definition, fresh, is_literal, is_read, names_of, taken_in
+from minimize.passes.expressions import operands
 from minimize.script import Script, callee, dotted, simple, sole_target
 from minimize.values import FACTORIES, Literal, Tensor
+
+_WITH_VALUE = (cst.Assign, cst.AugAssign, cst.Expr, cst.Return)
 
 
 def is_new_tensor(script: Script, node: cst.CSTNode) -> bool:
@@ -37,16 +40,30 @@ def _variant(tensor: Tensor, index: int) -> str:
     return forms[min(index, len(forms) - 1)]
 
 
-def isolate_last_statement(script: Script) -> Iterator[Edit]:
-    """When a run ends at the bug, the line that it was in may be enough, given inputs like those that it had."""
-    if not script.trace.executed or calls.compiler_calls(script):
+def isolate_failure(script: Script) -> Iterator[Edit]:
+    """When a run ends at the bug, the operation that it was in may be enough, given inputs like those that it had."""
+    if calls.compiler_calls(script):
         return
-    inner = simple(script.nodes[script.trace.executed[-1] % len(script.nodes)])
-    if not isinstance(inner, cst.Assign | cst.Expr | cst.Return | cst.AugAssign) or not inner.value:
-        return
+    begun = (simple(script.nodes[number % len(script.nodes)]) for number in reversed(script.trace.executed))
+    values = [each.value if isinstance(each, _WITH_VALUE) else None for each in begun]
+    # A `finally` or a later test may have run since, so the last statement need not be the one that failed.
+    unfinished = (call for value in values if value for call in _unfinished_calls(script, value))
+    for failing in dict.fromkeys(filter(None, (next(unfinished, None), *values[:1]))):
+        yield from _alone(script, failing)
+
+
+def _unfinished_calls(script: Script, root: cst.BaseExpression) -> Iterator[cst.Call]:
+    """Those that got a tensor and never gave a result, the innermost first."""
+    for call in reversed(script.find(cst.Call, root)):
+        has_tensor = any(isinstance(script.value(each), Tensor) for each in operands(call))
+        if has_tensor and script.number(call) not in script.trace.values:
+            yield call
+
+
+def _alone(script: Script, failing: cst.BaseExpression) -> Iterator[Edit]:
     inputs: dict[str, tuple[str, Tensor]] = {}
     changes = []
-    for node in _inputs(script, inner.value):
+    for node in _inputs(script, failing):
         value = script.value(node)
         if isinstance(value, Tensor):
             taken = {name for name, _ in inputs.values()} | names_of(script).imported
@@ -57,7 +74,7 @@ def isolate_last_statement(script: Script) -> Iterator[Edit]:
     imports = [each for each in script.module.body if isinstance(simple(each), cst.Import | cst.ImportFrom)]
     for index in range(max((len(each.forms()) for _, each in inputs.values()), default=1)):
         made = [f"{name} = {_variant(tensor, index)}" for name, tensor in inputs.values()]
-        lines = ["import torch", script.block(imports), *made, f"({script.code(inner.value, changes)})"]
+        lines = ["import torch", script.block(imports), *made, f"({script.code(failing, changes)})"]
         yield (Change(0, len(script.text), "\n".join(lines)),)
 
 
@@ -126,7 +143,7 @@ def _as_argument(script: Script, function: cst.FunctionDef, node: cst.CSTNode, f
     if not isinstance(assigned, cst.Name | None) or (still_read and not assigned and not isinstance(node, cst.Name)):
         name = fresh(name, taken_in(script, function))
     outside = fresh(name, taken_in(script, script.module) - _only_passed(script, found))
-    kept = [each for each in wanted if each.name.value != name]
+    kept = [each for each in wanted if each.name.value != name and not _is_only_read_in(script, each, node)]
     head = [each for each in function.params.params if each not in wanted]
     signature = [*(script.code(each) for each in head), name, *(script.code(each) for each in kept)]
     start, end = script.span(function.name)[1] + 1, script.text.index(":\n", script.span(function.params)[1])
@@ -137,6 +154,11 @@ def _as_argument(script: Script, function: cst.FunctionDef, node: cst.CSTNode, f
         changes.append(site.rewritten(script, [outside, *given]))
     first = min((script.top_level(each.holder) for each in found), key=script.number)
     yield _with_torch(script, script.insert_before(first, f"{outside} = {form}"), *changes)
+
+
+def _is_only_read_in(script: Script, parameter: cst.Param, node: cst.CSTNode) -> bool:
+    reads = calls.reads_of(script, parameter)
+    return bool(reads) and all(script.contains(node, each) for each in reads)
 
 
 def _only_passed(script: Script, found: list[calls.Site]) -> set[str]:

@@ -82,6 +82,7 @@ def _options(subject: Subject, calibration: Calibration, config: Config, thoroug
         speculate=calibration.seconds >= own.slow_run_seconds,
         pinned=pinned_statements(subject.script, calibration.symptom.check),
         careful=way_of(calibration.symptom).is_easily_faked and not calibration.is_controlled,
+        first_checks=calibration.oracle.all_checks.index(calibration.oracle.bug) + 1,
     )
 
 

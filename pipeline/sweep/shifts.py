@@ -46,7 +46,7 @@ class Shifts:
 
     def _minimizing_seats(self) -> Sequence[Seat]:
         settings = self._log.config.minimize
-        cpus = settings.actors or 2 * settings.window
+        cpus = settings.actors or settings.useful_actors
         return seats.for_minimizing(self._workers.offer, cpus, is_cluster=self._workers.is_cluster)
 
     def investigate(

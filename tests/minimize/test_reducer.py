@@ -8,6 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+import libcst as cst
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -18,10 +19,12 @@ from minimize.judge import Budget
 from minimize.oracle import Answer
 from minimize.passes.classes import dissolve_classes
 from minimize.passes.model import skip_wrappers
+from minimize.passes.tensors import isolate_failure
 from minimize.passes.variables import inline_stray_self
 from minimize.reducer import Options, reduce
 from minimize.schedule import Limits, Stop
 from minimize.script import Script
+from minimize.values import Tensor, Trace
 from tests.pipeline.sweep.sweeper import wait_for
 
 PROGRAM = """\
@@ -112,6 +115,31 @@ def test_idle_workers_start_on_later_stages():
             return super().check(script, index)
 
     assert reduced(PROGRAM, Slow(ValueError), 2, speculate=True).script == "import math\nmath.sqrt(-4)\n"
+
+
+def test_a_stage_that_slips_past_a_later_check_is_done_again_with_care():
+    class Controlled(Raises):
+        checks = 2
+
+        def check(self, script, index):
+            return Answer("factor" in script) if index else super().check(script, index)
+
+    result = reduced(PROGRAM, Controlled(ValueError), first_checks=1)
+    assert all("factor" in each for each in result.history)
+    assert len(result.script) < len(PROGRAM) / 2
+
+
+def test_the_failing_operation_is_tried_alone_although_a_cleanup_ran_after_it():
+    script = "import torch\nx = torch.ones(3)\ntry:\n    x.add_(torch.dot(x, x[1:]))\nfinally:\n    print('done')\n"
+
+    def trace(parsed):
+        sizes = {"x": (3,), "x[1:]": (2,)}
+        codes = {parsed.number(node): parsed.code(node) for node in parsed.find(cst.BaseExpression)}
+        values = {number: [Tensor(sizes[code], "float32")] for number, code in codes.items() if code in sizes}
+        return Trace(values, tuple(map(parsed.number, parsed.statements)))
+
+    first = tidy.normalize(apply(script, next(isolate_failure(Script(script, trace)))))
+    assert first == "import torch\nx = torch.randn(3)\nx_2 = torch.randn(2)\ntorch.dot(x, x_2)\n"
 
 
 def test_modules_that_only_call_one_child_give_way_to_it():
