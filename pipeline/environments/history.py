@@ -51,6 +51,10 @@ def superseded_on(release: str) -> date | None:
     return next((entry.date for entry in _calendar() if series(entry.name) > series(release)), None)
 
 
+def series_before(release: str) -> tuple[int, int] | None:
+    return max((series(entry.name) for entry in _calendar() if series(entry.name) < series(release)), default=None)
+
+
 def series_between(older: str, newer: str) -> list[str]:
     """Such as 2.10 and 2.11, for 2.9.1 and 2.12.0."""
     return [entry.name for entry in _calendar() if series(older) < series(entry.name) < series(newer)]

@@ -8,7 +8,7 @@ from packaging.version import InvalidVersion, Version
 
 from pipeline.errors import UserError
 
-OLDEST = Version("1.4")
+OLDEST = Version("1.0")
 _LOCAL = "local"
 # What follows the + in the version of a wheel that PyTorch publishes: cpu, cu128, rocm6.4, cpu.cxx11.abi.
 _PUBLISHED = re.compile(r"(cpu|xpu|cu\d+|rocm[\d.]+)(\.cxx11\.abi|\.with\.pypi\.cudnn)?")
@@ -90,6 +90,8 @@ class Companions:
 def companions(version: str) -> Companions:
     """One Python for as many releases as possible, since a change of Python can look like a fix in torch."""
     minor = series(version)
+    if minor < (1, 4):
+        return Companions(("3.7",), ("numpy<1.20", "setuptools<60", "six"))  # they import six, and do not declare it
     if minor < (1, 13):
         # Their C++ extension and TensorBoard helpers need distutils.version, and they use aliases that NumPy 1.24 cut.
         return Companions(("3.8", "3.9", "3.10"), ("numpy<1.24", "setuptools<60"))

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from packaging.version import Version
 
+from pipeline.environments import history
 from pipeline.environments.versions import OLDEST, series
 from pipeline.notes import Code
 from pipeline.symptoms.obstacles import Lack
@@ -11,6 +12,7 @@ from pipeline.triage.triage import why_held
 from pipeline.verdict.decision import Decision
 from pipeline.verdict.evidence import Evidence, Tried
 from store.findings import Verdict
+from store.notes import Note
 
 # Of several undecided scripts, the one whose verdict comes first here speaks for the issue.
 _MOST_TELLING = (
@@ -49,7 +51,9 @@ def _about(tried: Tried, evidence: Evidence) -> Decision:
         return Decision(Verdict.NO_BASELINE, Code.NEVER_FAILS())
     if len(tried.outputs) > 1:
         return Decision(Verdict.INCONCLUSIVE, Code.OUTPUTS_DIFFER(release=tried.outputs[0][0], current=current))
-    return Decision(Verdict.INCONCLUSIVE, Code.NOTHING_TELLS(current=current))
+    return Decision(
+        Verdict.INCONCLUSIVE, Code.NOTHING_TELLS(current=current), _about_missing(_missing_releases(evidence))
+    )
 
 
 def _waiting(tried: Tried, evidence: Evidence) -> Decision | None:
@@ -71,9 +75,25 @@ def _waiting(tried: Tried, evidence: Evidence) -> Decision | None:
 def _no_baseline(evidence: Evidence) -> Decision:
     about, around = {"noun": evidence.noun, "current": evidence.current}, evidence.setting.around
     reason = Code.NEVER_SHOWN(**about) if len(evidence.ladder) > 1 else Code.NO_OLDER_RELEASE(**about)
-    if not around or Version(around) < OLDEST or series(around) in map(series, evidence.releases):
-        return Decision(Verdict.NO_BASELINE, reason)
-    wanted = "{}.{}".format(*series(around))
-    if series(around) > series(evidence.current):
+    if around and series(around) > series(evidence.current):
+        wanted = _named(series(around))
         return Decision(Verdict.NO_BASELINE, Code.NEEDS_NEWER_RELEASE(**about, wanted=wanted), needs=(wanted,))
-    return Decision(Verdict.NO_BASELINE, reason, (Code.RELEASE_MISSING(wanted=wanted),), needs=(wanted,))
+    missing = _missing_releases(evidence)
+    return Decision(Verdict.NO_BASELINE, reason, _about_missing(missing), needs=missing)
+
+
+def _missing_releases(evidence: Evidence) -> tuple[str, ...]:
+    """Those likeliest to show the bug. One that was seen on main is often fixed before the next release."""
+    if not (around := evidence.setting.around):
+        return ()
+    likeliest = [series(around), history.series_before(around) if Version(around).is_prerelease else None]
+    in_use = {series(release) for release in evidence.releases}
+    return tuple(_named(each) for each in likeliest if each and each not in in_use and each >= series(str(OLDEST)))
+
+
+def _about_missing(missing: tuple[str, ...]) -> tuple[Note, ...]:
+    return tuple(Code.RELEASE_MISSING(wanted=wanted) for wanted in missing[:1])
+
+
+def _named(numbers: tuple[int, int]) -> str:
+    return "{}.{}".format(*numbers)

@@ -1,1 +1,1 @@
-"""Runs in an environment, with only Python 3.8's standard library."""
+"""Runs in an environment, with only Python 3.7's standard library."""

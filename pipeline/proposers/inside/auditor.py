@@ -86,7 +86,8 @@ class Auditor:
                 if is_new:
                     self._inspect(step, value)
                 numbers: list[float] = []
-                if described := self._describe(value, numbers):
+                described = self._describe(value, numbers)
+                if described:
                     self._record([step.line, described, numbers])
             finally:
                 self._busy = False

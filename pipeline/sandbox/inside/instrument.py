@@ -77,6 +77,11 @@ def _is_watched(statement: ast.stmt) -> bool:
     return not isinstance(statement, (ast.Raise, ast.Global, ast.Nonlocal))
 
 
+def _last_line(statement: ast.stmt) -> int:
+    """Python 3.7 knows only where a node begins."""
+    return max(getattr(node, "end_lineno", None) or getattr(node, "lineno", 0) for node in ast.walk(statement))
+
+
 def _method(name: str) -> ast.expr:
     return ast.Attribute(ast.Name(OBSERVER, ast.Load()), name, ast.Load())
 
@@ -109,7 +114,7 @@ class _Instrumenter(ast.NodeTransformer):
 
     def _watched_statement(self, statement: ast.stmt) -> ast.stmt:
         first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
-        self.spans.append((first, statement.end_lineno or first))
+        self.spans.append((first, _last_line(statement)))
         watch = _call("statement", statement, ast.Constant(len(self.spans) - 1))
         return ast.copy_location(ast.With([ast.withitem(watch, None)], [statement]), statement)
 

@@ -1,4 +1,4 @@
-"""The system calls that Python 3.8 has no functions for."""
+"""The system calls that Python 3.7 has no functions for."""
 
 from __future__ import annotations
 

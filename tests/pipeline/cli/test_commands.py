@@ -45,7 +45,7 @@ def test_help_imports_nothing_heavy():
         ("scrub 1 --assist --dry-run --json", "does not go with --json"),
         ("report", "There is no store"),
         ("report --config absent.toml", "Cannot read absent.toml"),
-        ("envs add 1.2", "too old"),
+        ("envs add 0.4", "too old"),
         ("envs add", "Name the releases"),
         ("envs add 2.6 --for-backlog", "chooses the releases itself"),
         ("envs add 2.6 --disk 5GB", "goes with --for-backlog"),

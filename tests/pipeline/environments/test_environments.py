@@ -183,11 +183,12 @@ def test_torchvision_comes_with_torch_from_the_source_that_has_both(own_home, sa
 
 
 @pytest.mark.slow
-def test_the_oldest_release_comes_from_pypi_and_runs_on_python_3_8(own_home, sandbox):
+def test_an_early_release_comes_from_pypi_and_is_observed_on_python_3_7(own_home, sandbox):
     environments = Environments(load_config(own_home))
-    [built] = environments.add([Request("1.4")])
-    run = sandbox.run(Job("import torch\ntorch.tensor([True]).flip(0)", built))
-    assert (built.release, built.source, built.python_version[:3]) == ("1.4.0", "pypi", "3.8")
+    [built] = environments.add([Request("1.3")])
+    run = sandbox.run(Job("import torch\ntorch.tensor([True]).flip(\n0)", built, observing=True))
+    assert (built.release, built.source, built.python_version[:3]) == ("1.3.1", "pypi", "3.7")
+    assert [(each.line, each.last_line, each.ended) for each in run.observed.statements] == [(1, 1, 1), (2, 3, 0)]
     assert "flip_cpu" in run.errors[0].message
 
     # It is a CUDA build, which imports without a device. Were its GPU to vanish, that would be the machine's fault.
@@ -196,7 +197,7 @@ def test_the_oldest_release_comes_from_pypi_and_runs_on_python_3_8(own_home, san
     assert sandbox.run(on_gpu, gone).fault == Fault.NO_CUDA
     once_probed = replace(built, capabilities=(*built.capabilities, Capability.CUDA))
     assert sandbox.run(replace(on_gpu, environment=once_probed), gone).fault == Fault.BROKEN_DEVICE
-    environments.remove(["1.4"])
+    environments.remove(["1.3"])
 
 
 @pytest.mark.slow
