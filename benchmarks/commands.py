@@ -1,11 +1,13 @@
 """Times the real command, with all the processes that it starts."""
 
+import os
 import subprocess
 import sys
 import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import psutil
 
@@ -43,10 +45,14 @@ def _core_seconds() -> float:
     return times.user + times.nice + times.system
 
 
-def timed(*arguments: object, memory: bool = False) -> Timing:
+def timed(*arguments: object, memory: bool = False, checkout: Path | None = None) -> Timing:
+    """``checkout`` holds the code to run, if that is not ours. Paths among the ``arguments`` must then be absolute."""
     timing, started, spent = Timing(), time.monotonic(), _core_seconds()
     command = [sys.executable, "-m", "pipeline.cli", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    variables = {**os.environ, "PYTHONPATH": str(checkout)} if checkout else None
+    process = subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, cwd=checkout, env=variables
+    )
 
     def listen() -> None:
         for line in process.stderr or ():
