@@ -214,7 +214,10 @@ def _without_controls(readings: Sequence[_Reading]) -> list[Candidate]:
     """A control is no variant of the bug, but when it is all there is we may have misread its lead."""
     others = [reading.candidate for reading in readings if not leads.is_control(reading.found.block.lead)]
     candidates = others or [reading.candidate for reading in readings if reading.candidate.by_reporter]
-    return list({candidate.repro.script: candidate for candidate in candidates}.values())
+    by_script: dict[str, Candidate] = {}
+    for candidate in candidates:
+        by_script.setdefault(candidate.repro.script, candidate)  # a commenter's copy is still the reporter's script
+    return list(by_script.values())
 
 
 def find_candidates(messages: Sequence[Message], most: int) -> list[Candidate]:

@@ -45,6 +45,20 @@ def unsuppress(repro: Repro) -> Repro:
     return repro.repaired(changed, "surface_error", "Stopped Dynamo from suppressing errors.")
 
 
+def tolerate_setting(repro: Repro, line: int) -> tuple[Repro, str]:
+    """Lets the script go on where torch lacks the setting that ``line`` assigns, which is also returned by name."""
+    script = repro.script
+    for statement in source.simple_statements(script):
+        if isinstance(statement, ast.Assign) and statement.lineno == line:
+            setting, indent = source.dotted(statement.targets[0]), source.indent_of(script, statement)
+            guarded = f"{indent}with contextlib.suppress(AttributeError):\n{indent}    {ast.unparse(statement)}"
+            changed = source.after_imports(
+                source.replace_statements(script, [(statement, guarded)]), "import contextlib"
+            )
+            return repro.repaired(changed, "tolerate_setting", f"Set {setting} only where it exists."), setting
+    return repro, ""
+
+
 def reset_dynamo(repro: Repro) -> Repro:
     """Keeps a compilation from being served by the cache of an earlier one of the same function."""
     script, seen, edits = repro.script, set(), []

@@ -49,7 +49,9 @@ def lines_of(message: str) -> list[str]:
 def words_of(text: str) -> set[str]:
     """Without numbers, which follow the input, and the module paths of classes, which move."""
     text = re.sub(r"\b(?:torch|__main__|__torch__)(?:\.\w+)*\.(?=[A-Z_]\w*['>])", "", text)
-    return {word for word in re.findall(r"[^\W\d]+", text.lower()) if len(word) > 1 or not word.isascii()} - _COMMON
+    words = {word for word in re.findall(r"[^\W\d]+", text.lower()) if len(word) > 1 or not word.isascii()}
+    names = re.findall(r"(?<!\S)'([a-z])'", text.lower())  # of arguments, which tell the uses of one template apart
+    return words.union(names) - _COMMON
 
 
 def is_telling(error: Raised) -> bool:

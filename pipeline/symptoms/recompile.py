@@ -1,5 +1,6 @@
 """The bug is that Dynamo compiles one function again and again."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -12,9 +13,18 @@ from store.repros import Repro
 from store.runs import Run
 from store.symptoms import Symptom, SymptomKind
 
+_LIMIT = 8  # after which Dynamo gives up on a function, so that so many are suspect whatever the report calls them
+
 
 def _count(run: Run) -> int:
     return len(run.observed.recompiles) if run.observed and run.succeeded else 0
+
+
+def _failed_guards(run: Run) -> Iterator[str]:
+    """In lower case, and without the number of the frame before them and the comment after."""
+    for reason in run.observed.recompiles if run.observed else ():
+        if guard := re.sub(r"^\d+/\d+: ", "", reason).partition("#")[0].strip():
+            yield guard.lower()
 
 
 class Recompile(Way):
@@ -29,10 +39,18 @@ class Recompile(Way):
 
     def hypotheses(self, view: View) -> Iterator[Hypothesis]:
         """How many are too many is taken from a release near the report."""
-        is_named = self.kind in view.claims.in_title and not view.claims.telling_errors
-        if is_named and view.speaks_for_itself and view.is_near and _count(view.run):
-            symptom = replace(self.symptom("it recompiles"), count=_count(view.run), lines=compiled_calls(view.run))
+        claims, count = view.claims, _count(view.run)
+        if not (count and view.is_near) or claims.quotes_exception:
+            return
+        symptom = replace(self.symptom("it recompiles"), count=count, lines=compiled_calls(view.run))
+        if claims.is_about(self.kind) and any(guard in claims.text for guard in _failed_guards(view.run)):
+            yield view.hypothesis(symptom, Basis.QUOTED)
+        elif not view.speaks_for_itself or claims.telling_errors:
+            return
+        elif self.kind in claims.in_title:
             yield view.hypothesis(symptom, Basis.NAMED)
+        elif count >= _LIMIT > _count(view.on(view.runs.current).run) and not claims.in_title:
+            yield view.hypothesis(replace(symptom, count=_LIMIT), Basis.LEARNED)
 
     def cases(self, run: Run, symptom: Symptom, text_match: float) -> list[str]:
         return [symptom.description] if _count(run) >= symptom.count else []

@@ -79,6 +79,12 @@ def _answer(adapted: Adapted, run: Run, claims: Claims, text_match: float) -> Ad
         case Obstacle(Lack.FILE, path) if any(word in repro.script for word in ("save", "dump", "export", "write")):
             folder = path if "Parent directory" in said else posixpath.dirname(path)
             return replace(adapted, repro=repairs.make_folder(repro, folder)) if folder else adapted
+        case Obstacle(Lack.API) if re.match(r"AttributeError: torch\.[\w.]+ does not exist", said):
+            line = next((frame.line for frame in reversed(chain[0].frames) if frame.file == SCRIPT), 0)
+            tolerant, setting = repairs.tolerate_setting(repro, line)
+            if demands.is_about_logs(setting.rpartition(".")[2].upper()):
+                return replace(adapted, repro=tolerant)
+            return adapted.without(Obstacle(Lack.API, setting), tolerant)  # the bug may have gone only with it
         case Obstacle(Lack.API) if found := re.search(r"module '(torch[\w.]*)' has no attribute '(\w+)'", said):
             return replace(adapted, repro=repairs.import_submodule(repro, f"{found[1]}.{found[2]}"))
     return adapted

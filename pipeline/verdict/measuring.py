@@ -1,10 +1,12 @@
 """The runs that follow the first showing of a bug: repeats, new processes, and bisection."""
 
 from pipeline.scripts.demands import is_steady
+from pipeline.symptoms.way import Basis
 from pipeline.verdict import bisection
 from pipeline.verdict.chance import passes_needed
 from pipeline.verdict.trial import Trial
 from store.findings import Outcome
+from store.repros import Source
 from store.symptoms import SymptomKind
 
 _SLOW = (SymptomKind.HANG, SymptomKind.MEMORY)  # each run goes on to the limit
@@ -13,9 +15,13 @@ _SLOW = (SymptomKind.HANG, SymptomKind.MEMORY)  # each run goes on to the limit
 def measure(trial: Trial, shown_on: str) -> bool:
     """Makes all the runs that a verdict needs. False if it turns out that new processes never show the bug."""
     current = trial.runs.current
-    if trial.outcome(current) == Outcome.PASS:
+    doubts_fork = _may_be_the_forks_doing(trial)
+    if trial.outcome(current) == Outcome.PASS and doubts_fork:
         trial.prefetch_cold([current, shown_on], _repeats(trial))
-    if not repeat(trial, current) or (trial.outcome(current) == Outcome.PASS and not repeat(trial, shown_on)):
+    holds = repeat(trial, current)
+    if holds and trial.outcome(current) == Outcome.PASS:
+        holds = repeat(trial, shown_on, cold_too=doubts_fork)
+    if not holds:
         showing = (release for release in (current, *trial.runs.outward) if trial.probe([release]) == [Outcome.BUG])
         found = next(showing, None)
         return found is not None and measure(trial, found)
@@ -28,13 +34,22 @@ def measure(trial: Trial, shown_on: str) -> bool:
     return True
 
 
-def repeat(trial: Trial, release: str) -> bool:
+def _may_be_the_forks_doing(trial: Trial) -> bool:
+    """An error or a result that the report describes has been seen in a new process: the reporter's."""
+    hypothesis = trial.hypothesis
+    is_reporters = hypothesis.basis > Basis.LEARNED and hypothesis.repro.origin.source in (Source.THREAD, Source.FILE)
+    return not is_reporters or hypothesis.symptom.kind in (SymptomKind.CRASH, *_SLOW)
+
+
+def repeat(trial: Trial, release: str, *, cold_too: bool = True) -> bool:
     """Repeats a release's run, warm and cold. False if the two differ for good, and the trial must start over."""
     config = trial.config
     is_slow, repeats = trial.hypothesis.symptom.kind in _SLOW, _repeats(trial)
     warm = set(trial.sample([release], range(1 if _is_steady(trial) else repeats)))
     if warm.isdisjoint((Outcome.BUG, Outcome.PASS)) and not trial.ratio(release)[0]:
         return True  # nothing will be proposed from it, so it needs no cold run
+    if not cold_too and trial.ratio(release)[0] == trial.ratio(release)[1]:
+        return True
     [cold] = trial.sample([release], range(repeats, repeats + 1), cold=True)
     if warm != {cold}:
         warm = set(trial.sample([release], range(repeats)))

@@ -110,6 +110,7 @@ class Search:
             yield from self._with_other_seeds(script, releases)
         if described and self._deserves_new_process(described[0]):
             script = described[0]
+            releases = releases if self._may_be_hidden else releases[:1]
             jobs = [self._runs.job(script.now.repro.script, release, cold=True) for release in releases]
             yield from ((script, replace(script.now, run=run)) for run in self._runs.make(jobs))
 
@@ -125,5 +126,9 @@ class Search:
     def _deserves_new_process(self, script: Script) -> bool:
         """Before the reporter is told that it showed nowhere, and where threads or shutdown are a likely cause."""
         passes = script.now.run.succeeded and not script.lacking
-        may_be_hidden = self._claims.says(INTERMITTENT) or bool(self._claims.named & _HIDDEN_BY_FORKS)
-        return not script.is_costly and (passes or may_be_hidden)
+        return not script.is_costly and (passes or self._may_be_hidden)
+
+    @property
+    def _may_be_hidden(self) -> bool:
+        claims = self._claims
+        return claims.says(INTERMITTENT) or "thread" in claims.prose or bool(claims.named & _HIDDEN_BY_FORKS)

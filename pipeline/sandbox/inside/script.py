@@ -12,6 +12,7 @@ import importlib.machinery
 import json
 import os
 import random
+import re
 import sys
 import threading
 import traceback
@@ -27,13 +28,14 @@ from .warmup import VECTOR_CHECKERS, remember_vector_checks
 REPORT = 200  # the descriptor that the report goes to, out of the way of the script's own
 _MOST_WARNINGS = 50
 _LARGE = ("torch._dynamo", "torch._inductor.compile_fx", "sympy")
+_SEES_COLLECTION = re.compile(r"\bgc\b|weakref|__del__")
 
 
 class _AfterImport:
     """Does something to a module once it is in. Importing it early would freeze variables that the script sets."""
 
-    def __init__(self, actions: dict[str, Callable[[Any], None]], seed: int) -> None:
-        self.actions = actions
+    def __init__(self, actions: dict[str, Callable[[Any], None]], seed: int, freezes: bool) -> None:
+        self.actions, self.freezes = actions, freezes
         self.seed = seed  # the program that runs a named test reads it here
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
@@ -48,6 +50,8 @@ class _AfterImport:
             try:
                 execute(module)
             finally:
+                if self.freezes:
+                    gc.freeze()  # or the interpreter's exit goes through all of it, for a quarter of a cold run's time
                 if collects:
                     gc.enable()
             self.actions[name](module)
@@ -56,7 +60,7 @@ class _AfterImport:
         return spec
 
 
-def _prepare_imports(seed: int) -> None:
+def _prepare_imports(seed: int, source: str) -> None:
     random.seed(seed)
     seeders: dict[str, Callable[[Any], None]] = {
         "torch": lambda torch: torch.manual_seed(seed),
@@ -66,7 +70,7 @@ def _prepare_imports(seed: int) -> None:
         if name in sys.modules:
             seeder(sys.modules[name])
     quickened = {**dict.fromkeys(_LARGE, lambda _: None), **dict.fromkeys(VECTOR_CHECKERS, remember_vector_checks)}
-    sys.meta_path.insert(0, _AfterImport({**quickened, **seeders}, seed))
+    sys.meta_path.insert(0, _AfterImport({**quickened, **seeders}, seed, not _SEES_COLLECTION.search(source)))
 
 
 def _record_warnings(seen: list[str]) -> None:
@@ -80,9 +84,7 @@ def _record_warnings(seen: list[str]) -> None:
     warnings.showwarning = show_and_record
 
 
-def _compile(path: str, observing: bool) -> tuple[types.CodeType, Observer | None]:
-    with open(path, encoding="utf-8") as file:
-        source = file.read()
+def _compile(path: str, source: str, observing: bool) -> tuple[types.CodeType, Observer | None]:
     plain = compile(source, path, "exec", dont_inherit=True)
     if not observing:
         return plain, None
@@ -97,13 +99,13 @@ def _compile(path: str, observing: bool) -> tuple[types.CodeType, Observer | Non
     return code, Observer(path, source, spans)
 
 
-def _execute(path: str, observing: bool) -> tuple[int, BaseException | None]:
+def _execute(path: str, source: str, observing: bool) -> tuple[int, BaseException | None]:
     main = types.ModuleType("__main__")
     loader = importlib.machinery.SourceFileLoader("__main__", path)
     main.__dict__.update(__file__=path, __builtins__=builtins, __loader__=loader, __annotations__={})
     sys.modules["__torchscrub__"], sys.modules["__main__"] = sys.modules["__main__"], main
     try:
-        code, observer = _compile(path, observing)
+        code, observer = _compile(path, source, observing)
         if observer:
             setattr(builtins, OBSERVER, observer)
         exec(code, main.__dict__)
@@ -124,10 +126,12 @@ def run(seed: int, observing: bool = False) -> int:
     os.set_inheritable(REPORT, False)
     sys.argv, sys.path[0] = [path], os.getcwd()
     faulthandler.enable(2)
-    _prepare_imports(seed)
+    with open(path, encoding="utf-8") as file:
+        source = file.read()
+    _prepare_imports(seed, source)
     seen: list[str] = []
     _record_warnings(seen)
-    code, error = _execute(path, observing)
+    code, error = _execute(path, source, observing)
     if os.getpid() == process:  # not one of the script's own forks
         observer = getattr(builtins, OBSERVER, None)
         facts = {"errors": chain(error, path), "warnings": seen, "observed": observer and observer.report(error)}

@@ -133,6 +133,11 @@ def test_parts_of_scripts_come_after_whole_ones(read):
     assert [(one.idle, one.undefined) for one in found] == [(False, ()), (True, ()), (False, ("x",))]
 
 
+def test_a_script_that_a_commenter_repeats_stays_the_reporters(read):
+    [found] = read("import torch\ntorch.ones(2)", comments=[">>> import torch\n>>> torch.ones(2)"])
+    assert found.by_reporter
+
+
 def test_a_definition_that_a_script_takes_in_is_no_candidate_of_its_own(read):
     assert len(read("def g(v):\n    return torch.relu(v)", "r = g(torch.ones(2))")) == 1
 

@@ -3,7 +3,7 @@
 import pytest
 
 from pipeline.scripts.candidates import Candidate
-from pipeline.symptoms import outcomes
+from pipeline.symptoms import matching, outcomes
 from pipeline.symptoms.claims import Claims
 from pipeline.symptoms.obstacles import Lack, Obstacle, obstacle_in
 from pipeline.symptoms.pasted import Pasted, read_pasted
@@ -85,3 +85,10 @@ def test_each_way_has_a_name_of_its_own_and_each_kind_has_a_way():
 def test_a_quote_does_not_give_away_where_the_environment_lies():
     error = "skip `f` in /home/ann/envs/2.5.1/lib/python3.11/dataclasses.py"
     assert quote(error) == "`skip 'f' in …/dataclasses.py`"
+
+
+@pytest.mark.parametrize(("argument", "is_same"), [("k", True), ("rows", False)])
+def test_a_one_letter_name_tells_two_uses_of_a_template_apart(argument, is_same):
+    template = "Wanted a list of sizes as argument '{}' and was handed a float"
+    raised = [Raised("RuntimeError", template.format(argument))]
+    assert matching.matches(Raised("", template.format("k")), raised, 0.75) == is_same
