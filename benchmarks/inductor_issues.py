@@ -1,7 +1,7 @@
 """Prints 30 made-up reports about Inductor, as JSON Lines, in the style of recent issues.
 
-The first six are written around bugs of real releases. The others describe bugs that no release may have had, as is
-usual for a report about a nightly, and so cost a search of the whole ladder.
+A few meet bugs of real releases. Most show on none, as is usual for a report about a nightly, and so cost a search of
+the whole ladder.
 """
 
 import json

@@ -59,6 +59,7 @@ class Code(Enum):
     GAP = "No release between {last_bad} and {fixed_in} shows it or passes."
     RAISES_AS_EAGER = "It now raises what eager raises: {error}."
     RAISES_AS_ASKED = "It now raises an error, as the report asks: {error}."
+    RAISES_REWORDED = "The error that the report finds unclear has given way to {error}."
     RAISES_INSTEAD = "The line that crashed now raises {error}."
 
     # The vetoes of pipeline/verdict/vetoes.py.

@@ -7,7 +7,7 @@ from pipeline.scripts import source
 
 _DEVICES = {"cuda": "CUDA", "mps": "MPS", "xpu": "XPU", "hpu": "HPU", "npu": "NPU", "xla": "XLA", "mtia": "MTIA"}
 DEVICE_STRING = re.compile(rf"({'|'.join(_DEVICES)})(:\d*)?$")
-_SMALL = 1024
+_SMALL, _TINY = 1024, 16
 
 # A fork has already read its variables, shares one hash seed, runs one thread, and skips the interpreter's shutdown.
 _COLD = re.compile(
@@ -119,5 +119,14 @@ def devices_given(call: ast.Call) -> list[ast.expr]:
 
 def is_small(script: str) -> bool:
     """Whether it can share a GPU: it names no large size, and does not look at the device's memory."""
-    sizes = [node.value for node in source.nodes(script) if isinstance(node, ast.Constant) and type(node.value) is int]
-    return max(sizes, default=0) <= _SMALL and not re.search(r"memory|\*\* *\d\d|<< *\d\d|\de\+?\d", script)
+    return _largest_number(script) <= _SMALL and not re.search(r"memory|\*\* *\d\d|<< *\d\d|\de\+?\d", script)
+
+
+def is_tiny(script: str) -> bool:
+    """Whether its tensors are likely too small for torch to share their work among threads."""
+    return _largest_number(script) <= _TINY and is_small(script)
+
+
+def _largest_number(script: str) -> int:
+    constants = (node.value for node in source.nodes(script) if isinstance(node, ast.Constant))
+    return max((value for value in constants if type(value) is int), default=0)

@@ -9,6 +9,8 @@ from pipeline.symptoms.way import View, touches
 from store.observations import Raised
 from store.symptoms import Symptom, SymptomKind
 
+_STILL_ALIKE = 0.5  # a message that keeps this share of the words that were complained of has only been touched up
+
 
 class Rightness(StrEnum):
     """Why an error is taken for the correct behaviour."""
@@ -16,6 +18,7 @@ class Rightness(StrEnum):
     AS_EAGER = "as_eager"
     ASKED_FOR = "asked_for"
     BETTER_THAN_A_CRASH = "better_than_a_crash"
+    REWORDED = "reworded"
 
 
 def correct_error(symptom: Symptom, then: View, now: View) -> tuple[Raised, Rightness] | None:
@@ -28,7 +31,11 @@ def correct_error(symptom: Symptom, then: View, now: View) -> tuple[Raised, Righ
             continue
         if _eager_raises(error, then) and _eager_raises(error, now):
             return error, Rightness.AS_EAGER
-        if not touches(now.run, chain, symptom.lines) or error.type in matching.GRAPH_BREAKS:
+        if not touches(now.run, chain, symptom.lines):
+            continue
+        if symptom.exact and not any(matching.matches(old, chain, _STILL_ALIKE) for old in symptom.errors):
+            return error, Rightness.REWORDED
+        if error.type in matching.GRAPH_BREAKS:
             continue
         was_internal = any(map(failures.is_internal_assert, symptom.seen))
         was_never_right = symptom.kind == SymptomKind.CRASH or was_internal

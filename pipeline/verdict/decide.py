@@ -19,6 +19,7 @@ _RAISES = {
     Rightness.AS_EAGER: Code.RAISES_AS_EAGER,
     Rightness.ASKED_FOR: Code.RAISES_AS_ASKED,
     Rightness.BETTER_THAN_A_CRASH: Code.RAISES_INSTEAD,
+    Rightness.REWORDED: Code.RAISES_REWORDED,
 }
 
 

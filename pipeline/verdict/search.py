@@ -107,10 +107,12 @@ class Search:
         described = [script for script in self.scripts if script.is_described and not script.is_stuck]
         releases = list(dict.fromkeys((self._runs.current, self._runs.outward[0])))
         for script in described[:_MOST_PURSUED]:
-            yield from self._with_other_seeds(script, releases)
+            # A bug that depends on the values is likeliest to show on the release of the report.
+            yield from self._with_other_seeds(script, releases if self._claims.says(INTERMITTENT) else releases[-1:])
         if described and self._deserves_new_process(described[0]):
             script = described[0]
-            releases = releases if self._may_be_hidden else releases[:1]
+            if demands.is_tiny(script.now.repro.script) and not self._may_be_hidden:
+                releases = [self._runs.current]
             jobs = [self._runs.job(script.now.repro.script, release, cold=True) for release in releases]
             yield from ((script, replace(script.now, run=run)) for run in self._runs.make(jobs))
 
@@ -130,5 +132,4 @@ class Search:
 
     @property
     def _may_be_hidden(self) -> bool:
-        claims = self._claims
-        return claims.says(INTERMITTENT) or "thread" in claims.prose or bool(claims.named & _HIDDEN_BY_FORKS)
+        return self._claims.says(INTERMITTENT) or bool(self._claims.named & _HIDDEN_BY_FORKS)

@@ -21,6 +21,7 @@ from store.repros import Source
 from store.symptoms import SymptomKind
 
 REQUESTS = {Kind.FEATURE: "a feature request", Kind.DOCS: "about documentation"}
+_UNJUDGED = (Rightness.BETTER_THAN_A_CRASH, Rightness.REWORDED)
 
 
 @dataclass(frozen=True)
@@ -175,7 +176,7 @@ VETOES = (
     Veto(Code.UNQUOTED, Effect.WEAK, lambda fix: fix.tested.hypothesis.basis == Basis.LEARNED),
     Veto(Code.REPORTED_RELEASE_PASSES, Effect.WEAK, _reported_release_passes),
     Veto(Code.ONLY_CHANGED, Effect.WEAK, lambda fix: fix.tested.hypothesis.only_changed),
-    Veto(Code.UNJUDGED_ERROR, Effect.WEAK, lambda fix: fix.tested.rightness == Rightness.BETTER_THAN_A_CRASH),
+    Veto(Code.UNJUDGED_ERROR, Effect.WEAK, lambda fix: fix.tested.rightness in _UNJUDGED),
     Veto(Code.AT_A_LIMIT, Effect.WEAK, _is(SymptomKind.HANG, SymptomKind.MEMORY)),
     Veto(Code.COUNTED_RECOMPILES, Effect.WEAK, _is(SymptomKind.RECOMPILE)),
     Veto(Code.UNFINISHED_RUNS, Effect.WEAK, _unfinished_runs),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import importlib
+import sys
 import warnings
 import weakref
 from typing import Any
@@ -57,6 +58,9 @@ def warm_up(backends: list[str]) -> None:
                 remember_vector_checks(importlib.import_module(name))
         for backend in backends:
             compile_something(backend)
+        if backends:  # its first call loads a third of a second's worth of modules, and most kernels need one
+            sympy = sys.modules["sympy"]
+            sympy.simplify(sympy.Symbol("x") + 1)
     # Taking torch's own operators out of its dispatcher at exit would cost a fork more than a small script does.
     for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
         finalizer.atexit = False
