@@ -54,3 +54,5 @@ def main() -> None:
             raise
         say(f"torchscrub: {error}")
         sys.exit(1 if isinstance(error, SandboxError) else 2)
+    finally:
+        gc.freeze()  # or Python's exit looks through every imported object once more
