@@ -3,12 +3,10 @@
 import argparse
 import statistics
 import tempfile
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.commands import timed
-from pipeline.config import load_config
 from store.store import Store
 
 _OURS = Path(__file__).parent.parent
@@ -40,7 +38,7 @@ def _sweep(stores: dict[Path, Path], issues: Path, releases: str) -> None:
 
 
 def _bisect(stores: dict[Path, Path], script: Path, releases: str) -> None:
-    """The second time it gets an edited script, for which the store has no run."""
+    """No warm server may be left from an earlier command. For the edited script, the store has no run."""
     first, second = [], []
     for checkout, store in stores.items():
         for seconds, text in ((first, _TWO_LINES), (second, _TWO_LINES.replace("0.5", "0.25"))):
@@ -67,7 +65,6 @@ def main() -> None:
         if given.issues:
             _sweep(stores, given.issues.resolve(), given.releases)
         else:
-            time.sleep(load_config().sandbox.linger_seconds)  # until no server of an earlier command is left
             _bisect(stores, Path(scratch, "two_lines.py"), given.releases)
 
 
