@@ -20,7 +20,7 @@ class Candidates:
         spans = [script.span(each) for each in script.statements if script.code(each) in pinned]
         self._least_gain = stage.least_gain
         self.keys = {
-            edit: _key(script.text, edit)
+            edit: f"{stage.sweeps} {_key(script.text, edit)}"  # what fails with a sweep may hold without
             for edit in dict.fromkeys(edit for each in stage.passes for edit in each(script))
             if not any(start <= each.start < each.end <= end for start, end in spans for each in edit)
         }
