@@ -111,7 +111,9 @@ class _Reducer:
 
     def _checks(self, position: Position) -> int:
         """How many each candidate must pass at once."""
-        return (None if position.is_wary else self._options.first_checks) or self._judge.oracle.checks
+        if self._options.first_checks and not position.is_wary:
+            return self._options.first_checks
+        return self._judge.oracle.checks
 
     def _trace(self, script: Script) -> Trace:
         output = self._judge.output(instrumented := self._instrument(script))
@@ -148,7 +150,8 @@ class _Reducer:
             if text != position.text and not self._passes_all(text, following):
                 return position.warily()
         except OutOfBudget:
-            self.history += search.history[1:][-1:] if checks == self._judge.oracle.checks else []
+            if search.history[-1] != position.text and checks == self._judge.oracle.checks:
+                self.history.append(search.history[-1])  # it has passed every check, so it need not be lost
             raise
         finally:
             self.runs[position.stage.name] += self._judge.used - used

@@ -6,6 +6,7 @@ import path, and so share the base's probe, Inductor cache and fork servers.
 
 import os
 import shutil
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -27,6 +28,8 @@ from pipeline.execution.import_check import check_imports
 from pipeline.sandbox.sandbox import Sandbox
 from store.issues import digest
 from store.runs import Environment
+
+_LONGEST_GIST = 200  # a resolver explains itself for pages
 
 
 class Layers:
@@ -90,7 +93,8 @@ class Layers:
                 shutil.rmtree(self._records.folder(layer), ignore_errors=True)
                 problem = " ".join(str(error).split())[:500]
                 layer = replace(layer, versions={}, problem=problem, lasting=isinstance(error, UnavailableError))
-                self._say(f"torch {environment.name} goes without {', '.join(requirements)}: {problem}")
+                gist = textwrap.shorten(problem, _LONGEST_GIST, placeholder=" … (`envs allow` shows more)")
+                self._say(f"torch {environment.name} goes without {', '.join(requirements)}: {gist}")
             self._records.save(layer)
             return layer
 
