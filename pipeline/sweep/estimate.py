@@ -19,11 +19,13 @@ class Estimate:
         self._open_alike = Counter(guesses.values())
         self._ended, self._spent = Counter[float](), dict.fromkeys(self._open_alike, 0.0)
 
-    def finish(self, key: IssueKey, seconds: float) -> None:
+    def finish(self, key: IssueKey, seconds: float | None) -> None:
+        """``seconds`` is None if they say nothing about the other issues."""
         guess = self._open.pop(key)
         self._open_alike[guess] -= 1
-        self._ended[guess] += 1
-        self._spent[guess] += seconds
+        if seconds is not None:
+            self._ended[guess] += 1
+            self._spent[guess] += seconds
 
     def seconds_left(self, under_way: Mapping[IssueKey, float]) -> float | None:
         """``under_way`` has the seconds that each has taken so far. None while there is too little to go by."""

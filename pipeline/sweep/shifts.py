@@ -87,8 +87,8 @@ class Shifts:
             while (crew.is_busy or self._awaiting) and time.monotonic() < deadline:
                 done = self._work_until(min(deadline, time.monotonic() + self._log.config.sweep.flush_seconds), crew)
                 yield [each.finding for each in done]
-                for each in done:
-                    estimate.finish(each.finding.key, each.seconds)
+                for each in done:  # while layers are being built, runs get little of the cores
+                    estimate.finish(each.finding.key, None if self._awaiting else each.seconds)
                 update(finished := finished + len(done), estimate.seconds_left(crew.under_way))
         self._awaiting.clear()
         yield [each.finding for each in crew.close()]

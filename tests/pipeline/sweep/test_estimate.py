@@ -23,6 +23,11 @@ def test_cheap_issues_that_ended_do_not_make_the_costly_ones_look_cheap():
     assert estimate.seconds_left({90: 0, 91: 0}) == pytest.approx(250)
 
 
+def test_issues_that_ended_while_layers_were_built_are_done_and_tell_nothing():
+    assert estimate_after(dict.fromkeys(range(5)), [3] * 10).seconds_left({5: 0}) is None
+    assert estimate_after(dict.fromkeys(range(5)) | {5: 4, 6: 4, 7: 4}, [3] * 10).seconds_left({8: 0}) == 8
+
+
 def test_the_time_left_grows_while_an_issue_is_overdue():
     estimate = estimate_after({0: 3, 1: 3, 2: 3}, [3] * 4)
     assert estimate.seconds_left({3: 900}) == 450
