@@ -81,19 +81,6 @@ KIND_CUES = (
         matches=("Typo in fold", "The stride is undocumented", "Document the stride"),
         misses=("Docker build fails", "Masking by document is slow"),
     )),
-    KindCue(Kind.DOCS, Part.TITLE, 2.5, Cue(
-        "a title that asks for a better example",
-        r"\b(update|fix|add|wrong) (\S+ ){0,3}examples?\b",
-        matches=("Add a fold example",),
-        misses=("This example crashes",),
-    )),
-    KindCue(Kind.DOCS, Part.PROSE, 1.5, Cue(
-        "it quotes or faults the documentation",
-        r"\b(documentation|docs?|docstring) (\S+ ){0,2}(says?|states?|should|is (wrong|incorrect|unclear|misleading))"
-        r"|according to the doc",
-        matches=("The docs for fold say otherwise.", "The docstring is unclear."),
-        misses=("I read the docs first.",),
-    )),
     KindCue(Kind.QUESTION, Part.HEADINGS, 5, Cue(
         "the template for questions",
         r"❓|questions and help",
@@ -149,12 +136,6 @@ KIND_CUES = (
         _OPENING + r"(remove|move|replace|merge|split|stop|do not)\b",
         matches=("Move fold to ATen", "Don't copy the schema"),
         misses=("Cannot move a module",),
-    )),
-    KindCue(Kind.REFACTOR, Part.PROSE, 1.5, Cue(
-        "it speaks of the code's upkeep",
-        r"\brefactor|tech(nical)? debt|code duplication|we should (remove|delete|merge)",
-        matches=("This is tech debt.", "We should delete the old path."),
-        misses=("We should get 3.",),
     )),
     KindCue(Kind.FEATURE, Part.HEADINGS, 4, Cue(
         "the template for features",
