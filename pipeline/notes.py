@@ -36,7 +36,7 @@ class Code(Enum):
     HELD = "The script was not run: {why}."
 
     # The bug showed.
-    FIXED = "The bug shows on {last_bad} ({shown}), and the {noun} passes from {fixed_in}."
+    FIXED = "The bug shows on {last_bad} ({shown}), and the {noun} {ends} from {fixed_in}."
     REPRODUCES = "torch {current} still shows the bug: {shown}."
     FLAKY = "torch {current} shows the bug in {shown_in} of {runs} runs: {shown}."
     CANNOT_RUN_NOW = "The bug shows on {last_bad}, but {current} cannot run the {noun}: {ending}."

@@ -68,6 +68,7 @@ class Observations:
     graph_breaks: tuple[str, ...] = ()  # Dynamo's reasons
     recompiles: tuple[str, ...] = ()  # the failed guards of the function that has the most
     twins: tuple[Twin, ...] = ()
+    times_recompiled: int = 0  # of one function. A single recompile can have many failed guards
 
     def statement_at(self, line: int) -> Statement | None:
         """The innermost statement that holds the line."""

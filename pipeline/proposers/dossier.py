@@ -101,7 +101,7 @@ def _seen(run: Run, most: int | None) -> Seen:
         tuple(map(matching.headline, failures.caught(run))),
         tuple(shortened(warning, most) for warning in dict.fromkeys(run.warnings)),
         tuple(shortened(reason, most) for reason in run.observed.graph_breaks) if run.observed else (),
-        len(run.observed.recompiles) if run.observed else 0,
+        run.observed.times_recompiled if run.observed else 0,
         tuple(f"line {twin.line}, {twin.difference}{side}" for twin, side in zip(differing, sides, strict=True)),
     )
 

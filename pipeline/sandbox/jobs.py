@@ -4,11 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Protocol
 
+from pipeline.scripts.demands import compiles
 from store.issues import digest
 from store.runs import Environment, Mode, Run, RunKey
 
-# Raise this when inside/observer.py records more or otherwise, so that stored runs are made again.
-_OBSERVER = 1
+# Raise one of these when inside/observer.py records more or otherwise, so that stored runs are made again: the second
+# if only scripts that compile are affected.
+_OBSERVER, _OBSERVER_OF_DYNAMO = 1, 1
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,8 @@ class Job:
 
     @property
     def key(self) -> RunKey:
-        observer = _OBSERVER if self.observing else 0
+        version = _OBSERVER + _OBSERVER_OF_DYNAMO if compiles(self.script) else _OBSERVER
+        observer = version if self.observing else 0
         return RunKey(digest(self.script), self.environment.id, self.mode, self.seed, self.attempt, observer)
 
 

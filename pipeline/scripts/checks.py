@@ -19,6 +19,8 @@ RECOMPILE = "recompiled"
 WARNING = "warned"
 MISSING_ERROR = "no error was raised"
 
+BRANCH = "Data-dependent branching"  # how the observer begins the reason for such a graph break
+
 # What differs between machines and runs, and says nothing about a result.
 _NOISE = r"\s|0x[0-9a-f]+|, *grad_fn=<\w+>|, *device='\w+:\d'"
 _CAPTURE = "import io\nimport re\nimport sys\n\nsys.stdout = captured_output = io.StringIO()\n"
@@ -55,21 +57,26 @@ def assert_output(repro: Repro, wrong: str, right: str | None) -> Repro:
     return repro.repaired(script, "assert_output", "Compared what it prints with the report.")
 
 
-def assert_no_graph_break(repro: Repro, ignored: Sequence[str]) -> Repro:
-    """Reads Dynamo's counters. ``fullgraph=True`` would change what Dynamo captures, and could fake a fix."""
+def assert_no_graph_break(repro: Repro, ignored: Sequence[str], *, branches: bool) -> Repro:
+    """Reads Dynamo's counters. ``fullgraph=True`` would change what Dynamo captures, and could fake a fix.
+
+    With ``branches``, it also looks for those on a tensor's value, which Dynamo lists apart.
+    """
     condition = "".join(f" if {word!r} not in reason" for word in ignored)
     footer = (
-        "from torch._dynamo.utils import counters\n\n"
+        f"from torch._dynamo.utils import counters{', graph_break_reasons' if branches else ''}\n\n"
         f'breaks = [reason for kind in ("graph_break", "unimplemented") for reason in counters[kind]{condition}]\n'
-        f'assert not breaks, "{GRAPH_BREAK}:\\n" + "\\n".join(breaks)'
     )
+    if branches:
+        footer += f'breaks += ["{BRANCH}: " + each.reason for each in graph_break_reasons if "jump" in each.reason]\n'
+    footer += f'assert not breaks, "{GRAPH_BREAK}:\\n" + "\\n".join(breaks)'
     return repro.repaired(source.append(repro.script, footer), "assert_no_graph_break", "Read Dynamo's counters.")
 
 
 def assert_few_recompiles(repro: Repro, too_many: int) -> Repro:
     footer = (
-        "from torch._dynamo.utils import guard_failures\n\n"
-        "recompiles = max(map(len, guard_failures.values()), default=0)\n"
+        "from torch._dynamo.convert_frame import FRAME_COMPILE_COUNTER\n\n"
+        "recompiles = max(FRAME_COMPILE_COUNTER.values(), default=1) - 1\n"
         f'assert recompiles < {too_many}, f"{RECOMPILE} after {{recompiles}} guard failures"'
     )
     return repro.repaired(source.append(repro.script, footer), "assert_few_recompiles", "Counted Dynamo's recompiles.")

@@ -17,7 +17,7 @@ _LIMIT = 8  # after which Dynamo gives up on a function, so that so many are sus
 
 
 def _count(run: Run) -> int:
-    return len(run.observed.recompiles) if run.observed and run.succeeded else 0
+    return run.observed.times_recompiled if run.observed and run.succeeded else 0
 
 
 def _failed_guards(run: Run) -> Iterator[str]:

@@ -122,6 +122,10 @@ class Way:
         """The outcome of a run that has no case and met no obstacle."""
         return got_past(run, symptom)
 
+    def shows_instead(self, run: Run, symptom: Symptom) -> str:
+        """What is wrong with a run that raises nothing, and yet neither has the bug nor passes."""
+        return ""
+
     def exposed(self, repro: Repro, symptom: Symptom, run: Run) -> Iterator[tuple[Repro, Symptom]]:
         """Forms of the script that fail by themselves while the bug is there, for a comment and for the minimizer."""
         yield repro, symptom

@@ -154,7 +154,8 @@ def _fixed(fix: Fix, span: Span) -> Decision:
             return Decision(effect.value, note)
     doubts = [note for _, note in raised]
     shown = _shown(fix.tested, fix.last_bad)
-    reason = Code.FIXED(last_bad=fix.last_bad, shown=shown, noun=fix.evidence.noun, fixed_in=fix.fixed_in)
+    ends = "raises a proper error" if fix.tested.rightness else "passes"
+    reason = Code.FIXED(last_bad=fix.last_bad, shown=shown, noun=fix.evidence.noun, ends=ends, fixed_in=fix.fixed_in)
     trust = Trust(strong=not doubts, dissent=Code.DISSENT.is_in(doubts))
     return Decision(Verdict.FIXED, reason, (*_about_fixed(fix), *doubts), span, trust)
 

@@ -101,6 +101,8 @@ class Trial:
         failure = "" if run.succeeded else failures.describe(run)
         if chain and run.succeeded:
             failure = matching.headline(chain)
+        if outcome == Outcome.OTHER_FAILURE and not failure:
+            failure = outcomes.way_of(symptom).shows_instead(run, symptom)
         cases = outcomes.cases(run, symptom, self.config.text_match) if outcome == Outcome.BUG else []
         is_error_of_torch = outcome == Outcome.BUG and chain and (symptom.seen or symptom.exact)
         signature = matching.signature(chain) if is_error_of_torch else None

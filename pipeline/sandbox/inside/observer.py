@@ -88,21 +88,32 @@ class Observer:
         }
 
 
-def _of_dynamo() -> dict[str, list[str]]:
-    """From its own counters. Asking for `fullgraph=True` would change what it captures, and could fake a fix."""
-    utils = sys.modules.get("torch._dynamo.utils")
-    counters, guard_failures = getattr(utils, "counters", {}), getattr(utils, "guard_failures", {})
+def _graph_breaks(utils: Any) -> list[str]:
+    """From Dynamo's own counters. Asking for `fullgraph=True` would change what it captures, and could fake a fix."""
+    counters = getattr(utils, "counters", {})
     breaks = dict(counters.get("graph_break", {}))
     frames, stats = counters.get("frames", {}), counters.get("stats", {})
     # A break that costs a whole frame stays among these. So does one that Dynamo got around, which is no break.
     if breaks or frames.get("ok", 0) < frames.get("total", 0) or not stats.get("unique_graphs"):
         breaks.update(counters.get("unimplemented", {}))
+    # A branch on a tensor's value is in no counter. The words are those of Dynamo's log.
+    for each in getattr(utils, "graph_break_reasons", ()):
+        if each.reason.startswith("generic_jump"):
+            breaks.setdefault(f"Data-dependent branching: {each.reason}", 1)
     # Where Dynamo gave up on a frame, its counters may have dropped the reason.
     for metrics in getattr(utils, "get_compilation_metrics", list)():
         if "Unsupported" in str(getattr(metrics, "fail_type", "")):
             breaks.setdefault(metrics.fail_reason, 1)
-    recompiles: list[object] = max(guard_failures.values(), key=len, default=[])
+    return [str(reason)[:_LONGEST_REASON] for reason in list(breaks)[:_MOST_REASONS]]
+
+
+def _of_dynamo() -> dict[str, Any]:
+    utils = sys.modules.get("torch._dynamo.utils")
+    failed: list[object] = max(getattr(utils, "guard_failures", {}).values(), key=len, default=[])
+    # Failed guards give no count: 2.1 lists none, and later releases one for every earlier compilation.
+    compilations = getattr(sys.modules.get("torch._dynamo.convert_frame"), "FRAME_COMPILE_COUNTER", {})
     return {
-        "graph_breaks": [str(reason)[:_LONGEST_REASON] for reason in list(breaks)[:_MOST_REASONS]],
-        "recompiles": [str(reason)[:_LONGEST_REASON] for reason in recompiles[: 10 * _MOST_REASONS]],
+        "graph_breaks": _graph_breaks(utils),
+        "recompiles": [str(reason)[:_LONGEST_REASON] for reason in failed[: 10 * _MOST_REASONS]],
+        "times_recompiled": max(compilations.values()) - 1 if compilations else len(failed),
     }

@@ -21,6 +21,8 @@ from . import clock, errors, results
 # TorchScript's fusers start with the third call.
 _CALLS_OF_ONE, _MOST_CALLS = 6, 32
 _SECONDS = 20
+# Such memory differs by itself.
+_UNINITIALISED = (".empty(", "new_empty", "empty_like", "empty_strided", "empty_permuted", "empty.", "import empty")
 
 
 def _in_fork(work: Callable[[], bytes]) -> bytes:
@@ -66,7 +68,7 @@ class Twins:
         self.compared: list[dict[str, Any]] = []
         self._process = os.getpid()
         self._with_gradients = ".backward(" in source or ".grad(" in source
-        self._with_values = "empty" not in source  # uninitialised memory differs by itself
+        self._with_values = not any(call in source for call in _UNINITIALISED)
         self._given: list[Any] = []
         self._originals: dict[int, tuple[Any, Any, Any]] = {}  # by id: what was made, from what, and its code then
         self._calls: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import gc
 import importlib
-import sys
 import warnings
 import weakref
 from typing import Any
@@ -37,6 +36,7 @@ def compile_something(backend: str) -> None:
         torch.compile(sample, backend=backend)(torch.ones(64), torch.ones(64))
     torch._dynamo.reset()
     torch._dynamo.utils.counters.clear()
+    getattr(torch._dynamo.convert_frame, "FRAME_COMPILE_COUNTER", {}).clear()  # early releases keep it past a reset
 
 
 def warm_up(backends: list[str]) -> None:
@@ -59,7 +59,7 @@ def warm_up(backends: list[str]) -> None:
         for backend in backends:
             compile_something(backend)
         if backends:  # its first call loads a third of a second's worth of modules, and most kernels need one
-            sympy = sys.modules["sympy"]
+            sympy = importlib.import_module("sympy")
             sympy.simplify(sympy.Symbol("x") + 1)
     # Taking torch's own operators out of its dispatcher at exit would cost a fork more than a small script does.
     for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]

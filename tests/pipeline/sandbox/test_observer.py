@@ -114,6 +114,14 @@ def test_graph_breaks_and_recompiles_come_with_their_reasons(observe):
     assert "print" in observed.graph_breaks[0] and "name" in observed.recompiles[0]
 
 
+def test_recompiles_are_counted_once_each(observe):
+    observed = observe(
+        "import torch\nf = torch.compile(lambda x, name: x * len(name), backend='eager')\n"
+        "for name in ('a', 'bb', 'ccc', 'dddd', 'a'):\n    f(torch.ones(1), name)\n"
+    ).observed
+    assert observed.times_recompiled == 3
+
+
 def test_a_plain_run_is_another_run_and_records_nothing(observe, sandbox, current):
     plain = sandbox.run(Job("pass", current))
     assert plain.observed is None and plain.id != observe("pass").id
