@@ -5,13 +5,16 @@ from dataclasses import replace
 
 from pipeline.scripts import checks
 from pipeline.symptoms import matching
-from pipeline.symptoms.way import Basis, Hypothesis, View, Way, quote
+from pipeline.symptoms.way import Basis, Hypothesis, View, Way, got_past, quote
+from pipeline.symptoms.words import rare_words
 from pipeline.text.cues import Cue
-from store.findings import Contrast
+from store.findings import Contrast, Outcome
 from store.observations import Raised
 from store.repros import Repro
 from store.runs import Run
 from store.symptoms import Symptom, SymptomKind
+
+_STILL_ALIKE = 2  # rare words
 
 
 def _warnings(run: Run) -> list[Raised]:
@@ -49,6 +52,15 @@ class Warned(Way):
         wanted = symptom.errors[0].message
         same = (warning for warning in _warnings(run) if matching.says_same(wanted, warning.message, text_match))
         return [matching.headline([warning]) for warning in same]
+
+    def without_bug(self, run: Run, symptom: Symptom) -> Outcome:
+        return Outcome.OTHER_FAILURE if self.shows_instead(run, symptom) else got_past(run, symptom)
+
+    def shows_instead(self, run: Run, symptom: Symptom) -> str:
+        """A warning about the same things, which may be the reported one in new words."""
+        reported = rare_words(" ".join(matching.lines_of(symptom.errors[0].message)))
+        alike = (each for each in _warnings(run) if len(reported & rare_words(each.message)) >= _STILL_ALIKE)
+        return next((matching.headline([warning]) for warning in alike), "")
 
     def contrast(self, run: Run, symptom: Symptom, case: str) -> Contrast:
         return Contrast(f"it warns {quote(case)}", "no such warning")
