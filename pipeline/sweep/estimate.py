@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from store.issues import IssueKey
 
@@ -11,13 +12,20 @@ _OVERDUE = 0.5
 _TELLING_ISSUES = 3
 
 
-class Estimate:
-    """``guesses`` are each issue's expected seconds. Issues with the same guess are taken to be alike."""
+class Guess(NamedTuple):
+    """What an issue is expected to take. One that has a past may find any share of its runs in the store."""
 
-    def __init__(self, guesses: Mapping[IssueKey, float]) -> None:
+    seconds: float
+    has_past: bool = False
+
+
+class Estimate:
+    """Issues with the same guess are taken to be alike."""
+
+    def __init__(self, guesses: Mapping[IssueKey, Guess]) -> None:
         self._open = dict(guesses)
         self._open_alike = Counter(guesses.values())
-        self._ended, self._spent = Counter[float](), dict.fromkeys(self._open_alike, 0.0)
+        self._ended, self._spent = Counter[Guess](), dict.fromkeys(self._open_alike, 0.0)
 
     def finish(self, key: IssueKey, seconds: float | None) -> None:
         """``seconds`` is None if they say nothing about the other issues."""
@@ -38,10 +46,17 @@ class Estimate:
         rests = [max(cost - spent, _OVERDUE * spent) for cost, spent in running]
         return max((queued + sum(rests)) / len(under_way), *rests)
 
-    def _costs(self) -> dict[float, float]:
-        """By guess. Where few alike have ended, the guess is scaled as all the others had to be."""
-        pace = sum(self._spent.values()) / sum(guess * count for guess, count in self._ended.items())
-        return {
-            guess: (spent + _WEIGHT_OF_THE_GUESS * guess * pace) / (self._ended[guess] + _WEIGHT_OF_THE_GUESS)
-            for guess, spent in self._spent.items()
-        }
+    def _pace(self, has_past: bool) -> float:
+        """What such issues have taken, over what they were expected to."""
+        ended = [guess for guess in self._ended if guess.has_past == has_past]
+        expected = sum(guess.seconds * self._ended[guess] for guess in ended)
+        return sum(self._spent[guess] for guess in ended) / expected if expected else 1.0
+
+    def _costs(self) -> dict[Guess, float]:
+        """Where few alike have ended, the guess is scaled as the others had to be."""
+        paces = {has_past: self._pace(has_past) for has_past in (False, True)}
+        costs = {}
+        for guess, spent in self._spent.items():
+            guessed = _WEIGHT_OF_THE_GUESS * guess.seconds * paces[guess.has_past]
+            costs[guess] = (spent + guessed) / (self._ended[guess] + _WEIGHT_OF_THE_GUESS)
+        return costs

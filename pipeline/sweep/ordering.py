@@ -4,26 +4,26 @@ from collections.abc import Mapping, Sequence
 
 from pipeline.scripts import demands, imports
 from pipeline.scripts.demands import compiles
+from pipeline.sweep.estimate import Guess
 from pipeline.triage.triage import Case
 from store.findings import Kind
 from store.symptoms import SymptomKind
 
 # Seconds of runs for a script that has no past, going by the reference issues.
-_LONG, _INDUCTOR, _COMPILING, _PLAIN, _KNOWN = 60.0, 50.0, 15.0, 3.0, 0.5
+_LONG, _INDUCTOR, _COMPILING, _PLAIN = 60.0, 50.0, 15.0, 3.0
 
 
 def _script(case: Case) -> str:
     return case.candidates[0].repro.script if case.candidates else ""
 
 
-def expected_seconds(case: Case, past: Mapping[str, float]) -> float:
-    return sum(past.get(candidate.repro.digest, 0) for candidate in case.candidates) or new_seconds(case, past)
+def guess(case: Case, past: Mapping[str, float]) -> Guess:
+    seconds = sum(past.get(candidate.repro.digest, 0) for candidate in case.candidates)
+    return Guess(seconds, has_past=True) if seconds else Guess(_new_seconds(case))
 
 
-def new_seconds(case: Case, past: Mapping[str, float]) -> float:
-    """For runs that the store lacks. There are only a few values, each for a kind of script."""
-    if any(candidate.repro.digest in past for candidate in case.candidates):
-        return _KNOWN
+def _new_seconds(case: Case) -> float:
+    """There are only a few values, each for a kind of script."""
     if SymptomKind.HANG in case.claims.in_title or any(
         demands.starts_interpreters(candidate.repro.script) for candidate in case.candidates
     ):
@@ -42,7 +42,7 @@ def _promise(case: Case) -> float:
 
 def longest_first(cases: Sequence[Case], past: Mapping[str, float]) -> list[Case]:
     """So that no long case is left to run by itself at the end. ``past`` has seconds by script digest."""
-    return sorted(cases, key=lambda case: -expected_seconds(case, past))
+    return sorted(cases, key=lambda case: -guess(case, past).seconds)
 
 
 def most_valuable_first(cases: Sequence[Case], past: Mapping[str, float]) -> list[Case]:
@@ -50,6 +50,6 @@ def most_valuable_first(cases: Sequence[Case], past: Mapping[str, float]) -> lis
 
     def value(case: Case) -> tuple[bool, float]:
         is_new = not (case.candidates and case.candidates[0].repro.digest in past)
-        return is_new, _promise(case) / (expected_seconds(case, past) + _PLAIN)
+        return is_new, _promise(case) / (guess(case, past).seconds + _PLAIN)
 
     return sorted(cases, key=value, reverse=True)

@@ -12,7 +12,7 @@ from pipeline.execution.desks import Seat
 from pipeline.execution.runs import RunLog
 from pipeline.execution.workers import Workers
 from pipeline.reports.repro_files import save_repro
-from pipeline.sweep.estimate import Estimate
+from pipeline.sweep.estimate import Estimate, Guess
 from pipeline.sweep.faults import our_fault
 from pipeline.sweep.minimizing import Minimizing
 from pipeline.sweep.progress import Reporter
@@ -38,7 +38,7 @@ class Shifts:
         self._minimizers = Crew(log, workers, self._minimizing_seats)
         self._preparing = ThreadPoolExecutor(_PREPARED_AT_ONCE)
         self._awaiting: dict[Future[Investigation], Case] = {}
-        self.to_minimize: dict[IssueKey, float] = {}  # those that are queued or under way, each with a guess of 1
+        self.to_minimize: dict[IssueKey, Guess] = {}  # those that are queued or under way, all taken to be alike
 
     def _investigating_seats(self) -> Sequence[Seat]:
         workers = self._workers
@@ -50,7 +50,7 @@ class Shifts:
         return seats.for_minimizing(self._workers.offer, cpus, is_cluster=self._workers.is_cluster)
 
     def investigate(
-        self, name: str, cases: Sequence[Case], guesses: Mapping[IssueKey, float], deadline: float
+        self, name: str, cases: Sequence[Case], guesses: Mapping[IssueKey, Guess], deadline: float
     ) -> Iterator[list[Finding]]:
         """The new findings, a batch at a time. What is unfinished at ``deadline`` is dropped."""
         for case in cases:
@@ -65,7 +65,7 @@ class Shifts:
             if finding.repro and finding.key not in self.to_minimize:
                 with suppress(SandboxError, UserError):  # its layers cannot be had now, and the next sweep tries again
                     self._minimizers.add(Minimizing.of(finding, self._workers))
-                    self.to_minimize[finding.key] = 1
+                    self.to_minimize[finding.key] = Guess(1)
 
     def finish_minimizing(self, deadline: float) -> None:
         if self.to_minimize:
@@ -79,7 +79,7 @@ class Shifts:
         self._save(findings)
 
     def _shift(
-        self, name: str, crew: Crew, guesses: Mapping[IssueKey, float], deadline: float
+        self, name: str, crew: Crew, guesses: Mapping[IssueKey, Guess], deadline: float
     ) -> Iterator[list[Finding]]:
         self._workers.dispatcher()  # now, so that a missing sandbox is the user's to mend and no issue's error
         estimate, finished = Estimate(guesses), 0

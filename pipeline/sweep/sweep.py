@@ -229,7 +229,7 @@ class _Sweep:
         self.marker.note(stage=name)
         order = ordering.most_valuable_first if self.options.budget else ordering.longest_first
         past = self.store.runs.seconds_by_script()
-        guesses = {case.finding.key: ordering.new_seconds(case, past) for case in cases}
+        guesses = {case.finding.key: ordering.guess(case, past) for case in cases}
         yield from self.shifts.investigate(name, order(cases, past), guesses, self.deadline)
 
     def _assist(self, keys: Sequence[IssueKey], endpoint: Endpoint) -> None:

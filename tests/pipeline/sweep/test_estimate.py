@@ -1,10 +1,10 @@
 import pytest
 
-from pipeline.sweep.estimate import Estimate
+from pipeline.sweep.estimate import Estimate, Guess
 
 
 def estimate_after(ended, guesses):
-    estimate = Estimate(dict(enumerate(guesses)))
+    estimate = Estimate({key: each if type(each) is Guess else Guess(each) for key, each in enumerate(guesses)})
     for key, seconds in ended.items():
         estimate.finish(key, seconds)
     return estimate
@@ -21,6 +21,12 @@ def test_it_goes_by_what_alike_issues_cost_and_not_by_the_guess():
 def test_cheap_issues_that_ended_do_not_make_the_costly_ones_look_cheap():
     estimate = estimate_after(dict.fromkeys(range(90), 3), [3] * 90 + [50] * 10)
     assert estimate.seconds_left({90: 0, 91: 0}) == pytest.approx(250)
+
+
+def test_issues_with_a_past_cost_a_share_of_it_and_say_nothing_about_new_ones():
+    with_past = [Guess(seconds, has_past=True) for seconds in (400, 200, 100, 40, 20)]
+    estimate = estimate_after({0: 100, 1: 50, 2: 25}, [*with_past, 3, 3])
+    assert estimate.seconds_left({3: 0}) == pytest.approx(10 + 5 + 3 + 3)
 
 
 def test_issues_that_ended_while_layers_were_built_are_done_and_tell_nothing():
