@@ -16,6 +16,8 @@ from pipeline.proposers.submitting import submission_of
 from pipeline.sources.records import issue_from
 from pipeline.triage.triage import Context
 
+pytestmark = pytest.mark.slow
+
 NOW = datetime(2026, 8, 1, tzinfo=UTC)
 REPORTS, SUBMISSIONS = (
     tomllib.loads((Path(__file__).parent / f"{name}.toml").read_text()) for name in ("reports", "submissions")

@@ -13,6 +13,8 @@ from pipeline.sandbox.jobs import Job
 from pipeline.scripts import checks, comparisons
 from store.repros import Repro
 
+pytestmark = pytest.mark.slow
+
 PADDING = """\
 import torch
 from torch import nn
@@ -73,7 +75,6 @@ def test_a_comparison_that_holds_only_with_one_seed_is_refused(sandbox, config, 
     assert [oracle.check(lucky, index).holds for index in range(oracle.checks)] == [True, True, False]
 
 
-@pytest.mark.slow
 def test_a_flaky_bug_keeps_its_rate(shrink, current, sandbox):
     def rate(text):
         return sum(not sandbox.run(Job(text, current, seed=seed)).succeeded for seed in range(20))
@@ -134,7 +135,6 @@ def test_a_script_that_passes_is_refused_with_what_to_do(shrink, current):
         shrink(PADDING, current)
 
 
-@pytest.mark.slow
 def test_the_command_prints_json_and_leaves_the_file_alone(torchscrub, tmp_path, ladder):
     text = PADDING + "frames = hidden.to(torch.uint16)\nframes + 12\n"
     (tmp_path / "depth.py").write_text(text)
