@@ -81,6 +81,19 @@ KIND_CUES = (
         matches=("Typo in fold", "The stride is undocumented", "Document the stride"),
         misses=("Docker build fails", "Masking by document is slow"),
     )),
+    KindCue(Kind.DOCS, Part.TITLE, 2.5, Cue(
+        "a title that asks for a better example",
+        r"\b(update|fix|add|wrong) (\S+ ){0,3}examples?\b",
+        matches=("Add a fold example",),
+        misses=("This example crashes",),
+    )),
+    KindCue(Kind.DOCS, Part.PROSE, 1.5, Cue(
+        "it quotes or faults the documentation",
+        r"\b(documentation|docs?|docstring) (\S+ ){0,2}(says?|states?|should|is (wrong|incorrect|unclear|misleading))"
+        r"|according to the doc",
+        matches=("The docs for fold say otherwise.", "The docstring is unclear."),
+        misses=("I read the docs first.",),
+    )),
     KindCue(Kind.QUESTION, Part.HEADINGS, 5, Cue(
         "the template for questions",
         r"❓|questions and help",
