@@ -32,6 +32,7 @@ class Statement:
     last_line: int
     ended: int = 0  # how often it ran to its end
     printed: str = ""
+    swallowed: int = 0  # errors that were raised and caught while it ran
 
 
 class Difference(StrEnum):

@@ -10,7 +10,7 @@ from store.runs import Environment, Mode, Run, RunKey
 
 # Raise one of these when inside/observer.py records more or otherwise, so that stored runs are made again: the second
 # if only scripts that compile are affected.
-_OBSERVER, _OBSERVER_OF_DYNAMO = 1, 1
+_OBSERVER, _OBSERVER_OF_DYNAMO = 2, 1
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from types import TracebackType
 from typing import Any, TextIO
 
 from . import errors
+from .instrument import Span
+from .stand_ins import StandIns
 from .twins import Twins
 
 _MOST_CAUGHT, _MOST_REASONS, _LONGEST_PRINT, _MOST_PRINTED = 16, 30, 4000, 64_000
@@ -17,20 +19,28 @@ _NUMBER = "_torchscrub_number"  # on an exception that was recorded, so that the
 class _Statement:
     """The context manager around one statement."""
 
-    def __init__(self, observer: Observer, line: int, last_line: int) -> None:
-        self.observer, self.line, self.last_line = observer, line, last_line
+    def __init__(self, observer: Observer, span: Span) -> None:
+        self.observer, self.span = observer, span
         self.ended = 0
+        self.swallowed = 0
         self.printed = ""
+        self._errors_before = 0
 
     def __enter__(self) -> None:
         self.observer.running.append(self)
+        self._errors_before = self.observer.errors_seen
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         self.observer.running.pop()
         if error is None:
             self.ended += 1
+            self.swallowed += self.observer.errors_seen - self._errors_before
         elif isinstance(error, Exception):
-            self.observer.record(error)
+            self.observer.record(error, self.span)
+
+    def report(self) -> dict[str, Any]:
+        counts = {"ended": self.ended, "swallowed": self.swallowed}
+        return {"line": self.span.line, "last_line": self.span.last_line, "printed": self.printed, **counts}
 
 
 class _Tee:
@@ -54,35 +64,39 @@ class _Tee:
 class Observer:
     """The instrumented script calls `statement`, `callee`, `given`, `made` and `remade`."""
 
-    def __init__(self, path: str, source: str, spans: list[tuple[int, int]]) -> None:
-        self._path = path
-        self._statements = [_Statement(self, *span) for span in spans]
-        self._caught: list[list[dict[str, Any]]] = []
-        self._twins = Twins(source)
+    def __init__(self, path: str, source: str, spans: list[Span], stand_ins: StandIns) -> None:
+        self._path, self._stand_ins = path, stand_ins
+        self._statements = [_Statement(self, span) for span in spans]
+        self._caught: list[tuple[int, list[dict[str, Any]]]] = []  # each chain, after its span's `stand_in`
+        self._twins = Twins(source, stand_ins.note_compiled)
         self.running: list[_Statement] = []
+        self.errors_seen = 0
         self.statement = self._statements.__getitem__
-        self.callee, self.given = self._twins.callee, self._twins.given
-        self.made, self.remade = self._twins.made, self._twins.remade
+        self.given, self.made, self.remade = self._twins.given, self._twins.made, self._twins.remade
         sys.stdout = _Tee(sys.stdout, self.running)
 
-    def record(self, error: Exception) -> None:
+    def callee(self, function: Any, line: int) -> Any:
+        return self._stand_ins.of(self._twins.callee(function, line))
+
+    def record(self, error: Exception, span: Span) -> None:
         """Only its description is kept, since the exception would keep its frames' tensors alive."""
-        if _NUMBER not in vars(error) and len(self._caught) < _MOST_CAUGHT:
-            chain = errors.chain(error, self._path)[:_LONGEST_CHAIN]
-            if chain not in self._caught:
-                self._caught.append(chain)
-            vars(error)[_NUMBER] = self._caught.index(chain)
+        if _NUMBER in vars(error):
+            return
+        self.errors_seen += 1
+        if len(self._caught) < _MOST_CAUGHT:
+            found = span.stand_in, errors.chain(error, self._path)[:_LONGEST_CHAIN]
+            if found not in self._caught:
+                self._caught.append(found)
+            vars(error)[_NUMBER] = self._caught.index(found)
 
     def report(self, ending: BaseException | None) -> dict[str, Any]:
         """``ending`` is the exception that ended the script."""
         last = vars(ending).get(_NUMBER) if ending else None
-        statements = [
-            {"line": watched.line, "last_line": watched.last_line, "ended": watched.ended, "printed": watched.printed}
-            for watched in self._statements
-        ]
+        telling = {0, *self._stand_ins.telling()}
+        caught = [chain for number, (place, chain) in enumerate(self._caught) if number != last and place in telling]
         return {
-            "caught": [chain for number, chain in enumerate(self._caught) if number != last],
-            "statements": statements,
+            "caught": caught,
+            "statements": [watched.report() for watched in self._statements if watched.span.stand_in in telling],
             "twins": self._twins.compared,
             **_of_dynamo(),
         }

@@ -91,7 +91,7 @@ def _weights(output: Any) -> Any:
 
 def of_call(returned: Any, inputs: _Inputs, with_gradients: bool) -> Result:
     given = _tensors(inputs)
-    result = Result(outputs=_leaves(returned, given), inputs=_leaves(given, []))
+    result = Result(outputs=_leaves(returned, given), inputs=_leaves([*inputs[0], *inputs[1].values()], []))
     sources = [tensor for tensor in given if tensor.requires_grad]
     if with_gradients and sources:
         with contextlib.suppress(Exception):
@@ -162,7 +162,9 @@ def _differences(actual: Result, expected: Result, with_values: bool) -> Iterato
     for name, part in (("values", "outputs"), ("inputs", "inputs"), ("gradients", "gradients")):
         precise = getattr(expected.precise, part, [])
         for index, (ours, theirs) in enumerate(zip(getattr(actual, part), getattr(expected, part))):
-            if ours.shape != theirs.shape:
+            if ours.type != theirs.type:
+                yield name, ours.type, theirs.type
+            elif ours.shape != theirs.shape:
                 yield name, ours.shape, theirs.shape
             elif with_values and not _same_values(ours, theirs, precise[index] if index < len(precise) else None):
                 yield name, ours.text, theirs.text

@@ -21,8 +21,9 @@ import warnings
 from typing import Any, Callable
 
 from .errors import LONGEST_MESSAGE, NAME, chain
-from .instrument import OBSERVER, instrument
+from .instrument import OBSERVER, Span, instrument
 from .observer import Observer
+from .stand_ins import StandIns
 from .warmup import VECTOR_CHECKERS, remember_vector_checks
 
 REPORT = 200  # the descriptor that the report goes to, out of the way of the script's own
@@ -92,11 +93,13 @@ def _compile(path: str, source: str, observing: bool) -> tuple[types.CodeType, O
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # they have been shown once
             tree = ast.parse(source)
-            spans = instrument(tree)
+            spans: list[Span] = []
+            instrument(tree, spans)
             code = compile(tree, path, "exec", dont_inherit=True)
+            stand_ins = StandIns(code, source, spans)
     except (SyntaxError, RecursionError):  # nested too deeply to be wrapped
         return plain, None
-    return code, Observer(path, source, spans)
+    return code, Observer(path, source, spans, stand_ins)
 
 
 def _execute(path: str, source: str, observing: bool) -> tuple[int, BaseException | None]:

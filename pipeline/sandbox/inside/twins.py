@@ -64,7 +64,10 @@ def _uncompiled(function: Any) -> Any:
 
 
 class Twins:
-    def __init__(self, source: str) -> None:
+    """``note_compiled`` is told of each function or module that a compiler is given."""
+
+    def __init__(self, source: str, note_compiled: Callable[[Any], None]) -> None:
+        self._note_compiled = note_compiled
         self.compared: list[dict[str, Any]] = []
         self._process = os.getpid()
         self._with_gradients = ".backward(" in source or ".grad(" in source
@@ -76,6 +79,7 @@ class Twins:
 
     def given(self, original: Any) -> Any:
         self._given.append(original)
+        self._note_compiled(original)
         return original
 
     def made(self, result: Any) -> Any:
@@ -106,6 +110,8 @@ class Twins:
     def callee(self, function: Any, line: int) -> Any:
         """``function`` itself, unless it has an eager twin."""
         eager = self._original(function)
+        if eager is not None:
+            self._note_compiled(eager)
         if eager is None or self._tried >= _MOST_CALLS or os.getpid() != self._process:
             return function
         with contextlib.suppress(TypeError):  # it cannot be referred to weakly, and only the total holds

@@ -79,6 +79,77 @@ def test_a_compiler_sees_the_code_that_the_author_wrote(observe):
     assert {statement.line for statement in run.observed.statements} == {1, 2, 4, 6, 7, 8, 9}
 
 
+def test_a_function_that_is_fetched_by_its_name_may_be_compiled(observe):
+    run = observe(
+        "import torch\ndef case(x):\n    return x.sin()\n"
+        "torch.compile(globals()['case'], backend='eager', fullgraph=True)(torch.ones(2))\n"
+    )
+    assert run.succeeded, run.stderr
+
+
+HARNESSES = """\
+import functools, torch
+traced = torch.jit.trace(lambda x: x + 1, torch.ones(1))
+x = torch.ones(1)
+(lambda: x.neg(), lambda: traced(x))[1]()
+def passed_around(x, *, scale=2):
+    return traced(x * scale)
+[case(x) for case in [passed_around]]
+class Base:
+    def check(self):
+        return traced(x)
+class Suite(Base):
+    def check(self):
+        return super().check(), traced(x)
+Suite().check()
+@torch.no_grad()
+def without_gradients():
+    return traced(x)
+without_gradients()
+def reported(case):
+    @functools.wraps(case)
+    def wrapper():
+        try:
+            case()
+        except RuntimeError:
+            pass
+    return wrapper
+@reported
+def decorated():
+    traced(x).view(5)
+decorated()
+"""
+
+
+def test_lambdas_methods_and_decorated_functions_are_watched(observe):
+    run = observe(HARNESSES)
+    assert [twin.line for twin in run.observed.twins] == [4, 6, 10, 13, 17, 29], run.stderr
+    assert [[frame.line for frame in chain[0].frames] for chain in run.observed.caught] == [[23, 29]]
+    assert [
+        (run.observed.statement_at(line).ended, run.observed.statement_at(line).swallowed) for line in (23, 30)
+    ] == [
+        (0, 0),
+        (1, 1),
+    ]
+
+
+def test_what_a_compiled_function_catches_is_its_own_business(observe):
+    run = observe(
+        "import torch\ndef helper(x):\n    try:\n        return x + {}['a']\n    except Exception:\n        return x\n"
+        "for f in [lambda x: helper(x)]:\n    f(torch.ones(1))\n    torch.compile(f, backend='eager')(torch.ones(1))\n"
+    )
+    assert run.succeeded and not run.observed.caught
+    assert {statement.line for statement in run.observed.statements} == {1, 2, 7, 8, 9}
+
+
+def test_a_change_to_a_list_that_was_passed_in_is_compared(observe):
+    run = observe(
+        "from typing import List\nimport torch\ndef f(sizes: List[int]):\n    sizes.append(2)\n"
+        "torch.jit.script(f)([1])\n"
+    )
+    assert [twin.difference for twin in run.observed.twins] == [Difference.INPUTS], run.stderr
+
+
 def test_errors_are_recorded_wherever_they_are_swallowed(observe):
     run = observe(
         "import contextlib, threading, unittest, torch\n"
