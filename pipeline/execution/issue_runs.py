@@ -52,6 +52,13 @@ class IssueRuns:
         """The two releases around the report, if it says when it was made."""
         return self.outward[:2] if self._around else []
 
+    @property
+    def reported(self) -> str | None:
+        """The release of the reporter's own series, if they used one and not a nightly."""
+        if not self._around or Version(self._around).is_prerelease:
+            return None
+        return next((release for release in self.releases if series(release) == series(self._around)), None)
+
     def predates_report(self, release: str) -> bool:
         return self._around is not None and series(release) < series(self._around)
 

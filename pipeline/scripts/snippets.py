@@ -199,6 +199,39 @@ def _strip_output(snippet: Snippet) -> Snippet:
     return _changed(snippet, lines, "strip_output", "Removed pasted output and remarks.", output)
 
 
+def _lift_child(snippet: Snippet) -> Snippet:
+    """A script that expects a crash often runs the code that matters in a new interpreter, from a string."""
+    script = snippet.repro.script
+    texts = [node.value for node in source.nodes(script) if isinstance(node, ast.Constant)]
+    programs = [textwrap.dedent(text) for text in texts if isinstance(text, str) and "import torch" in text]
+    is_plain_start = "sys.executable" in script and "env=" not in script
+    if not is_plain_start or len(programs) != 1 or "argv" in programs[0] or not _is_whole(programs[0], script):
+        return snippet
+    return _changed(snippet, [programs[0]], "lift_child", "Took the program that it runs in a new interpreter.")
+
+
+def _is_whole(program: str, script: str) -> bool:
+    """Not if the script fills in or adds a part of it."""
+    pieces = [node for node in source.nodes(script) if isinstance(node, ast.JoinedStr | ast.BinOp)]
+    is_piece = any("import torch" in ast.unparse(piece) for piece in pieces) or ".format(" in script
+    return not is_piece and _calls_torch(program) and not source.undefined_names(program)
+
+
+def _print_values(snippet: Snippet) -> Snippet:
+    """A notebook shows the value of a bare expression, which its author then pastes as a comment."""
+    script = snippet.repro.script
+    lines = [*script.split("\n"), ""]
+    edits = []
+    for statement in source.tree(script).body:
+        last, following = lines[(statement.end_lineno or 1) - 1], lines[statement.end_lineno or 1]
+        comment = last.partition("#")[2] or (following[1:] if following.startswith("#") else "")
+        has_value = comment.strip().startswith(tuple(f"{name}(" for name in _PRINTED_VALUES))
+        if has_value and isinstance(statement, ast.Expr) and "print" not in source.names_read(statement):
+            edits.append((statement.value, f"print({source.code_of(script, statement.value)})"))
+    shown = source.replace_expressions(script, edits).split("\n")
+    return _changed(snippet, shown, "print_values", "Printed the values that its comments give.") if edits else snippet
+
+
 def _is_code(text: str) -> bool:
     return bool(source.tree(text).body)
 
@@ -221,4 +254,5 @@ def _is_printed_value(text: str, statement: ast.stmt) -> bool:
 
 _STEPS = (
     _strip_markup, _lift_from_diff, _strip_prompts, _strip_shell, _dedent, _strip_heading, _mend_syntax, _strip_output,
+    _lift_child, _print_values,
 )  # fmt: skip

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pipeline.environments.versions import series
+from pipeline.scripts import demands, judging
 from pipeline.symptoms import failures, matching
 from pipeline.symptoms.claims import COMPILER
 from pipeline.symptoms.obstacles import obstacle_in
@@ -30,7 +31,20 @@ class OwnAssertion(Way):
             chain for chain in failures.all_errors(run) if failures.is_own_assertion(chain) and not obstacle_in(chain)
         ]
 
+    def _with_exit_asserted(self, view: View) -> View:
+        """A script may say by its exit status alone that its check failed.
+
+        Others exit so when the bug does not show, or a device is missing. The reporter's own release tells which.
+        """
+        reported, only_exits = view.runs.reported, view.run.exit_code and not failures.all_errors(view.run)
+        if not (only_exits and reported and view.speaks_for_itself) or demands.accelerator(view.repro.script):
+            return view
+        if view.on(reported).run.exit_code != view.run.exit_code:
+            return view
+        return replace(view, repro=judging.assert_exit_status(view.repro)).on(view.run.release)
+
     def hypotheses(self, view: View) -> Iterator[Hypothesis]:
+        view = self._with_exit_asserted(view)
         for chain in self._failed(view.run):
             quoted = any(matching.matches(error, chain, view.text_match) for error in view.claims.telling_errors)
             # A script may well raise and catch errors of its own to make a point.

@@ -10,6 +10,7 @@ from store.observations import Chain, Frame, Raised, Twin
 from store.runs import Run
 
 _CRASH_SIGNALS = frozenset({"SIGSEGV", "SIGABRT", "SIGFPE", "SIGBUS", "SIGILL", "SIGTRAP"})
+_FATAL = {"Segmentation fault": "SIGSEGV", "Aborted": "SIGABRT", "Floating": "SIGFPE", "Bus error": "SIGBUS"}
 _RELAYS = ("ChildFailedError", "ProcessRaisedException", "CalledProcessError")
 _TESTING = ("torch/testing/", "unittest/", "numpy/testing/", "_pytest/")
 _IN_BACKGROUND = ("Exception in thread", "Process-")
@@ -66,7 +67,9 @@ def script_lines(chain: Chain) -> tuple[int, ...]:
 def crash_signal(run: Run) -> str | None:
     """The signal that killed the script or one of its workers."""
     relayed = _RELAYED_SIGNAL.search(run.errors[0].message) if run.errors else None
-    signal = run.signal or (relayed[1] if relayed else None)
+    # A forked worker dies without the script, and leaves only what Python's fault handler says.
+    handled = next((name for words, name in _FATAL.items() if f"Fatal Python error: {words}" in run.stderr), None)
+    signal = run.signal or (relayed[1] if relayed else handled)
     return signal if signal in _CRASH_SIGNALS and not run.limit else None
 
 

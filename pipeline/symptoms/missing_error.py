@@ -63,6 +63,21 @@ def _should_raise(script: str) -> ast.stmt | None:
     return _marked(script) or _last_call(source.tree(script).body)
 
 
+def _may_swallow(script: str, statement: ast.stmt) -> bool:
+    """Whether it holds a `try`, or calls a function that does. It would then raise nothing even after a fix."""
+    called = source.names_read(statement)
+    functions = [node for node in source.nodes(script) if isinstance(node, ast.FunctionDef) and node.name in called]
+    return any(isinstance(node, ast.Try) for part in (statement, *functions) for node in ast.walk(part))
+
+
+def _raises_more(line: int, then: Run, now: Run) -> bool:
+    """A statement in a loop may have raised for a control already. It must then raise every time now."""
+    if not any(touches(then, chain, (line,)) for chain in failures.caught(then)):
+        return True
+    statement = now.observed.statement_at(line) if now.observed else None
+    return statement is not None and not statement.ended
+
+
 def wants_error(view: View) -> bool:
     """Whether the report plainly says that the bug is that nothing is raised."""
     claims = view.claims
@@ -109,10 +124,7 @@ class MissingError(Way):
         for chain in failures.all_errors(now) if not failures.eager_errors(view.run) else ():
             statement = next(map(observed.statement_at, failures.script_lines(chain)), None)
             is_clear = not (obstacle_in(chain) or failures.is_own_assertion(chain) or failures.is_internal(chain[0]))
-            was_raised = statement and any(
-                touches(view.run, old, (statement.line,)) for old in failures.caught(view.run)
-            )
-            if statement and statement.ended and is_clear and not was_raised:
+            if statement and statement.ended and is_clear and _raises_more(statement.line, view.run, now):
                 symptom = replace(self.symptom(self.mark), lines=(statement.line,), count=statement.ended)
                 is_related = wants_error(view) or claims.words.shared(chain[0].message[:500])
                 yield view.hypothesis(symptom, Basis.NAMED if is_related else Basis.LEARNED)
@@ -129,8 +141,10 @@ class MissingError(Way):
 
     def cases(self, run: Run, symptom: Symptom, text_match: float) -> list[str]:
         statement = run.observed.statement_at(symptom.lines[0]) if run.observed else None
-        is_watched = statement and statement.line == symptom.lines[0]
-        return [self.mark] if is_watched and statement and statement.ended >= symptom.count else []
+        # One that catches errors runs to its end whether or not the call inside it raises.
+        if not statement or statement.line != symptom.lines[0] or statement.swallowed:
+            return []
+        return [self.mark] if statement.ended >= symptom.count else []
 
     def contrast(self, run: Run, symptom: Symptom, case: str) -> Contrast:
         wanted = quote(symptom.errors[0].type) if symptom.errors else "an error"
@@ -147,6 +161,6 @@ class MissingError(Way):
         return Outcome.PASS if is_proper and is_wanted and statement and not statement.ended else Outcome.OTHER_FAILURE
 
     def exposed(self, repro: Repro, symptom: Symptom, run: Run) -> Iterator[tuple[Repro, Symptom]]:
-        if statement := _should_raise(repro.script):
+        if (statement := _should_raise(repro.script)) and not _may_swallow(repro.script, statement):
             wanted = symptom.errors[0].type if symptom.errors else None
             yield checks.assert_raises(repro, statement, wanted), self.checked(symptom)

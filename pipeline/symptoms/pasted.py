@@ -24,7 +24,7 @@ _WRONG = Cue(
 )
 _SAYS_VALUE = Cue(
     "a value follows",
-    r"(?i)\b(expected|expect|should (?:be|print|give|return)|correct|actual|prints|got|gives|returns|outputs?)"
+    r"(?i)\b(expected|expect|should (?:be|print|give|return)|correct|actual|observed|prints|got|gives|returns|outputs?)"
     r"(?: (?:output|result|value))?(?: is)?[:*]* +(?=\S)",
     ("# prints [0.0]", "Actual: `3`"),
     ("the printout",),
@@ -47,6 +47,7 @@ _LONGEST = 6000
 class Pasted:
     wrong: str = ""
     right: str = ""
+    may_be_right: bool = False  # nothing calls ``wrong`` wrong, so it shows a bug only by having changed since
 
 
 def _value(remark: str) -> str:
@@ -61,6 +62,11 @@ def _value(remark: str) -> str:
                 return remark[: index + 1]
     plain = _PLAIN_VALUE.match(remark)
     return plain[0] if plain else ""
+
+
+def _is_distinct(value: str) -> bool:
+    """A short number in a sentence may be about anything."""
+    return bool(_VALUE_START.match(value)) or any(len(part) > 2 and part[:3].isdigit() for part in value.split(".")[1:])
 
 
 def _is_right(lead: str) -> bool:
@@ -94,8 +100,7 @@ def read_pasted(candidate: Candidate, claims: Claims) -> Pasted:
     """A block of output counts before the comments in the script, and those before the prose."""
     comments = "\n".join(line.partition("#")[2] for line in candidate.repro.script.split("\n"))
     blocks, remarks = list(_in_blocks(candidate)), list(_in_sentences(comments))
-    # A bare number in a sentence may be about anything.
-    in_prose = [(is_right, value) for is_right, value in _in_sentences(claims.as_written) if _VALUE_START.match(value)]
+    in_prose = [(is_right, value) for is_right, value in _in_sentences(claims.as_written) if _is_distinct(value)]
 
     def side(right: bool) -> str:
         block, remark, sentence = (
@@ -104,3 +109,14 @@ def read_pasted(candidate: Candidate, claims: Claims) -> Pasted:
         return "\n".join(block[:1] or remark or sentence[:1])
 
     return Pasted(side(False), side(True))
+
+
+def read_beside_prints(script: str) -> Pasted:
+    """The values that comments give after a `print`, with no word before them on which side they are."""
+    lines = [line.partition("#") for line in script.split("\n")]
+    remarks = []
+    for above, (code, _, comment) in zip([("", "", ""), *lines], lines, strict=False):
+        if "print" in (code.strip() or above[0]) and comment.strip() and _value(comment.strip()[:300]):
+            remarks.append(comment.strip()[:300])
+    is_objected_to = any(cue.search(normalise(remark)) for remark in remarks for cue in (_WRONG, _RIGHT))
+    return Pasted("\n".join(map(_value, remarks)), may_be_right=not is_objected_to)

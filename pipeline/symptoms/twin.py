@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pipeline.scripts import comparisons
 from pipeline.symptoms import failures, matching
-from pipeline.symptoms.claims import EXPECTATION, FAILURE
+from pipeline.symptoms.claims import COMPILER, EXPECTATION, FAILURE
 from pipeline.symptoms.way import Basis, Hypothesis, View, Way, got_past, quote
 from store.findings import Contrast, Outcome
 from store.observations import Difference, Twin
@@ -50,7 +50,8 @@ class EagerTwin(Way):
             is_pasted = any(
                 matching.matches(error, [twin.eager_error], view.text_match) for error in claims.telling_errors
             )
-            if is_pasted or any(map(claims.words.quotes, matching.lines_of(twin.eager_error.message)[:1])):
+            lines = matching.lines_of(twin.eager_error.message)[:1]
+            if is_pasted or any(claims.words.quotes(line) or claims.words.quotes_start(line) for line in lines):
                 return Basis.QUOTED
             says_eager_fails = self.kind in claims.named and claims.says(FAILURE) and "eager" in claims.prose
             is_named = SymptomKind.MISSING_ERROR in claims.named or says_eager_fails
@@ -67,7 +68,8 @@ class EagerTwin(Way):
         if self._is_about_results(view) and self.kind in claims.named:
             return Basis.NAMED
         is_unexplained = not claims.telling_errors and not claims.in_title and view.speaks_for_itself
-        return Basis.LEARNED if is_unexplained and view.is_near and claims.says(EXPECTATION) else None
+        is_suspect = claims.says(EXPECTATION) or claims.title_says(COMPILER)
+        return Basis.LEARNED if is_unexplained and view.is_near and is_suspect else None
 
     def _is_about_results(self, view: View) -> bool:
         claims = view.claims

@@ -21,6 +21,7 @@ _COMMON = _FILLER | frozenset(
     "explanation hint developer debug context know how user operation builtin torchscript unexpected given new".split()
 )
 _FEWEST_WORDS, _SHARE = 4, 0.9
+_SHORTEST_START = 30  # characters
 
 
 def words_in(text: str) -> list[str]:
@@ -74,6 +75,15 @@ class Words:
             if len(together) >= _SHARE * len(wanted):
                 return True
         return False
+
+    def quotes_start(self, message: str) -> bool:
+        """Whether a line of the report ends with the start of ``message``. Scripts often print only so much."""
+        wanted = " ".join(message.lower().split())
+        start = wanted[:_SHORTEST_START]
+        if len(start) < _SHORTEST_START:
+            return False
+        endings = (line[line.index(start) :] for line in self._text.split("\n") if start in line)
+        return any(wanted.startswith(ending.rstrip(" .…`'\")|")) and self.shared(ending) for ending in endings)
 
     def quotes_values(self, printed: str, beside: str = "") -> bool:
         """Whether the report has the values of a printed line. A lone short one must stand by a word of ``beside``."""

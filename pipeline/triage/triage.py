@@ -226,14 +226,15 @@ def _with_what_it_lacks(
 
 
 def _has_something_to_run(case: Case) -> bool:
-    """A script, and some word on what is wrong with it. Code that only defines things needs a quoted error."""
+    """A script, and some word on what is wrong or something to observe. Mere definitions need a quoted error."""
     claims, whole = case.claims, [candidate for candidate in case.candidates if not candidate.idle]
     if claims.errors or not whole:
         return bool(claims.errors and case.candidates)
     scripts = "\n".join(candidate.repro.script for candidate in whole)
     shows = any(candidate.outputs for candidate in whole) or any(word in scripts for word in _SPEAKING)
     said = claims.named or claims.says(FAILURE) or claims.says(EXPECTATION)
-    return bool(said or shows or case.finding.kind == Kind.FEATURE)
+    is_observable = case.finding.kind == Kind.BUG and ("print" in scripts or demands.compiles(scripts))
+    return bool(said or shows or is_observable or case.finding.kind == Kind.FEATURE)
 
 
 def _with_staleness(finding: Finding, issue: Issue, now: datetime, config: Config) -> Finding:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pipeline.scripts import comparisons, demands, imports
-from pipeline.symptoms import failures, matching, outcomes, printed
+from pipeline.symptoms import failures, lines, matching, outcomes
 from pipeline.symptoms.claims import Claims
 from pipeline.symptoms.exception import is_control
 from pipeline.symptoms.missing_error import wants_error
@@ -58,7 +58,7 @@ def tried(now: View, lacking: Sequence[Obstacle]) -> Tried:
 
 
 def _outputs(now: Run, near: Sequence[Run]) -> tuple[tuple[str, str], ...]:
-    differing = [run for run in near if run.succeeded and printed.differ(run.stdout, now.stdout)][:1]
+    differing = [run for run in near if run.succeeded and lines.differ(run.stdout, now.stdout)][:1]
     shown = (*differing, now) if differing or now.stdout.strip() else ()
     return tuple((run.release, run.stdout[:LONGEST_OUTPUT]) for run in shown)
 

@@ -28,6 +28,11 @@ def repairs(candidate):
         ("import torch\nprint torch.ones(2)", "print(torch.ones(2))"),
         ("import torch\ntorch.ones(2).cuda(async=True)", "torch.ones(2).cuda(non_blocking=True)"),
         ("import torch\nfor _ in 1, 2:\n    ....\ntorch.ones(2)", "    ..."),
+        ("import torch\ntorch.ones(1).neg()\n# tensor([1.])", "print(torch.ones(1).neg())"),
+        (
+            "import subprocess, sys\nsubprocess.run([sys.executable, '-c', 'import torch\\ntorch.eye(2)'])",
+            "torch.eye(2)",
+        ),
         ("my file, bug.py\nimport torch\ntorch.ones(2)", "torch.ones(2)"),
         ("<code>v = torch.ones(2) &lt; 1</code>", "v = torch.ones(2) < 1"),
         ("import torch\ntorch.ones(int(input('size? ')))", "torch.ones(int(1))"),
@@ -58,6 +63,12 @@ def test_reading_makes_a_script_complete(read, posted, line):
 )
 def test_a_name_that_may_be_something_else_is_not_imported(read, posted):
     assert len(read(posted)[0].undefined) == 1
+
+
+@pytest.mark.parametrize("child", ["f'import torch; torch.eye({size})'", "'import torch; torch.eye(1)' + more"])
+def test_a_child_whose_program_is_put_together_stays_a_child(read, child):
+    posted = f"import subprocess, sys, torch\nsize, more = 1, ''\nsubprocess.run([sys.executable, '-c', {child}])"
+    assert "lift_child" not in repairs(read(posted)[0])
 
 
 PARSER = """

@@ -6,7 +6,7 @@ from pipeline.scripts.candidates import Candidate
 from pipeline.symptoms import matching, outcomes
 from pipeline.symptoms.claims import Claims
 from pipeline.symptoms.obstacles import Lack, Obstacle, obstacle_in
-from pipeline.symptoms.pasted import Pasted, read_pasted
+from pipeline.symptoms.pasted import Pasted, read_beside_prints, read_pasted
 from pipeline.symptoms.way import quote
 from pipeline.symptoms.ways import WAYS
 from pipeline.symptoms.words import Words
@@ -57,10 +57,37 @@ def test_values_are_quoted_in_any_notation_and_a_short_one_only_beside_its_name(
         ("print(x)", "Actual: `tensor([0])`\nExpected output: tensor([1])", Pasted("tensor([0])", "tensor([1])")),
         ("print(x)", "Eager gives [1] but the compiled one gives [0].", Pasted("[0]", "[1]")),
         ("print(x)", "It gives 3 warnings.", Pasted()),
+        ("print(x)", "It returns 1.5 on Mondays.", Pasted()),
+        ("print(x)", "**Observed:** `norm = 0.0312`\nExpected: 1.0000", Pasted("norm = 0.0312", "1.0000")),
     ],
 )
 def test_phrases_tell_which_value_is_wrong(script, prose, pasted):
     assert read_pasted(Candidate(Repro.of(script), (), True), Claims(as_written=prose)) == pasted
+
+
+@pytest.mark.parametrize(
+    ("script", "pasted"),
+    [
+        ("print(a)  # 3\nprint(b)\n# tensor([1.])", Pasted("3\ntensor([1.])", may_be_right=True)),
+        ("print(a)  # 3, but it has four items", Pasted("3")),
+        ("a = f()  # 3 rows\nprint(a)  # the sum", Pasted(may_be_right=True)),
+    ],
+)
+def test_a_value_beside_a_print_may_be_right_unless_its_comment_objects(script, pasted):
+    assert read_beside_prints(script) == pasted
+
+
+@pytest.mark.parametrize(
+    ("report", "quotes"),
+    [
+        ("case 2 runtimeerror stride 3 of the pooling window exce", True),
+        ("| pool | `stride 3 of the pooling window exceeds...` |", True),
+        ("stride 3 of the pooling window is not supported", False),
+        ("case 2 runtimeerror stride 3 of the pool", False),
+    ],
+)
+def test_a_message_that_was_cut_short_is_quoted(report, quotes):
+    assert Words(report).quotes_start(MESSAGE) == quotes
 
 
 def test_a_package_that_does_not_import_is_never_the_bug():
