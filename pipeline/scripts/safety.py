@@ -116,8 +116,25 @@ def _launches_torchrun(call: ast.Call, script: _Script) -> bool:
     return bool(launcher) and not re.search(r"no.python", line)
 
 
+def _flags(script: _Script) -> Iterator[ast.expr]:
+    """Each use of a parameter or of a loop's variable. Such a flag is often called `compile` or `eval`."""
+    released = {name for node in script.nodes if isinstance(node, ast.Global) for name in node.names}
+    released |= {node.id for node in script.nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Del)}
+    for scope in script.nodes:
+        if isinstance(scope, ast.FunctionDef):
+            bound = {argument.arg for argument in (*scope.args.args, *scope.args.kwonlyargs)}
+        elif isinstance(scope, ast.For) and isinstance(scope.target, ast.Name):
+            bound = {scope.target.id}
+        else:
+            continue
+        if names := bound.intersection(("compile", "eval")) - released:
+            inside = (node for statement in scope.body for node in ast.walk(statement))
+            yield from (node for node in inside if isinstance(node, ast.Name) and node.id in names)
+
+
 def _names(script: _Script) -> Found:
     allowed = {call.func for _, call in script.calls if call.args and _launches_torchrun(call, script)}
+    allowed |= set(_flags(script))
     own = source.shadowed_builtins(script.text)
     for node in script.nodes:
         if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load) and node not in allowed:

@@ -15,6 +15,9 @@ FLAGGED = {
     "import os; alias = os; alias.popen('ls')": "execution",
     "import os; os.system('torchrun a.py; ls')": "execution",
     "eval('1')": "execution",
+    "def run(eval=eval): eval('1')": "execution",
+    "for eval in []: pass\neval('1')": "execution",
+    "for eval in [0]:\n    del eval\n    eval('1')": "execution",
     "exec(text)": "execution",
     "import ctypes": "execution",
     "torch.hub.load('a', 'b')": "download",
@@ -32,6 +35,8 @@ FLAGGED = {
 }
 HARMLESS = (
     "model.eval()",
+    "def run(compile): return torch.compile(f) if compile else f",
+    "for compile in False, True: run(compile)",
     "torch.compile(model)",
     "import torch.multiprocessing as mp; mp.spawn(work, nprocs=2)",
     "import subprocess; subprocess.run(['torchrun', '--nproc_per_node=2', __file__])",
