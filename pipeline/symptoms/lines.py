@@ -43,6 +43,12 @@ def differ(one: str, other: str) -> bool:
     return len(first) != len(second) or not all(map(_alike, first, second))
 
 
+def has_same_form(one: Sequence[str], other: Sequence[str]) -> bool:
+    """Whether they are equal but for their floating-point numbers."""
+    first, second = (_FLOAT.sub("#", "\n".join(checks.output_lines("\n".join(lines)))) for lines in (one, other))
+    return first == second
+
+
 def _shows(line: str, value: str) -> bool:
     """Whether it ends in ``value``. People also write a lone number for a tensor that holds nothing else."""
     printed = checks.output_lines(line)[0]

@@ -14,6 +14,7 @@ from pipeline.symptoms.lines import (
     MOST_LINES,
     differ,
     has_come_right,
+    has_same_form,
     holding,
     lines_in,
     outcome_in,
@@ -30,6 +31,7 @@ from store.symptoms import Symptom, SymptomKind
 
 # A compiled module is of another class than the eager one by design.
 _WRAPPERS = ("OptimizedModule", "ScriptModule", "TracedModule", "ScriptFunction")
+_EQUALITY = ("allclose(", "equal(")
 
 
 def _steady_lines(view: View) -> list[str]:
@@ -49,13 +51,35 @@ def _printing(view: View, lines: Sequence[str]) -> tuple[int, ...]:
     return tuple(statement.line for statement in statements if set(lines) & set(statement.printed.splitlines()))
 
 
-def _checks_have_turned(view: View, wrong: Sequence[str], right: Sequence[str]) -> bool:
-    """Whether ``wrong`` gives the outcomes of the script's own comparisons, and ``right`` has that outcome nowhere."""
-    printing = _printing(view, wrong)
-    if not printing or not all(judging.prints_a_check(view.repro.script, line) for line in printing):
-        return False
-    outcomes = {outcome_in(line) for line in wrong}
-    return len(outcomes) == 1 and not outcomes & {outcome_in(line) for line in right}
+def _checks_in(view: View, lines: Sequence[str]) -> list[str]:
+    """Those of ``lines`` that give the outcome of one of the script's own comparisons."""
+    script = view.repro.script
+    return [line for line in lines if any(judging.prints_a_check(script, place) for place in _printing(view, [line]))]
+
+
+def _checks_have_turned(view: View, wrong: Sequence[str]) -> bool:
+    """Whether the checks among ``wrong`` have one outcome, and all of the script's checks now have one other."""
+    now = view.on(view.runs.current)
+    before = {outcome_in(line) for line in _checks_in(view, wrong)}
+    after = {outcome_in(line) for line in _checks_in(now, lines_in(now.run.stdout)[:MOST_LINES])}
+    return len(before) == len(after) == 1 and before != after
+
+
+def _failed_checks_as_pasted(view: View, steady: Sequence[str], pasted: Pasted) -> list[str]:
+    """For an output that is the pasted one but for its random numbers: the tests of equality that come out false."""
+    reported, script = lines_in(pasted.wrong), ["", *view.repro.script.split("\n")]
+    if not has_same_form(reported, lines_in(view.run.stdout)) or without(steady, reported):
+        return []
+    false = [line for line in steady if outcome_in(line) == "False"]
+    return [line for line in false if any(word in script[at] for at in _printing(view, [line]) for word in _EQUALITY)]
+
+
+def _tells_of_errors(view: View) -> bool:
+    """Whether the pasted output is the script's own account of which of its calls raised, and with what."""
+    if SymptomKind.MISSING_ERROR in view.claims.in_title:
+        return bool(failures.caught(view.run))
+    errors = view.claims.errors
+    return bool(errors) and all(not error.type and error.message.strip() in view.run.stdout for error in errors)
 
 
 def _deciding(view: View, lines: Sequence[str]) -> tuple[int, ...]:
@@ -95,8 +119,8 @@ class Printed(Way):
             lines, pasted = _steady_lines(view), _pasted(view)
             found = self._against_eager(view, lines, pasted) or self._against_current(view, lines, pasted)
             yield from found or self._as_pasted(view, lines, pasted)
-        elif SymptomKind.MISSING_ERROR in view.claims.in_title and failures.caught(view.run):
-            # The script tries several calls and says which raised. Only all of what it says shows that none is new.
+        elif _tells_of_errors(view):
+            # A part of it may be a control's. Only all of it shows that nothing has changed.
             lines, pasted = lines_in(view.run.stdout), _pasted(view)
             if len(lines_in(pasted.wrong)) == len(lines):
                 yield from self._as_pasted(view, lines, pasted)
@@ -145,29 +169,33 @@ class Printed(Way):
         if pasted.right:
             is_stated = holding(pasted.right, right) and not holding(pasted.right, lines)
             return [hypothesis] if is_stated and (is_quoted or view.is_near) else []
-        if view.run.release not in view.runs.outward[:3] or len(wrong) != len(new):
-            return []
-        has_turned = _checks_have_turned(view, wrong, right)
-        if not is_quoted:
-            # An older release than the report's may differ because the bug had not yet begun.
-            has_the_bug = view.is_near and view.speaks_for_itself and not view.runs.predates_report(view.run.release)
-            unquoted = replace(self._hypothesis(view, wrong, right, Basis.LEARNED), only_changed=True)
-            return (
-                [unquoted] if has_the_bug and not pasted.wrong and (has_turned or has_come_right(lines, right)) else []
-            )
-        # Nothing says what is right. A pasted line that has not changed may then be a case that remains.
-        unchanged = [line for line in without(lines, wrong) if values_in(line)]
-        some_remain = any(self._is_quoted(view, [line], pasted) for line in unchanged)
+        if is_quoted:
+            is_mended = view.run.release in view.runs.outward[:3] and self._seems_mended(view, lines, right, pasted)
+            return [replace(hypothesis, only_changed=True)] if is_mended else []
+        # An older release than the report's may differ because the bug had not yet begun.
+        has_the_bug = view.is_near and view.speaks_for_itself and not view.runs.predates_report(view.run.release)
+        is_mended = len(wrong) == len(new) and (_checks_have_turned(view, wrong) or has_come_right(lines, right))
+        if has_the_bug and is_mended and not pasted.wrong:
+            return [replace(self._hypothesis(view, wrong, right, Basis.LEARNED), only_changed=True)]
+        return []
+
+    def _seems_mended(self, view: View, then: list[str], now: list[str], pasted: Pasted) -> bool:
+        """For a reported output that has changed, where nothing says what is right."""
+        wrong, new = without(then, now), without(now, then)
+        # A pasted line that has not changed may be a case that remains.
+        unchanged = [line for line in without(then, wrong) if values_in(line)]
+        remaining = [line for line in unchanged if self._is_quoted(view, [line], pasted)]
+        if _checks_have_turned(view, wrong) and remaining == _checks_in(view, remaining):
+            return True
+        if len(wrong) != len(new):
+            return False
         new_values = values_in(" ".join(new))
         has_other_values = new_values != values_in(" ".join(wrong)) and not {"nan", "inf"} & set(new_values)
-        is_new_quoted = all(view.claims.words.quotes_values(line) for line in new)  # the report has both sides
-        seems_mended = (
-            has_turned or sides_agree(new, right) or ((has_other_values or is_new_quoted) and not some_remain)
-        )
-        return [replace(hypothesis, only_changed=True)] if seems_mended else []
+        has_both_sides = all(view.claims.words.quotes_values(line) for line in new)
+        return sides_agree(new, now) or ((has_other_values or has_both_sides) and not remaining)
 
     def _as_pasted(self, view: View, lines: list[str], pasted: Pasted) -> list[Hypothesis]:
-        wrong = holding(pasted.wrong, lines)
+        wrong = holding(pasted.wrong, lines) or _failed_checks_as_pasted(view, lines, pasted)
         if not wrong or pasted.may_be_right or (pasted.right and holding(pasted.right, wrong)):
             return []
         eager = view.uncompiled()
