@@ -16,8 +16,6 @@ FLAGGED = {
     "import os; os.system('torchrun a.py; ls')": "execution",
     "eval('1')": "execution",
     "def run(eval=eval): eval('1')": "execution",
-    "for eval in []: pass\neval('1')": "execution",
-    "for eval in [0]:\n    del eval\n    eval('1')": "execution",
     "exec(text)": "execution",
     "import ctypes": "execution",
     "torch.hub.load('a', 'b')": "download",
@@ -57,3 +55,10 @@ def test_a_reach_for_the_outside_is_flagged_with_its_line(line, rule):
 @pytest.mark.parametrize("line", HARMLESS)
 def test_what_repros_usually_do_is_not_flagged(line):
     assert review(f"import torch\n{line}\n") == ()
+
+
+@pytest.mark.parametrize(
+    "script", ["for eval in []:\n    pass\neval('1')", "for eval in [0]:\n    del eval\n    eval('1')"]
+)
+def test_a_loops_variable_hides_the_builtin_only_while_it_is_bound(script):
+    assert [(flag.line, flag.rule) for flag in review(script)] == [(3, "execution")]
