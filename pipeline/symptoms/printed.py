@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from pipeline.scripts import checks, demands, judging
 from pipeline.symptoms import failures
-from pipeline.symptoms.claims import FAILURE
+from pipeline.symptoms.claims import EXPECTATION, FAILURE
 from pipeline.symptoms.lines import (
     MOST_LINES,
     differ,
@@ -151,8 +151,12 @@ class Printed(Way):
             basis = Basis.QUOTED
         elif not view.is_near or view.is_altered:
             return []
+        elif self.kind in view.claims.named or holding(pasted.right, right):
+            basis = Basis.NAMED
+        elif pasted.wrong or view.claims.says(EXPECTATION) or demands.is_steady(view.repro.script):
+            basis = Basis.LEARNED
         else:
-            basis = Basis.NAMED if self.kind in view.claims.named or holding(pasted.right, right) else Basis.LEARNED
+            return []  # Inductor draws other random numbers than eager mode, even from the same seed
         unsteady = without(lines_in(view.run.stdout), lines)
         return [self._hypothesis(view, wrong, without(right, unsteady), basis)]
 
