@@ -117,19 +117,12 @@ def _launches_torchrun(call: ast.Call, script: _Script) -> bool:
 
 
 def _flags(script: _Script) -> Iterator[ast.expr]:
-    """Each use of a parameter or of a loop's variable. Such a flag is often called `compile` or `eval`."""
-    released = {name for node in script.nodes if isinstance(node, ast.Global) for name in node.names}
-    released |= {node.id for node in script.nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Del)}
-    for scope in script.nodes:
-        if isinstance(scope, ast.FunctionDef):
-            bound = {argument.arg for argument in (*scope.args.args, *scope.args.kwonlyargs)}
-        elif isinstance(scope, ast.For) and isinstance(scope.target, ast.Name):
-            bound = {scope.target.id}
-        else:
-            continue
-        if names := bound.intersection(("compile", "eval")) - released:
-            inside = (node for statement in scope.body for node in ast.walk(statement))
-            yield from (node for node in inside if isinstance(node, ast.Name) and node.id in names)
+    """Each use of a parameter named `compile`, which is a common flag and hides the builtin."""
+    for function in (node for node in script.nodes if isinstance(node, ast.FunctionDef)):
+        if any(argument.arg == "compile" for argument in (*function.args.args, *function.args.kwonlyargs)):
+            inside = [node for statement in function.body for node in ast.walk(statement)]
+            if not any(isinstance(node, ast.Global | ast.ClassDef) for node in inside):  # these can reach past it
+                yield from (node for node in inside if isinstance(node, ast.Name) and node.id == "compile")
 
 
 def _names(script: _Script) -> Found:

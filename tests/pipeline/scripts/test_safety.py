@@ -15,7 +15,7 @@ FLAGGED = {
     "import os; alias = os; alias.popen('ls')": "execution",
     "import os; os.system('torchrun a.py; ls')": "execution",
     "eval('1')": "execution",
-    "def run(eval=eval): eval('1')": "execution",
+    "def run(compile=compile): compile('1')": "execution",
     "exec(text)": "execution",
     "import ctypes": "execution",
     "torch.hub.load('a', 'b')": "download",
@@ -34,7 +34,6 @@ FLAGGED = {
 HARMLESS = (
     "model.eval()",
     "def run(compile): return torch.compile(f) if compile else f",
-    "for compile in False, True: run(compile)",
     "torch.compile(model)",
     "import torch.multiprocessing as mp; mp.spawn(work, nprocs=2)",
     "import subprocess; subprocess.run(['torchrun', '--nproc_per_node=2', __file__])",
@@ -58,7 +57,7 @@ def test_what_repros_usually_do_is_not_flagged(line):
 
 
 @pytest.mark.parametrize(
-    "script", ["for eval in []:\n    pass\neval('1')", "for eval in [0]:\n    del eval\n    eval('1')"]
+    "inside", ["class Inner:\n        compile = compile", "def inner():\n        global compile; compile('1')"]
 )
-def test_a_loops_variable_hides_the_builtin_only_while_it_is_bound(script):
-    assert [(flag.line, flag.rule) for flag in review(script)] == [(3, "execution")]
+def test_a_parameter_does_not_hide_the_builtin_from_what_can_reach_past_it(inside):
+    assert [(flag.line, flag.rule) for flag in review(f"def run(compile):\n    {inside}")] == [(3, "execution")]
