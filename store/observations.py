@@ -26,7 +26,7 @@ Chain = tuple[Raised, ...]  # an exception, then its causes
 
 @dataclass(frozen=True)
 class Statement:
-    """A statement of the script that no compiler can see, and so could be watched."""
+    """A statement of the script that was watched."""
 
     line: int
     last_line: int

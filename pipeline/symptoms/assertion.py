@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pipeline.environments.versions import series
-from pipeline.scripts import demands, judging
+from pipeline.scripts import judging
 from pipeline.symptoms import failures, matching
 from pipeline.symptoms.claims import COMPILER
 from pipeline.symptoms.obstacles import obstacle_in
@@ -36,10 +36,9 @@ class OwnAssertion(Way):
 
         Others exit so when the bug does not show, or a device is missing. The reporter's own release tells which.
         """
-        reported, only_exits = view.runs.reported, view.run.exit_code and not failures.all_errors(view.run)
-        if not (only_exits and reported and view.speaks_for_itself) or demands.accelerator(view.repro.script):
-            return view
-        if view.on(reported).run.exit_code != view.run.exit_code:
+        only_exits = view.run.exit_code and not failures.all_errors(view.run)
+        reported = view.as_reported() if only_exits else None
+        if not reported or reported.exit_code != view.run.exit_code:
             return view
         return replace(view, repro=judging.assert_exit_status(view.repro)).on(view.run.release)
 

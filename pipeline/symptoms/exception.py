@@ -109,10 +109,7 @@ class Error(Way):
         quoted = [error for error in claims.telling_errors if matching.matches(error, chain, view.text_match, exact)]
         if not quoted and not exact:
             lines = ((error, line) for error in chain for line in matching.lines_of(error.message)[:1])
-            words = claims.words
-            quoted = [
-                Raised(error.type, line) for error, line in lines if words.quotes(line) or words.quotes_start(line)
-            ]
+            quoted = [Raised(error.type, line) for error, line in lines if claims.words.quotes(line)]
         if not quoted:
             return []
         symptom = self.shown_by(chain)

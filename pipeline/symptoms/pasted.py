@@ -38,6 +38,7 @@ _LOG_LINE = Cue(
     verbatim=True,
 )
 _VALUE_START = re.compile(r"[\w.]*[(\[{]")
+_MANY_DECIMALS = re.compile(r"\.\d{3}")
 _PLAIN_VALUE = re.compile(r"(-?\d[\d.e+-]*|True|False|None|nan|-?inf)\b\.?")
 _ANNOTATION = re.compile(r"(?<=\S)\s{1,80}(# |<[-=]{1,9} ).*")  # what an author writes beside a line of output
 _LONGEST = 6000
@@ -66,7 +67,7 @@ def _value(remark: str) -> str:
 
 def _is_distinct(value: str) -> bool:
     """A short number in a sentence may be about anything."""
-    return bool(_VALUE_START.match(value)) or any(len(part) > 2 and part[:3].isdigit() for part in value.split(".")[1:])
+    return bool(_VALUE_START.match(value) or _MANY_DECIMALS.search(value))
 
 
 def _is_right(lead: str) -> bool:

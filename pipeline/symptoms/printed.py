@@ -95,10 +95,8 @@ def _is_reporters_output(view: View) -> bool:
 def _pasted(view: View) -> Pasted:
     """Values beside a `print` are the reported ones if the reporter's own release prints them."""
     pasted, beside = read_pasted(view.candidate, view.claims), read_beside_prints(view.repro.script)
-    reported, is_alike = view.runs.reported, view.speaks_for_itself and not demands.accelerator(view.repro.script)
-    if pasted.wrong or not (beside.wrong and reported and is_alike):
-        return pasted
-    is_printed = holding(beside.wrong, lines_in(view.on(reported).run.stdout))
+    reported = view.as_reported() if beside.wrong and not pasted.wrong else None
+    is_printed = reported and holding(beside.wrong, lines_in(reported.stdout))
     return replace(beside, right=pasted.right) if is_printed else pasted
 
 

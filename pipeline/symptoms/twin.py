@@ -50,8 +50,7 @@ class EagerTwin(Way):
             is_pasted = any(
                 matching.matches(error, [twin.eager_error], view.text_match) for error in claims.telling_errors
             )
-            lines = matching.lines_of(twin.eager_error.message)[:1]
-            if is_pasted or any(claims.words.quotes(line) or claims.words.quotes_start(line) for line in lines):
+            if is_pasted or any(map(claims.words.quotes, matching.lines_of(twin.eager_error.message)[:1])):
                 return Basis.QUOTED
             says_eager_fails = self.kind in claims.named and claims.says(FAILURE) and "eager" in claims.prose
             is_named = SymptomKind.MISSING_ERROR in claims.named or says_eager_fails

@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from pipeline.execution.issue_runs import IssueRuns
 from pipeline.scripts.candidates import Candidate
+from pipeline.scripts.demands import accelerator
 from pipeline.scripts.uncompiled import eager_twin
 from pipeline.symptoms import failures, matching
 from pipeline.symptoms.claims import Claims
@@ -75,6 +76,11 @@ class View:
     def speaks_for_itself(self) -> bool:
         """Whether a symptom may be read into it that the report does not quote."""
         return self.candidate.by_reporter and not self.is_altered
+
+    def as_reported(self) -> Run | None:
+        """The run on the reporter's own release, if that should end here as it did for them."""
+        is_alike = self.speaks_for_itself and not accelerator(self.repro.script)
+        return self.on(self.runs.reported).run if self.runs.reported and is_alike else None
 
     def uncompiled(self) -> Run | None:
         """The same release with the compilers switched off, if the script would mean the same."""

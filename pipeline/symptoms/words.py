@@ -64,6 +64,9 @@ class Words:
         return rare_words(text) & self._rare
 
     def quotes(self, sentence: str) -> bool:
+        return self._has_its_words(sentence) or self._has_its_start(sentence)
+
+    def _has_its_words(self, sentence: str) -> bool:
         """Whether nearly all of its words stand close together somewhere, and a rare one is among them."""
         wanted = set(words_in(sentence))
         if len(wanted) < _FEWEST_WORDS or not self.shared(sentence):
@@ -76,7 +79,7 @@ class Words:
                 return True
         return False
 
-    def quotes_start(self, message: str) -> bool:
+    def _has_its_start(self, message: str) -> bool:
         """Whether a line of the report ends with the start of ``message``. Scripts often print only so much."""
         wanted = " ".join(message.lower().split())
         start = wanted[:_SHORTEST_START]

@@ -87,7 +87,7 @@ def test_a_value_beside_a_print_may_be_right_unless_its_comment_objects(script, 
     ],
 )
 def test_a_message_that_was_cut_short_is_quoted(report, quotes):
-    assert Words(report).quotes_start(MESSAGE) == quotes
+    assert Words(report).quotes(MESSAGE) == quotes
 
 
 def test_a_package_that_does_not_import_is_never_the_bug():
