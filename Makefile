@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 # The tests start hundreds of Pythons, and each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-full lint
+.PHONY: install demo test test-full test-gpu lint
 
 install: .venv/installed
 
@@ -27,6 +27,10 @@ test-full: install
 	@which chromium chromium-browser google-chrome | grep -q . || { apt-get -qq update && apt-get -qq install chromium >/dev/null; } \
 		|| echo "The browser tests need Chromium: install the system's chromium package."
 	$(PYTEST) -m slow
+
+# On the torch of $(PYTHON), which needs pytest and nothing of ours: make test-gpu PYTHON=/path/to/python
+test-gpu:
+	$(PYTHON) -m pytest -c /dev/null --rootdir . --confcutdir tests/gpu -p no:cacheprovider -rs tests/gpu --device cuda
 
 lint: install
 	$(BIN)/ruff check .

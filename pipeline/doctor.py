@@ -26,6 +26,19 @@ from store.store import Store
 # One CUDA build, or the four CPU builds of the demo.
 _ROOM_GB = 6
 
+_COMPILING = (Capability.DYNAMO, Capability.INDUCTOR)
+_NEEDS = {
+    Capability.VECTORS: Capability.INDUCTOR,
+    Capability.TRITON: Capability.CUDA,
+    Capability.GPU_COMPARISON: Capability.CUDA,
+    Capability.GRAPH_BREAKS: Capability.DYNAMO,
+    Capability.RECOMPILES: Capability.DYNAMO,
+}
+_REMEDIES = {
+    Capability.VECTORS: "Bugs of the vectorizer do not show here. A build from PyPI may do better.",
+    Capability.WARM: "Every run on this release starts a new process, which takes seconds.",
+}
+
 
 class State(StrEnum):
     OK = "ok"
@@ -98,14 +111,10 @@ def _releases(config: Config, today: date, say: Callable[[str], None]) -> Iterat
         yield Check(State.OPTIONAL, "Current release", found, "Run: torchscrub envs add latest")
     for environment in environments:
         for part, problem in environment.problems:
-            too_old = part in (Capability.DYNAMO, Capability.INDUCTOR) and series(environment.release) < (2, 0)
-            follows = part == Capability.VECTORS and Capability.INDUCTOR not in environment.capabilities
-            lacks_cuda = Capability.CUDA not in environment.capabilities
-            is_about_gpus = lacks_cuda and part in (Capability.CUDA, Capability.TRITON)
-            if not is_about_gpus and not too_old and not follows:
-                remedy = "Scripts that need it step over this release."
-                if part == Capability.VECTORS:
-                    remedy = "Bugs of the vectorizer do not show here. A build from PyPI may do better."
+            too_old = part in _COMPILING and series(environment.release) < (2, 0)
+            follows = part in _NEEDS and _NEEDS[part] not in environment.capabilities
+            if part != Capability.CUDA and not too_old and not follows:
+                remedy = _REMEDIES.get(part, "Scripts that need it step over this release.")
                 yield Check(State.OPTIONAL, environment.name, f"{part} does not work: {problem}", remedy)
     yield _gpu(environments)
 

@@ -78,6 +78,7 @@ class Code(Enum):
     AT_A_LIMIT = "A script can reach one of our limits, or stay under it, for other reasons than the bug."
     COUNTED_RECOMPILES = "How many recompiles are too many was taken from a run near the reported version."
     UNFINISHED_RUNS = "Some runs on {current} could not finish."
+    UNCOMPARED = "The compiled result on {current} could not be compared with eager mode: {why}."
     NEIGHBOUR = "The same symptom shows before and after the fix {how}."
     OTHER_SYMPTOM = "Something else that the report may mean still shows on {current}: {what}."
     DISSENT = "A comment confirms the bug, and may be about {fixed_in} or later."

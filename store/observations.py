@@ -39,6 +39,9 @@ class Difference(StrEnum):
     """How a call of something compiled, scripted, traced or exported differs from the same call in eager mode."""
 
     NONE = "none"
+    ROUNDING = "rounding"  # the values differ, and the compiled ones are no further from float64 than eager's
+    RANDOM_NUMBERS = "random_numbers"  # they differ, and the call draws some
+    UNKNOWN = "unknown"  # they could not be compared
     TYPE = "type"
     SHAPE = "shape"
     DTYPE = "dtype"
@@ -60,6 +63,8 @@ class Twin:
     eager: str = ""
     eager_error: Raised | None = None
     compiled_error: Raised | None = None
+    why: str = ""  # its values were not compared, or could not be expected to agree
+    distances: tuple[float, float] | None = None  # from the result in float64: the compiled one's, then eager's
 
 
 @dataclass(frozen=True)

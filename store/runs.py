@@ -16,6 +16,12 @@ class Capability(StrEnum):
     GLOO = "gloo"
     CUDA = "cuda"  # it has run a kernel on this machine's GPU
     TRITON = "triton"
+    # These five are about torchscrub's own means, which canaries check.
+    WARM = "warm"  # a fork of a warm process does what a new process does
+    COMPARISON = "comparison"  # a compiled call's difference from eager mode is seen
+    GPU_COMPARISON = "gpu_comparison"
+    GRAPH_BREAKS = "graph_breaks"
+    RECOMPILES = "recompiles"
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,10 @@ class Environment:
         """The id of the build alone, without what marks layers or a GPU."""
         return self.id.partition("+")[0]
 
+    def fails(self, capability: Capability) -> bool:
+        """Whether it was tried and found not to work."""
+        return any(part == capability for part, _ in self.problems)
+
 
 class Mode(StrEnum):
     WARM = "warm"  # a fork of a process that has imported torch
@@ -64,6 +74,7 @@ class Fault(StrEnum):
     NO_CUDA = "no_cuda"
     NO_KERNELS = "no_kernels"
     NO_TRITON = "no_triton"
+    OLD_GPU = "old_gpu"
     OLD_DRIVER = "old_driver"
     DRIVER_MISMATCH = "driver_mismatch"
     BUSY = "busy"
@@ -110,6 +121,7 @@ class Run:
     observed: Observations | None = None  # None for a plain run, and for one that died before it could tell
     devices: tuple[str, ...] = ()  # the ids of its GPUs
     fault: Fault | None = None
+    blind: tuple[Capability, ...] = ()  # symptoms that cannot be seen in its environment
 
     @property
     def id(self) -> str:

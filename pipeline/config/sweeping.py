@@ -46,6 +46,7 @@ class SandboxConfig(Section):
     seconds: PositiveFloat
     starved_seconds: PositiveFloat
     memory_mb: PositiveInt
+    gpu_factor: PositiveFloat
     processes: PositiveInt
     disk_mb: PositiveInt
     output_mb: PositiveFloat

@@ -9,9 +9,11 @@ from typing import Any
 
 from pipeline.execution.cluster import at_node, ray
 from pipeline.execution.offers import Node, Offer
-from pipeline.sandbox.faults import WORDS
+from pipeline.sandbox.fault_texts import WORDS
 from pipeline.sandbox.gpus import machine_gpus, named
-from store.runs import Run
+from store.runs import Fault, Run
+
+_MAY_BE_THE_SCRIPTS = (Fault.CROWDED, Fault.BROKEN_DEVICE)  # its own processes can fill a GPU, or hide it
 
 
 class _Holder:
@@ -26,6 +28,7 @@ class GpuWatch:
     def __init__(self, most_faults: int) -> None:
         self._most_faults = most_faults
         self._faults = Counter[tuple[str, str]]()  # in a row, by node and device
+        self._suspects: dict[tuple[str, str], set[str]] = defaultdict(set)  # the scripts behind those faults
         self._faulty: dict[str, set[str]] = defaultdict(set)  # by node
         self._held: dict[str, dict[str, Any]] = defaultdict(dict)  # by node, the actor that has each faulty device
         self._seeking: dict[str, dict[Any, Any]] = defaultdict(dict)  # by node, the other actors by their answers
@@ -42,7 +45,11 @@ class GpuWatch:
         [device] = run.devices
         if not run.fault or not run.fault.may_pass:
             self._faults[node.id, device] = 0
+            self._suspects[node.id, device].clear()
             return
+        if run.fault in _MAY_BE_THE_SCRIPTS and run.key.script in self._suspects[node.id, device]:
+            return
+        self._suspects[node.id, device].add(run.key.script)
         self._faults[node.id, device] += 1
         if self._faults[node.id, device] >= self._most_faults and device not in self._faulty[node.id]:
             self._faulty[node.id].add(device)

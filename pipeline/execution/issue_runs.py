@@ -62,6 +62,10 @@ class IssueRuns:
     def predates_report(self, release: str) -> bool:
         return self._around is not None and series(release) < series(self._around)
 
+    def without_gpus(self) -> "IssueRuns":
+        """The same ladder on the CPU, with a budget of its own."""
+        return IssueRuns(list(self.environments.values()), self._runner, self._around, 0, self._budget)
+
     def gpus_for(self, script: str) -> int:
         return specs.gpus_for(script, self._gpus)
 

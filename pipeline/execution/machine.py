@@ -60,7 +60,7 @@ class Machine:
         """Goes on with this part of the ladder that was chosen. No investigation may be under way."""
         self.ladder, self._ladders = ladder, {}
         self.__dict__.pop("_unsettled", None)
-        self.gpus = self._gpus_present if ladder and Capability.CUDA in ladder[-1].capabilities else 0
+        self.gpus = self._gpus_present if any(Capability.CUDA in build.capabilities for build in ladder) else 0
 
     def start_probing(self) -> None:
         """Probes in the background what was taken early, while scripts that compile nothing already run."""

@@ -12,7 +12,7 @@ import subprocess
 import tarfile
 import tempfile
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
@@ -23,11 +23,13 @@ from pydantic import TypeAdapter
 from pipeline.environments.interpreters import Interpreter
 from pipeline.environments.versions import plain
 from pipeline.errors import UserError
+from pipeline.execution import canaries
 from pipeline.sandbox import gpus, inside, variables
+from pipeline.sandbox.fault_texts import fault_in
 from pipeline.sandbox.jobs import Job
 from pipeline.sandbox.sandbox import Sandbox
 from store.issues import digest
-from store.runs import Capability, Environment, Mode
+from store.runs import Capability, Environment, Fault, Mode
 
 _ENVIRONMENT = TypeAdapter(Environment)
 _INSIDE = Path(inside.__file__).parent
@@ -35,6 +37,7 @@ PROBE = "from inside.probe import main; main({})"
 _PROBE_SECONDS = 1200
 _PROBE_MB = 4096
 _QUICK = (Capability.EAGER, Capability.NUMPY, Capability.CUDA, Capability.GLOO)  # the others take ten times as long
+_ON_GPU = (Capability.CUDA, Capability.TRITON, Capability.GPU_COMPARISON)
 
 
 class BrokenEnvironmentError(UserError):
@@ -83,12 +86,23 @@ def probe_quickly(interpreter: Interpreter, sandbox: Sandbox) -> Environment:
 
 def remembered(interpreter: Interpreter, home: Path) -> Environment | None:
     """The earlier probe of ``interpreter``, if it still holds."""
+    known = _recorded(interpreter, home)
+    return None if not known or _met_a_passing_fault(known) else known
+
+
+def _recorded(interpreter: Interpreter, home: Path) -> Environment | None:
     record = probe_folder(home, interpreter.python) / "environment.json"
     described = describe(interpreter)
     known = _ENVIRONMENT.validate_json(record.read_bytes()) if record.exists() else None
     if not known or known.id != described.id or not is_probed(known):
         return None
     return replace(known, name=interpreter.name, made_here=described.made_here)
+
+
+def _met_a_passing_fault(environment: Environment) -> bool:
+    """Such as a GPU that was busy during the probe."""
+    faults = (fault_in(problem) for part, problem in environment.problems if part in _ON_GPU)
+    return any(fault and (fault.may_pass or fault == Fault.OUT_OF_MEMORY) for fault in faults)
 
 
 def forget(interpreter: Interpreter, home: Path) -> None:
@@ -99,11 +113,16 @@ def probe(interpreter: Interpreter, home: Path, sandbox: Sandbox) -> Environment
     folder = probe_folder(home, interpreter.python)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
-        if known := remembered(interpreter, home):
+        known = _recorded(interpreter, home)
+        if known and not _met_a_passing_fault(known):
             return known
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        environment = _try_everything(replace(describe(interpreter), source=interpreter.source), folder, sandbox)
+        if known:
+            environment = _try_gpu(known, roomy(sandbox))
+        else:
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            described = replace(describe(interpreter), source=interpreter.source)
+            environment = _try_everything(described, folder, roomy(sandbox))
         draft = folder / "environment.part"
         draft.write_bytes(_ENVIRONMENT.dump_json(environment, indent=2))
         draft.replace(folder / "environment.json")
@@ -142,16 +161,36 @@ def roomy(sandbox: Sandbox) -> Sandbox:
 
 
 def _try_everything(environment: Environment, folder: Path, sandbox: Sandbox) -> Environment:
+    cache = folder / "inductor"
     with tempfile.TemporaryFile(dir=folder) as export:
-        facts = _facts(environment, Capability, roomy(sandbox), export)
-        cache = folder / "inductor"
+        facts = _facts(environment, [part for part in Capability if part not in canaries.CAPABILITIES], sandbox, export)
         if facts.get(Capability.INDUCTOR) == "" and sandbox.config.enabled:
             export.seek(0)
-            with tarfile.open(fileobj=export) as archive:
-                archive.extractall(cache, filter="data")
-            for path in (cache, *cache.rglob("*")):
-                os.chmod(path, 0o755)  # the sandbox's user may not be the owner
-    return replace(_with_facts(environment, facts), cache=str(cache) if cache.exists() else "")
+            _unpack(export, cache)
+    environment = replace(_with_facts(environment, facts), cache=str(cache) if cache.exists() else "")
+    on_gpu = canaries.problem_on_gpu(environment, sandbox, gpus.local_gpus()[:1])
+    on_cpu = canaries.problems_on_cpu(environment, sandbox)
+    return _with_problems(environment, on_cpu | {Capability.GPU_COMPARISON: on_gpu})
+
+
+def _try_gpu(environment: Environment, sandbox: Sandbox) -> Environment:
+    untried = replace(environment, problems=tuple(pair for pair in environment.problems if pair[0] not in _ON_GPU))
+    environment = _with_facts(untried, _facts(untried, (Capability.CUDA, Capability.TRITON), sandbox, None))
+    problem = canaries.problem_on_gpu(environment, sandbox, gpus.local_gpus()[:1])
+    return _with_problems(environment, {Capability.GPU_COMPARISON: problem})
+
+
+def _unpack(export: IO[bytes], folder: Path) -> None:
+    """Takes only ordinary files, and only into ``folder``."""
+    with tarfile.open(fileobj=export) as archive:
+        for member in archive:
+            target = (folder / member.name).resolve()
+            if member.isfile() and target.is_relative_to(folder.resolve()) and (data := archive.extractfile(member)):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with target.open("wb") as file:
+                    shutil.copyfileobj(data, file)
+    for path in (folder, *folder.rglob("*")):
+        os.chmod(path, 0o755)  # the sandbox's user may not be the owner
 
 
 def _with_facts(environment: Environment, facts: dict[str, str]) -> Environment:
@@ -159,11 +198,16 @@ def _with_facts(environment: Environment, facts: dict[str, str]) -> Environment:
         facts["commit"][:10] * (len(facts["commit"]) > 9),
         facts["cuda_version"] and f"CUDA {facts['cuda_version']}",
     ]
-    problems = {part: facts[part] for part in Capability if part in facts}
+    build = f"{facts['version']} ({', '.join(filter(None, details))})".removesuffix(" ()")
+    named = replace(environment, release=plain(facts["version"]), build=build)
+    return _with_problems(named, {part: facts[part] for part in Capability if part in facts})
+
+
+def _with_problems(environment: Environment, tried: Mapping[Capability, str]) -> Environment:
+    """``tried`` has "" for what works."""
+    problems = dict.fromkeys(environment.capabilities, "") | dict(environment.problems) | dict(tried)
     return replace(
         environment,
-        release=plain(facts["version"]),
-        build=f"{facts['version']} ({', '.join(filter(None, details))})".removesuffix(" ()"),
-        capabilities=tuple(part for part, problem in problems.items() if not problem),
-        problems=tuple((part, problem) for part, problem in problems.items() if problem),
+        capabilities=tuple(part for part in Capability if problems.get(part) == ""),
+        problems=tuple((part, problems[part]) for part in Capability if problems.get(part)),
     )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from pipeline.config import Config
 from pipeline.sandbox.jobs import Job
+from pipeline.sandbox.recording import blames_our_fork
 from pipeline.sandbox.sandbox import limit_value
 from store.runs import Environment, Run, RunKey
 from store.store import Store
@@ -90,5 +91,5 @@ class IssueRunner:
         if job.key.script in self.log.known_scripts and job.key.script not in self._looked_up:
             # Of several runs with one key, the last is one that ended by itself, or else met the highest limit.
             runs = sorted(self.log.stored(job.script), key=lambda run: run.limit_value or float("inf"))
-            self._known |= {run.key: run for run in runs if not run.fault}
+            self._known |= {run.key: run for run in runs if not run.fault and not blames_our_fork(run)}
         self._looked_up.add(job.key.script)

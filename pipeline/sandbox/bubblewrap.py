@@ -2,7 +2,10 @@
 
 import os
 import shutil
+import subprocess
+import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -16,6 +19,7 @@ from store.runs import Environment
 CODE = "/opt/torchscrub"
 LAYERS = "/opt/torchscrub-layers"
 USER = "scrub"
+_START_CUDA = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).cuInit(0)"
 _ID = "1000"
 
 # Programs and libraries, for Inductor's C++ compiler, and the little of /etc and /sys that they and torch read.
@@ -62,6 +66,11 @@ def _own_prefix(config: Config) -> Path:
 
 
 def gpu_devices(gpus: Sequence[Gpu]) -> list[str]:
+    """The driver makes some of them at the first use of CUDA after a boot, with a setuid helper. No sandbox can."""
+    if gpus and not os.path.exists("/dev/nvidia-uvm"):
+        library = os.path.join(*driver_folders()[:1], "libcuda.so.1")
+        with suppress(subprocess.TimeoutExpired):
+            subprocess.run([sys.executable, "-c", _START_CUDA, library], capture_output=True, timeout=60, check=False)
     return [path for path in device_files(gpus) if os.path.exists(path)]
 
 

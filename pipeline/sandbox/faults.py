@@ -2,84 +2,10 @@
 
 import re
 
+from pipeline.sandbox.fault_texts import fault_in
 from pipeline.sandbox.jobs import Job
 from pipeline.scripts.demands import uses_inductor
-from pipeline.text.cues import Cue
 from store.runs import Capability, Fault, Run
-
-# The first that matches wins. Each meaning is said to the user.
-_CUES = {
-    Fault.NO_KERNELS: Cue(
-        "the build has no kernels for this GPU",
-        r"no kernel image is available|is not compatible with the current PyTorch installation",
-        ("CUDA error: no kernel image is available for execution on the device",),
-        ("CUDA error: an illegal memory access was encountered",),
-        verbatim=True,
-    ),
-    Fault.OLD_DRIVER: Cue(
-        "the driver is too old for this build",
-        r"driver on your system is too old|driver version is insufficient|compiled with an unsupported toolchain",
-        (
-            "The NVIDIA driver on your system is too old (found version 11040).",
-            "CUDA error: the provided PTX was compiled with an unsupported toolchain.",
-        ),
-        ("Triton Error [CUDA]: invalid argument",),
-        verbatim=True,
-    ),
-    Fault.DRIVER_MISMATCH: Cue(
-        "the driver does not match its libraries",
-        r"Error 80[34]\b|unsupported display driver / cuda driver combination|Driver/library version mismatch",
-        ("Unexpected error from cudaGetDeviceCount(). Error 803: system has unsupported display driver",),
-        ("Error 8030",),
-        verbatim=True,
-    ),
-    Fault.BUSY: Cue(
-        "the GPU is busy",
-        r"busy or unavailable",
-        (
-            "CUDA error: CUDA-capable device(s) is/are busy or unavailable",
-            "all CUDA-capable devices are busy or unavailable",
-        ),
-        ("Resource temporarily unavailable",),
-        verbatim=True,
-    ),
-    Fault.BROKEN_DEVICE: Cue(
-        "the GPU does not work",
-        r"uncorrectable (ECC|NVLink) error|fallen off the bus|GPU is lost|No CUDA GPUs are available"
-        r"|CUDA unknown error - this may be due|Found no NVIDIA driver|Error 802: system not yet initialized",
-        ("CUDA error: uncorrectable ECC error encountered", "No CUDA GPUs are available"),
-        ("CUDA error: device-side assert triggered",),
-        verbatim=True,
-    ),
-    Fault.TOO_FEW: Cue(
-        "it needs more GPUs than it was given",
-        r"invalid device ordinal|Duplicate GPU detected|Invalid device id\b|but torch\.cuda\.device_count\(\) is \d",
-        ("CUDA error: invalid device ordinal", "Duplicate GPU detected : rank 1 and rank 0 both on CUDA device 1e0"),
-        ("Expected all tensors to be on the same device",),
-        verbatim=True,
-    ),
-    Fault.NO_TRITON: Cue(
-        "Triton does not work here",
-        r"Cannot find a working triton installation|No module named 'triton'|too old to be supported by the triton"
-        r"|libcuda\.so cannot (be )?found|Failed to find C compiler|cannot find -lcuda",
-        ("Cannot find a working triton installation.", "AssertionError: libcuda.so cannot found!"),
-        ("triton.compiler.errors.CompilationError: at 5:4",),
-        verbatim=True,
-    ),
-    Fault.OUT_OF_MEMORY: Cue(
-        "the GPU has too little memory",
-        r"CUDA (error: )?out of memory|CUBLAS_STATUS_ALLOC_FAILED|Cuda failure 2 'out of memory'",
-        ("CUDA out of memory. Tried to allocate 20.00 MiB.", "CUDA error: out of memory"),
-        ("out of resource: shared memory, Required: 131072",),
-        verbatim=True,
-    ),
-}
-WORDS = {fault: cue.meaning for fault, cue in _CUES.items()} | {
-    Fault.NO_CUDA: "the build cannot use a GPU here",
-    Fault.CROWDED: "other processes hold the GPU's memory",
-    Fault.SET_ASIDE: "every GPU that could run it was set aside",
-    Fault.OUT_OF_TIME: "the issue's time had run out",
-}
 
 _SIZE = r"([\d.]+) (bytes|KiB|MiB|GiB)"
 _UNITS = {"bytes": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
@@ -91,11 +17,7 @@ _OURS = re.compile(rf"{_SIZE} (?:is allocated by PyTorch|is reserved by PyTorch|
 _CONTEXT_BYTES = 1.5 * (1 << 30)
 
 
-def fault_in(text: str) -> Fault | None:
-    return next((fault for fault, cue in _CUES.items() if cue.search(text)), None)
-
-
-def fault_of(run: Run) -> Fault | None:
+def fault_of(run: Run, script: str) -> Fault | None:
     """Also when the script caught the error, or torch only warned and went on without the GPU."""
     errors = [*run.errors]
     if run.observed:
@@ -105,6 +27,8 @@ def fault_of(run: Run) -> Fault | None:
         )
     said = "\n".join([*(error.message for error in errors), *run.warnings, run.stderr])
     fault = fault_in(said)
+    if fault == Fault.BROKEN_DEVICE and "CUDA_VISIBLE_DEVICES" in script and "No CUDA GPUs" in said:
+        return Fault.TOO_FEW  # it has chosen a card that it was not given
     return Fault.CROWDED if fault == Fault.OUT_OF_MEMORY and _is_crowded(said) else fault
 
 

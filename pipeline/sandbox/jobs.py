@@ -6,11 +6,11 @@ from typing import Protocol
 
 from pipeline.scripts.demands import compiles
 from store.issues import digest
-from store.runs import Environment, Mode, Run, RunKey
+from store.runs import Capability, Environment, Mode, Run, RunKey
 
 # Raise one of these when inside/observer.py records more or otherwise, so that stored runs are made again: the second
 # if only scripts that compile are affected.
-_OBSERVER, _OBSERVER_OF_DYNAMO = 2, 1
+_OBSERVER, _OBSERVER_OF_DYNAMO = 4, 1
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,15 @@ class Job:
     observing: bool = False  # record `Observations`; otherwise the script runs exactly as it is written
 
     @property
+    def is_cold(self) -> bool:
+        return self.mode == Mode.COLD or self.environment.fails(Capability.WARM)
+
+    @property
     def key(self) -> RunKey:
         version = _OBSERVER + _OBSERVER_OF_DYNAMO if compiles(self.script) else _OBSERVER
         observer = version if self.observing else 0
-        return RunKey(digest(self.script), self.environment.id, self.mode, self.seed, self.attempt, observer)
+        mode = Mode.COLD if self.is_cold else Mode.WARM
+        return RunKey(digest(self.script), self.environment.id, mode, self.seed, self.attempt, observer)
 
 
 class Runner(Protocol):

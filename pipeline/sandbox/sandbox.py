@@ -2,18 +2,15 @@
 
 import json
 import os
-import re
-import signal
 import socket
 import struct
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
-
-from pydantic import TypeAdapter, ValidationError
 
 from pipeline.config import Config
 from pipeline.config.sweeping import SandboxConfig
@@ -25,39 +22,23 @@ from pipeline.sandbox.inside.clock import Clock
 from pipeline.sandbox.jobs import Job
 from pipeline.sandbox.kernel_cache import KernelCache
 from pipeline.sandbox.lingering import lingering_folder
+from pipeline.sandbox.recording import blames_our_fork, record, with_comparisons_of
 from pipeline.sandbox.servers import Server, Servers, open_folder
-from pipeline.sandbox.watch import Watched, watch
+from pipeline.sandbox.watch import watch
 from pipeline.scripts.demands import compiles, uses_inductor
-from store.observations import Observations, Raised
 from store.runs import Capability, Limit, Mode, Run
 
 _START_SECONDS = 600  # importing a CUDA build from a network disk takes minutes
 _DYING_SECONDS = 0.5  # a killed server still takes connections until the kernel has freed its memory
 _IMPORT_MB = 1024  # what a cold run may map for torch itself, which a warm one inherits
 
-# How a script fails when it meets a limit that the kernel enforces.
-_LIMIT_ERRORS = {
-    Limit.MEMORY: r"^MemoryError|^_?ArrayMemoryError|can't allocate memory|Cannot allocate memory|std::bad_alloc",
-    Limit.PROCESSES: r"^BlockingIOError.*Errno 11\b|can't start new thread|Thread creation failed|OMP: Error #34",
-    Limit.DISK: r"No space left on device|File too large",
-}
-
-
-@dataclass(frozen=True)
-class _Report:
-    errors: tuple[Raised, ...] = ()
-    warnings: tuple[str, ...] = ()
-    observed: Observations | None = None
-
-
-_REPORT = TypeAdapter(_Report)
-
 
 def limit_value(limit: Limit, job: Job, config: SandboxConfig) -> float:
     """The setting behind ``limit``."""
+    factor = config.gpu_factor if job.gpus else 1
     return {
-        Limit.TIME: min(job.seconds or config.seconds, job.patience),
-        Limit.MEMORY: config.memory_mb,
+        Limit.TIME: min(job.seconds or config.seconds * factor, job.patience),
+        Limit.MEMORY: config.memory_mb * (factor + max(job.gpus - 1, 0)),
         Limit.PROCESSES: config.processes,
         Limit.DISK: config.disk_mb,
         Limit.OUTPUT: config.output_mb,
@@ -80,22 +61,36 @@ class Sandbox:
         if lack := lack_for(job, len(gpus)):
             return refused(job, lack)
         try:
-            return self._run(job, tuple(gpus), export)
+            return self._run_and_compare(job, tuple(gpus), export)
         except (SandboxError, OSError):
             time.sleep(_DYING_SECONDS)  # most often a server was killed, and the second try starts a new one
         try:
-            return self._run(job, tuple(gpus), export)
+            return self._run_and_compare(job, tuple(gpus), export)
         except OSError as error:
             raise SandboxError(f"the sandbox failed: {error}") from error
 
-    def _run(self, job: Job, gpus: tuple[Gpu, ...], export: IO[bytes] | None) -> Run:
+    def _run_and_compare(self, job: Job, gpus: tuple[Gpu, ...], export: IO[bytes] | None) -> Run:
+        """The eager results come from forks of the script, or on a GPU from a second run (see inside/script.py)."""
+        if job.observing and gpus:
+            with tempfile.TemporaryFile() as recording:
+                run = self._run(job, gpus, recording, "record")
+                if not run.observed or not run.observed.twins or run.fault:
+                    return run
+                eager = self._run(job, gpus, recording, "replay")
+            return with_comparisons_of(eager, run)
+        reference = "fork" if job.observing else ""
+        run = self._run(job, gpus, export, reference)
+        return self._run(replace(job, mode=Mode.COLD), gpus, export, reference) if blames_our_fork(run) else run
+
+    def _run(self, job: Job, gpus: tuple[Gpu, ...], export: IO[bytes] | None, reference: str) -> Run:
         isolated = self.servers.program is not None
-        cold = job.mode == Mode.COLD or bool(gpus) or not isolated
+        cold = job.is_cold or bool(gpus) or not isolated
         server = Server(job.environment, None if cold else _backends(job), gpus)
         # One that is ready for Inductor serves every script that compiles.
         fuller = replace(server, backends=_backends(job, with_inductor=True))
         server = fuller if server.backends and self.servers.has_started(fuller) else server
         config = self.config
+        memory_mb = int(limit_value(Limit.MEMORY, job, config))
         threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(config.cold_threads))
         # A cold run confirms the others, so it takes nothing from them.
         reuses = job.reuses_kernels and "inductor" in (server.backends or ())
@@ -105,13 +100,13 @@ class Sandbox:
             "script": job.script,
             "seed": job.seed,
             "cold": cold,
-            "observing": job.observing,
+            "observing": reference,
             "isolated": isolated,
             "compiles": compiles(job.script),
             "kernels": kernels,
             "variables": {"PYTHONHASHSEED": str(job.seed), **threads} if cold else {},
             "folders": job.environment.folders,
-            "memory_mb": config.memory_mb,
+            "memory_mb": memory_mb,
             # CUDA maps all of a device's memory into the process.
             "headroom_mb": 1 << 22 if gpus else _IMPORT_MB if cold else 0,
             "processes": config.processes,
@@ -120,16 +115,16 @@ class Sandbox:
         with ExitStack() as stack:
             connection = stack.enter_context(self.servers.connect(server))
             supervisor = self._greet(connection, server)
-            cap = stack.enter_context(memory.capped(supervisor, config.memory_mb, self.cgroup))
+            cap = stack.enter_context(memory.capped(supervisor, memory_mb, self.cgroup))
             stack.callback(connection.close)  # first, since that ends the run and empties its cgroup
             layers = self.servers.import_path(job.environment.layers)
             readers = _send(connection, request | {"layers": layers}, export, stack)
             clock = Clock(supervisor, config.cold_threads)
             watched = watch(connection, readers, cap, clock, limit_value(Limit.TIME, job, config), config)
-        run = _record(job, watched)
+        run = record(job, watched)
         if gpus:
             numbers, devices = tuple(gpu.minor for gpu in gpus), tuple(gpu.id for gpu in gpus)
-            run = replace(run, gpus=numbers, devices=devices, hardware=describe(gpus), fault=fault_of(run))
+            run = replace(run, gpus=numbers, devices=devices, hardware=describe(gpus), fault=fault_of(run, job.script))
         if not run.limit and (built := watched.answer.get("kernels")) and built != kernels:
             kernel_cache.save(built)
         return replace(run, limit_value=limit_value(run.limit, job, config)) if run.limit else run
@@ -150,7 +145,7 @@ class Sandbox:
 
 def warmth_of(job: Job) -> tuple[object, ...] | None:
     """The same for jobs that one warm server can serve. None for a job that has no use for one."""
-    return None if job.mode == Mode.COLD or job.gpus else (job.environment.base_id, _backends(job))
+    return None if job.is_cold or job.gpus else (job.environment.base_id, _backends(job))
 
 
 def _backends(job: Job, *, with_inductor: bool = False) -> tuple[str, ...]:
@@ -179,39 +174,6 @@ def _send(
         socket.send_fds(connection, [data[:1]], writers + ([export.fileno()] if export else []))
         connection.sendall(data[1:])
     return readers
-
-
-def _record(job: Job, watched: Watched) -> Run:
-    code = watched.answer.get("code")
-    if "fault" in watched.answer or (code is None and not watched.limit):
-        raise SandboxError(f"the sandbox could not be set up: {watched.answer.get('fault', 'its init process died')}")
-    try:
-        report = _REPORT.validate_json(watched.report)
-    except ValidationError:
-        report = _Report()  # it crashed or was stopped before it could write one
-    limit = watched.limit
-    if code and not limit:
-        said = "\n".join(f"{error.type}: {error.message}" for error in report.errors) or watched.stderr[-2000:]
-        limit = next((name for name, error in _LIMIT_ERRORS.items() if re.search(error, said, re.MULTILINE)), None)
-        limit = Limit.DISK if watched.answer["disk_full"] else limit
-    return Run(
-        job.key,
-        job.environment.release,
-        job.environment.build,
-        exit_code=code if code is not None and code >= 0 else None,
-        signal=_signal_name(-code) if code is not None and code < 0 else None,
-        limit=limit,
-        errors=report.errors,
-        warnings=report.warnings,
-        observed=report.observed,
-        stdout=watched.stdout,
-        stderr=watched.stderr,
-        seconds=watched.seconds,
-    )
-
-
-def _signal_name(number: int) -> str:
-    return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
 
 
 @contextmanager

@@ -174,5 +174,5 @@ def move_to_cpu(repro: Repro) -> Repro:
     script = _without_housekeeping(script)
     for old, new in _SPELLINGS:
         script = re.sub(old, new, script)
-    moved = repro.repaired(script, "move_to_cpu", "Moved it to the CPU, since no worker has its device.")
+    moved = repro.repaired(script, "move_to_cpu", "Moved it to the CPU.")
     return repro if moved is repro else imports.add_missing(moved)

@@ -10,6 +10,7 @@ _MOST = 16  # a larger number is no count of devices
 _NUMBERED = re.compile(r"cuda:(\d+)$")
 _PROCESS_COUNTS = ("nprocs", "world_size", "nproc_per_node")
 _LAUNCHED = re.compile(r"--nproc[_-]per[_-]node[= ](\d+)|WORLD_SIZE.\] *= *.(\d+)")
+_CHOSEN = re.compile(r"CUDA_VISIBLE_DEVICES.\] *= *.([\d, ]+)")
 _TAKE_A_DEVICE = (".cuda", "set_device", "set_device_index", "torch.cuda.device")
 
 
@@ -18,6 +19,7 @@ def gpus_wanted(script: str) -> int:
     numbers = [number for device in devices if (number := _value(device, script)) is not None]
     texts = (node.value for node in source.nodes(script) if isinstance(node, ast.Constant))
     numbers += [int(found[1]) for text in texts if isinstance(text, str) and (found := _NUMBERED.match(text))]
+    numbers += [int(number) for chosen in _CHOSEN.findall(script) for number in re.findall(r"\d+", chosen)]
     counts = [1, *(number + 1 for number in numbers)]
     if "nccl" in script or any(map(_goes_by_rank, devices)):
         counts.append(_processes(script))

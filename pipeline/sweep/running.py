@@ -68,7 +68,7 @@ class Investigation:
         if not finding:
             case = with_standalone_script(case, ladder, runner, config) if case.finding.ci.test else case
             runs = IssueRuns(self.layered, runner, case.setting.around, self.gpus, config.verdict.issue_seconds)
-            finding = investigate_scripts(case, runs, config.verdict) if case.candidates else case.finding
+            finding = investigate_scripts(case, runs, config.verdict)
         if case.submitted:
             brief = read_brief(*case.submitted, config)
             runs = IssueRuns(self.layered, runner, brief.around, self.gpus)
@@ -78,5 +78,5 @@ class Investigation:
 
 def _is_plain(case: Case, machine: Machine) -> bool:
     """Whether it needs no added package, and nothing that the probe of the compiler finds out."""
-    may_compile = case.finding.ci.test or case.submitted or any(compiles(each.repro.script) for each in case.candidates)
+    may_compile = case.finding.ci.test or case.submitted or any(map(compiles, case.scripts))
     return not may_compile and not machine.adds_packages(case.modules)

@@ -2,7 +2,7 @@
 
 import re
 
-from pipeline.sandbox.faults import WORDS
+from pipeline.sandbox.fault_texts import WORDS
 from pipeline.symptoms import matching
 from pipeline.symptoms.matching import SCRIPT
 from pipeline.text.tracebacks import quoted_errors

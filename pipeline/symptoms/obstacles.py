@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from pipeline.sandbox.faults import WORDS
+from pipeline.sandbox.fault_texts import WORDS
 from pipeline.scripts.imports import is_third_party
 from pipeline.symptoms import failures, matching
 from pipeline.text.cues import Cue

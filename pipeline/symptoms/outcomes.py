@@ -3,18 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pipeline.sandbox.faults import fault_in
+from pipeline.sandbox.fault_texts import fault_in
 from pipeline.symptoms import failures, matching
 from pipeline.symptoms.assertion import OwnAssertion
 from pipeline.symptoms.crash import Crash
 from pipeline.symptoms.exception import Error
 from pipeline.symptoms.obstacles import obstacle
 from pipeline.symptoms.unequal import UnequalNames
-from pipeline.symptoms.way import Hypothesis, View, Way, got_past
+from pipeline.symptoms.way import Basis, Hypothesis, View, Way, got_past
 from pipeline.symptoms.ways import WAYS
 from store.findings import Contrast, Outcome
-from store.runs import Run
-from store.symptoms import Symptom
+from store.runs import Capability, Run
+from store.symptoms import Symptom, SymptomKind
+
+_SEEN_BY = {SymptomKind.GRAPH_BREAK: Capability.GRAPH_BREAKS, SymptomKind.RECOMPILE: Capability.RECOMPILES}
 
 
 def way_of(symptom: Symptom) -> Way:
@@ -32,6 +34,8 @@ def hypotheses(view: View) -> list[Hypothesis]:
     """What in this run may be the reported bug, the likeliest first."""
     found = [(index, hypothesis) for index, way in enumerate(WAYS) for hypothesis in way.hypotheses(view)]
     found = [(index, hypothesis) for index, hypothesis in found if not _is_spoiled(view.run, hypothesis.symptom)]
+    if view.lacks_the_subject:
+        found = [(index, hypothesis) for index, hypothesis in found if hypothesis.basis == Basis.QUOTED]
     found.sort(key=lambda pair: (not pair[1].symptom.reported, pair[0], -pair[1].basis, -pair[1].shared))
     return [hypothesis for _, hypothesis in found]
 
@@ -69,7 +73,7 @@ def contrast(run: Run, symptom: Symptom, case: str) -> Contrast:
 def outcome(run: Run, symptom: Symptom, text_match: float) -> Outcome:
     if cases(run, symptom, text_match):
         return Outcome.BUG
-    if obstacle(run):
+    if obstacle(run) or _SEEN_BY.get(symptom.kind) in run.blind:
         return Outcome.CANNOT_RUN
     return got_past(run, symptom) if symptom.check else way_of(symptom).without_bug(run, symptom)
 

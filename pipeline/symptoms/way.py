@@ -73,6 +73,13 @@ class View:
         return any(repair.name in _ALTERING for repair in self.repro.repairs)
 
     @property
+    def lacks_the_subject(self) -> bool:
+        """Whether we took away its size, or the device that the title is about."""
+        repairs = {repair.name for repair in self.repro.repairs}
+        is_about_device = re.search(r"cuda|gpu|triton|mps|xpu|rocm|cudnn|cublas|nccl", self.claims.title)
+        return "shrink_tensors" in repairs or bool("move_to_cpu" in repairs and is_about_device)
+
+    @property
     def speaks_for_itself(self) -> bool:
         """Whether a symptom may be read into it that the report does not quote."""
         return self.candidate.by_reporter and not self.is_altered

@@ -66,18 +66,24 @@ class Case:
     thread: Thread = Thread()
     unrun: bool = False  # it had something to run, which a sweep without runs has left out
     submitted: tuple[Issue, Context] | None = None  # if it has submissions, with all that proving them takes
+    without_gpu: "Case | None" = None  # what a machine with no GPU would run, if a script asks for one
+
+    @property
+    def scripts(self) -> list[str]:
+        """Those that may be run, with a GPU or without."""
+        return [candidate.repro.script for candidate in (self.without_gpu or self).candidates]
 
     @property
     def modules(self) -> set[str]:
         """The packages that its scripts need beside torch. A submission may have only those that torch imports."""
-        modules = {module for candidate in self.candidates for module in needed_modules(candidate.repro.script)}
+        modules = {module for script in self.scripts for module in needed_modules(script)}
         for submission in self.submitted[1].submissions if self.submitted else ():
             modules |= needed_modules(submission.script) - third_party(submission.script)
         return modules
 
     @property
     def needs_runs(self) -> bool:
-        return not self.unrun and bool(self.candidates or self.finding.ci.test or self.submitted)
+        return not self.unrun and bool(self.scripts or self.finding.ci.test or self.submitted)
 
 
 def text_digest(issue: Issue) -> str:
@@ -154,7 +160,7 @@ def read_case(issue: Issue, context: Context, config: Config) -> tuple[Case, str
 
 def triage(issue: Issue, context: Context, config: Config) -> Case:
     case, basis, messages = read_case(issue, context, config)
-    finding, candidates = case.finding, case.candidates
+    finding = case.finding
     if settled := _settled(issue, case, context):
         return Case(settled)
     if not context.guidance.script and not (finding.kind in _RUN and _has_something_to_run(case)):
@@ -162,13 +168,21 @@ def triage(issue: Issue, context: Context, config: Config) -> Case:
         return Case(_with_what_it_lacks(issue, stopped, messages, context.now, config))
     if confirmed := _recently_confirmed(case, context, config):
         return Case(confirmed)
-    flagged = [(candidate, flags_for(candidate, context, config)) for candidate in candidates]
+    reviewed = _reviewed(case, context, config)
+    if context.has_gpu and any(demands.accelerator(script) == "CUDA" for script in case.scripts):
+        return replace(reviewed, without_gpu=_reviewed(case, replace(context, has_gpu=False), config))
+    return reviewed
+
+
+def _reviewed(case: Case, context: Context, config: Config) -> Case:
+    """Sets aside the scripts that a maintainer must read first."""
+    flagged = [(candidate, flags_for(candidate, context, config)) for candidate in case.candidates]
     free = tuple(candidate for candidate, flags in flagged if not flags)
     held = tuple((candidate, flags) for candidate, flags in flagged if flags)
     if free:
         return replace(case, candidates=free, held=held)
     candidate, flags = held[0]
-    finding = replace(finding, repro=candidate.repro, blocked=Blocked(flags))
+    finding = replace(case.finding, repro=candidate.repro, blocked=Blocked(flags))
     return Case(concluded(finding, Verdict.NEEDS_REVIEW, why_held(flags)))
 
 

@@ -19,7 +19,7 @@ from store.findings import Outcome
 from store.observations import Difference
 from store.repros import Repro
 from store.runs import Mode, Run
-from store.symptoms import Symptom
+from store.symptoms import Symptom, SymptomKind
 
 
 def tried(now: View, lacking: Sequence[Obstacle]) -> Tried:
@@ -86,7 +86,16 @@ def circumstances(trial: Trial, claims: Claims, lacking: Sequence[Obstacle]) -> 
     differs = any(twin.difference in (Difference.SHAPE, Difference.VALUES) for twin in failures.twins(now))
     is_new = differs and not any(twin.difference in IN_RESULT for twin in failures.twins(trial.run(last_bad)))
     neighbours = showing_neighbours(trial, last_bad, claims)
-    return replace(around, differs_from_eager=is_new, neighbours=neighbours)
+    return replace(around, differs_from_eager=is_new, uncompared=_uncompared(now, trial), neighbours=neighbours)
+
+
+def _uncompared(now: Run, trial: Trial) -> str:
+    """A wrong result is gone only if every call agrees. After an error, one call that agrees will do."""
+    symptom = trial.hypothesis.symptom
+    twins = [twin for twin in failures.twins(now) if twin.line in symptom.lines]
+    if symptom.kind != SymptomKind.WRONG_RESULT and not all(twin.why for twin in twins):
+        return ""
+    return next((twin.why for twin in twins if twin.why), "")
 
 
 def _unobserved(trial: Trial, script: str, like: Run) -> Run:

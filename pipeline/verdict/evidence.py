@@ -86,6 +86,7 @@ class Circumstances:
     reads_version: bool = False
     is_guess: bool = False  # we made up how to call the reporter's code
     differs_from_eager: bool = False  # on the current release
+    uncompared: str = ""  # why a compiled call that the fix rests on could not be compared with eager mode
     neighbours: tuple[str, ...] = ()  # variants that show the symptom before and after the fix, as in "in float64"
     still_shown: tuple[str, ...] = ()  # other symptoms that the report names, which the current release has
     two_checkouts: bool = False

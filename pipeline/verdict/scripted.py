@@ -125,6 +125,18 @@ class Scripts:
 
 
 def investigate_scripts(case: Case, runs: IssueRuns, config: VerdictConfig) -> Finding:
+    """What a GPU leaves undecided is tried on the CPU, so that having one never decides less."""
+    finding = _investigate(case, runs, config)
+    if finding.verdict.decided or not case.without_gpu:
+        return finding
+    on_cpu = _investigate(case.without_gpu, runs.without_gpus(), config)
+    is_refuted = on_cpu.verdict == Verdict.FIXED and finding.verdict == Verdict.DIFFERENT_ERROR
+    return on_cpu if on_cpu.verdict.decided and not is_refuted else finding
+
+
+def _investigate(case: Case, runs: IssueRuns, config: VerdictConfig) -> Finding:
+    if not case.candidates:
+        return case.finding
     finding = engine.investigate(Scripts(case, runs, config), case.finding)
     if finding.verdict == Verdict.DIFFERENT_ERROR and finding.repro and demands.compiles(finding.repro.script):
         # A maintainer will want torch's own log of an unclear failure of the compiler. It stays with the run.

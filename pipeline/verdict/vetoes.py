@@ -180,6 +180,7 @@ VETOES = (
     Veto(Code.AT_A_LIMIT, Effect.WEAK, _is(SymptomKind.HANG, SymptomKind.MEMORY)),
     Veto(Code.COUNTED_RECOMPILES, Effect.WEAK, _is(SymptomKind.RECOMPILE)),
     Veto(Code.UNFINISHED_RUNS, Effect.WEAK, _unfinished_runs),
+    Veto(Code.UNCOMPARED, Effect.WEAK, lambda fix: _given("why", fix.around.uncompared)),
     Veto(Code.NEIGHBOUR, Effect.WEAK, lambda fix: _listing("how", fix.around.neighbours)),
     Veto(Code.OTHER_SYMPTOM, Effect.WEAK, lambda fix: _listing("what", fix.around.still_shown)),
     Veto(Code.DISSENT, Effect.WEAK, _dissent),

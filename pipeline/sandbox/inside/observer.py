@@ -8,6 +8,7 @@ from typing import Any, TextIO
 
 from . import errors
 from .instrument import Span
+from .reference import Reference
 from .stand_ins import StandIns
 from .twins import Twins
 
@@ -64,11 +65,11 @@ class _Tee:
 class Observer:
     """The instrumented script calls `statement`, `callee`, `given`, `made` and `remade`."""
 
-    def __init__(self, path: str, source: str, spans: list[Span], stand_ins: StandIns) -> None:
+    def __init__(self, path: str, reference: Reference, spans: list[Span], stand_ins: StandIns) -> None:
         self._path, self._stand_ins = path, stand_ins
         self._statements = [_Statement(self, span) for span in spans]
         self._caught: list[tuple[int, list[dict[str, Any]]]] = []  # each chain, after its span's `stand_in`
-        self._twins = Twins(source, stand_ins.note_compiled)
+        self._twins = Twins(reference, stand_ins.note_compiled)
         self.running: list[_Statement] = []
         self.errors_seen = 0
         self.statement = self._statements.__getitem__
@@ -97,8 +98,8 @@ class Observer:
         return {
             "caught": caught,
             "statements": [watched.report() for watched in self._statements if watched.span.stand_in in telling],
-            "twins": self._twins.compared,
             **_of_dynamo(),
+            "twins": self._twins.comparisons(),
         }
 
 

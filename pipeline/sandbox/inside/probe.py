@@ -17,7 +17,7 @@ import torch
 
 from . import clock
 from .cell import inductor_cache
-from .server import EXPORT
+from .script import EXPORT
 from .warmup import compile_something
 
 
@@ -39,7 +39,8 @@ def gloo() -> None:
 
 def cuda() -> None:
     assert torch.version.cuda, "this is a CPU build"
-    assert torch.cuda.is_available(), "no GPU was found"
+    assert os.environ.get("CUDA_VISIBLE_DEVICES") != "", "no GPU was found"
+    torch.cuda.init()  # unlike `is_available`, it says what is wrong
     assert torch.ones(2, device="cuda").sum().item() == 2
 
 

@@ -21,12 +21,22 @@ import warnings
 from typing import Any, Callable
 
 from .errors import LONGEST_MESSAGE, NAME, chain
+from .forked_reference import ForkedReference
 from .instrument import OBSERVER, Span, instrument
 from .observer import Observer
+from .recorded_reference import Recorder, Replayer
+from .reference import Reference
 from .stand_ins import StandIns
-from .warmup import VECTOR_CHECKERS, remember_vector_checks
+from .warmup import VECTOR_CHECKERS, remember_vector_checks, start_autograd
 
 REPORT = 200  # the descriptor that the report goes to, out of the way of the script's own
+EXPORT = 201  # a file of the caller's: for the probe's Inductor cache, or for the recording of compiled calls
+# How an observed run gets its eager results, by the name that `run` is given.
+_REFERENCES: dict[str, Callable[[str], Reference]] = {
+    "fork": ForkedReference,
+    "record": lambda source: Recorder(source, EXPORT),
+    "replay": lambda source: Replayer(source, EXPORT),
+}
 _MOST_WARNINGS = 50
 _LARGE = ("torch._dynamo", "torch._inductor.compile_fx", "sympy")
 _SEES_COLLECTION = re.compile(r"\bgc\b|weakref|__del__")
@@ -61,10 +71,15 @@ class _AfterImport:
         return spec
 
 
-def _prepare_imports(seed: int, source: str) -> None:
+def _prepare_imports(seed: int, source: str, reference: Reference | None) -> None:
+    def prepare_torch(torch: Any) -> None:
+        torch.manual_seed(seed)
+        if isinstance(reference, ForkedReference) and reference.with_gradients:
+            start_autograd()
+
     random.seed(seed)
     seeders: dict[str, Callable[[Any], None]] = {
-        "torch": lambda torch: torch.manual_seed(seed),
+        "torch": prepare_torch,
         "numpy.random": lambda generator: generator.seed(seed),
     }
     for name, seeder in seeders.items():
@@ -85,9 +100,9 @@ def _record_warnings(seen: list[str]) -> None:
     warnings.showwarning = show_and_record
 
 
-def _compile(path: str, source: str, observing: bool) -> tuple[types.CodeType, Observer | None]:
+def _compile(path: str, source: str, reference: Reference | None) -> tuple[types.CodeType, Observer | None]:
     plain = compile(source, path, "exec", dont_inherit=True)
-    if not observing:
+    if not reference:
         return plain, None
     try:
         with warnings.catch_warnings():
@@ -99,16 +114,16 @@ def _compile(path: str, source: str, observing: bool) -> tuple[types.CodeType, O
             stand_ins = StandIns(code, source, spans)
     except (SyntaxError, RecursionError):  # nested too deeply to be wrapped
         return plain, None
-    return code, Observer(path, source, spans, stand_ins)
+    return code, Observer(path, reference, spans, stand_ins)
 
 
-def _execute(path: str, source: str, observing: bool) -> tuple[int, BaseException | None]:
+def _execute(path: str, source: str, reference: Reference | None) -> tuple[int, BaseException | None]:
     main = types.ModuleType("__main__")
     loader = importlib.machinery.SourceFileLoader("__main__", path)
     main.__dict__.update(__file__=path, __builtins__=builtins, __loader__=loader, __annotations__={})
     sys.modules["__torchscrub__"], sys.modules["__main__"] = sys.modules["__main__"], main
     try:
-        code, observer = _compile(path, source, observing)
+        code, observer = _compile(path, source, reference)
         if observer:
             setattr(builtins, OBSERVER, observer)
         exec(code, main.__dict__)
@@ -123,18 +138,19 @@ def _execute(path: str, source: str, observing: bool) -> tuple[int, BaseExceptio
     return 0, None
 
 
-def run(seed: int, observing: bool = False) -> int:
-    """Runs the script in the working folder, and returns its exit code."""
+def run(seed: int, observing: str = "") -> int:
+    """Runs the script in the working folder, and returns its exit code. ``observing`` is a key of `_REFERENCES`."""
     process, path = os.getpid(), os.path.abspath(NAME)
     os.set_inheritable(REPORT, False)
     sys.argv, sys.path[0] = [path], os.getcwd()
     faulthandler.enable(2)
     with open(path, encoding="utf-8") as file:
         source = file.read()
-    _prepare_imports(seed, source)
+    reference = _REFERENCES[observing](source) if observing else None
+    _prepare_imports(seed, source, reference)
     seen: list[str] = []
     _record_warnings(seen)
-    code, error = _execute(path, source, observing)
+    code, error = _execute(path, source, reference)
     if os.getpid() == process:  # not one of the script's own forks
         observer = getattr(builtins, OBSERVER, None)
         facts = {"errors": chain(error, path), "warnings": seen, "observed": observer and observer.report(error)}

@@ -25,7 +25,6 @@ from typing import Any, Callable
 
 from . import cell, errors, kernels, linux, script, warmup
 
-EXPORT = 201  # the descriptor through which the probe hands its Inductor cache out
 _PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _COLD = f"import sys; sys.path[0] = {_PACKAGE_PARENT!r}; from inside.script import run; sys.exit(run(%d, %r))"
 
@@ -76,7 +75,7 @@ def _script(request: dict[str, Any], pipes: list[int], status: int) -> None:
         cell.seed_inductor_cache()
     cell.confine(request)
     kernels.unpack(request["kernels"] or {})
-    for pipe, target in zip(pipes, (1, 2, script.REPORT, EXPORT)):
+    for pipe, target in zip(pipes, (1, 2, script.REPORT, script.EXPORT)):
         os.dup2(pipe, target)
         os.close(pipe)
     if request["cold"]:

@@ -1,49 +1,19 @@
-"""Compares each call of something compiled, scripted, traced or exported with the same call in eager mode.
-
-The eager call and the comparison are made in forks. So the script's own process calls nothing twice, draws no more
-random numbers, and never touches a result.
-"""
+"""Finds the eager form of everything that the script compiles, scripts, traces or exports, and has calls compared."""
 
 from __future__ import annotations
 
 import contextlib
-import json
 import os
-import pickle
-import signal
 import sys
 import types
 import weakref
 from typing import Any, Callable
 
-from . import clock, errors, results
+from .comparison import Comparison, unknown
+from .reference import Reference
 
 # TorchScript's fusers start with the third call.
 _CALLS_OF_ONE, _MOST_CALLS = 6, 32
-_SECONDS = 20
-# Such memory differs by itself.
-_UNINITIALISED = (".empty(", "new_empty", "empty_like", "empty_strided", "empty_permuted", "empty.", "import empty")
-
-
-def _in_fork(work: Callable[[], bytes]) -> bytes:
-    """What ``work`` returns, or nothing if it fails, crashes or hangs."""
-    reader, writer = os.pipe()
-    child = os.fork()
-    if child == 0:
-        try:
-            nowhere = os.open(os.devnull, os.O_WRONLY)
-            os.dup2(nowhere, 1)
-            os.dup2(nowhere, 2)
-            sys.modules["torch"].set_num_threads(1)  # the parent's threads are not in the fork
-            with open(writer, "wb") as pipe:
-                pipe.write(work())
-        finally:
-            os._exit(0)
-    os.close(writer)
-    with open(reader, "rb") as answer:
-        clock.signal_after(_SECONDS, child, signal.SIGKILL, reader)
-        data = answer.read()
-    return data if os.waitpid(child, 0)[1] == 0 else b""
 
 
 def _uncompiled(function: Any) -> Any:
@@ -66,12 +36,10 @@ def _uncompiled(function: Any) -> Any:
 class Twins:
     """``note_compiled`` is told of each function or module that a compiler is given."""
 
-    def __init__(self, source: str, note_compiled: Callable[[Any], None]) -> None:
-        self._note_compiled = note_compiled
-        self.compared: list[dict[str, Any]] = []
+    def __init__(self, reference: Reference, note_compiled: Callable[[Any], None]) -> None:
+        self._reference, self._note_compiled = reference, note_compiled
         self._process = os.getpid()
-        self._with_gradients = ".backward(" in source or ".grad(" in source
-        self._with_values = not any(call in source for call in _UNINITIALISED)
+        self._past_limit: set[int] = set()  # lines
         self._given: list[Any] = []
         self._originals: dict[int, tuple[Any, Any, Any]] = {}  # by id: what was made, from what, and its code then
         self._calls: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
@@ -110,37 +78,24 @@ class Twins:
     def callee(self, function: Any, line: int) -> Any:
         """``function`` itself, unless it has an eager twin."""
         eager = self._original(function)
-        if eager is not None:
-            self._note_compiled(eager)
-        if eager is None or self._tried >= _MOST_CALLS or os.getpid() != self._process:
+        if eager is None:
             return function
+        self._note_compiled(eager)
+        if os.getpid() != self._process:
+            return function
+        if not self._may_compare(function):
+            self._past_limit.add(line)
+            return self._reference.uncompared(function, eager)
+        return lambda *args, **kwargs: self._reference.call(function, eager, line, (args, kwargs))
+
+    def _may_compare(self, function: Any) -> bool:
         with contextlib.suppress(TypeError):  # it cannot be referred to weakly, and only the total holds
             self._calls[function] = self._calls.get(function, 0) + 1
             if self._calls[function] > _CALLS_OF_ONE:
-                return function
+                return False
         self._tried += 1
-        return lambda *args, **kwargs: self._call(function, eager, line, args, kwargs)
+        return self._tried <= _MOST_CALLS
 
-    def _call(self, compiled: Any, eager: Any, line: int, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        inputs = args, kwargs
-        expected = b""
-        if not sys.modules["torch"].cuda.is_initialized():  # CUDA does not survive a fork
-            with contextlib.suppress(OSError):
-                expected = _in_fork(lambda: pickle.dumps(results.of_eager(eager, inputs, self._with_gradients)))
-        try:
-            result = compiled(*args, **kwargs)
-        except Exception as error:
-            raised = results.Result(error=errors.summary(error))
-            self._compare(line, expected, lambda: raised)
-            raise
-        self._compare(line, expected, lambda: results.of_call(result, inputs, self._with_gradients))
-        return result
-
-    def _compare(self, line: int, expected: bytes, actual: Callable[[], results.Result]) -> None:
-        def compare() -> bytes:
-            return json.dumps(results.compare(actual(), pickle.loads(expected), self._with_values)).encode()
-
-        with contextlib.suppress(OSError):
-            answer = _in_fork(compare) if expected else b""
-            if answer:
-                self.compared.append({"line": line, **json.loads(answer)})
+    def comparisons(self) -> list[Comparison]:
+        why = f"only {_CALLS_OF_ONE} calls of a function, and {_MOST_CALLS} in all, are compared"
+        return self._reference.comparisons() + [{"line": line, **unknown(why)} for line in sorted(self._past_limit)]

@@ -24,6 +24,17 @@ def remember_vector_checks(module: Any) -> None:
             checker._avx_py_load = _KNOWN + checker._avx_py_load + '\nopen("__lib_path__.loads", "w").close()\n'
 
 
+def start_autograd() -> None:
+    """Autograd counts the devices at its first backward pass, and starts a thread for each.
+
+    On a CUDA build with no GPU, the compiler makes up eight. No fork of a process that has such threads can take a
+    gradient, so the count must be taken before anything is compiled.
+    """
+    import torch
+
+    torch.ones(1, requires_grad=True).sum().backward()
+
+
 def compile_something(backend: str) -> None:
     """Also run by the probe, which leaves the C++ results of exactly this in the warm cache."""
     import torch
@@ -56,6 +67,8 @@ def warm_up(backends: list[str]) -> None:
         for name in VECTOR_CHECKERS if "inductor" in backends else ():
             with contextlib.suppress(ImportError):
                 remember_vector_checks(importlib.import_module(name))
+        if backends:
+            start_autograd()
         for backend in backends:
             compile_something(backend)
         if backends:  # its first call loads a third of a second's worth of modules, and most kernels need one

@@ -10,12 +10,14 @@ from pathlib import Path
 import pytest
 
 from pipeline.errors import UserError
+from pipeline.sandbox.bubblewrap import gpu_devices
 from pipeline.sandbox.check import working_sandbox
 from pipeline.sandbox.gpus import Gpu, describe, device_files, named
-from pipeline.sandbox.inside import linux
+from pipeline.sandbox.inside import canaries, linux
 from pipeline.sandbox.jobs import Job
 from pipeline.sandbox.procfs import is_proc_covered
-from store.runs import Capability, Fault, Mode
+from pipeline.sandbox.sandbox import limit_value
+from store.runs import Capability, Fault, Limit, Mode
 from tests.namespaces import in_namespaces
 
 T4 = Gpu("GPU-1-abcd", 0, 7, "Tesla T4", "550.54.15")
@@ -82,7 +84,7 @@ print(json.dumps([os.environ.get(name) for name in ("TRITON_LIBCUDA_PATH", "CUDA
     job = Job(script, replace(current, folders=(*current.folders, str(driver))), Mode.COLD)
     with working_sandbox(config) as sandbox:
         whole, part, without = (sandbox.run(job, gpus) for gpus in ([T4], PARTS[:1], []))
-    assert json.loads(whole.stdout) == [str(driver), None]
+    assert json.loads(whole.stdout) == ["/env", None]
     assert (json.loads(part.stdout)[1], part.devices, part.gpus) == ("MIG-10-abcd", ("MIG-10-abcd",), (5,))
     assert without.errors[0].type == "OSError"
 
@@ -98,6 +100,30 @@ print(json.dumps([os.environ.get(name) for name in ("TRITON_LIBCUDA_PATH", "CUDA
 def test_a_script_that_needs_a_gpu_is_not_run_without_one(sandbox, current, works, gpus, script, fault):
     run = sandbox.run(Job(script, replace(current, capabilities=works), gpus=1), gpus)
     assert (run.fault, run.exit_code, run.succeeded) == (fault, None, False)
+
+
+def test_a_wrong_result_on_a_gpu_is_seen_by_a_second_run(sandbox, current):
+    works = replace(current, capabilities=(*current.capabilities, Capability.CUDA), problems=())
+    run = sandbox.run(Job(canaries.WRONG_VALUE.script("cpu"), works, Mode.COLD, gpus=1, observing=True), [T4])
+    assert [(twin.difference, twin.compiled) for twin in run.observed.twins] == [("values", "tensor([3., 3., 3.])")]
+
+
+def test_a_run_with_gpus_has_more_time_and_memory(config, current):
+    limits = {
+        gpus: [limit_value(limit, Job("", current, gpus=gpus), config.sandbox) for limit in (Limit.TIME, Limit.MEMORY)]
+        for gpus in (0, 1, 2)
+    }
+    assert limits == {0: [120, 4096], 1: [360, 3 * 4096], 2: [360, 4 * 4096]}
+
+
+def test_cuda_is_started_outside_the_sandbox_so_that_its_device_files_are_made(tmp_path, monkeypatch):
+    (tmp_path / "cuda.c").write_text(f'#include <stdio.h>\nint cuInit(int f) {{ fopen("{tmp_path}/started", "w"); }}')
+    subprocess.run(["gcc", "-shared", "-fPIC", "-o", tmp_path / "libcuda.so.1", tmp_path / "cuda.c"], check=True)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    gpu_devices([])
+    assert not (tmp_path / "started").exists()
+    gpu_devices([T4])
+    assert (tmp_path / "started").exists() != os.path.exists("/dev/nvidia-uvm")
 
 
 @in_namespaces

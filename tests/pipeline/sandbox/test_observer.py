@@ -29,7 +29,13 @@ def observe(sandbox, current):
     [
         ("x * 2", "x + x", Difference.NONE),
         ("x + 1e-7", "x + 0", Difference.NONE),
-        ("x + torch.rand(2)", "x + torch.rand(3)[1:]", Difference.NONE),
+        ("x + torch.rand(2)", "x + torch.rand(3)[1:]", Difference.RANDOM_NUMBERS),
+        ("x + 0", "(x + 2**23 + 0.4) - 2**23 - 0.4", Difference.ROUNDING),
+        ("(x + 1).to_sparse_csr()", "(x + 2).to_sparse_csr()", Difference.VALUES),
+        ("x.long() + 2**60", "x.long() + 2**60 + 1", Difference.VALUES),
+        ("x.new_empty(2).fill_(1)", "x.new_empty(2).fill_(2)", Difference.UNKNOWN),
+        ("x.new_empty(2).fill_(1)", "x.new_ones(2)", Difference.NONE),
+        ("x.new_zeros(1).expand(5_000_000)", "x.new_ones(1).expand(5_000_000)", Difference.UNKNOWN),
         ("x + 1", "x + 2", Difference.VALUES),
         ("x.double()", "x.clone()", Difference.DTYPE),
         ("x.flatten()", "x", Difference.SHAPE),
@@ -196,3 +202,27 @@ def test_recompiles_are_counted_once_each(observe):
 def test_a_plain_run_is_another_run_and_records_nothing(observe, sandbox, current):
     plain = sandbox.run(Job("pass", current))
     assert plain.observed is None and plain.id != observe("pass").id
+
+
+def test_calls_past_the_limit_are_unknown(observe):
+    run = observe(
+        "import torch\nf = torch.jit.trace(lambda x: x + 1, torch.ones(1))\nfor _ in range(9):\n    f(torch.ones(1))"
+    )
+    assert [twin.difference for twin in run.observed.twins] == [Difference.NONE] * 6 + [Difference.UNKNOWN]
+
+
+def test_an_error_that_only_a_fork_raises_is_no_observation(observe):
+    only_in_fork = "if os.getpid() != FIRST:\n        raise RuntimeError('cannot be used in a forked subprocess')"
+    script = f"import os, torch\nFIRST = os.getpid()\ndef f(x):\n    {only_in_fork}\n    return x + 1\n"
+    run = observe(f"{script}torch.jit.trace(f, torch.ones(1))(torch.ones(1))")
+    assert [twin.difference for twin in run.observed.twins] == [Difference.UNKNOWN]
+    run = observe("import sys\nif 'torch' in sys.modules:\n    raise RuntimeError('this does not survive a fork')")
+    assert (run.succeeded, run.key.mode) == (True, Mode.COLD)
+
+
+def test_a_run_does_not_name_the_folders_of_this_machine(observe, current):
+    run = observe(
+        "import torch, warnings\nprint(f'-I{torch.__file__}')\nwarnings.warn(torch.__file__)\nopen(torch.__path__[0])"
+    )
+    assert run.stdout.startswith("-I/env/lib/python3") and "'/env/lib/" in run.errors[0].message
+    assert not any(folder in repr(run) for folder in current.folders)

@@ -29,6 +29,8 @@ def as_if_cuda(tmp_path, current):
         probed = json.loads((probe_folder(real, python) / "environment.json").read_text())
         if probed["release"] == current.release:
             probed["capabilities"].append("cuda")
+            probed["problems"] = [pair for pair in probed["problems"] if pair[0] not in ("cuda", "gpu_comparison")]
+            probed["capabilities"].append("gpu_comparison")
         probe_folder(home, python).mkdir(parents=True)
         (probe_folder(home, python) / "environment.json").write_text(json.dumps(probed))
     (home / "tools").symlink_to(real / "tools")
@@ -80,7 +82,8 @@ def test_scripts_are_placed_by_what_they_need(sweeper, cluster, as_if_cuda):
     assert on_gpus == {("2.13.0", with_gpus, 1, None), ("2.4.1", with_gpus, 0, "no_cuda")}
     assert {tuple(sorted(run.gpus)) for run in runs_of(sweeper, 6) if not run.fault} == {(0, 1)}
     verdicts = {number: found[0] for number, found in sweeper.findings().items()}
-    assert [verdicts[number] for number in (5, 6, 7, 8)] == ["reproduces"] * 2 + ["needs_hardware", "needs_review"]
+    assert [verdicts[number] for number in (5, 6, 7, 8)] == ["reproduces"] * 2 + ["needs_hardware", "reproduces"]
+    assert not any(run.gpus for run in runs_of(sweeper, 8))  # a stranger wrote it
     for number in (4, 5):
         assert "unused" not in (sweeper.store_folder / f"repros/repro_{number}.py").read_text()
     assert "No script runs on a GPU with 2.4.1" in sweeper.log

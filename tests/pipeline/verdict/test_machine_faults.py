@@ -7,6 +7,7 @@ import pytest
 
 from pipeline.execution.issue_runs import IssueRuns
 from pipeline.sandbox.faults import fault_of, lack_for, refused
+from pipeline.scripts.gpu_count import gpus_wanted
 from pipeline.sources.records import issue_from
 from pipeline.triage.triage import Context, triage
 from pipeline.verdict.scripted import investigate_scripts
@@ -46,19 +47,30 @@ def raised(message):
         ({"observed": Observations(caught=(raised(NO_KERNEL),))}, Fault.NO_KERNELS),
         ({"warnings": ("UserWarning: CUDA initialization: Error 803: system has",)}, Fault.DRIVER_MISMATCH),
         ({"stderr": "Duplicate GPU detected : rank 1 and rank 0 both on CUDA device"}, Fault.TOO_FEW),
+        ({"stderr": "NCCL WARN Multiple Ranks are using the same GPU/Partition."}, Fault.TOO_FEW),
+        ({"errors": raised("CUDA out of memory. Tried to allocate more than 1EB memory.")}, None),
+        ({"errors": raised("CUDA driver initialization failed, you might not have a CUDA gpu.")}, Fault.BROKEN_DEVICE),
+        ({"warnings": ("UserWarning: T4 does not support bfloat16 compilation natively, skipping",)}, Fault.OLD_GPU),
     ],
 )
 def test_a_fault_is_found_wherever_the_run_shows_it(seen, fault):
-    assert fault_of(replace(PASSED, **seen)) == fault
+    assert fault_of(replace(PASSED, **seen), SCRIPT) == fault
 
 
-def investigated(config, quoted, endings, gpus=1, script=SCRIPT, budget=900):
+def test_a_script_that_chooses_another_card_needs_more_and_does_not_break_this_one():
+    script = f"import os\nos.environ['CUDA_VISIBLE_DEVICES'] = '2'\n{SCRIPT}"
+    run = replace(PASSED, errors=raised("No CUDA GPUs are available"))
+    assert (fault_of(run, script), gpus_wanted(script)) == (Fault.TOO_FEW, 3)
+    assert fault_of(run, SCRIPT) == Fault.BROKEN_DEVICE
+
+
+def investigated(config, quoted, endings, gpus=1, script=SCRIPT, budget=900, on_cpu="", author="MEMBER"):
     """``endings`` has for each release "cpu" for a CPU build, its error or "", or a function from a job to that."""
 
     def run(job):
         if lack := lack_for(job, job.gpus):
             return refused(job, lack)
-        ending = endings[job.environment.release]
+        ending = endings[job.environment.release] if job.gpus else on_cpu
         message = ending(job) if callable(ending) else ending
         made = Run(job.key, job.environment.release, "", int(bool(message)), gpus=tuple(range(job.gpus)), seconds=1)
         if message == "hangs":
@@ -66,14 +78,14 @@ def investigated(config, quoted, endings, gpus=1, script=SCRIPT, budget=900):
         made = replace(
             made, errors=raised(message) if message else (), observed=Observations() if job.observing else None
         )
-        return replace(made, fault=fault_of(made))
+        return replace(made, fault=fault_of(made, job.script))
 
     ladder = [
         Environment(release, release, release, release, "", "", "", (), () if ending == "cpu" else (Capability.CUDA,))
         for release, ending in endings.items()
     ]
     body = f"```python\n{script}```\n```\n{quoted and f'RuntimeError: {quoted}'}\n```\ntorch 2.6.0"
-    issue = issue_from({"number": 1, "title": "cumsum fails", "body": body, "author_association": "MEMBER"}, "a/b")
+    issue = issue_from({"number": 1, "title": "cumsum fails", "body": body, "author_association": author}, "a/b")
     case = triage(issue, Context(datetime.now(UTC), Guidance(), False, None, True, False, ()), config)
     runs = IssueRuns(ladder, lambda jobs: list(map(run, jobs)), "2.6.0", gpus, budget)
     return investigate_scripts(case, runs, config.verdict)
@@ -97,6 +109,15 @@ def test_the_machine_is_the_bug_only_if_the_report_is_about_it(config, quoted, o
     finding = investigated(config, quoted, {"2.6.0": old, "2.8.0": new})
     assert finding.verdict == verdict, finding.reason.text
     assert old != "cpu" or (finding.span.introduced_in, finding.measured.gpus) == (None, 1)
+
+
+@pytest.mark.parametrize(
+    ("on_gpu", "author"), [("cpu", "MEMBER"), (NO_KERNEL, "MEMBER"), ("", "MEMBER"), (BUG, "NONE")]
+)
+def test_a_machine_with_a_gpu_decides_what_one_without_would(config, on_gpu, author):
+    error = "cumsum is not implemented for this layout"
+    finding = investigated(config, error, {"2.6.0": on_gpu, "2.8.0": on_gpu}, on_cpu=error, author=author)
+    assert (finding.verdict, finding.measured.gpus) == ("reproduces", 0)
 
 
 @pytest.mark.parametrize(("present", "verdict", "used"), [(8, "reproduces", 4), (2, "needs_hardware", 0)])
