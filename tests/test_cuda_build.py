@@ -46,7 +46,7 @@ def test_each_script_of_the_example_backlog_ends_alike_warm_and_cold(sandbox, wh
     releases = f"{ladder[0].release},{RELEASE}"
     done = command(tmp_path, "sweep", "--from", "backlog.json", "--store", "s", "--no-minimize", "--releases", releases)
     assert done.returncode == 0, done.stderr
-    findings = Store(tmp_path / "s").findings.all()
+    findings = [finding for page in Store(tmp_path / "s").findings.pages() for finding in page]
     assert not [finding.number for finding in findings if finding.verdict == "error"]
     scripts = [finding.repro.script for finding in findings if finding.measured.releases and not finding.measured.ratio]
     assert len(scripts) > 8
