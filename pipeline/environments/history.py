@@ -12,11 +12,10 @@ from pathlib import Path
 from packaging.version import Version
 
 from pipeline.bundled import bundled
-from pipeline.environments.versions import newest, series
+from pipeline.environments.versions import newest, plain, series
 
 REPOSITORY = "pytorch/pytorch"  # also taken to be that of an issue from a file that gave no URL
-# A release's branch is cut about this long before it comes out. From then on, main is the next release.
-_BRANCH_CUT = timedelta(days=42)
+_BRANCH_CUT = timedelta(days=42)  # before a release for which the calendar has no such day
 _PATCH_GAP = timedelta(days=42)  # the usual one, for a patch release that the calendar lacks
 _CATCHING_UP = timedelta(days=7)  # packages that follow torch closely come out in the days after it
 
@@ -25,30 +24,55 @@ _CATCHING_UP = timedelta(days=7)  # packages that follow torch closely come out 
 class _Series:
     name: str
     patches: Sequence[date]
-    date: date
+    released: date
     issue: int | None = None
+    branch: date | None = None
+
+    @property
+    def cut(self) -> date:
+        """From then on, main is the next release."""
+        return self.branch or self.released - _BRANCH_CUT
 
 
 @cache
 def _calendar() -> list[_Series]:
     table = tomllib.loads(bundled("configs/releases.toml").read_text(encoding="utf-8"))
-    return [_Series(name, facts.pop("patches", ()), **facts) for name, facts in table.items()]
+    return [_Series(name, facts.pop("patches", ()), facts.pop("date"), **facts) for name, facts in table.items()]
+
+
+@cache
+def _release_days() -> dict[str, date]:
+    """By exact release, oldest first."""
+    return {
+        f"{entry.name}.{patch}": day
+        for entry in _calendar()
+        for patch, day in enumerate([entry.released, *entry.patches])
+    }
+
+
+def came_out_on(release: str) -> date | None:
+    """The day of this very release: 2.9.1 has its own. None for a nightly, and for one that the calendar lacks."""
+    return _release_days().get(plain(release))
+
+
+def newest_release_on(day: date) -> str | None:
+    """Such as 2.9.1. None before the calendar begins."""
+    return newest(release for release, came_out in _release_days().items() if came_out <= day)
 
 
 def released_on(release: str) -> date | None:
     """When the first release of its series came out."""
-    return next((entry.date for entry in _calendar() if series(entry.name) == series(release)), None)
+    return next((entry.released for entry in _calendar() if series(entry.name) == series(release)), None)
 
 
 def branch_cut_on(release: str) -> date | None:
     """About when its series left main."""
-    released = released_on(release)
-    return released - _BRANCH_CUT if released else None
+    return next((entry.cut for entry in _calendar() if series(entry.name) == series(release)), None)
 
 
 def superseded_on(release: str) -> date | None:
     """When the next series came out."""
-    return next((entry.date for entry in _calendar() if series(entry.name) > series(release)), None)
+    return next((entry.released for entry in _calendar() if series(entry.name) > series(release)), None)
 
 
 def series_before(release: str) -> tuple[int, int] | None:
@@ -62,8 +86,7 @@ def series_between(older: str, newer: str) -> list[str]:
 
 def follows(older: str, newer: str) -> bool:
     """Whether it is known that no release came out between the two."""
-    known = [f"{entry.name}.{patch}" for entry in _calendar() for patch in range(len(entry.patches) + 1)]
-    return (older, newer) in pairwise(known)
+    return (older, newer) in pairwise(_release_days())
 
 
 def built_on(build: str) -> date | None:
@@ -82,13 +105,13 @@ def day_of(release: str) -> date | None:
     known = next((entry for entry in _calendar() if series(entry.name) == series(release)), None)
     if not known:
         return None
-    days = [known.date, *known.patches][: version.micro + 1]
+    days = [known.released, *known.patches][: version.micro + 1]
     return days[-1] + (version.micro + 1 - len(days)) * _PATCH_GAP + _CATCHING_UP
 
 
 def stable_on(day: date) -> str:
-    """The newest release on that day."""
-    released = [entry for entry in _calendar() if entry.date <= day]
+    """The first release of the newest series on that day."""
+    released = [entry for entry in _calendar() if entry.released <= day]
     latest = released[-1] if released else _calendar()[0]
     return f"{latest.name}.0"
 
@@ -97,13 +120,13 @@ def main_on(day: date) -> str:
     """The version of a nightly of that day."""
     major, minor = series(_calendar()[-1].name)
     beyond_the_calendar = f"{major}.{minor + 1}"
-    coming = next((entry.name for entry in _calendar() if entry.date - _BRANCH_CUT > day), beyond_the_calendar)
+    coming = next((entry.name for entry in _calendar() if entry.cut > day), beyond_the_calendar)
     return f"{coming}.0.dev{day:%Y%m%d}"
 
 
 def filed_on(number: int) -> date | None:
     """About when pytorch/pytorch's issue of this number was filed."""
-    marks = [(entry.issue, entry.date) for entry in _calendar() if entry.issue]
+    marks = [(entry.issue, entry.released) for entry in _calendar() if entry.issue]
     for (low, start), (high, end) in pairwise(marks):
         if low <= number < high:
             return start + (end - start) * (number - low) / (high - low)

@@ -130,6 +130,22 @@ def test_the_day_of_a_build_follows_its_patch_release(release, day):
     assert history.day_of(release) == day
 
 
+def test_the_calendar_knows_each_patch_release_by_its_own_day():
+    assert [history.came_out_on(release) for release in ("2.9.0", "2.9.1+cpu", "2.9.7", "2.9.0.dev20250801")] == [
+        date(2025, 10, 15),
+        date(2025, 11, 12),
+        None,
+        None,
+    ]
+    days = (date(2025, 11, 11), date(2025, 11, 12), date(2001, 1, 1))
+    assert [history.newest_release_on(day) for day in days] == ["2.9.0", "2.9.1", None]
+
+
+def test_main_becomes_the_next_release_on_the_day_of_the_branch():
+    assert history.branch_cut_on("2.14.1") == date(2026, 8, 10)
+    assert [history.main_on(date(2026, 8, day))[:4] for day in (9, 10)] == ["2.14", "2.15"]
+
+
 def test_following_releases_goes_on_with_what_is_there_when_the_index_is_down(ladder):
     settings = {"discover": False, "follow_releases": True, "releases": ["2.4"], "channel": "http://127.0.0.1:9/down"}
     said = []
