@@ -20,7 +20,9 @@ GENERATED = (
     "torchgen/packaged",
 )
 # Python, and what it reads as it runs, such as Inductor's templates and Dynamo's list of graph breaks.
-_SUFFIXES = (".py", ".jinja", ".json", ".yaml", ".txt", ".h", ".cpp")
+_SUFFIXES = (".py", ".jinja", ".json", ".yaml", ".txt")
+# Here Python compiles C++ as it runs. Anywhere else, as in torch/headeronly, C++ goes into the build.
+_RUNTIME_CPP = ("torch/_inductor", "torch/utils")
 _MOST_MB = 500  # ten times what PyTorch has
 _GIT_LINK = b"120000"  # the mode of a symbolic link
 
@@ -42,7 +44,9 @@ def is_within(path: str, places: Sequence[str]) -> bool:
 
 def is_source(path: str) -> bool:
     """Whether an overlay takes this file from the tree. A change to any other does not show in an overlay."""
-    return path.endswith(_SUFFIXES) and _may_hold_sources(path)
+    is_data = path.endswith(_SUFFIXES) and not path.endswith("/CMakeLists.txt")
+    is_runtime_cpp = path.endswith((".h", ".cpp")) and is_within(path, _RUNTIME_CPP)
+    return (is_data or is_runtime_cpp) and _may_hold_sources(path)
 
 
 def _may_hold_sources(path: str) -> bool:

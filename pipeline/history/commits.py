@@ -79,11 +79,13 @@ class Commits:
 
     def branch_days(self, before: str, after: str) -> tuple[date, date] | None:
         """When the two releases left main."""
-        main = next(filter(None, map(self.find, _MAINS)), None)
-        if not main or not self.tags.issuperset((f"v{before}", f"v{after}")):
+        if not self.tags.issuperset((f"v{before}", f"v{after}")):
             return None
-        first, last = self.branch_point(f"v{before}", f"v{after}"), self.branch_point(main, f"v{after}")
-        return (self._day(first), self._day(last)) if first and last else None
+        first = self.branch_point(f"v{before}", f"v{after}")
+        # A main that is behind, as a local one or a fork's often is, meets the release too early.
+        meetings = [self.branch_point(main, f"v{after}") for main in _MAINS if self.find(main)]
+        last = max(map(self._day, filter(None, meetings)), default=None)
+        return (self._day(first), last) if first and last else None
 
     def _day(self, commit: str) -> date:
         return date.fromisoformat(self._git("log", "-1", "--format=%cs", commit, "--"))

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
-from urllib.parse import quote, urljoin
+from urllib.parse import quote, urljoin, urlsplit
 
 import requests
 from packaging.utils import InvalidWheelFilename
@@ -103,9 +103,14 @@ class NightlyIndex:
         for tag in dict.fromkeys((system, f"linux_{platform.machine()}")):  # the tag was plainer until late 2024
             for major, minor in near:
                 name = f"torch-{major}.{minor}.0.dev{day:%Y%m%d}{local}-{python}-{abi}-{tag}.whl"
-                if self._has(address := urljoin(like.place, quote(name))):
-                    return Wheel(name, address, self._address)
+                for address in self._on_both_hosts(urljoin(like.place, quote(name))):
+                    if self._has(address):
+                        return Wheel(name, address, self._address)
         return None
+
+    def _on_both_hosts(self, address: str) -> list[str]:
+        """The index links to another host than its own, and an older wheel may be on either."""
+        return list(dict.fromkeys([address, urljoin(self._address, urlsplit(address).path)]))
 
     def _has(self, address: str) -> bool:
         if address not in self._present:
