@@ -6,6 +6,8 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from pipeline.config.section import Section
 
+Thinking = Literal["off", "low", "medium", "high"]
+
 
 class AssistConfig(Section):
     model: Annotated[str, Field(max_length=80, pattern=r"^([A-Za-z0-9][A-Za-z0-9_.:/@+-]*)?$")]
@@ -15,6 +17,7 @@ class AssistConfig(Section):
     key_variable: Annotated[str, Field(pattern=r"^([A-Z_][A-Z0-9_]*)?$")]
     tries: Annotated[int, Field(ge=1, le=20)]
     answer_tokens: PositiveInt
+    thinking: Thinking
     issue_tokens: PositiveInt
     sweep_tokens: PositiveInt
     report_characters: Annotated[int, Field(ge=1000)]

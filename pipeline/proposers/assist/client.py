@@ -60,7 +60,11 @@ async def _ask(endpoint: Endpoint, request: Request) -> "ModelResponse":
     messages.append(ModelRequest.user_text_prompt(request.prompt, instructions=request.instructions))
     # A retry could be paid for twice and counted once.
     settings = ModelSettings(
-        max_tokens=request.answer_tokens, max_retries=0, timeout=request.seconds, request_timeout=request.seconds
+        max_tokens=request.answer_tokens,
+        thinking=False if endpoint.thinking == "off" else endpoint.thinking,
+        max_retries=0,
+        timeout=request.seconds,
+        request_timeout=request.seconds,
     )
     # A redirect would carry the key to another server. A proxy is the user's way out, but not to this machine.
     async with AsyncClient(follow_redirects=False, trust_env=not endpoint.is_local) as http:
@@ -92,6 +96,14 @@ def _read(response: "ModelResponse", endpoint: Endpoint, request: Request) -> Re
     text = tidy(endpoint.without_key(response.text or "")[:_LONGEST_ANSWER])
     ending = _ENDINGS.get(response.finish_reason or "", Ending.ANSWERED)
     sent, received = response.usage.input_tokens, response.usage.output_tokens
+    if ending == Ending.CUT_OFF and not text.strip():  # telling the model so would only cost as much again
+        cause = (
+            f"it spent all {request.answer_tokens:,} tokens on thinking. "
+            "Raise assist.answer_tokens, or lower assist.thinking or the server's own setting."
+        )
+        return Reply(
+            Ending.UNUSABLE, cause, _counted(sent, request.input_tokens), _counted(received, request.answer_tokens)
+        )
     return Reply(ending, text, _counted(sent, request.input_tokens), _counted(received, estimate_tokens(text)))
 
 
@@ -115,13 +127,13 @@ def _failure(error: Exception, endpoint: Endpoint, request: Request) -> tuple[Re
         # The server may go on to the end, and charge for it.
         cause = f"no answer within {request.seconds:g} s"
         return Reply(Ending.TIMED_OUT, cause, request.input_tokens, request.answer_tokens), 0
+    # Requests differ only in their text. So one that is rejected, unless for its length, speaks for all.
     of_the_setup = (
         exceptions.ModelConnectionError,
-        exceptions.ModelAuthenticationError,
-        exceptions.ModelNotFoundError,
+        exceptions.ModelRequestRejectedError,
         exceptions.ModelQuotaExceededError,
     )
-    if isinstance(error, of_the_setup):
+    if isinstance(error, of_the_setup) and not isinstance(error, exceptions.ModelContextWindowExceededError):
         return Reply(Ending.UNUSABLE, cause), 0
     if isinstance(error, exceptions.ModelHTTPError):
         return Reply(Ending.FAILED, cause), 0

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from urllib.parse import urlsplit
 
-from pipeline.config.assist import AssistConfig
+from pipeline.config.assist import AssistConfig, Thinking
 from pipeline.errors import UserError
 
 _OWN_SERVERS = {
@@ -24,6 +24,7 @@ class Endpoint:
     url: str
     model: str
     key: str = field(default="", repr=False)
+    thinking: Thinking = "off"
 
     @property
     def is_local(self) -> bool:
@@ -68,7 +69,8 @@ def take_endpoint(config: AssistConfig) -> Endpoint:
     own_url, own_variable = _OWN_SERVERS[config.api]
     url = _checked(config.url, config.api) if config.url else own_url
     variable = config.key_variable or (own_variable if url == own_url else "")
-    endpoint = Endpoint(config.api, url, config.model, os.environ.pop(variable, "").strip() if variable else "")
+    key = os.environ.pop(variable, "").strip() if variable else ""
+    endpoint = Endpoint(config.api, url, config.model, key, config.thinking)
     if variable and not endpoint.key:
         raise UserError(f"--assist needs a key for {url} in the environment variable {variable}.")
     if not re.fullmatch(r"[!-~]*", endpoint.key):

@@ -53,11 +53,25 @@ def test_a_request_has_the_turns_the_limit_and_the_key_and_no_tool(model, endpoi
         (Sends(200, "<html>Sign in</html>", {"content-type": "text/html"}), Ending.FAILED, "", REQUEST.input_tokens, 0),
         (fails(429, "slow down", retry_after="7"), Ending.RATE_LIMITED, "HTTP 429", 0, 7),
         (fails(500, "\x1b[2Joops" * 900), Ending.FAILED, "HTTP 500", 0, 0),
-        (fails(400, "too long"), Ending.FAILED, "too long", 0, 0),
+        (fails(400, "Unsupported parameter: max_tokens"), Ending.UNUSABLE, "Unsupported", 0, 0),
+        (Says("", "length"), Ending.UNUSABLE, "Raise assist.answer_tokens", 150, 0),
         (fails(401, "wrong key"), Ending.UNUSABLE, "wrong key", 0, 0),
         (fails(404, "no such model"), Ending.UNUSABLE, "no such model", 0, 0),
     ],
-    ids=["cut off", "refusal", "no usage", "null", "bad JSON", "HTML", "429", "500", "400", "401", "404"],
+    ids=[
+        "cut off",
+        "refusal",
+        "no usage",
+        "null",
+        "bad JSON",
+        "HTML",
+        "429",
+        "500",
+        "400",
+        "all thinking",
+        "401",
+        "404",
+    ],
 )
 def test_whatever_comes_back_is_a_reply_and_nothing_is_sent_twice(
     model, endpoint, answer, ending, words, tokens, pause
@@ -66,6 +80,23 @@ def test_whatever_comes_back_is_a_reply_and_nothing_is_sent_twice(
     reply, seconds = send(endpoint, REQUEST)
     assert (reply.ending, reply.tokens, seconds, len(model.requests)) == (ending, tokens, pause, 1)
     assert words in reply.text and len(reply.text) <= 400 and "\x1b" not in reply.text
+
+
+def test_a_report_that_is_too_long_says_nothing_of_other_issues(model, endpoint):
+    errors = {
+        "anthropic": {"type": "invalid_request_error", "message": "prompt is too long: 208310 tokens > 200000 maximum"},
+        "openai": {"code": "context_length_exceeded", "message": "This model's maximum context length is 8192 tokens."},
+    }
+    model.answer = lambda asked: Sends(400, json.dumps({"type": "error", "error": errors[asked.api]}))
+    assert send(endpoint, REQUEST)[0].ending == Ending.FAILED
+
+
+@pytest.mark.parametrize(("thinking", "sent"), [("off", "disabled"), ("low", "adaptive")])
+def test_a_model_that_thinks_by_default_is_told_how_much(model, monkeypatch, thinking, sent):
+    monkeypatch.setenv(KEY_VARIABLE, KEY)
+    settings = model.settings("anthropic", model="claude-opus-5", thinking=thinking)
+    send(take_endpoint(load_config(assist=settings).assist), REQUEST)
+    assert model.requests[0].body["thinking"]["type"] == sent
 
 
 def test_a_timeout_counts_as_the_most_that_it_can_cost(model, endpoint):
