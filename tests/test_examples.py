@@ -57,3 +57,32 @@ def test_a_pod_with_gpus_has_no_user_namespace_and_a_whole_proc():
 def test_the_image_has_what_the_launcher_and_the_driver_need():
     words = (CONFIGS / "cluster/Dockerfile").read_text().split()
     assert {"rsync", "openssh-client", "NVIDIA_DRIVER_CAPABILITIES=compute,utility"} <= set(words)
+
+
+def pods():
+    for written in kubernetes_objects():
+        if written["kind"] == "Pod":
+            yield written["spec"]
+        elif written["kind"] == "CronJob":
+            yield written["spec"]["jobTemplate"]["spec"]["template"]["spec"]
+
+
+@pytest.mark.parametrize("pod", list(pods()), ids=lambda pod: pod["containers"][0]["name"])
+def test_every_container_can_open_a_sandbox_and_sees_only_the_gpus_that_it_asks_for(pod):
+    for container in pod["containers"]:
+        security = container["securityContext"]
+        assert security["seccompProfile"] == security["appArmorProfile"] == {"type": "Unconfined"}
+        if "nvidia.com/gpu" not in container.get("resources", {}).get("limits", {}):
+            assert (pod["hostUsers"], security["procMount"]) == (False, "Unmasked")
+            assert {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"} in container["env"]
+
+
+def test_the_head_shares_rays_folder_under_the_name_that_kuberay_uses():
+    for container in next(pods())["containers"]:
+        assert {"name": "ray-logs", "mountPath": "/tmp/ray"} in container["volumeMounts"]
+
+
+def test_the_launchers_head_can_open_a_sandbox_and_needs_no_ssm():
+    launcher = yaml.safe_load((CONFIGS / "cluster/launcher.yaml").read_text())
+    assert "--security-opt systempaths=unconfined" in launcher["docker"]["run_options"]
+    assert "resolve:ssm" not in json.dumps(launcher)

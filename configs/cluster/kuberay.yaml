@@ -31,19 +31,30 @@ spec:
   enableInTreeAutoscaling: true
   autoscalerOptions:
     idleTimeoutSeconds: 900  # a new node builds its environments, so it is worth keeping for a while
-    env: &ray-token
-      - name: RAY_AUTH_TOKEN
+    env:
+      - {name: NVIDIA_VISIBLE_DEVICES, value: void}  # it has the head's image
+      - &ray-token
+        name: RAY_AUTH_TOKEN
         valueFrom:
           secretKeyRef: {name: torchscrub, key: ray-token}
   headGroupSpec:
     rayStartParams:
-      num-cpus: "0"  # no issue's script runs beside the store
+      num-cpus: "0"  # a sweep's runs go to the workers
     template:
       spec:
+        # The driver bisects below a release itself, and the dashboard compares builds, so both need a sandbox.
+        hostUsers: false  # Kubernetes allows an unmasked /proc only in a user namespace
         securityContext: {fsGroup: 1000}
         containers:
           - name: head
             image: torchscrub
+            # The sandbox makes namespaces and mounts a /proc, which the default profiles and masks forbid.
+            securityContext: &for-the-sandbox
+              seccompProfile: {type: Unconfined}
+              appArmorProfile: {type: Unconfined}
+              procMount: Unmasked
+              allowPrivilegeEscalation: false
+              capabilities: {drop: [ALL]}
             env: &without-gpus
               - {name: NVIDIA_VISIBLE_DEVICES, value: void}  # or on a machine with GPUs it would get them all
               - name: RAY_AUTH_TOKEN
@@ -55,12 +66,15 @@ spec:
             volumeMounts: &shared
               - {name: store, mountPath: /store}
               - {name: settings, mountPath: /etc/torchscrub}
-              - {name: ray, mountPath: /tmp/ray}  # a sweep that the dashboard starts needs the head's sockets
+              # A sweep that the dashboard starts needs the head's sockets. KubeRay's autoscaler looks for this name.
+              - {name: ray-logs, mountPath: /tmp/ray}
           # On loopback: reach it with kubectl port-forward. Only this container can post.
           - name: dashboard
             image: torchscrub
             command: [torchscrub, dashboard, --config, /etc/torchscrub/torchscrub.toml]
+            securityContext: *for-the-sandbox
             env:
+              - {name: NVIDIA_VISIBLE_DEVICES, value: void}
               - {name: RAY_ADDRESS, value: "127.0.0.1:6379"}
               - name: RAY_AUTH_TOKEN
                 valueFrom:
@@ -74,7 +88,7 @@ spec:
             persistentVolumeClaim: {claimName: torchscrub-store}
           - name: settings
             configMap: {name: torchscrub}
-          - name: ray
+          - name: ray-logs
             emptyDir: {}
   workerGroupSpecs:
     - groupName: cpu
@@ -83,19 +97,13 @@ spec:
       rayStartParams: {}
       template:
         spec:
-          hostUsers: false  # Kubernetes allows an unmasked /proc only in a user namespace
+          hostUsers: false
           automountServiceAccountToken: false
           containers:
             - name: worker
               image: torchscrub
               env: *without-gpus
-              # The sandbox makes namespaces and mounts a /proc, which the default profiles and masks forbid.
-              securityContext:
-                seccompProfile: {type: Unconfined}
-                appArmorProfile: {type: Unconfined}
-                procMount: Unmasked
-                allowPrivilegeEscalation: false
-                capabilities: {drop: [ALL]}
+              securityContext: *for-the-sandbox
               resources:
                 requests: {cpu: "16", memory: 64Gi, ephemeral-storage: 40Gi}
                 limits: {cpu: "16", memory: 64Gi}
@@ -114,7 +122,7 @@ spec:
           containers:
             - name: worker
               image: torchscrub
-              env: *ray-token
+              env: [*ray-token]
               securityContext:
                 seccompProfile: {type: Unconfined}
                 appArmorProfile: {type: Unconfined}

@@ -1,5 +1,6 @@
 # For Ray's cluster launcher, on AWS: `ray up configs/cluster/launcher.yaml`. See docs/cluster.md.
-# First write a token to ~/.ray/auth_token (`openssl rand -hex 32`), and push the image where the nodes can pull it.
+# First write a token to ~/.ray/auth_token (`openssl rand -hex 32`), push the image where the nodes can pull it, and
+# fill in the GPU nodes' ImageId.
 cluster_name: torchscrub
 max_workers: 10
 idle_timeout_minutes: 15
@@ -17,7 +18,8 @@ docker:
   head_run_options:
     - --volume torchscrub-store:/store
   # The sandbox makes namespaces and mounts a /proc, which Docker's default profiles and masks forbid.
-  worker_run_options:
+  # The head needs it too, since the driver bisects below a release itself.
+  run_options:
     - --security-opt seccomp=unconfined
     - --security-opt apparmor=unconfined
     - --security-opt systempaths=unconfined
@@ -28,7 +30,7 @@ file_mounts:
 
 available_node_types:
   head:
-    resources: {CPU: 0}  # no issue's script runs beside the store
+    resources: {CPU: 0}  # a sweep's runs go to the workers
     node_config:
       InstanceType: m7i.xlarge
       BlockDeviceMappings: &disk
@@ -44,8 +46,11 @@ available_node_types:
     resources: {}
     node_config:
       InstanceType: g6.4xlarge
-      # The machine needs NVIDIA's driver and container runtime. AWS keeps the id of its newest such image here.
-      ImageId: resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-22.04/latest/ami-id
+      # The machine needs NVIDIA's driver and container runtime. The role that Ray gives the head may not read SSM,
+      # so put in the id that this prints:
+      #   aws ssm get-parameter --region us-west-2 --query Parameter.Value --output text --name \
+      #     /aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-22.04/latest/ami-id
+      ImageId: ami-FILL-IN
       BlockDeviceMappings: *disk
 head_node_type: head
 

@@ -12,6 +12,7 @@ spec:
       template:
         spec:
           restartPolicy: Never
+          hostUsers: false  # Kubernetes allows an unmasked /proc only in a user namespace
           securityContext: {fsGroup: 1000}
           affinity:
             podAffinity:  # on the head's machine, which has the store's volume
@@ -22,6 +23,12 @@ spec:
           containers:
             - name: sweep
               image: torchscrub
+              securityContext:  # for the sandbox, in which the driver bisects below a release
+                seccompProfile: {type: Unconfined}
+                appArmorProfile: {type: Unconfined}
+                procMount: Unmasked
+                allowPrivilegeEscalation: false
+                capabilities: {drop: [ALL]}
               # A driver needs a Ray node beside it. This one takes no work, and starts without GitHub's token.
               command: [sh, -c]
               args:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from pipeline.errors import UserError
 from pipeline.execution.machine import open_machine
 from pipeline.execution.runs import RunLog
 from pipeline.history.stage import with_culprits
@@ -30,7 +31,12 @@ def deepen(
     if depth == Depth.RELEASE or not is_cluster:
         deepened = with_culprits(findings, log, depth, deadline, say)
     else:
-        with open_machine(log.config, hidden=[store.folder]) as here:
-            here.choose([environment.release for environment in log.workers.ladder], say)
-            deepened = with_culprits(findings, RunLog(store, here, log.config), depth, deadline, say)
+        try:
+            with open_machine(log.config, hidden=[store.folder]) as here:
+                here.local_sandbox()  # before any release is installed for it
+                here.choose([environment.release for environment in log.workers.ladder], say)
+                deepened = with_culprits(findings, RunLog(store, here, log.config), depth, deadline, say)
+        except UserError as error:  # the nodes' verdicts must still get their proposals
+            say(f"Nothing was bisected below the release, which is done on the driver's machine. {error}")
+            deepened = with_culprits(findings, log, Depth.RELEASE, deadline, say)
     return [new for new, old in zip(deepened, findings, strict=True) if new != old]
