@@ -21,6 +21,8 @@ _LIMITS = "SET memory_limit = '1GB'; RESET threads"
 # A write rewrites a group of rows whole, in memory. At DuckDB's 122,880 rows, a group of issues takes a gigabyte.
 # The size is no part of the file's format: groups of any size may stand side by side.
 _ROWS_PER_GROUP = 8192
+# That of the oldest DuckDB that pyproject.toml allows. By default, a newer one may write files that it cannot open.
+_STORAGE_VERSION = "v2.0.0"
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ def attached(file: Path, *, writing: bool = True) -> Iterator[Connection]:
     key = (os.getpid(), file, writing)
     engine = _idle.pop(key, None) or _start(file, writing)
     options = f"TYPE duckdb, ROW_GROUP_SIZE {_ROWS_PER_GROUP}" if writing else "TYPE duckdb, READ_ONLY"
+    options += "" if file.exists() else f", STORAGE_VERSION '{_STORAGE_VERSION}'"
     with ExitStack() as ending:
         ending.callback(engine.root.close)
         with engine.root.cursor() as connection:
