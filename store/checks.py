@@ -20,6 +20,7 @@ class Checked:
     after: Outcome
     was: str = ""  # how each run ended, in a line
     now: str = ""
+    lost: bool = False  # the base could judge it, and the build cannot
 
     @property
     def key(self) -> IssueKey:
@@ -36,6 +37,19 @@ class Check:
     unjudged: tuple[Checked, ...] = ()  # one of the builds cannot run it, or repeats disagree
     unchanged: tuple[Checked, ...] = ()
     notes: tuple[str, ...] = ()  # about the build as a whole
+
+    @property
+    def lost(self) -> tuple[Checked, ...]:
+        return tuple(issue for issue in self.unjudged if issue.lost)
+
+    @property
+    def judged(self) -> int:
+        return len(self.fixes) + len(self.breaks) + len(self.changes) + len(self.unchanged)
+
+    @property
+    def is_conclusive(self) -> bool:
+        """Whether an empty `breaks` means anything."""
+        return self.judged > 0 and not self.lost
 
     @cached_property
     def repos(self) -> set[str]:

@@ -1,5 +1,6 @@
 """`torchscrub check`."""
 
+from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from store.store import Store
 
 app = typer.Typer()
+
+_BREAKS, _INCONCLUSIVE = 1, 3  # exit codes
 
 LabelOption = Annotated[
     list[str] | None, typer.Option(metavar="L", help="Only issues with this label. If repeated, with all of them.")
@@ -53,7 +56,10 @@ def check(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Run every proven script on a build, and list what it fixes and breaks. Exits with 1 if it breaks any."""
+    """Run every proven script on a build, and list what it fixes and breaks.
+
+    Exits with 1 if it breaks any, and else with 3 if it could judge none, or fewer than the base.
+    """
     from pipeline.reports import checks
     from pipeline.sweep import checking
     from pipeline.sweep.progress import Reporter
@@ -63,10 +69,14 @@ def check(
     asked = checking.Asked(release, python, wheel, checkout, None if base is None else options.release("--base", base))
     opened = open_store(store, chosen, only_reading=True)
     result = checking.check(opened, chosen, proven_scripts(opened, chosen, label), asked, Reporter(err))
+    if not label:  # the dashboard shows what is stored as the comparison of all scripts
+        opened.checks.save(result, datetime.now(UTC))
     if format == Format.TABLE:
         checks.print_table(result, chosen.github.torch_repo, out)
     else:
         writers = {Format.JSON: checks.as_json, Format.MARKDOWN: checks.as_markdown, Format.JUNIT: checks.as_junit}
         print(writers[format](result, chosen.github.torch_repo))
     if result.breaks:
-        raise typer.Exit(1)
+        raise typer.Exit(_BREAKS)
+    if not result.is_conclusive:
+        raise typer.Exit(_INCONCLUSIVE)

@@ -105,7 +105,10 @@ class Checker:
                 kind, now = Difference.UNJUDGED, _UNSTEADY
             elif base and not base.confirms(before.outcome):
                 kind, was = Difference.UNJUDGED, _UNSTEADY
-        checked = Checked(*issue.key, issue.title, issue.url, issue.closed, before.outcome, after.outcome, was, now)
+        lost = kind == Difference.UNJUDGED and before.outcome != Outcome.CANNOT_RUN and was != _UNSTEADY
+        checked = Checked(
+            *issue.key, issue.title, issue.url, issue.closed, before.outcome, after.outcome, was, now, lost
+        )
         return kind, checked
 
 

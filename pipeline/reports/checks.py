@@ -26,10 +26,13 @@ def sections(check: Check) -> Iterator[tuple[str, str, tuple[Checked, ...]]]:
 
 
 def summary(check: Check) -> str:
-    total = len(check.unchanged) + sum(len(listed) for _, _, listed in sections(check))
+    total = check.judged + len(check.unjudged)
+    if not check.judged:
+        return f"No proven script could be judged on {check.build}, so nothing is known about it."
+    lost = f" It cannot judge {len(check.lost):,} that the base could, and may break those too." if check.lost else ""
     return (
         f"Against {check.base or 'the latest sweep'}, {check.build} fixes {len(check.fixes):,} and breaks "
-        f"{len(check.breaks):,} of {total:,} proven script{'s' * (total != 1)}."
+        f"{len(check.breaks):,} of {total:,} proven script{'s' * (total != 1)}.{lost}"
     )
 
 
@@ -63,7 +66,7 @@ def print_table(check: Check, torch_repo: str, console: Console) -> None:
 
 def as_json(check: Check, torch_repo: str) -> str:
     answer = asdict(check) | {"base": check.base or None, "unchanged": len(check.unchanged)}
-    return json.dumps(answer | {"closing_lines": closing_lines(check, torch_repo)})
+    return json.dumps(answer | {"conclusive": check.is_conclusive, "closing_lines": closing_lines(check, torch_repo)})
 
 
 def as_markdown(check: Check, torch_repo: str) -> str:
@@ -78,18 +81,23 @@ def as_markdown(check: Check, torch_repo: str) -> str:
 
 
 def as_junit(check: Check, torch_repo: str) -> str:
-    """A test case for each script. Only one that the build breaks is a failure."""
-    suite = ElementTree.Element("testsuite", name=_xml(summary(check)), errors="0")
+    """A test case for each script. One that the build breaks is a failure, and one that it has lost is an error."""
+    suite = ElementTree.Element("testsuite", name=_xml(summary(check)))
     for name, heading, listed in [*sections(check), ("unchanged", "Unchanged", check.unchanged)]:
         for issue in listed:
             title = _xml(f"#{issue.number} {issue.title}")
             case = ElementTree.SubElement(suite, "testcase", classname=_xml(issue.repo or torch_repo), name=title)
             said = _xml(f"{heading}. Was: {issue.was}. Now: {issue.now}. {issue.url}")
-            if tag := {"breaks": "failure", "unjudged": "skipped"}.get(name):
+            if tag := {"breaks": "failure", "unjudged": "error" if issue.lost else "skipped"}.get(name):
                 ElementTree.SubElement(case, tag, message=said)
             else:
                 ElementTree.SubElement(case, "system-out").text = said
-    counts = {"tests": len(suite), "failures": len(check.breaks), "skipped": len(check.unjudged)}
+    counts = {
+        "tests": len(suite),
+        "failures": len(check.breaks),
+        "errors": len(check.lost),
+        "skipped": len(check.unjudged) - len(check.lost),
+    }
     suite.attrib |= {name: str(count) for name, count in counts.items()}
     ElementTree.indent(suite)
     written: bytes = ElementTree.tostring(suite, encoding="us-ascii", xml_declaration=True)

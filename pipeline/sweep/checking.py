@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 from pipeline.config import Config
@@ -34,7 +33,7 @@ class Asked:
 
 
 def check(store: Store, config: Config, scripts: Sequence[Proven], asked: Asked, reporter: Reporter) -> Check:
-    """The runs and the result go into the store."""
+    """The runs go into the store."""
     with open_machine(config, hidden=[store.folder]) as workers, ExitStack() as stack:
         targets = Targets(config, workers.local_sandbox(), reporter.say)
         base = targets.release(asked.base) if asked.base else None
@@ -47,6 +46,4 @@ def check(store: Store, config: Config, scripts: Sequence[Proven], asked: Asked,
         if build.beneath and not base:  # then only the checkout's own changes make a difference
             base = Target(build.beneath.release, build.beneath)
         with reporter.stage("Checking", len(scripts)) as update:
-            result = Checker(RunLog(store, workers, config), build, base, reporter.say).check(scripts, update)
-    store.checks.save(result, datetime.now(UTC))
-    return result
+            return Checker(RunLog(store, workers, config), build, base, reporter.say).check(scripts, update)

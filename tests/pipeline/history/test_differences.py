@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
@@ -62,3 +63,15 @@ def test_a_title_stays_text_in_markdown_and_in_xml():
     suite = ElementTree.fromstring(checks.as_junit(check, "pytorch/pytorch"))
     assert [case[0].tag for case in suite] == ["failure", "skipped", "system-out"]
     assert (suite.get("tests"), suite.get("failures"), "<b>" in suite[0].get("name")) == ("3", "1", True)
+
+
+def test_a_check_that_judged_nothing_or_lost_a_script_is_no_all_clear():
+    never_ran, lost = checked(1), replace(checked(2), lost=True)
+    assert Check("new", "old", unchanged=(checked(3),), unjudged=(never_ran,)).is_conclusive
+    blind, lossy = (
+        Check("new", "old", unjudged=(never_ran,)),
+        Check("new", "old", unchanged=(checked(3),), unjudged=(lost,)),
+    )
+    assert not blind.is_conclusive and "nothing is known" in checks.summary(blind)
+    assert not lossy.is_conclusive and "cannot judge 1 that the base could" in checks.summary(lossy)
+    assert ElementTree.fromstring(checks.as_junit(lossy, "pytorch/pytorch")).get("errors") == "1"
