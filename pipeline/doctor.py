@@ -12,13 +12,14 @@ from pathlib import Path
 
 from pipeline.config import Config
 from pipeline.environments.allowance import load_allowance
+from pipeline.environments.cuda import remedies
 from pipeline.environments.history import newer_than
 from pipeline.environments.versions import series
 from pipeline.errors import UserError
 from pipeline.execution.environments import Environments
 from pipeline.sandbox import bubblewrap, memory
 from pipeline.sandbox.check import working_sandbox
-from pipeline.sandbox.gpus import describe, local_gpus
+from pipeline.sandbox.gpus import common_cuda, describe, local_gpus
 from store.database import Database, StoreError
 from store.runs import Capability, Environment
 from store.store import Store
@@ -122,14 +123,20 @@ def _packages(config: Config) -> Check:
 
 
 def _gpu(environments: list[Environment]) -> Check:
-    if usable := [each.name for each in environments if Capability.CUDA in each.capabilities]:
-        return Check(
-            State.OK, "GPU", f"{len(local_gpus())} ({describe(local_gpus())}), which {', '.join(usable)} can use"
-        )
-    if local_gpus():
-        return Check(State.OPTIONAL, "GPU", "no environment can use it", "Run: torchscrub envs add --cuda latest")
-    remedy = "Scripts that cannot do without one are needs_hardware. Sweep on a cluster with --address to run them."
-    return Check(State.OPTIONAL, "GPU", "none", remedy)
+    gpus = local_gpus()
+    if not gpus:
+        remedy = "Scripts that cannot do without one are needs_hardware. Sweep on a cluster with --address to run them."
+        return Check(State.OPTIONAL, "GPU", "none", remedy)
+    usable = {
+        environment.release: environment.name
+        for environment in environments
+        if Capability.CUDA in environment.capabilities
+    }
+    found = f"{len(gpus)} ({describe(gpus)}), which {', '.join(usable.values()) or 'no environment'} can use"
+    without = [environment.release for environment in environments if environment.release not in usable]
+    advice = remedies(without, [environment.name for environment in environments], common_cuda(gpus))
+    remedy = "\n".join(advice) if environments else "Run: torchscrub envs add --cuda latest"
+    return Check(State.OK if usable and not remedy else State.OPTIONAL, "GPU", found, remedy)
 
 
 def _compiler() -> Check:

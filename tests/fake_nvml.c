@@ -9,6 +9,8 @@ enum { OK = 0, NOT_SUPPORTED = 3, NOT_FOUND = 6, GPU_IS_LOST = 15, VERSION_MISMA
 int nvmlInitWithFlags(unsigned flags) { return getenv("FAKE_MISMATCH") ? VERSION_MISMATCH : OK; }
 int nvmlShutdown(void) { return OK; }
 int nvmlSystemGetDriverVersion(char *text, unsigned size) { SAY("%s", getenv("FAKE_DRIVER") ?: "550.54.15"); }
+int nvmlSystemGetCudaDriverVersion(int *version) { return *version = atoi(getenv("FAKE_CUDA") ?: "12040"), OK; }
+int nvmlDeviceGetCudaComputeCapability(long card, int *major, int *minor) { return *major = card == 1 ? 7 : 9, *minor = card == 1 ? 5 : 0, OK; }
 int nvmlDeviceGetCount_v2(unsigned *count) { return *count = 3, OK; }
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, long *card) { return *card = index + 1, index == 1 ? GPU_IS_LOST : OK; }
 int nvmlDeviceGetMinorNumber(long card, unsigned *minor) { return *minor = 8 - card, OK; }

@@ -92,7 +92,23 @@ def add(
         raise UserError("Name the releases to build, as in: torchscrub envs add 2.6 2.8.0 latest")
     environments = Environments(settings(config), say)
     requests = [Request(release, source, cuda, index, tuple(packages or ())) for release in dict.fromkeys(wanted)]
-    _print(environments.add(requests) if requests else environments.add_packages(packages or ()))
+    added = environments.add(requests) if requests else environments.add_packages(packages or ())
+    _print(added)
+    if cuda:
+        _advise_on_cuda(added)
+
+
+def _advise_on_cuda(added: Sequence["Environment"]) -> None:
+    """A build that cannot use this machine's GPU is kept, since it still runs scripts on the CPU."""
+    from pipeline.environments.cuda import remedies
+    from pipeline.sandbox.gpus import common_cuda, local_gpus
+    from store.runs import Capability
+
+    if gpus := local_gpus():
+        without = [environment for environment in added if Capability.CUDA not in environment.capabilities]
+        releases, names = [build.release for build in without], [build.name for build in without]
+        for sentence in remedies(releases, names, common_cuda(gpus)):
+            say(sentence)
 
 
 def _gigabytes(size: str | None) -> float | None:

@@ -41,6 +41,13 @@ class _Order:
     base: str = ""  # a prefix whose packages are kept
 
 
+@dataclass(frozen=True)
+class TorchBuild:
+    version: str
+    name: str  # the build string, such as cuda126_mkl_py311_h1a2b3c4_300
+    has_triton: bool
+
+
 @contextmanager
 def readable_by_all() -> Iterator[None]:
     """For the length of an installation. The sandbox's user may not be the one who installs."""
@@ -51,14 +58,18 @@ def readable_by_all() -> Iterator[None]:
         os.umask(before)
 
 
-def torch_builds(channel: str, cache: Path) -> list[tuple[str, str]]:
-    """The version and build string of every pytorch package in the channel."""
+def torch_builds(channel: str, cache: Path) -> list[TorchBuild]:
+    """Every pytorch package in the channel."""
     platforms = [rattler.Subdir.current()]
     try:
         found = asyncio.run(rattler.Gateway(cache_dir=cache).query([channel], platforms, ["pytorch"], recursive=False))
     except _FAILURES as error:
         raise UserError(f"Could not read the {channel} channel: {error}") from error
-    return [(str(record.version), str(record.build)) for records in found for record in records]
+    return [
+        TorchBuild(str(record.version), str(record.build), "triton" in map(_name_in, record.depends))
+        for records in found
+        for record in records
+    ]
 
 
 def install(

@@ -69,7 +69,8 @@ class Installer:
                     self._install_from_any(recipe, request, prefix)
         interpreter = Interpreter(prefix.name, prefix / "bin/python", (prefix / _COMPLETE).read_text())
         wanted = Source.PYPI if request.index else request.source
-        if wanted not in (Source.AUTO, interpreter.source):
+        lacks_index = request.index and not index_file(prefix).exists()
+        if wanted not in (Source.AUTO, interpreter.source) or lacks_index:
             raise UserError(
                 f"{prefix.name} is already installed from {interpreter.source}. "
                 f"To replace it, first run: torchscrub envs remove {prefix.name}"

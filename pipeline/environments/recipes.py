@@ -11,7 +11,7 @@ from pipeline.environments import conda, pypi
 from pipeline.environments.layers import conda_spec
 from pipeline.environments.packages import PAIRED, UnavailableError, name_of
 from pipeline.environments.requests import Request, Source
-from pipeline.environments.versions import companions, is_requested, newest, plain
+from pipeline.environments.versions import companions, is_requested, newest, plain, series
 from pipeline.errors import UserError
 
 
@@ -49,12 +49,19 @@ def choose_recipe(request: Request, channel: str, cache: Path) -> Recipe:
 
 def _from_conda(request: Request, channel: str, cache: Path) -> Recipe | None:
     device = "cuda" if request.cuda else "cpu"
-    builds = [(version, build) for version, build in conda.torch_builds(channel, cache) if build.startswith(device)]
-    version = newest(v for v, _ in builds if request.release == "latest" or is_requested(v, request.release))
+    builds = [build for build in conda.torch_builds(channel, cache) if build.name.startswith(device)]
+    # From 2.0 on, Inductor needs Triton for a GPU. All of PyPI's builds bring it.
+    avoids_some = request.cuda and request.source == Source.AUTO
+    avoided = {build for build in builds if avoids_some and not build.has_triton and series(build.version) >= (2, 0)}
+    versions = {build.version for build in builds if build not in avoided}
+    version = newest(v for v in versions if request.release == "latest" or is_requested(v, request.release))
     if version is None:
         return None
-    names = [build for v, build in builds if v == version]
-    pattern = "cpu_mkl*" if any(name.startswith("cpu_mkl") for name in names) else f"{device}*"
+    names = [build.name for build in builds if build.version == version and build not in avoided]
+    if any(build.version == version for build in avoided):
+        pattern = re.split("_|py", max(names))[0] + "*"  # such as cuda126*. Otherwise the solver chooses by the driver
+    else:
+        pattern = "cpu_mkl*" if any(name.startswith("cpu_mkl") for name in names) else f"{device}*"
     names = [name for name in names if name.startswith(pattern[:-1])]
     pythons = [p for p in companions(version).pythons if any(f"py{p.replace('.', '')}" in name for name in names)]
     return Recipe(plain(version), Source.CONDA, f"pytorch =={version} {pattern}", tuple(pythons)) if pythons else None

@@ -10,6 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from pipeline.environments.cuda import usable_cuda
+
 _SHARED_DEVICES = ("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools")
 _MIG_MINORS = Path("/proc/driver/nvidia-caps/mig-minors")
 # Where some Kubernetes providers put the driver, which the loader's cache does not know of.
@@ -24,6 +26,7 @@ class Gpu:
     model: str = "an unknown GPU"
     driver: str = ""
     instance: tuple[int, int] | None = None  # of a part of a card (MIG): its GPU and compute instance
+    cuda: int | None = None  # the newest major version of CUDA that works with this card and its driver
 
 
 def driver_folders() -> list[str]:
@@ -60,6 +63,9 @@ def _card(nvml: Any, index: int) -> Iterator[Gpu]:
     handle = nvml.nvmlDeviceGetHandleByIndex(index)
     uuid, minor = nvml.nvmlDeviceGetUUID(handle), nvml.nvmlDeviceGetMinorNumber(handle)
     card = Gpu(uuid, index, minor, nvml.nvmlDeviceGetName(handle), nvml.nvmlSystemGetDriverVersion())
+    with suppress(nvml.NVMLError):
+        driver_cuda = nvml.nvmlSystemGetCudaDriverVersion() // 1000  # 12.4 is 12040
+        card = replace(card, cuda=usable_cuda(driver_cuda, nvml.nvmlDeviceGetCudaComputeCapability(handle)))
     is_split = False
     with suppress(nvml.NVMLError):  # most models cannot be
         is_split = nvml.nvmlDeviceGetMigMode(handle)[0] == nvml.NVML_DEVICE_MIG_ENABLE
@@ -95,6 +101,11 @@ def visible_gpus() -> list[Gpu]:
 def local_gpus() -> list[Gpu]:
     """The visible ones that exist."""
     return visible_gpus() if machine_gpus() else []
+
+
+def common_cuda(gpus: Sequence[Gpu]) -> int | None:
+    """The newest major version of CUDA that works with them all. None if NVML does not say."""
+    return min((gpu.cuda for gpu in gpus if gpu.cuda), default=None)
 
 
 def describe(gpus: Sequence[Gpu]) -> str:

@@ -18,8 +18,8 @@ from pipeline.sandbox.procfs import is_proc_covered
 from store.runs import Capability, Fault, Mode
 from tests.namespaces import in_namespaces
 
-T4 = Gpu("GPU-1-abcd", 0, 7, "Tesla T4", "550.54.15")
-PARTS = [Gpu(f"MIG-1{slot}-abcd", 2, 5, "NVIDIA H100", "550.54.15", (slot + 1, 0)) for slot in (0, 1)]
+T4 = Gpu("GPU-1-abcd", 0, 7, "Tesla T4", "550.54.15", cuda=12)
+PARTS = [Gpu(f"MIG-1{slot}-abcd", 2, 5, "NVIDIA H100", "550.54.15", (slot + 1, 0), 12) for slot in (0, 1)]
 
 
 @pytest.fixture(scope="module")
@@ -120,3 +120,12 @@ def test_a_second_procfs_counts_only_if_nothing_in_it_is_covered(tmp_path):
     for more, is_covered in (([], True), (second, False), ([*second, f"tmpfs {tmp_path}/kcore tmpfs"], True)):
         (tmp_path / "mounts").write_text("\n".join(rows + more))
         assert is_proc_covered(tmp_path / "mounts") == is_covered
+
+
+@pytest.mark.parametrize(("cuda", "advice"), [("12040", "stop at 12"), ("13000", "envs add --cuda 2.13.0")])
+def test_doctors_advice_follows_the_drivers_cuda_version(driver, cuda, advice):
+    code = """
+from pipeline.doctor import _gpu
+from store.runs import Environment
+print(_gpu([Environment("id", "2.13.0", "2.13.0", "", "", "", "", ())]).remedy)"""
+    assert advice in with_driver(driver, code, FAKE_CUDA=cuda)
