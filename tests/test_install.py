@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,11 @@ def run(*line, cwd):
     return done.stdout
 
 
+def oldest_python():
+    """Debian 12's is 3.11.2, which lacks what later patch releases added."""
+    return "/usr/bin/python3.11" if Path("/usr/bin/python3.11").exists() else sys.executable
+
+
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
     folder = tmp_path_factory.mktemp("repository")
@@ -34,14 +40,17 @@ def repository(tmp_path_factory):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs_after_installing(source, repository, tmp_path, tmp_path_factory, ladder):
+@pytest.mark.parametrize(("source", "resolution"), [("wheel", "highest"), ("git", "lowest-direct")])
+def test_the_demo_runs_after_installing(source, resolution, repository, tmp_path, tmp_path_factory, ladder):
+    """The second opens the store of the first, with the oldest Python here and the oldest packages that we allow."""
     uv, requirement = find_uv_bin(), f"git+{repository.as_uri()}"
     if source == "wheel":
         run(uv, "build", "--wheel", "--python", sys.executable, "--out-dir", tmp_path, cwd=repository)
         [requirement] = tmp_path.glob("*.whl")
-    run(uv, "venv", "--python", sys.executable, "venv", cwd=tmp_path)
-    run(uv, "pip", "install", "--python", "venv/bin/python", requirement, cwd=tmp_path)
+    run(uv, "venv", "--python", sys.executable if resolution == "highest" else oldest_python(), "venv", cwd=tmp_path)
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    direct = [requirement, *project["dependencies"]]
+    run(uv, "pip", "install", "--python", "venv/bin/python", "--resolution", resolution, *direct, cwd=tmp_path)
     # With no time for any issue, the demo makes only its first runs. Another test sweeps it whole.
     (tmp_path / "brief.toml").write_text("verdict.issue_seconds = 0.001")
     program, store = tmp_path / "venv/bin/torchscrub", tmp_path_factory.getbasetemp() / "installed-store"
