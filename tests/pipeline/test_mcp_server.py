@@ -3,14 +3,17 @@
 import asyncio
 import json
 import os
+import subprocess
 import sys
 
+import psutil
 import pytest
 from mcp import Client, StdioServerParameters
 
 from pipeline import demo
 from store.store import Store
 from tests.conftest import command
+from tests.pipeline.sweep.sweeper import wait_for
 
 RELEASES = ("--releases", "2.4.1,2.13.0")
 SCRIPT = """\
@@ -35,20 +38,21 @@ MISTAKES = {
     "The safety review holds": ("run", {"script": "import os\nos.system('true')"}),
     "line 1: os.system": ("minimize", {"script": "import os; os.system('true')"}),
     "not among the releases in use": ("run", {"script": SCRIPT, "releases": ["2.5"]}),
+    "run has no argument 'release'": ("run", {"script": SCRIPT, "release": "2.4"}),
     "is not Python": ("submit", {**SUBMISSION, "script": "It fails."}),
     "the limit is 20,000": ("bisect", {"script": "pass\n" * 5000}),
 }
 
 
 def converse(folder, calls):
-    """The names of the tools, and the result of each call."""
+    """The tools, and the result of each call."""
 
     async def talk():
         arguments = ["-m", "pipeline.cli", "mcp", "--store", str(folder), *RELEASES]
         async with Client(
             StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
         ) as client:
-            tools = [tool.name for tool in (await client.list_tools()).tools]
+            tools = {tool.name: tool for tool in (await client.list_tools()).tools}
             return tools, {name: await client.call_tool(*call) for name, call in calls.items()}
 
     return asyncio.run(talk())
@@ -74,7 +78,61 @@ def answers(conversation):
 
 
 def test_no_tool_approves_posts_allows_or_installs(conversation):
-    assert conversation[0] == ["list_issues", "read_issue", "run", "submit", "minimize", "bisect"]
+    assert list(conversation[0]) == ["list_issues", "read_issue", "run", "submit", "minimize", "bisect"]
+
+
+def test_only_tools_that_run_no_code_are_marked_read_only(conversation):
+    assert [name for name, tool in conversation[0].items() if tool.annotations.read_only_hint] == [
+        "list_issues",
+        "read_issue",
+    ]
+
+
+@pytest.mark.parametrize("ending", ["cancel", "hang up", pytest.param("kill", marks=pytest.mark.slow)])
+def test_a_long_call_reports_progress_and_ends_when_its_client_is_done_with_it(folder, ending):
+    line = [sys.executable, "-m", "pipeline.cli", "mcp", "--store", folder, *RELEASES]
+    with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+
+        def send(method, params, **fields):
+            print(
+                json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **fields}),
+                file=server.stdin,
+                flush=True,
+            )
+
+        def workers():
+            return [
+                child for child in psutil.Process(server.pid).children() if "--multiprocessing-fork" in cmdline(child)
+            ]
+
+        client = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+        send("initialize", client, id=1)
+        server.stdout.readline()
+        send("notifications/initialized", {})
+        endless = {"script": "while True:\n    pass"}
+        send("tools/call", {"name": "bisect", "arguments": endless, "_meta": {"progressToken": 7}}, id=2)
+        assert json.loads(server.stdout.readline())["params"]["progressToken"] == 7
+        wait_for(workers)
+        [worker] = workers()
+        if ending == "cancel":
+            send("notifications/cancelled", {"requestId": 2})
+        else:
+            server.kill() if ending == "kill" else server.stdin.close()
+        wait_for(lambda: not cmdline(worker), 30)
+        if ending == "cancel":
+            send("tools/call", {"name": "list_issues", "arguments": {}}, id=3)
+            answer = next(message for message in map(json.loads, server.stdout) if message.get("id") == 3)
+            assert not answer["result"]["isError"]
+            server.stdin.close()
+        assert server.wait(30) == (-9 if ending == "kill" else 0)
+
+
+def cmdline(process):
+    """Empty once it has ended."""
+    try:
+        return process.cmdline()
+    except psutil.NoSuchProcess:
+        return []
 
 
 def test_a_client_takes_an_undecided_issue_to_fixed(answers):
