@@ -94,8 +94,12 @@ class NamedTest:
         if report_of(suite.now()).counts.get(file):
             self._run_after([file], "file")
         if not self.pollution and self._test.job and self._test.job.shard:
-            listed = pollution.shard_files(suite.in_company(None, shard=self._test.job.shard).stdout)
-            if file not in listed:
+            listing = suite.in_company(None, shard=self._test.job.shard)
+            listed = pollution.shard_files(listing.stdout)
+            if not listing.succeeded:
+                last_lines = listing.stdout.strip().splitlines()[-1:] or [failures.describe(listing)]
+                self._leave_unruled("shard", f"run_test.py failed: {last_lines[0][:200]}")
+            elif file not in listed:
                 self.notes.append(Code.NOT_IN_SHARD(file=file))
             elif ahead := listed[: listed.index(file)]:
                 self._run_after(ahead, "shard")
@@ -113,8 +117,11 @@ class NamedTest:
             self.notes.append(is_polluted if passes_alone else Code.PASSES_IN_COMPANY(after=after))
             self.notes += [] if self.pollution.polluters else [Code.NO_POLLUTER()]
         elif judge(whole := in_company(dict.fromkeys(files))) == Outcome.CANNOT_RUN:
-            self._unruled.append((company, failures.describe(whole)))
-            self.notes.append(Code.POLLUTION_UNRULED(company=company, ending=failures.describe(whole)))
+            self._leave_unruled(company, failures.describe(whole))
+
+    def _leave_unruled(self, company: str, ending: str) -> None:
+        self._unruled.append((company, ending))
+        self.notes.append(Code.POLLUTION_UNRULED(company=company, ending=ending))
 
     def evidence(self, trial: Trial | None) -> Evidence:
         case = self._case

@@ -20,6 +20,8 @@ from typing import Any, Callable, Iterator
 _MACHINERY = "torch.testing._internal."
 _SHADOWING = ("torch", "torchgen", "functorch")  # the environment's own must be the ones that are imported
 _MOST_NAMES = 10
+# run_test.py exits at once unless these are installed, though a dry run loads none of them.
+_PLUGINS = ("pytest-rerunfailures", "pytest-flakefinder", "pytest-xdist", "pytest-shard")
 
 
 def _mirror(request: dict[str, Any]) -> str:
@@ -222,12 +224,24 @@ def _test(mirror: str, request: dict[str, Any], answer: Callable[[Any], None]) -
     return result.error
 
 
+def _list_shard(mirror: str, shard: list[int]) -> int:
+    """Returns the exit code of run_test.py. For each plugin it finds a record of installation, with no code."""
+    records = os.path.abspath("plugins")
+    for plugin in _PLUGINS:
+        folder = f"{records}/{plugin.replace('-', '_')}-0.dist-info"
+        os.makedirs(folder)
+        with open(f"{folder}/METADATA", "w") as metadata:
+            metadata.write(f"Metadata-Version: 2.1\nName: {plugin}\nVersion: 0\n")
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), records)))
+    command = [sys.executable, "test/run_test.py", "--dry-run", "--shard", *map(str, shard)]
+    return subprocess.run(command, cwd=mirror, stderr=subprocess.STDOUT, check=False).returncode
+
+
 def main(request: dict[str, Any], answer: Callable[[Any], None]) -> None:
     mirror, arguments = _mirror(request), sys.argv
     os.environ.update(request["variables"])
     if request["shard"]:
-        command = [sys.executable, "test/run_test.py", "--dry-run", "--shard", *map(str, request["shard"])]
-        sys.exit(subprocess.run(command, cwd=mirror, stderr=subprocess.STDOUT, check=False).returncode)
+        sys.exit(_list_shard(mirror, request["shard"]))
     if request["machinery"]:
         sys.meta_path.insert(0, _Machinery([mirror, request["root"]]))
     try:

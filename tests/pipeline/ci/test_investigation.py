@@ -127,6 +127,15 @@ def test_pollution_is_traced_to_another_file_of_the_shard(investigate):
 
 
 @pytest.mark.slow
+def test_a_shard_that_cannot_be_listed_leaves_pollution_unruled(investigate, own_checkout):
+    (own_checkout / "test/run_test.py").write_text("import tools.stats")
+    job = "pull / linux-jammy-py3.11-gcc11 / test (default, 1, 2, linux.2xlarge)"
+    finding = investigate("TestLater.test_finds_no_stale_file", job, checkout=own_checkout, pollution=True)
+    notes = {note.code: note.text for note in finding.notes}
+    assert "No module named 'tools'" in notes["pollution_unruled"] and "not_in_shard" not in notes
+
+
+@pytest.mark.slow
 def test_a_slow_test_is_let_run_and_only_on_its_device(investigate):
     finding = investigate("TestKernelsCPU.test_takes_long_cpu")
     assert "['PYTORCH_TESTING_DEVICE_ONLY_FOR', 'PYTORCH_TEST_WITH_SLOW']" in finding.measured.observed_error

@@ -2,6 +2,10 @@
 
 import argparse
 import sys
+from importlib.metadata import version
+
+for plugin in ("pytest-rerunfailures", "pytest-flakefinder", "pytest-xdist"):
+    version(plugin)
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--shard", nargs=2, type=int)
