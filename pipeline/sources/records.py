@@ -16,7 +16,7 @@ from pipeline.sources.pages import connection_items
 from pipeline.sources.references import is_pull_request, number_of, repo_of
 from pipeline.sources.updates import IssueUpdate, LoneComment, Update
 from pipeline.textfiles import tidy
-from store.issues import Author, Comment, Issue, IssueKey
+from store.issues import Author, Comment, Issue, IssueKey, LinkedPull
 
 Record = Mapping[str, Any]
 
@@ -36,6 +36,7 @@ _UPDATED = ("updated_at", "updatedAt")
 _COMMENT_COUNT = ("commentsCount", "comments_count", "comment_count")
 # Every name that is read. A table's header is matched against them.
 FIELDS = (
+    *("fix_pr", "fix_commit_at"),
     *("number", "title", "body", "state", "closed", "labels", "assignees", "assignee", "comments", "comments_data"),
     *("pull_request", "is_pull_request"),
     *(*_URLS, *_AUTHOR, *_ASSOCIATION, *_LOCKED, *_CREATED, *_UPDATED, *_COMMENT_COUNT),
@@ -85,7 +86,18 @@ def issue_from(record: Record, repo: str = "") -> Issue:
         url=next((url for url in pages if "/repos/" not in url), ""),
         comments=comments,
         comment_count=max(len(comments), _comment_count(record) or 0),
+        pulls=_fix(record, next(filter(None, map(repo_of, urls)), "")),
     )
+
+
+def _fix(record: Record, repo: str) -> tuple[LinkedPull, ...]:
+    """The pull request that is known to have fixed the issue."""
+    key, written = _field(record, "fix_pr")
+    if written is None:
+        return ()
+    if not (number := _whole(written)):
+        raise _wrong(key, written, "the number of a pull request")
+    return (LinkedPull(repo, number, True, _moment(record, "fix_commit_at")),)
 
 
 def comment_from(record: Record) -> Comment:

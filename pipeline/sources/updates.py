@@ -49,6 +49,7 @@ def _merged(stored: Issue, update: IssueUpdate) -> Issue:
         created_at=new.created_at or stored.created_at,
         updated_at=new.updated_at or stored.updated_at,
         url=new.url or stored.url,
+        pulls=stored.pulls or new.pulls,
     )
     if update.whole_thread:
         return replace(issue, comments=new.comments, comment_count=new.comment_count)
