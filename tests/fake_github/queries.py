@@ -58,9 +58,10 @@ class Queries:
         if f"{owner}/{name}" != self.github.repo:
             raise RefusalError("NOT_FOUND", "Could not resolve to a Repository.")
 
-        def issues(info, states, filterBy=None, **arguments):
+        def issues(info, states, orderBy, filterBy=None, **arguments):
             found = self.github.listed([each.lower() for each in states], (filterBy or {}).get("since"), False)
-            return connection(found, self._thread, key=lambda each: each.number)(info, **arguments)
+            sign = 1 if orderBy["direction"] == "ASC" else -1
+            return connection(found[::sign], self._thread, key=lambda each: sign * each.number)(info, **arguments)
 
         return {"issues": issues}
 

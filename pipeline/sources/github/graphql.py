@@ -31,10 +31,11 @@ def _list(name: str, after: str = "") -> str:
 # A query costs a point for each hundred lists that it might read. Labels are read only for the few pull requests
 # that close the issue, which keeps a page of 50 at 5 points, and 15,000 issues well within an hour's 5,000.
 ISSUES = f"""
-query Issues($owner: String!, $name: String!, $size: Int!, $after: String, $states: [IssueState!], $since: DateTime) {{
+query Issues($owner: String!, $name: String!, $size: Int!, $after: String, $states: [IssueState!], $since: DateTime,
+             $order: OrderDirection! = ASC) {{
   repository(owner: $owner, name: $name) {{
     issues(first: $size, after: $after, states: $states, filterBy: {{since: $since}},
-           orderBy: {{field: CREATED_AT, direction: ASC}}) {{
+           orderBy: {{field: CREATED_AT, direction: $order}}) {{
       totalCount {_MORE}
       nodes {{
         id number title url closed locked updatedAt {_POST}
@@ -77,7 +78,13 @@ class GraphQLListing:
 
     def pages(self, since: datetime | None, cursor: str | None) -> Iterator[Page]:
         states = ["OPEN", "CLOSED"] if since else ["OPEN"]
-        variables: Json = {**self._names, "states": states, "since": since and stamp(since)}
+        return self._pages({**self._names, "states": states, "since": since and stamp(since)}, cursor)
+
+    def closed_pages(self, since: datetime) -> Iterator[Page]:
+        """Closed issues that changed from ``since`` on. Newest first."""
+        return self._pages({**self._names, "states": ["CLOSED"], "since": stamp(since), "order": "DESC"}, None)
+
+    def _pages(self, variables: Json, cursor: str | None) -> Iterator[Page]:
         size, good = self._config.page_size, 0
         while True:
             variables.update(size=size, after=cursor)

@@ -28,11 +28,9 @@ def fetch_issues(store: Store, config: Config, repo: str, numbers: Sequence[int]
 
     For a backlog those are all its open issues, and any that has closed since its finding was made.
     """
-    repo = repo.strip().lower()
-    if not re.fullmatch(r"[\w-][\w.-]*/(?!\.\.?$)[\w.-]+", repo, re.ASCII):
-        raise UserError(f"{repo!r} is not a repository. Write it like pytorch/pytorch.")
+    repo = repository_name(repo)
     client = Client(config.github, say)
-    now = _check_repository(client, repo)
+    now = check_repository(client, repo)
     if numbers:
         return _fetch_named(
             store, config.github, client, [IssueKey(repo, each) for each in dict.fromkeys(numbers)], say
@@ -48,7 +46,14 @@ def fetch_issues(store: Store, config: Config, repo: str, numbers: Sequence[int]
     return sorted([*store.issues.open_in(repo), *store.issues.closed_since_swept(repo)])
 
 
-def _check_repository(client: Client, repo: str) -> datetime:
+def repository_name(text: str) -> str:
+    repo = text.strip().lower()
+    if not re.fullmatch(r"[\w-][\w.-]*/(?!\.\.?$)[\w.-]+", repo, re.ASCII):
+        raise UserError(f"{repo!r} is not a repository. Write it like pytorch/pytorch.")
+    return repo
+
+
+def check_repository(client: Client, repo: str) -> datetime:
     """Returns the time by the server's clock."""
     try:
         reply = client.get(f"/repos/{repo}")
