@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from pipeline.actions.drafting import draft
 from pipeline.config import Config
@@ -45,6 +46,7 @@ class SweepOptions:
     alone: bool = True  # refuse to start beside another sweep
     assist: Endpoint | None = None  # the model to ask about undecided issues
     depth: Depth | None = None  # in place of the setting history.to. It is then not held to history.budget_minutes
+    hidden: Sequence[Path] = ()  # from scripts, as the store is
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,9 @@ def sweep(
     deadline = time.monotonic() + (options.budget.total_seconds() if options.budget else math.inf)
     check_means(config, (options.depth or config.history.to) if options.run else Depth.RELEASE)
     with sweeping(store, keys, alone=options.alone) as marker:
-        with open_workers(config, options.address or config.sweep.address or None, [store.folder]) as workers:
+        with open_workers(
+            config, options.address or config.sweep.address or None, [store.folder, *options.hidden]
+        ) as workers:
             if options.run:
                 workers.choose(options.releases, reporter.say, early=True)
                 workers.start_probing()
