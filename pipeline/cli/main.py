@@ -9,6 +9,7 @@ import typer
 
 from pipeline.cli import (
     actions,
+    backtesting,
     checking,
     ci,
     dashboard,
@@ -33,7 +34,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_FINDING_OUT = (sweeps, scrubbing, checking, replay, proposing, minimize, ci)
+_FINDING_OUT = (sweeps, scrubbing, checking, backtesting, replay, proposing, minimize, ci)
 for module in (*_FINDING_OUT, reports, actions, posting, dashboard, environments, doctor):
     app.add_typer(module.app)
 

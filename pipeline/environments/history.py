@@ -16,6 +16,8 @@ from pipeline.environments.versions import newest, plain, series
 
 REPOSITORY = "pytorch/pytorch"  # also taken to be that of an issue from a file that gave no URL
 _BRANCH_CUT = timedelta(days=42)  # before a release for which the calendar has no such day
+# How far the true cut may be from a scheduled day (it is made from viable/strict, which lags), and from an estimate.
+_SCHEDULE_DOUBT, _ESTIMATE_DOUBT = timedelta(days=7), timedelta(days=14)
 _PATCH_GAP = timedelta(days=42)  # the usual one, for a patch release that the calendar lacks
 _CATCHING_UP = timedelta(days=7)  # packages that follow torch closely come out in the days after it
 
@@ -68,6 +70,22 @@ def released_on(release: str) -> date | None:
 def branch_cut_on(release: str) -> date | None:
     """About when its series left main."""
     return next((entry.cut for entry in _calendar() if series(entry.name) == series(release)), None)
+
+
+@dataclass(frozen=True)
+class BranchWindow:
+    """What landed on main before ``earliest`` is in the release. From ``latest`` on, only a cherry-pick is."""
+
+    earliest: date
+    latest: date
+
+
+def branch_window(release: str) -> BranchWindow:
+    entry = next((entry for entry in _calendar() if series(entry.name) == series(release)), None)
+    if not entry:  # it is newer than the calendar
+        return BranchWindow(_calendar()[-1].cut, date.max)
+    doubt = _SCHEDULE_DOUBT if entry.branch else _ESTIMATE_DOUBT
+    return BranchWindow(entry.cut - doubt, entry.cut + doubt)
 
 
 def superseded_on(release: str) -> date | None:
