@@ -36,7 +36,7 @@ _TOKEN = secrets.token_hex(32)  # keeps other users of this machine out; Ray rea
 _JANITOR = str(Path(__file__).with_name("janitor.py"))
 _TRIES = 3  # on a busy machine the first start can time out, with Ray's files not yet in memory
 _OBJECT_STORE_BYTES = 256 << 20  # only scripts and their logs pass through; the default is a third of the memory
-_LONGEST_TEMPORARY_PATH = 20  # Ray puts sockets some 85 characters below it, and their paths end at 107
+_LONGEST_TEMPORARY_PATH = 16  # Ray puts sockets some 90 characters below it, and their paths end at 107
 
 
 def at_node(node: str | None = None, *, soft: bool = False, spills: bool = False) -> NodeAffinitySchedulingStrategy:
@@ -118,7 +118,7 @@ def _start(cpus: int, folder: Path) -> None:
         logging_level=logging.ERROR,
         log_to_driver=False,
         _node_ip_address="127.0.0.1",
-        _temp_dir=str(folder),
+        _temp_dir=str(folder / "ray"),  # Ray opens this one to every user, and the folder around it keeps them out
     )
 
 
