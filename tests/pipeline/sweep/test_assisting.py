@@ -105,7 +105,7 @@ def where_the_key_is(sweeper):
             seen |= {word for word in ("raylet", "ray::", "bwrap") if word in command}
             if process.pid != sweeper.process.pid and KEY in f"{process.environ()} {command}":
                 found.add(command)
-    for file in sweeper.scratch.glob("*/session_latest/logs/**/*"):
+    for file in sweeper.scratch.glob("*/ray/session_latest/logs/**/*"):
         with suppress(OSError):
             seen.add("Ray's logs")
             found |= {str(file)} if file.is_file() and KEY.encode() in file.read_bytes() else set()
