@@ -2,7 +2,6 @@
 
 import getpass
 import ipaddress
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
@@ -11,7 +10,7 @@ from urllib.parse import urlsplit
 
 from pipeline.config.dashboard import DashboardConfig
 from pipeline.errors import UserError
-from pipeline.textfiles import read_text
+from pipeline.textfiles import read_toml
 
 _AUTH_KEYS = ("redirect_uri", "cookie_secret", "client_id", "client_secret", "server_metadata_url")
 
@@ -43,6 +42,11 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+def needs_secret(settings: DashboardConfig) -> bool:
+    """Without sign-in, only a secret tells whoever started the dashboard from the machine's other users."""
+    return is_loopback(settings.address) and not settings.sign_in
+
+
 def check_exposure(settings: DashboardConfig) -> None:
     """Raises `UserError` unless these settings keep strangers from deciding."""
     if settings.sign_in:
@@ -60,10 +64,7 @@ def public_host(settings: DashboardConfig) -> str | None:
     """The host that the provider sends people back to after they sign in. None without sign-in."""
     if not settings.sign_in:
         return None
-    try:
-        auth = tomllib.loads(read_text(Path(settings.sign_in))).get("auth")
-    except tomllib.TOMLDecodeError as error:
-        raise UserError(f"{settings.sign_in} is not valid TOML: {error}") from error
+    auth = read_toml(Path(settings.sign_in)).get("auth")
     given = auth if isinstance(auth, dict) else {}
     if missing := [key for key in _AUTH_KEYS if not given.get(key)]:
         raise UserError(f"The [auth] table of {settings.sign_in} lacks {', '.join(missing)}.")
@@ -81,7 +82,7 @@ def host_of(url: str) -> str:
 
 
 def admit(settings: DashboardConfig, claims: Mapping[str, object], local_name: str) -> Visitor:
-    """Who a visitor is. ``claims`` come from the sign-in provider; without one, it is the user who started us."""
+    """Who a visitor is. ``claims`` come from the sign-in provider; without one, the secret has let them in."""
     if not settings.sign_in:
         trusted = is_loopback(settings.address) and not settings.read_only
         return Visitor(Role.MAINTAINER, local_name) if trusted else Visitor(Role.READER)

@@ -27,7 +27,7 @@ from pipeline.config.sweeping import (
     VerdictConfig,
 )
 from pipeline.errors import UserError
-from pipeline.textfiles import read_text
+from pipeline.textfiles import read_toml
 
 
 class Config(Section):
@@ -51,11 +51,9 @@ class Config(Section):
 def load_config(path: str | os.PathLike[str] | None = None, **sections: dict[str, Any]) -> Config:
     """The defaults, then the TOML file at ``path``, then ``sections``, as in ``sandbox={"seconds": 30}``."""
     defaults = tomllib.loads(bundled("configs/default.toml").read_text("utf-8"))
+    own = read_toml(Path(path)) if path else {}
     try:
-        own = tomllib.loads(read_text(Path(path))) if path else {}
         return Config.model_validate(_overlay(_overlay(defaults, own), sections))
-    except tomllib.TOMLDecodeError as error:
-        raise UserError(f"{path} is not valid TOML: {error}") from error
     except ValidationError as error:
         problems = "; ".join(_explain(each["loc"], each["type"], each["msg"], defaults) for each in error.errors())
         raise UserError(f"{path or 'The settings'}: {problems}") from error

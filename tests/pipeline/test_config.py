@@ -17,8 +17,11 @@ def test_a_file_changes_only_the_keys_that_it_names(tmp_path, encoding):
         ("[sandbox]\nseconds = -1", "sandbox.seconds: input should be greater than 0"),
         ("[sandbox\n", "not valid TOML"),
         ("#" * 2**21, "larger than the limit"),
+        ("a = " + "[" * 101 + "]" * 101, "limit of 100 levels"),
+        ("a = " + "{a = " * 30_000 + "1" + "}" * 30_000, "limit of 100 levels"),
+        ("a . 'b'." * 30_000 + "a = 1", "limit of 100 levels"),
     ],
-    ids=["misspelt", "out of range", "not TOML", "too large"],
+    ids=["misspelt", "out of range", "not TOML", "too large", "deep list", "deep table", "deep key"],
 )
 def test_a_mistake_is_named(tmp_path, text, cause):
     (tmp_path / "own.toml").write_text(text)
