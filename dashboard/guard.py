@@ -15,6 +15,13 @@ _POLICY = (
 )
 
 
+async def refuse(why: str, scope: Scope, receive: Receive, send: Send) -> None:
+    if scope["type"] == "websocket":
+        await send({"type": "websocket.close", "code": 1008})
+    else:
+        await PlainTextResponse(why, 403)(scope, receive, send)
+
+
 class Guard:
     def __init__(self, app: ASGIApp, *, address: str, public_host: str | None) -> None:
         self._app = app
@@ -31,10 +38,8 @@ class Guard:
 
         if scope["type"] == "lifespan" or self._allows(Headers(scope=scope)):
             await self._app(scope, receive, send_with_policy)
-        elif scope["type"] == "websocket":
-            await send({"type": "websocket.close", "code": 1008})
         else:
-            await PlainTextResponse("The dashboard does not answer to this host or origin.", 403)(scope, receive, send)
+            await refuse("The dashboard does not answer to this host or origin.", scope, receive, send)
 
     def _allows(self, headers: Headers) -> bool:
         host, origin = headers.get("host", ""), headers.get("origin")

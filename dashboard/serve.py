@@ -1,6 +1,7 @@
 """The server process, which `torchscrub dashboard` starts with a store, settings as JSON, and maybe a config file."""
 
 import json
+import secrets
 import sys
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,9 @@ from starlette.middleware import Middleware
 
 from dashboard import app
 from dashboard.guard import Guard
+from dashboard.secret import PARAMETER, SecretCheck
 from dashboard.visit import Site
-from pipeline.access import check_exposure, public_host
+from pipeline.access import check_exposure, needs_secret, public_host
 from pipeline.config import load_config
 from pipeline.config.dashboard import DashboardConfig
 from pipeline.stats import date_releases
@@ -45,20 +47,29 @@ _OPTIONS = {
 
 
 def options(settings: DashboardConfig) -> dict[str, Any]:
-    secrets = {"secrets.files": [str(Path(settings.sign_in).expanduser().absolute())]} if settings.sign_in else {}
-    return {**_OPTIONS, **secrets, "server.address": settings.address, "server.port": settings.port}
+    sign_in = {"secrets.files": [str(Path(settings.sign_in).expanduser().absolute())]} if settings.sign_in else {}
+    return {**_OPTIONS, **sign_in, "server.address": settings.address, "server.port": settings.port}
 
 
 def serve(site: Site) -> None:
     settings = site.config.dashboard
     check_exposure(settings)
     date_releases(site.store)
-    guard = Middleware(Guard, address=settings.address, public_host=public_host(settings))
+    middleware = [Middleware(Guard, address=settings.address, public_host=public_host(settings))]
+    host = f"[{settings.address}]" if ":" in settings.address else settings.address
+    link = f"http://{host}:{settings.port}"
+    if needs_secret(settings):
+        # Made in this process, so that it is in no command line and no environment variable.
+        secret = secrets.token_urlsafe(32)
+        middleware.append(Middleware(SecretCheck, secret=secret, port=settings.port))
+        link += f"/?{PARAMETER}={secret}"
+    which = "read-only dashboard" if settings.read_only else "dashboard"
+    print(f"The {which} is at {link}\nCtrl-C stops it.", file=sys.stderr, flush=True)
 
     def draw() -> None:
         app.draw(site)
 
-    st.App(draw, middleware=[guard]).run(config=options(settings))
+    st.App(draw, middleware=middleware).run(config=options(settings))
 
 
 if __name__ == "__main__":

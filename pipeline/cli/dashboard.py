@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from pipeline.cli.common import ConfigOption, StoreOption, open_store, say, settings
+from pipeline.cli.common import ConfigOption, StoreOption, open_store, settings
 
 app = typer.Typer()
 
@@ -31,10 +31,7 @@ def dashboard(
     # A first visit with no store yet gets a page that says how to fill one. A mistyped --store is still an error.
     read_only = chosen.dashboard.read_only
     opened = open_store(store, chosen, create=not read_only and (store is None or store.is_dir()), untouched=read_only)
-    host, port = chosen.dashboard.address, chosen.dashboard.port
-    _check_free(host, port)
-    which = "read-only dashboard" if read_only else "dashboard"
-    say(f"The {which} is at http://{f'[{host}]' if ':' in host else host}:{port}. Ctrl-C stops it.")
+    _check_free(chosen.dashboard.address, chosen.dashboard.port)
     # The dashboard package imports this one, so it is started and not imported.
     arguments = [str(opened.folder), chosen.dashboard.model_dump_json(), *([_absolute(config)] if config else [])]
     del opened  # with any temporary copy, which nothing would remove after the next line

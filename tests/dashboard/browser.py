@@ -1,15 +1,20 @@
 """The real server, and a real Chromium that can reach nothing but loopback."""
 
+import re
 import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
 _QUIET = ["--disable-quic", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+# The link that each running dashboard has printed, by its address.
+LINKS = {}
 
 
 def free_port():
@@ -21,14 +26,18 @@ def free_port():
 def serving(store, *options, port=None):
     port = port or free_port()
     line = [sys.executable, "-m", "pipeline.cli", "dashboard", "--store", store, "--port", port, *options]
-    with subprocess.Popen(list(map(str, line))) as server:
+    address = f"http://127.0.0.1:{port}"
+    with tempfile.NamedTemporaryFile() as log, subprocess.Popen(list(map(str, line)), stderr=log) as server:
         try:
             while not _answers(port):
                 assert server.poll() is None, "the dashboard ended"
                 time.sleep(0.1)
-            yield f"http://127.0.0.1:{port}"
+            LINKS[address] = re.search(r"dashboard is at (\S+)", Path(log.name).read_text())[1]
+            yield address
         finally:
             server.kill()
+            LINKS.pop(address, None)
+            sys.stderr.write(Path(log.name).read_text())
 
 
 def _answers(port):
@@ -38,13 +47,15 @@ def _answers(port):
 
 @contextmanager
 def chromium(scheme="light", width=1400, height=1000):
-    """A page."""
+    """A page, in a browser that has opened the link of each running dashboard."""
     program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     assert program, "This needs Chromium: install the system's chromium package."
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=_QUIET)
         page = browser.new_page(viewport={"width": width, "height": height}, color_scheme=scheme)
         page.set_default_timeout(60_000)
+        for link in LINKS.values():
+            page.request.get(link, max_redirects=0)
         yield page
         browser.close()
 

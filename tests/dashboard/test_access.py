@@ -1,4 +1,5 @@
 import pytest
+import requests
 
 from dashboard.app import PAGES
 from pipeline.access import Role, admit, check_exposure
@@ -7,7 +8,7 @@ from pipeline.errors import UserError
 from store.database import Database, apply_migrations
 from store.store import Store
 from tests.dashboard import backlog
-from tests.dashboard.browser import serving
+from tests.dashboard.browser import LINKS, serving
 from tests.dashboard.conftest import text_of
 
 AUTH = """[auth]
@@ -68,7 +69,8 @@ def _files(folder):
 
 def test_a_read_only_dashboard_says_so_writes_nothing_and_shows_what_others_write(browse, swept):
     before = _files(swept.folder)
-    with serving(swept.folder, "--read-only"):
+    with serving(swept.folder, "--read-only") as address:
+        assert (requests.get(address).status_code, requests.get(LINKS[address]).status_code) == (403, 200)
         untouched = Store(swept.folder, untouched=True)
     for page in PAGES:
         app = browse(untouched, page.path, number=1, settings={"dashboard": {"read_only": True}})
