@@ -86,11 +86,16 @@ def parse_nested(parse: Callable[[str], Any], text: str) -> Any:
         document = parse(text)
     except RecursionError as error:
         raise NestingError from error
+    check_nesting(document)
+    return document
+
+
+def check_nesting(document: object, deepest: int = DEEPEST) -> None:
     level = [document]
-    for _ in range(DEEPEST + 1):
+    for _ in range(deepest + 1):
         containers = [value for value in level if isinstance(value, list | dict)]
         if not containers:
-            return document
+            return
         level = [inner for outer in containers for inner in (outer.values() if isinstance(outer, dict) else outer)]
     raise NestingError
 

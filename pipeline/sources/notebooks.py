@@ -1,80 +1,94 @@
 """Turns a Jupyter notebook into a script. Whatever could change how it runs is kept or refused, never dropped."""
 
 import ast
+import io
 import re
+import tokenize
 from pathlib import Path
-from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+import nbformat
 
 from pipeline.errors import UserError
 from pipeline.textfiles import tidy
 
-# Lines that install, display or list something.
-_IDLE_LINE = re.compile(
-    r"^([ \t]*)([%!] ?(?:pip3?|conda|mamba|uv|apt|apt-get|matplotlib|load_ext|autoreload|config|nvidia-smi|ls|pwd)\b.*"
-    r"|%%(?:time|timeit|capture)\b.*)$",
-    re.MULTILINE,
+# A magic, a shell command or a request for help, with the lines that a backslash joins to it.
+_IPYTHON_LINE = re.compile(r"^([ \t]*)((?:[%!?]|pip3? install )(?:.*\\\n)*.*|[\w.*]+\?\??[ \t]*$)", re.MULTILINE)
+# The options of the two timers, and the code that follows them. After `%%timeit`, that code is the set-up.
+_TIMER = re.compile(
+    r"%%?time(?:it)?\b(?:\s+(?:--no-raise-error|-[tcqo]*[nrpv] ?\w+|-[tcqo]+)(?!\S))*\s*(.*)", re.DOTALL
 )
-_TIMED_LINE = re.compile(r"^([ \t]*)%(?:time|timeit)(?: +-[nr] ?\d+)* +", re.MULTILINE)
+_HELP = re.compile(r"\?\??[\w.*]*|[\w.*]+\?\??")
+# Commands that install, display or list something.
+_IDLE_COMMAND = re.compile(
+    r"(?:pip3?|(?:conda|mamba|uv)(?! +run)|apt|apt-get|matplotlib|load_ext|autoreload|config|capture"
+    r"|nvidia-smi|ls|pwd|which|uname|lscpu|free|df)(?:[\s|].*)?"
+    r"|(?:python[\d.]*|\{sys\.executable\}) +(?:-V|-m +(?:pip|torch\.utils\.collect_env)\b.*)"
+    r"|[\w.+-]+ +--version"
+)
+_NEXT_COMMAND = re.compile(r"&&|\|\||;")
+_QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
 
 
-class _Cell(BaseModel):
-    cell_type: Literal["code", "markdown", "raw"]
-    source: str | list[str] = ""
-
-
-class _Kernel(BaseModel):
-    language: str = "python"
-
-
-class _Metadata(BaseModel):
-    kernelspec: _Kernel = _Kernel()
-
-
-class _Notebook(BaseModel):
-    cells: list[_Cell]
-    metadata: _Metadata = _Metadata()
-
-
-def notebook_script(document: object, path: Path) -> str:
+def notebook_script(text: str, path: Path) -> str:
     """The code cells, from top to bottom."""
     try:
-        notebook = _Notebook.model_validate(document)
-    except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"]))
-        raise UserError(f"{path} is not a notebook of format 4 ({where}: {first['msg']}).") from error
-    language = notebook.metadata.kernelspec.language
-    if not language.lower().startswith("python"):
+        # Not nbformat.reads, which also logs each breach of the schema, such as the extra keys that Colab writes.
+        notebook = nbformat.convert(nbformat.reader.reads(text), 4)
+        language = notebook.metadata.get("kernelspec", {}).get("language", "python").lower()
+        cells = [(cell.cell_type, tidy(cell.source).strip("\n")) for cell in notebook.cells]
+    except (nbformat.ValidationError, ValueError, TypeError, AttributeError, KeyError) as error:
+        raise UserError(f"{path} is not a valid notebook: {error}") from error
+    if not language.startswith("python"):
         raise UserError(f"{path} is a notebook in {language}, not in Python.")
     scripts = []
-    for number, cell in enumerate(notebook.cells, 1):
-        code = tidy("".join(cell.source)).strip("\n")
-        if cell.cell_type == "code" and code.strip():
+    for number, (cell_type, code) in enumerate(cells, 1):
+        if cell_type not in ("code", "markdown", "raw"):
+            raise UserError(f"{path}, cell {number}: its cell_type is {cell_type!r}, not code, markdown or raw.")
+        if cell_type == "code" and code.strip():
             scripts.append(_as_python(code, f"{path}, cell {number}"))
     if not scripts:
         raise UserError(f"{path} is a notebook with no code.")
     return "\n\n".join(scripts) + "\n"
 
 
-def _as_python(code: str, where: str) -> str:
-    if _syntax_error(code):
-        code = _IDLE_LINE.sub(_commented, _TIMED_LINE.sub(r"\1", code))
-    if error := _syntax_error(code):
-        line = (error.text or "").strip()
-        raise UserError(f"{where}, line {error.lineno}: {line[:80]!r} is not plain Python. Rewrite it or remove it.")
-    return code
-
-
-def _commented(line: re.Match[str]) -> str:
-    indent, text = line.groups()
-    return f"{indent}pass  # {text}" if indent else f"# {text}"
-
-
-def _syntax_error(code: str) -> SyntaxError | None:
+def _as_python(cell: str, where: str) -> str:
+    code, done = "", 0
+    for line in _IPYTHON_LINE.finditer(cell):
+        code += cell[done : line.start()]
+        code += _translated(*line.groups()) if _ends_with_statement(code) else line[0]
+        done = line.end()
+    code += cell[done:]
     try:
         ast.parse(code)
     except SyntaxError as error:
-        return error
-    return None
+        text = (error.text or "").strip()[:80]
+        raise UserError(f"{where}, line {error.lineno}: {text!r} is not plain Python. Rewrite or remove it.") from error
+    except (RecursionError, MemoryError) as error:
+        raise UserError(f"{where} is nested too deeply for Python's parser.") from error
+    return code
+
+
+def _ends_with_statement(code: str) -> bool:
+    """False within a string or brackets, or after a backslash: there, a line that begins with % is Python."""
+    try:
+        list(tokenize.generate_tokens(io.StringIO(code).readline))
+    except (tokenize.TokenError, SyntaxError):
+        return False
+    return True
+
+
+def _translated(indent: str, text: str) -> str:
+    """As many lines of Python. What has no translation stays, for the parser to refuse."""
+    timer = _TIMER.fullmatch(text)
+    if timer and timer[1]:
+        return _translated(indent, timer[1]) if timer[1].startswith("!") else indent + timer[1]
+    if timer or _is_idle(text):
+        comment = "# " + text.replace("\n", "\n# ")
+        return f"{indent}pass  {comment}" if indent else comment
+    return indent + text
+
+
+def _is_idle(text: str) -> bool:
+    commands = _NEXT_COMMAND.split(_QUOTED.sub("quoted", text.lstrip("%!").replace("\\\n", " ")))
+    all_idle = all(_IDLE_COMMAND.fullmatch(command.strip()) for command in commands if command.strip())
+    return all_idle or bool(_HELP.fullmatch(text.strip()))
