@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from pipeline.sources.entries import NOT_UTF8, UNDECODED, Entry, too_large
+from pipeline.sources.entries import NOT_UTF8, REST_UNREAD, UNDECODED, Entry, too_large
 from pipeline.sources.records import FIELDS
 
-DELIMITERS = ",;\t|"
+_DELIMITERS = ",;\t|"
 # A spreadsheet may have a title and a note above its header.
 _LINES_ABOVE_HEADER = 10
 _LONGEST_HEADER = 20_000
@@ -27,7 +27,7 @@ _FIELD_OF = {_plain(field): field for field in FIELDS} | {"description": "body"}
 class Header:
     line: int
     delimiter: str
-    fields: tuple[str, ...]  # of each column; empty for one that is not read
+    fields: tuple[str, ...]  # of each column up to the last that has a name; empty for one that is not read
 
 
 def find_header(start: str) -> Header | None:
@@ -35,8 +35,10 @@ def find_header(start: str) -> Header | None:
     for number, line in enumerate(start.split("\n")[: _LINES_ABOVE_HEADER + 1], 1):
         if line.lstrip().startswith(("{", "[")):
             return None
-        for delimiter in DELIMITERS:
+        for delimiter in _DELIMITERS:
             names = next(csv.reader([line[:_LONGEST_HEADER]], delimiter=delimiter, skipinitialspace=True))
+            while names and not names[-1].strip():
+                names.pop()
             fields = tuple(name if name in FIELDS else _FIELD_OF.get(_plain(name), "") for name in names)
             known = set(filter(None, fields))
             if known & _NAMES_THE_ISSUE and known - _NAMES_THE_ISSUE:
@@ -56,7 +58,7 @@ def csv_entries(lines: Iterable[str], header: Header, largest: int) -> Iterator[
         except csv.Error as error:
             # Where the row ends is now unknown, and lines of an issue's body must not be taken for rows.
             cause = too_large(largest) if "field limit" in str(error) else f"it is not valid CSV ({error})"
-            yield Entry(position, problem=f"{cause}; the rows after it are not read")
+            yield Entry(position, problem=f"{cause}; {REST_UNREAD}")
             return
         if any(cell.strip() for cell in cells):
             yield _entry(position, cells, header, largest)
@@ -65,9 +67,9 @@ def csv_entries(lines: Iterable[str], header: Header, largest: int) -> Iterator[
 def _entry(position: str, cells: list[str], header: Header, largest: int) -> Entry:
     if sum(map(len, cells)) > largest:
         return Entry(position, problem=too_large(largest))
-    if any(UNDECODED in cell for cell in cells):
+    if any(UNDECODED.search(cell) for cell in cells):
         return Entry(position, problem=NOT_UTF8)
-    if any(cell.strip() for cell in cells[len(header.fields) :]):
+    if len(cells) < len(header.fields) or any(cell.strip() for cell in cells[len(header.fields) :]):
         return Entry(position, problem=f"it has {len(cells)} cells, and the header has {len(header.fields)}")
     record: dict[str, str] = {}
     for field, cell in zip(header.fields, cells, strict=False):

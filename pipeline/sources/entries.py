@@ -1,10 +1,12 @@
 """What the reader of every file format yields."""
 
+import re
 from dataclasses import dataclass
 
-# Decoding yields no lone surrogate of its own, so one can mark the bytes that it could not read.
-UNDECODED = "\udc80"
 NOT_UTF8 = "it is not UTF-8 text; save the file as UTF-8"
+REST_UNREAD = "the rest of the file is not read"
+# What the error handler "surrogateescape" makes of bytes that it cannot decode.
+UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
@@ -17,4 +19,4 @@ class Entry:
 
 
 def too_large(largest: int) -> str:
-    return f"it is larger than the limit of {largest / 2**20:g} MB (input.record_mb)"
+    return f"it is larger than the limit of {round(largest / 2**20, 4):g} MB (input.record_mb)"

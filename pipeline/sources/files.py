@@ -11,6 +11,7 @@ from pipeline.sources.formats import FORMATS, file_entries
 from pipeline.sources.pages import unwrapped
 from pipeline.sources.records import RecordError, is_pull, update_from
 from pipeline.sources.updates import Update
+from pipeline.textfiles import NestingError
 
 # A file that starts with this many bad records is something else, however long it is.
 _PATIENCE = 100
@@ -27,7 +28,7 @@ def read_issues(path: Path, config: Config, say: Callable[[str], None]) -> Itera
     for entry in chain.from_iterable(map(unwrapped, entries)):
         try:
             update = _update(entry)
-        except RecordError as error:
+        except (RecordError, NestingError) as error:
             unsaid.append(f"{entry.position}: {error}")
             update = None
         else:
@@ -53,7 +54,4 @@ def _update(entry: Entry) -> Update | None:
         raise RecordError(entry.problem)
     if not isinstance(entry.value, Mapping):
         raise RecordError("it is not a JSON object")
-    try:
-        return None if is_pull(entry.value) else update_from(entry.value)
-    except RecursionError as error:
-        raise RecordError("it is nested too deeply") from error
+    return None if is_pull(entry.value) else update_from(entry.value)

@@ -1,130 +1,117 @@
-"""Reads the objects in JSON of any length: arrays, concatenated pages and JSON Lines alike.
+"""Reads the records in JSON of any length, one at a time, with ``json``.
 
-ijson parses. It tells no positions and cannot go on after an error, so the text is cut into pieces wherever a record
-may begin or end, and each record gets a parser of its own. Brackets and commas between records count as white space,
-which is what makes the three layouts one.
+Only JSON Lines can go on after broken JSON, because only there is it known where the next record begins.
+ijson is of no use here: it refuses the NaN that Python writes, and garbles the text after half a surrogate pair.
 """
 
+import json
 import re
-from collections.abc import Generator, Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
 
-import ijson
+from pipeline.sources.entries import NOT_UTF8, REST_UNREAD, UNDECODED, Entry, too_large
+from pipeline.textfiles import DEEPEST, NestingError, check_nesting
 
-from pipeline.sources.entries import NOT_UTF8, UNDECODED, Entry, too_large
-from pipeline.sources.jsonpieces import Piece, Pieces
-
-# How many pieces of an object are read to tell whether it is an issue. Its number and title come early.
-_LOOK_AHEAD = 1000
-# Python's json module writes these two, and ijson refuses them: NaN for a missing value, and half a surrogate pair.
-_NAN = re.compile(r'"(?<=\w")(\s*:\s*)NaN\b')
-_ESCAPE = re.compile(r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(?P<half>ud[89a-f]\w\w))", re.IGNORECASE)
+_CHUNK = 1 << 16
+_DECODER = json.JSONDecoder()
+# Files that were joined with `cat` each bring their byte order mark.
+_NO_SEPARATOR = re.compile(r"[^\s,\ufeff]")
+# Where the text ends within a word such as -Infinity, or within an escape, json reports the start of that.
+_LONGEST_TOKEN = 12
 
 
-class _BrokenRecordError(Exception):
+class _UnreadableError(Exception):
     """The message is a clause about the record."""
 
 
-def json_entries(chunks: Iterable[str], largest: int) -> Iterator[Entry]:
-    """The records in ``chunks``. No more than a few times ``largest`` characters are held at a time."""
-    pieces = Pieces(chunks, largest)
-    open_lists, broken = 0, False
-    for piece in pieces:
-        start = piece.without_separators()
-        separators = piece.text.removesuffix(start.text)
-        open_lists += separators.count("[") - separators.count("]")
-        if not start.text:
-            continue
-        try:
-            yield from _read_record(start, pieces, largest)
-        except _BrokenRecordError as error:
-            broken = True
-            yield Entry(start.position, problem=f"{error}{_skip_record(start, pieces)}")
-    if open_lists > 0 and not broken:
-        yield Entry("its end", problem="the file ends before its list does, so it may have been cut short")
+def is_json_lines(start: str, largest: int) -> bool:
+    """Whether the first line is one object, or else the second: the first record may be a bad one."""
+    return any(_is_one_object(line, largest) for line in start.lstrip().split("\n", 2)[:2] if line.startswith("{"))
 
 
-def _read_record(start: Piece, pieces: Pieces, largest: int) -> list[Entry]:
-    """The object that begins with ``start``, and any stray text after it. A broken one uses up only ``start``."""
-    if not start.text.startswith("{"):
-        raise _BrokenRecordError(f"it is not a JSON object: {start.text[:30].strip()!r}")
-    parsed = ijson.sendable_list()
-    parser = ijson.items_coro(parsed, "", use_float=True)
-    taken, size = [start], 0
-    while True:
-        piece = taken[-1]
-        size += len(piece.text)
-        problem = too_large(largest) if size > largest else _feed(parser, piece)
-        if parsed:
-            stray = [Entry(piece.position, problem="stray text follows the record that ends here")] if problem else []
-            return [Entry(start.position, parsed[0]), *stray]
-        following = None if problem else next(pieces, None)
-        if following is None:
-            pieces.put_back(taken[1:])
-            raise _BrokenRecordError(problem or "the file ends in the middle of it")
-        taken.append(following)
-
-
-def _feed(parser: Generator[None, bytes, None], piece: Piece) -> str:
-    """Returns what is wrong with the piece, if anything."""
-    if UNDECODED in piece.text:
-        return NOT_UTF8
+def _is_one_object(line: str, largest: int) -> bool:
     try:
-        parser.send(_standard(piece.text).encode())
-    except ijson.JSONError as error:
-        message = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
-        cause = message.partition("\n")[0].split(": ", 1)[-1].rstrip(".")
-        return f"it is not valid JSON ({cause}, in line {piece.line})"
-    return ""
+        _, end = _DECODER.raw_decode(line)
+    except (ValueError, RecursionError):
+        return len(line) > largest  # then we have only its start
+    return not line[end:].strip()
 
 
-def _standard(text: str) -> str:
-    if "NaN" in text:
-        text = _NAN.sub(r'"\1null', text)
-    if r"\u" in text:
-        text = _ESCAPE.sub(lambda escape: r"\ufffd" if escape["half"] else escape[0], text)
-    return text
+def json_lines_entries(lines: Iterable[str], largest: int) -> Iterator[Entry]:
+    """A line past the limit comes in several parts."""
+    number, continues = 0, False
+    for line in lines:
+        if not continues:
+            number += 1
+            yield from _line_entries(f"line {number}", line.removesuffix("\n"), largest)
+        continues = not line.endswith("\n")
 
 
-def _skip_record(start: Piece, pieces: Pieces) -> str:
-    """Moves past a broken record. Returns what the user should know about how much that skipped."""
-    if start.first_on_line:
-        _skip_indented(start.column, pieces)
-        return ""
-    # The layout is no guide, so the next record is the next object that looks like an issue.
-    for piece in pieces:
-        is_whole = piece.text.endswith("}") and piece.text.count("{") == 1
-        if not piece.text.startswith("{") or (is_whole and '"number"' not in piece.text):
-            continue
-        pieces.put_back([piece])
-        if _begins_issue(pieces):
-            return f"; the next readable one is at {piece.position}"
-        next(pieces)
-    return "; no readable one follows"
+def _line_entries(position: str, line: str, largest: int) -> Iterator[Entry]:
+    try:
+        if len(line) > largest:
+            raise _UnreadableError(too_large(largest))
+        for value, problem in _records(line, lambda _: "", largest):
+            yield Entry(position, value, problem)
+    except (NestingError, _UnreadableError) as error:
+        yield Entry(position, problem=str(error))
 
 
-def _skip_indented(column: int, pieces: Pieces) -> None:
-    """Moves to the next line that begins no further right than ``column``, and does not close the record."""
-    for piece in pieces:
-        text = piece.text.lstrip()
-        indent = piece.column + len(piece.text) - len(text)
-        if piece.first_on_line and text and indent <= column and not text.startswith("}"):
-            pieces.put_back([piece])
-            return
+def json_stream_entries(start: str, read: Callable[[int], str], largest: int) -> Iterator[Entry]:
+    """``read`` gives the text that follows ``start``."""
+    number = 1
+    try:
+        for value, problem in _records(start, read, largest):
+            yield Entry(f"record {number}", value, problem)
+            number += 1
+    except (NestingError, _UnreadableError) as error:
+        yield Entry(f"record {number}", problem=f"{error}; {REST_UNREAD}")
 
 
-def _begins_issue(pieces: Pieces) -> bool:
-    """Whether the next object has a number and a body or a title, unlike a label, a user or a milestone."""
-    events = ijson.sendable_list()
-    parser = ijson.parse_coro(events, use_float=True)
-    taken: list[Piece] = []
-    keys: set[str] = set()
-    for piece in islice(pieces, _LOOK_AHEAD):
-        taken.append(piece)
-        problem = _feed(parser, piece)
-        keys.update(value for prefix, event, value in events if (prefix, event) == ("", "map_key"))
-        if problem or ("", "end_map", None) in events:
-            break
-        events.clear()
-    pieces.put_back(taken)
-    return "number" in keys and not keys.isdisjoint({"title", "body"}) and keys.isdisjoint({"due_on", "dueOn"})
+def _records(text: str, read: Callable[[int], str], largest: int) -> Iterator[tuple[object, str]]:
+    """Every value that is not a list, however the lists around it are nested or joined, and any problem with it."""
+    position = open_lists = 0
+    while True:
+        found = _NO_SEPARATOR.search(text, position)
+        if not found:
+            text, position = read(_CHUNK), 0
+            if not text:
+                break
+        elif found[0] in "[]":
+            position = found.end()
+            open_lists += 1 if found[0] == "[" else -1
+            if open_lists > DEEPEST:
+                raise NestingError
+            if open_lists < 0:
+                raise _UnreadableError("it is not valid JSON (a list ends that has not begun)")
+        else:
+            value, text, start, position = _decode(text, found.start(), read, largest)
+            check_nesting(value, DEEPEST - open_lists)
+            if position - start > largest:
+                raise _UnreadableError(too_large(largest))
+            yield value, NOT_UTF8 if UNDECODED.search(text, start, position) else ""
+    if open_lists:
+        raise _UnreadableError("the text ends before its list does, so it may have been cut short")
+
+
+def _decode(text: str, start: int, read: Callable[[int], str], largest: int) -> tuple[object, str, int, int]:
+    """The value at ``start``; the text, with more of it read if the value needed that; and the value's span in it."""
+    while True:
+        try:
+            value, end = _DECODER.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            is_unfinished = error.msg.startswith("Unterminated") or error.pos >= len(text) - _LONGEST_TOKEN
+            if is_unfinished and len(text) - start > largest:
+                raise _UnreadableError(too_large(largest)) from error
+            # Doubling the text keeps the time for a long record linear.
+            more = read(max(_CHUNK, len(text) - start)) if is_unfinished else ""
+            if not more:
+                near = " ".join(text[max(start, error.pos - 30) : error.pos + 30].split())
+                cause = error.msg.removesuffix(" at").removesuffix(" starting")
+                raise _UnreadableError(f"it is not valid JSON ({cause}, near {near!r})") from error
+            text, start = text[start:] + more, 0
+        except ValueError as error:  # a number of thousands of digits
+            raise _UnreadableError(f"it is not valid JSON ({error})") from error
+        except RecursionError as error:
+            raise NestingError from error
+        else:
+            return value, text, start, end

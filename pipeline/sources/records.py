@@ -13,9 +13,9 @@ from datetime import UTC, date, datetime
 from typing import Any
 
 from pipeline.sources.pages import connection_items
-from pipeline.sources.references import is_pull_request, number_of, repo_of
+from pipeline.sources.references import is_pull_request, is_repo, number_of, repo_of
 from pipeline.sources.updates import IssueUpdate, LoneComment, Update
-from pipeline.textfiles import tidy
+from pipeline.textfiles import parse_nested, tidy
 from store.issues import Author, Comment, Issue, IssueKey
 
 Record = Mapping[str, Any]
@@ -28,6 +28,7 @@ _SINCE_1970 = re.compile(r"\d{9,13}(\.\d+)?")
 _GH_COMMENT_LIMIT = 100  # gh gives no more than this, and does not say so
 
 _URLS = ("html_url", "url", "issue_url", "repository_url")
+_REPO = ("repo", "repository", "repository.nameWithOwner")
 _AUTHOR = ("user", "author", "user.login", "author.login")
 _ASSOCIATION = ("author_association", "authorAssociation")
 _LOCKED = ("locked", "isLocked")
@@ -37,8 +38,8 @@ _COMMENT_COUNT = ("commentsCount", "comments_count", "comment_count")
 # Every name that is read. A table's header is matched against them.
 FIELDS = (
     *("number", "title", "body", "state", "closed", "labels", "assignees", "assignee", "comments", "comments_data"),
-    *("pull_request", "is_pull_request"),
-    *(*_URLS, *_AUTHOR, *_ASSOCIATION, *_LOCKED, *_CREATED, *_UPDATED, *_COMMENT_COUNT),
+    *("pull_request", "is_pull_request", "reason_code"),
+    *(*_URLS, *_REPO, *_AUTHOR, *_ASSOCIATION, *_LOCKED, *_CREATED, *_UPDATED, *_COMMENT_COUNT),
 )
 
 
@@ -59,19 +60,19 @@ def update_from(record: Record) -> Update:
     """What ``record`` says of an issue."""
     if _is_comment(record):
         return _lone_comment(record)
+    if "reason_code" in record:
+        record = _from_our_report(record)
     issue = issue_from(record)
     return IssueUpdate(issue, _given_fields(record), _has_whole_thread(record, issue))
 
 
 def issue_from(record: Record, repo: str = "") -> Issue:
-    """The issue in ``record``. It belongs to ``repo`` if that is given, and else to the repository in its URL."""
+    """The issue in ``record``. It belongs to ``repo`` if that is given, and else to the repository that it names."""
     urls = [_text(record, key).strip() for key in ("html_url", "url", "repository_url")]
     pages = [url for url in urls[:2] if number_of(url)]
-    repository = record.get("repository")
-    named_repo = _text(repository, "nameWithOwner").lower() if isinstance(repository, Mapping) else ""
     comments = _comments(record)
     return Issue(
-        repo=repo or next(filter(None, map(repo_of, urls)), named_repo),
+        repo=repo or _repo(record, urls),
         number=_number(record, pages),
         title=_text(record, "title"),
         body=_text(record, "body"),
@@ -90,6 +91,13 @@ def issue_from(record: Record, repo: str = "") -> Issue:
 
 def comment_from(record: Record) -> Comment:
     return Comment(_text(record, "body"), _author(record), _moment(record, *_CREATED))
+
+
+def _from_our_report(row: Record) -> Record:
+    """What a row of `report` says of the issue. Its "author" is whoever submitted the script."""
+    # The CSV puts an apostrophe before a title that looks like a formula, but a title may have one of its own.
+    title = None if _text(row, "title").startswith("'") else row.get("title")
+    return {"repo": row.get("repo"), "number": row.get("number"), "url": row.get("url"), "title": title}
 
 
 def _is_comment(record: Record) -> bool:
@@ -180,6 +188,18 @@ def _number(record: Record, urls: list[str]) -> int:
     return number
 
 
+def _repo(record: Record, urls: list[str]) -> str:
+    key, written = _field(record, *_REPO)
+    written = _nested(written)
+    name = _text(written, "nameWithOwner", "full_name") if isinstance(written, Mapping) else _text(record, key)
+    named, linked = name.strip().lower(), next(filter(None, map(repo_of, urls)), "")
+    if linked and is_repo(named) and named != linked:
+        raise RecordError(f'"{key}" is {named}, but its URL is in {linked}')
+    if named and not linked and not is_repo(named):
+        raise _wrong(key, name, "a repository as OWNER/NAME")
+    return linked or named
+
+
 def _flag(record: Record, *keys: str) -> bool:
     key, value = _field(record, *keys)
     flag = _FLAGS.get("" if value is None else str(value).strip().lower().removesuffix(".0"))
@@ -219,8 +239,8 @@ def _nested(value: Any) -> Any:
     """``value``, or the list or object that it spells: flat tables keep those as JSON, or as Python prints them."""
     if isinstance(value, str) and value.startswith(("[", "{")):
         for parse in (json.loads, ast.literal_eval):
-            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-                return parse(value)
+            with suppress(ValueError, TypeError, SyntaxError, MemoryError):
+                return parse_nested(parse, value)
     return value
 
 

@@ -37,8 +37,8 @@ def parse_reference(reference: str) -> tuple[str | None, int]:
     raise UserError(f"{reference!r} is not an issue. Give its number, OWNER/NAME#NUMBER or its URL.")
 
 
-def is_reference(text: str) -> bool:
-    return bool(_ISSUE_URL.match(text) or _SHORT.fullmatch(text))
+def is_repo(text: str) -> bool:
+    return bool(re.fullmatch(_REPO, text, re.ASCII))
 
 
 def stored_key(store: Store, reference: str) -> IssueKey:

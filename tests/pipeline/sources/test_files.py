@@ -1,10 +1,9 @@
 import csv
 import gzip
 import io
-import itertools
 import json
 import re
-import time
+import tracemalloc
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,7 +14,7 @@ from hypothesis import strategies as st
 from pipeline.config import load_config
 from pipeline.errors import UserError
 from pipeline.sources.files import read_issues
-from pipeline.sources.jsonstream import json_entries
+from pipeline.sources.jsonstream import json_stream_entries
 
 CONFIG = load_config()
 RECORDS = [
@@ -68,7 +67,11 @@ LAYOUTS = {
     "windows": "\ufeff" + LINES.replace("\n", "\r\n"),
     "powershell": LINES.encode("utf-16"),
     "parquet": parquet(),
+    "utf-16 without a mark": json.dumps(RECORDS).encode("utf-16-be"),
+    "objects as jq prints them": "\n".join(json.dumps(record, indent=2) for record in RECORDS),
     "trailing comma": json.dumps(RECORDS, indent=1)[:-2] + ",\n]",
+    "lines joined with no line end": LINES.replace("\n", "|", 1).replace("\n", "").replace("|", "\n"),
+    "joined files": "".join(f"\ufeff{line}\n" for line in LINES.splitlines()),
     "graphql nodes": graphql({"totalCount": 3, "nodes": RECORDS}),
     "graphql edges": graphql({"edges": [{"cursor": "x", "node": record} for record in RECORDS], "pageInfo": {}}),
     "graphql aliases": json.dumps({"data": {"repository": {f"i{record['number']}": record for record in RECORDS}}}),
@@ -81,6 +84,7 @@ LAYOUTS = {
     "csv with a title": "Open issues\n\n" + table() + ",,,\n",
     "csv with headings": table(header=["Number", "Title", "Body", "HTML URL", "Labels", "Created At"]),
     "csv with slashes": table().replace("2024-01-31T12:00:00Z", "2024/01/31 12:00"),
+    "csv with an empty heading": table().replace("created_at", "created_at,"),
     "csv gzipped": gzip.compress(table().encode(), mtime=0),
 }
 
@@ -131,15 +135,13 @@ def test_a_record_past_the_limit_is_skipped(read):
     ("data", "cause"),
     [
         ("", "is empty"),
-        ("Some words", "no usable issue"),
-        (b"PK\x03\x04..", "zip"),
-        (b"PAR1..", "Parquet"),
-        ("12\tOPEN\tIt fails\n", "CSV file, it needs a header"),
-        ("issue_number,body\n12,Same here\n", "CSV file, it needs a header"),
-        ("12\n#13\n14\n", "list of issue numbers or URLs"),
-        ("[12, 13]", "list of issue numbers or URLs"),
+        ("Some words", "begins with 'Some words'"),
+        (b"PK\x03\x04\xff", "Unpack any archive but gzip, and save an Excel workbook as CSV"),
+        (b"PAR1..", "not a complete Parquet file"),
+        (gzip.compress(LINES.encode())[:-4], "damaged or cut short"),
+        ("issue_number,body\n12,Same here\n", "begins with 'issue_number,body'.* CSV with a header"),
         ("number\n12\n13\n", "list of issue numbers or URLs"),
-        ('["https://github.com/example/torch/issues/12"]', "list of issue numbers or URLs"),
+        ("[12, 13]", "not a JSON object.* list of issue numbers or URLs"),
         ('{"cells": [], "nbformat": 4}', "it is a notebook"),
         ('[{"body": "Same here", "author": {"login": "a"}}]', "export of comments"),
         ('{"comments": [{"body": "Same here"}]}', "export of comments"),
@@ -152,11 +154,17 @@ def test_a_file_of_something_else_is_refused_with_the_cause(read, data, cause):
         read(data)
 
 
-@pytest.mark.parametrize(("indent", "position"), [(None, "line 1, column"), (2, "line 14:")])
+@pytest.mark.parametrize("indent", [None, 2])
 @pytest.mark.parametrize("broken", ['"number" 2', '"number": "2', '"number": {2', '"number": [2'])
-def test_a_broken_record_in_an_array_costs_no_other(read, indent, position, broken):
+def test_broken_json_in_an_array_ends_the_reading_and_says_where(read, indent, broken):
     issues, [said] = read(json.dumps(RECORDS, indent=indent).replace('"number": 2', broken))
-    assert ([issue.number for issue in issues], position in said) == ([1, 3], True)
+    assert [issue.number for issue in issues] == [1]
+    assert re.search(r"record 2: it is not valid JSON .*near .*number.*the rest of the file is not read", said)
+
+
+def test_a_record_in_an_array_that_is_no_issue_costs_no_other(read):
+    issues, [said] = read(json.dumps(RECORDS).replace('"number": 2', '"number": "two"'))
+    assert ([issue.number for issue in issues], "record 2:" in said) == ([1, 3], True)
 
 
 def test_a_line_that_ends_inside_a_list_does_not_swallow_the_next(read):
@@ -167,17 +175,17 @@ def test_a_line_that_ends_inside_a_list_does_not_swallow_the_next(read):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (json.dumps(RECORDS)[:-1], "ends before its list"),
-        (LINES + '{"number": 4, "bo', "ends in the middle"),
+        (json.dumps(RECORDS)[:-1], "record 4: the text ends before its list"),
+        (LINES + '{"number": 4, "bo', "line 4: it is not valid JSON"),
         (LINES.encode() + '{"number": 4, "title": "Ü"}'.encode("latin-1"), "not UTF-8"),
-        (gzip.compress(LINES.encode())[:-4], "gzip data is damaged"),
+        (gzip.compress((LINES + (" " * 999 + "\n") * 999).encode())[:-4], "damaged or cut short"),
         (LINES + '{"number": ' + "9" * 5000 + "}", "not valid JSON"),
-        (LINES + '{"url": ' + "[" * 5000 + "]" * 5000 + "}", "nested too deeply"),
         (table() + '4,"cut', "line 7: it is not valid CSV"),
         (table() + "4,a,b,,,,more\n", "line 7: it has 7 cells"),
+        (table() + "4,It fails,The first half of", "line 7: it has 3 cells, and the header has 6"),
         (table() + "4,a,b,,,01/02/2024\n", "line 7: .*created_at.*01/02/2024.* not a date such as"),
     ],
-    ids=["list", "record", "encoding", "gzip", "number", "depth", "quote", "cells", "date"],
+    ids=["list", "record", "encoding", "gzip", "number", "quote", "more cells", "fewer cells", "date"],
 )
 def test_what_precedes_damage_is_read(read, data, cause):
     issues, [said] = read(data)
@@ -185,23 +193,88 @@ def test_what_precedes_damage_is_read(read, data, cause):
     assert re.search(cause, said)
 
 
-@pytest.mark.parametrize("filler", ["x", "{}", '"}'])
-@pytest.mark.parametrize("layout", ["{},\n{}", "[{},{}]"])
-def test_a_huge_record_is_refused_quickly(read, filler, layout):
-    huge, started = json.dumps({"number": 9, "body": filler * 3_000_000}), time.process_time()
-    issues, [said] = read(layout.format(huge, json.dumps(RECORDS[0])), load_config(input={"record_mb": 1}))
-    assert ([issue.number for issue in issues], "record_mb" in said) == ([1], True)
-    assert time.process_time() - started < 10
+def test_a_record_past_the_limit_ends_an_array(read):
+    large = {"number": 9, "body": "x" * 300_000}
+    issues, [said] = read(json.dumps([*RECORDS * 500, large, *RECORDS]), load_config(input={"record_mb": 0.1}))
+    assert (len(issues), "record 1501: it is larger than the limit of 0.1 MB" in said) == (1500, True)
+
+
+def test_an_endless_record_is_refused_soon_after_the_limit():
+    sizes = []
+
+    def endless(size):
+        sizes.append(size)
+        return "x" * size
+
+    [entry] = json_stream_entries('[{"body": "', endless, 1 << 20)
+    assert ("larger than the limit of 1 MB" in entry.problem, sum(sizes) < 3 << 20, len(sizes) < 9) == (True,) * 3
+
+
+def nested(depth):
+    return "[" * depth + "]" * depth
+
+
+DEEP = {
+    "lists alone": nested,
+    "in an array": lambda depth: f'[{{"number": 1, "other": {nested(depth - 2)}}}]',
+    "in JSON Lines": lambda depth: f'{{"number": 1, "other": {nested(depth - 1)}}}\n{{}}\n',
+    "objects": lambda depth: '{"number": 1, "other": ' * depth + "1" + "}" * depth,
+    "in a cell": lambda depth: f"number,labels\n1,{nested(depth)}\n",
+}
+
+
+@pytest.mark.parametrize("depth", [101, 30_000])
+@pytest.mark.parametrize("layout", DEEP)
+def test_nesting_past_the_limit_is_refused_in_little_memory(read, layout, depth):
+    tracemalloc.start()
+    try:
+        with pytest.raises(UserError, match="nested more deeply than the limit of 100 levels"):
+            read(DEEP[layout](depth))
+        assert tracemalloc.get_traced_memory()[1] < 50 << 20
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("layout", ["in an array", "in JSON Lines", "objects"])
+def test_nesting_up_to_the_limit_is_read(read, layout):
+    [issue], _ = read(DEEP[layout](100))
+    assert issue.number == 1
 
 
 def test_a_record_is_given_before_the_rest_is_read():
-    endless = itertools.chain("[", itertools.repeat('{"number": 1}, '))
-    assert next(json_entries(endless, 1 << 20)).value == {"number": 1}
+    assert next(json_stream_entries("[", lambda _: '{"number": 1}, ', 1 << 20)).value == {"number": 1}
 
 
-def test_what_pythons_json_module_writes_is_read(read):
+@pytest.mark.parametrize(
+    "data",
+    [
+        '{"repo": "Example/torch", "number": 1}',
+        "repo,number\nexample/torch,1\n",
+        "Repository,Number,URL\nexample/torch,1,https://github.com/Example/torch/issues/1\n",
+        "repo,url\ntorch,https://github.com/example/torch/issues/1\n",
+    ],
+)
+def test_the_repository_may_have_a_column(read, data):
+    [issue], _ = read(data)
+    assert issue.key == ("example/torch", 1)
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("a/b,1,https://github.com/example/torch/issues/1", "is a/b, but its URL is in example/torch"),
+        ("torch,1,", "not a repository as OWNER/NAME"),
+    ],
+)
+def test_a_doubtful_repository_is_refused(read, row, cause):
+    with pytest.raises(UserError, match=cause):
+        read(f"repo,number,url\n{row}\n")
+
+
+@pytest.mark.parametrize("layout", ["{}", "[{}]"])
+def test_what_pythons_json_module_writes_is_read(read, layout):
     body = 'half \ud83d, \ude00 and whole \U0001f600, \\ud83d, {"loss": NaN}'
-    [issue], _ = read(json.dumps({"number": 1, "title": float("nan"), "body": body}))
+    [issue], _ = read(layout.format(json.dumps({"number": 1, "title": float("nan"), "body": body})))
     assert (issue.title, issue.body) == ("", 'half \ufffd, \ufffd and whole \U0001f600, \\ud83d, {"loss": NaN}')
 
 
@@ -262,4 +335,4 @@ VALUES = st.recursive(
 def test_where_the_chunks_end_changes_nothing(records, size, indent):
     data = json.dumps(records, ensure_ascii=indent is None, indent=indent)
     chunks = (data[start : start + size] for start in range(0, len(data), size))
-    assert [entry.value for entry in json_entries(chunks, 1 << 20)] == records
+    assert [entry.value for entry in json_stream_entries("", lambda _: next(chunks, ""), 1 << 20)] == records

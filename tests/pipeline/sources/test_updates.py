@@ -1,15 +1,22 @@
 """A later file changes what it has, and no more."""
 
+import io
 import json
 from dataclasses import replace
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 
 from pipeline.errors import UserError
+from pipeline.notes import Code
+from pipeline.reports.formats import write_csv, write_jsonl
+from pipeline.reports.rows import Row
 from pipeline.sources.files import read_issues
 from pipeline.sweep.loading import save_issues
+from store.findings import Finding, Kind, Verdict
 from store.issues import Author, Comment, Issue, LinkedPull
+from store.repros import Origin, Repro, Source
 
 URL = "https://github.com/example/torch/issues/1"
 
@@ -114,3 +121,18 @@ def test_comments_without_any_of_their_issues_are_refused(load, store):
     with pytest.raises(UserError, match=r"export of comments.*Read the issues first"):
         load(comment("Elsewhere", "di", 3, issue=8))
     assert store.issues.numbered(8) == []
+
+
+@pytest.mark.parametrize("write", [write_csv, write_jsonl])
+def test_our_own_report_names_the_same_issues_and_changes_none(load, store, write):
+    issues = [STORED, Issue("other/repo", 1, "-inf is lost", "No URL", Author("bo"))]
+    store.issues.save(issues)
+    submitted = replace(Repro.of("f()"), origin=Origin("a submission", Source.FILE, author="cy"))
+    rows = [
+        Row(Finding(*issue.key, Kind.BUG, Verdict.NOT_RUN, Code.NOT_RUN(), repro=submitted), issue.title, issue.url)
+        for issue in issues
+    ]
+    write(SimpleNamespace(rows=lambda: rows), report := io.StringIO())
+    load(text=report.getvalue())
+    assert store.issues.get([issue.key for issue in issues]) == issues
+    assert len(store.issues.numbered(1)) == 2
