@@ -27,6 +27,7 @@ class Code(Enum):
     SCREENSHOT = "It has a screenshot, and no code as text."
     OTHER_PLATFORM = "It is about {platform}, which no worker has, and has no script that could do without."
     NO_SCRIPT = "It has no Python script that stands alone."
+    TOO_LONG = "A post is longer than the {limit} characters that are read (input.text_characters)."
     STALE = "It is unassigned, nobody has written in it since {day}, and it says too little to act on."
     NOTHING_TO_GO_ON = "The report has no code, steps or link, and does not locate the fault."
     WORDS_MAY_DO = "The report has no code or steps, but its words may do for someone who knows that part of torch."

@@ -111,6 +111,19 @@ def why_held(flags: tuple[Flag, ...]) -> Note:
     return Code.HELD(why=f"line {first.line}: {first.reason}" if first.line else first.reason)
 
 
+def _cut_posts(issue: Issue, longest: int) -> list[str]:
+    """What is read of each post that is longer than the limit."""
+    posts = (issue.body, *(comment.body for comment in issue.comments if is_human(comment)))
+    return [post[:longest] for post in posts if len(post) > longest]
+
+
+def _without_cut_scripts(candidates: list[Candidate], issue: Issue, longest: int) -> list[Candidate]:
+    """The first part of a script may pass where the whole fails."""
+    for post in _cut_posts(issue, longest):
+        candidates = [found for found in candidates if not post.rstrip().endswith(found.repro.original.strip())]
+    return candidates
+
+
 def read_case(issue: Issue, context: Context, config: Config) -> tuple[Case, str, list[Message]]:
     """All that the issue says, whether or not it is to be run; what its kind goes by; and its posts."""
     longest = config.input.text_characters
@@ -120,7 +133,7 @@ def read_case(issue: Issue, context: Context, config: Config) -> tuple[Case, str
     for comment, post in comments:
         by_reporter = bool(issue.author.login) and comment.author.login == issue.author.login
         messages.append(Message(post, comment.author, by_reporter, f"comment {issue.comments.index(comment) + 1}"))
-    candidates = find_candidates(messages, config.triage.candidates)
+    candidates = _without_cut_scripts(find_candidates(messages, config.triage.candidates), issue, longest)
     outputs = [block.text for candidate in candidates if candidate.by_reporter for block in candidate.outputs]
     outputs = outputs or [block.text for block in body.blocks if not candidates]
     scripts = [text for candidate in candidates for text in (candidate.repro.original, candidate.repro.script)]
@@ -158,6 +171,8 @@ def triage(issue: Issue, context: Context, config: Config) -> Case:
     if settled := _settled(issue, case, context):
         return Case(settled)
     if not context.guidance.script and not (finding.kind in _RUN and _has_something_to_run(case)):
+        if finding.kind in _RUN and _cut_posts(issue, longest := config.input.text_characters):
+            return Case(concluded(finding, Verdict.INCONCLUSIVE, Code.TOO_LONG(limit=longest)))
         stopped = replace(case, finding=_unrunnable(issue, case, basis))
         return Case(_with_what_it_lacks(issue, stopped, messages, context.now, config))
     if confirmed := _recently_confirmed(case, context, config):

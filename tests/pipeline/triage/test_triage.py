@@ -133,6 +133,30 @@ def test_line_ends_a_bom_and_other_alphabets_change_nothing(body):
     assert replace(read(body=body), digests=None) == replace(read(), digests=None)
 
 
+SHORT_TEXT = load_config(input={"text_characters": 1000})
+FILLER = "It fails.\n" * 100
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"body": FILLER + BODY},
+        {"body": "It fails.", "comments": said(FILLER + BODY)},
+        {"body": BODY.replace("import torch\n", "import torch\nprint(torch.ones(1))\n" + "#\n" * 500)},
+    ],
+    ids=["in the report", "in a comment", "across the limit"],
+)
+def test_a_script_past_the_limit_on_text_is_not_said_to_be_missing(record):
+    case = case_of(None, SHORT_TEXT, created_at=ago(900), updated_at=ago(900), **record)
+    finding = case.finding
+    assert (finding.verdict, finding.notes, finding.blocked.stale) == (Verdict.INCONCLUSIVE, (), False)
+    assert "longer than the 1000 characters" in finding.reason.text and not case.needs_runs
+
+
+def test_a_script_before_the_limit_on_text_is_run():
+    assert case_of(None, SHORT_TEXT, body=f"{BODY}\n{FILLER}").needs_runs
+
+
 PIECES = [
     *BODY.split("\n"),
     "```",
