@@ -15,7 +15,7 @@ from typing import Any
 from pipeline.errors import UserError
 
 # Far more than any script or config file, and little enough to refuse a stray data file at once.
-_LARGEST_FILE = 1 << 20
+LARGEST_FILE = 1 << 20
 # GitHub's deepest reply has under 20 levels, and Python's own parsers give up at a few hundred.
 DEEPEST = 100
 # Each part of a dotted key is a level, and tomllib needs memory for the square of their number.
@@ -42,7 +42,7 @@ def tidy(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", ""))
 
 
-def read_bytes(path: Path, largest: int = _LARGEST_FILE, *, stdin: bool = False) -> bytes:
+def read_bytes(path: Path, largest: int = LARGEST_FILE, *, stdin: bool = False) -> bytes:
     """With ``stdin``, the path ``-`` stands for that."""
     try:
         with nullcontext(sys.stdin.buffer) if stdin and str(path) == "-" else path.expanduser().open("rb") as file:

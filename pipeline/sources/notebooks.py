@@ -2,14 +2,16 @@
 
 import ast
 import io
+import json
 import re
 import tokenize
 from pathlib import Path
+from typing import Any
 
 import nbformat
 
 from pipeline.errors import UserError
-from pipeline.textfiles import tidy
+from pipeline.textfiles import LARGEST_FILE, tidy
 
 # A magic, a shell command or a request for help, with the lines that a backslash joins to it.
 _IPYTHON_LINE = re.compile(r"^([ \t]*)((?:[%!?]|pip3? install )(?:.*\\\n)*.*|[\w.*]+\?\??[ \t]*$)", re.MULTILINE)
@@ -26,20 +28,25 @@ _IDLE_COMMAND = re.compile(
     r"|[\w.+-]+ +--version"
 )
 _NEXT_COMMAND = re.compile(r"&&|\|\||;")
+_INDENT = re.compile(r"^[ \t]+", re.MULTILINE)
 _QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
 
 
-def notebook_script(text: str, path: Path) -> str:
+def notebook_script(document: dict[str, Any], path: Path) -> str:
     """The code cells, from top to bottom."""
     try:
+        for part in (document, *document.get("cells", ())):
+            part.setdefault("metadata", {})  # programs that write notebooks often leave it out
         # Not nbformat.reads, which also logs each breach of the schema, such as the extra keys that Colab writes.
-        notebook = nbformat.convert(nbformat.reader.reads(text), 4)
+        notebook = nbformat.convert(nbformat.reader.reads(json.dumps({"nbformat": 4, **document})), 4)
         language = notebook.metadata.get("kernelspec", {}).get("language", "python").lower()
         cells = [(cell.cell_type, tidy(cell.source).strip("\n")) for cell in notebook.cells]
     except (nbformat.ValidationError, ValueError, TypeError, AttributeError, KeyError) as error:
         raise UserError(f"{path} is not a valid notebook: {error}") from error
     if not language.startswith("python"):
         raise UserError(f"{path} is a notebook in {language}, not in Python.")
+    if sum(len(code) for cell_type, code in cells if cell_type == "code") > LARGEST_FILE:
+        raise UserError(f"The code in {path} is larger than the limit of {LARGEST_FILE >> 20} MB.")
     scripts = []
     for number, (cell_type, code) in enumerate(cells, 1):
         if cell_type not in ("code", "markdown", "raw"):
@@ -54,9 +61,9 @@ def notebook_script(text: str, path: Path) -> str:
 def _as_python(cell: str, where: str) -> str:
     code, done = "", 0
     for line in _IPYTHON_LINE.finditer(cell):
-        code += cell[done : line.start()]
-        code += _translated(*line.groups()) if _ends_with_statement(code) else line[0]
-        done = line.end()
+        if _ends_with_statement(before := cell[done : line.start()]):
+            code += before + _translated(*line.groups())
+            done = line.end()
     code += cell[done:]
     try:
         ast.parse(code)
@@ -70,8 +77,9 @@ def _as_python(cell: str, where: str) -> str:
 
 def _ends_with_statement(code: str) -> bool:
     """False within a string or brackets, or after a backslash: there, a line that begins with % is Python."""
+    unindented = _INDENT.sub("", code)  # it may begin within a block
     try:
-        list(tokenize.generate_tokens(io.StringIO(code).readline))
+        list(tokenize.generate_tokens(io.StringIO(unindented).readline))
     except (tokenize.TokenError, SyntaxError):
         return False
     return True

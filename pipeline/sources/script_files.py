@@ -31,7 +31,7 @@ def read_script_file(path: Path) -> str:
     if isinstance(document, dict) and ("cells" in document or "nbformat" in document):
         from pipeline.sources.notebooks import notebook_script  # nbformat is slow to import
 
-        return notebook_script(text, path)
+        return notebook_script(document, path)
     raise UserError(f"{path} is JSON data, not a Python script or a notebook. Issues are read by sweep --from.")
 
 

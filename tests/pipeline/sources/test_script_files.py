@@ -8,8 +8,8 @@ from store.issues import Issue, IssueKey
 
 
 def notebook(*sources, language="python"):
-    cells = [{"cell_type": "code", "source": source.splitlines(keepends=True), "metadata": {}} for source in sources]
-    prose = {"cell_type": "markdown", "source": "It fails!", "metadata": {}}
+    cells = [{"cell_type": "code", "source": source.splitlines(keepends=True), "outputs": []} for source in sources]
+    prose = {"cell_type": "markdown", "source": "It fails!"}
     return json.dumps({"nbformat": 4, "metadata": {"kernelspec": {"language": language}}, "cells": [prose, *cells]})
 
 
@@ -60,12 +60,20 @@ def test_a_notebook_gives_its_code_cells(read, name):
         ("!pip install torch \\\n  numpy\nf()", "# !pip install torch \\\n#   numpy\nf()"),
         ("!apt update && pip install 'a; b'", "# !apt update && pip install 'a; b'"),
         ("if x:\n    !pip install \\\n  torch", "if x:\n    pass  # !pip install \\\n#   torch"),
+        (
+            "if x:\n  if y:\n    %time f()\n    g()\n  h()\n  %time f()",
+            "if x:\n  if y:\n    f()\n    g()\n  h()\n  f()",
+        ),
         ("!ls\ns = '''\n%time f()\nwhy?\n'''", "# !ls\ns = '''\n%time f()\nwhy?\n'''"),
         ("!ls\nx = (y\n% ls)\nz = y \\\n%time", "# !ls\nx = (y\n% ls)\nz = y \\\n%time"),
     ],
 )
 def test_a_cell_keeps_its_code_and_its_line_numbers(read, cell, code):
     assert read(notebook(cell), "bug.ipynb") == code + "\n"
+
+
+def test_a_notebook_needs_only_its_cells(read):
+    assert read('{"cells": [{"cell_type": "code", "source": "f()"}]}', "bug.ipynb") == "f()\n"
 
 
 def test_a_notebook_of_format_3_is_read(read):
@@ -95,6 +103,7 @@ def test_a_notebook_may_be_larger_than_a_script(read):
         (notebook("f()")[:-9], "a.ipynb", "not a valid notebook"),
         ('{"nbformat": 9, "cells": []}', "a.ipynb", "not a valid notebook: .*version 9"),
         (notebook("f()").replace('"code"', '"Code"'), "a.ipynb", "cell 2: its cell_type is 'Code'"),
+        (notebook("#" * 600_000, "#" * 600_000), "a.ipynb", "code in .* limit of 1 MB"),
         (notebook(), "a.ipynb", "no code"),
         (notebook("f()", language="julia"), "a.ipynb", "in julia"),
         (notebook("f()", "x = 1\n%env A=1"), "a.ipynb", "cell 3, line 2: '%env A=1'"),
