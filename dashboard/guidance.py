@@ -12,6 +12,7 @@ from dashboard.notices import tell
 from dashboard.visit import Visit
 from dashboard.words import counted
 from minimize import parsing
+from pipeline.actions.drafting import catch_up
 from pipeline.sweep.locking import RunningSweep, running_sweeps
 from store.issues import IssueKey
 from store.questions import Answer
@@ -31,6 +32,7 @@ def save(visit: Visit, answers: Sequence[Answer], minimize: bool = True) -> bool
         tell("error", f"The same goes for {counted(len(conflicts) - 3, 'more issue')}.")
     refused = {each.key for each in conflicts}
     if keys := list(dict.fromkeys(each.key for each in answers if each.key not in refused)):
+        catch_up(visit.store, visit.config, visit.now, keys)
         sweep_again(visit, keys, minimize)
     return not conflicts
 

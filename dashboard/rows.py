@@ -96,5 +96,5 @@ def draw_rows(listing: Listing, context: links.Query | None = None) -> None:
                 row_body(row, listing.ladder, context)
 
 
-def issue_rows(visit: Visit, keys: Sequence[IssueKey]) -> None:
-    draw_rows(visit.browser.listing_of(keys))
+def issue_rows(visit: Visit, keys: Sequence[IssueKey], *, counted: bool = False) -> None:
+    draw_rows(visit.browser.listing_of(keys, counted=counted))

@@ -179,11 +179,14 @@ _LISTED = """(
            coalesce(strong, false) AS strong, coalesce(reason, 'No sweep has reached it yet.') AS reason,
            fixed_in, introduced_in,
            record ->> 'reported_error' AS reported_error, record ->> 'observed_error' AS observed_error,
-           coalesce((SELECT map(list(release), list(outcome)) FROM outcomes WHERE finding = id), map {{}}) AS outcomes
+           coalesce({outcomes}, map {{}}) AS outcomes
     FROM (FROM issues SEMI JOIN staged USING (repo, number))
     LEFT JOIN (FROM {findings} SEMI JOIN staged USING (repo, number)) USING (repo, number)
     LEFT JOIN (SELECT repo, number, verdict AS latest FROM current_findings) USING (repo, number)
 )"""
+
+_OWN_OUTCOMES = "(SELECT map(list(release), list(outcome)) FROM outcomes WHERE finding = id)"
+_COUNTED_OUTCOMES = "map_from_entries(outcomes)"
 
 
 class Browser:
@@ -202,9 +205,9 @@ class Browser:
         with self._database.connect() as connection:
             return _matching(connection, chosen, counted=False)
 
-    def listing_of(self, keys: Sequence[IssueKey]) -> Listing:
+    def listing_of(self, keys: Sequence[IssueKey], *, counted: bool = False) -> Listing:
         with self._database.connect() as connection:
-            return Listing(list(keys), 1, _rows(connection, keys, counted=False), _ladder(connection))
+            return Listing(list(keys), 1, _rows(connection, keys, counted), _ladder(connection), counted)
 
     def around(self, key: IssueKey, chosen: IssueFilter) -> list[IssueKey]:
         """All that match, with ``key`` in its place even if it no longer does, as after a decision on it."""
@@ -269,8 +272,9 @@ def _where(chosen: IssueFilter) -> tuple[str, dict[str, object]]:
 def _rows(connection: Connection, keys: Sequence[IssueKey], counted: bool) -> list[Listed]:
     if not keys:
         return []
+    source = _LISTED.format(findings=finding_source(counted), outcomes=_COUNTED_OUTCOMES if counted else _OWN_OUTCOMES)
     with staged(connection, [key._asdict() for key in keys]):
-        found = {row.key: row for row in records(connection, Listed, _LISTED.format(findings=finding_source(counted)))}
+        found = {row.key: row for row in records(connection, Listed, source)}
     return [found[key] for key in keys if key in found]
 
 

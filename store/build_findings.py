@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pydantic import TypeAdapter
 
 from store.database import Database, Row, insert, staged
-from store.findings import Finding, Verdict
+from store.finding_tables import INPUTS
+from store.findings import Finding, Inputs, Verdict
 from store.issues import IssueKey
 from store.runs import Environment
 
@@ -48,8 +49,8 @@ class BuildFindings:
                 "sweep": sweep,
                 "verdict": finding.verdict.value,
                 "reason": finding.reason.text,
-                "issue_digest": finding.digests.issue,
-                "inputs_digest": finding.digests.inputs,
+                "issue_digest": finding.inputs.text,
+                "inputs": INPUTS.dump_json(finding.inputs, exclude_defaults=True).decode(),
                 "record": _FINDING.dump_json(finding, exclude_defaults=True).decode(),
             }
             for finding in findings
@@ -63,11 +64,11 @@ class BuildFindings:
                 connection.execute(query, [[release for release in beside if release != build.release]])
             insert(connection, "build_findings", rows)
 
-    def inputs_digests(self, release: str) -> dict[IssueKey, str]:
-        query = "SELECT repo, number, inputs_digest FROM build_findings WHERE release = ?"
+    def inputs(self, release: str) -> dict[IssueKey, Inputs]:
+        query = "SELECT repo, number, inputs FROM build_findings WHERE release = ?"
         with self._database.connect() as connection:
             rows = connection.execute(query, [release]).fetchall()
-        return {IssueKey(repo, number): inputs for repo, number, inputs in rows}
+        return {IssueKey(repo, number): INPUTS.validate_json(inputs) for repo, number, inputs in rows}
 
     def get(self, keys: Sequence[IssueKey]) -> list[BuildFinding]:
         """By repository and number, the oldest build first."""

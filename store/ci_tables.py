@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from store.database import Database
+from store.finding_tables import finding_source
 from store.findings import Verdict
 from store.issues import IssueKey
 
@@ -40,17 +41,17 @@ class CiGroup:
     fixed: int
 
 
-_FAILURES = """
+_FAILURES = f"""
     SELECT repo, number, verdict, concat_ws('.', test->>'test_class', test->>'name'), result,
            concat_ws('.', test->>'template_class', test->>'template_method'),
            nullif(concat_ws('.', test->>'op', test->>'variant'), ''), test->>'device', test->>'$.dtypes[*]'
     FROM (SELECT repo, number, verdict, record->'test' AS test, record->>'test_result' AS result
-          FROM current_findings WHERE contains(record, '"test":'))
+          FROM {finding_source(counted=True)} WHERE contains(record, '"test":'))
     WHERE test IS NOT NULL ORDER BY repo, number DESC"""
 
 
 def ci_failures(database: Database) -> list[CiFailure]:
-    """Newest first."""
+    """Newest first, each as the figures count it."""
     with database.connect() as connection:
         rows = connection.execute(_FAILURES).fetchall()
     return [

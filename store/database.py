@@ -11,6 +11,7 @@ import re
 import shlex
 import shutil
 import tempfile
+import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -54,11 +55,12 @@ class Database:
         self.folder = folder
         self.file = folder / "torchscrub.duckdb"
         self.writes = True
+        self._holder: int | None = None  # the thread that has the lock
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         """One transaction. It is committed on leaving, and lost whole if the process dies first."""
-        with self._lock():
+        with self.locked():
             try:
                 with attached(self.file, writing=self.writes) as connection:
                     connection.begin()
@@ -118,7 +120,11 @@ class Database:
         return self.file.with_name("lock")
 
     @contextmanager
-    def _lock(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
+        """Keeps all other threads and processes out, so that several transactions can act as one step."""
+        if self._holder == threading.get_ident():
+            yield
+            return
         # flock wakes a waiter at once, where a polling lock would let a busy sweep starve a maintainer's click.
         try:
             if self.writes:
@@ -130,7 +136,11 @@ class Database:
             raise StoreError(f"Cannot use {self.folder} as a store: {error.strerror}.") from error
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX)
-            yield
+            self._holder = threading.get_ident()
+            try:
+                yield
+            finally:
+                self._holder = None
         finally:
             os.close(descriptor)
 
@@ -154,7 +164,7 @@ class Database:
 
     def create(self, fill: Callable[[Connection], None] = lambda _: None) -> bool:
         """Makes the file, with all that ``fill`` puts in it or not at all. False if there already is one."""
-        with self._lock():
+        with self.locked():
             if self.file.exists():
                 return False
             with self._draft() as connection:
@@ -163,7 +173,7 @@ class Database:
 
     def compact(self) -> None:
         """Writes the file anew. DuckDB reuses the room of deleted rows, but does not give it back."""
-        with self._lock(), self._draft() as connection:
+        with self.locked(), self._draft() as connection:
             connection.execute(f"ATTACH {literal(self.file)} AS old; COPY FROM DATABASE old TO torchscrub")
             connection.execute("CHECKPOINT old; DETACH old")  # or its log would be replayed into the new file
 

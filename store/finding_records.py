@@ -6,9 +6,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from store.findings import Blocked, CiFinding, Contrast, Digests, Finding, Measured, Reduced, Reported, Span, Trust
-from store.notes import UNCODED
-from store.repros import Source
+from store.findings import Blocked, CiFinding, Contrast, Finding, Measured, Reduced, Reported, Span, Trust
 
 _FINDING = TypeAdapter(Finding)
 _PARTS: tuple[tuple[str, type, str], ...] = (
@@ -20,7 +18,6 @@ _PARTS: tuple[tuple[str, type, str], ...] = (
     ("blocked", Blocked, "{}"),
     ("reduced", Reduced, "{}"),
     ("ci", CiFinding, "{}"),
-    ("digests", Digests, "{}_digest"),
 )
 # For each key of the record, the part of a finding that holds it, and its name there.
 _HOMES = {key.format(field.name): (part, field.name) for part, record, key in _PARTS for field in fields(record)}
@@ -52,18 +49,8 @@ def from_record(record: Mapping[str, Any]) -> Finding:
         else:
             nested[key] = value
     sentences = [record["reason"], *record.get("notes", ())]
-    codes = record.get("codes") or [{"code": UNCODED, "values": {}}] * len(sentences)
     nested["reason"], *nested["notes"] = (
         {"code": code["code"], "values": list(code["values"].items()), "text": text}
-        for code, text in zip(codes, sentences, strict=True)
+        for code, text in zip(record["codes"], sentences, strict=True)
     )
     return _FINDING.validate_python(nested)
-
-
-def source_of(record: Mapping[str, Any], label: str) -> Source:
-    """Where the finding's repro came from. A record of torchscrub 0.1 says that only in its label."""
-    if "source" in record:
-        return Source(record["source"])
-    if label.startswith("a script derived from"):
-        return Source.TEST_NAME
-    return Source.MAINTAINER if label == "a maintainer's edit" else Source.THREAD

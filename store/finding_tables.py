@@ -2,29 +2,34 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
-from store.database import Database, Row, from_column, insert, scalar, staged, to_column
-from store.finding_records import from_record, source_of, to_record
-from store.findings import Finding, Kind, Sweep, Verdict
+from store.database import Connection, Database, Row, from_column, insert, scalar, staged, to_column
+from store.finding_records import from_record, to_record
+from store.findings import Finding, Given, Inputs, Kind, Outcome, Span, Sweep, Verdict
 from store.issues import IssueKey
-from store.repros import Origin, Repair, Repro
+from store.notes import Note
+from store.repros import Origin, Repair, Repro, Source
 
 _REPAIRS = TypeAdapter(tuple[Repair, ...])
-_SELECT = """SELECT f.record, r.script, r.original, r.origin, r.repairs
-             FROM {} f LEFT JOIN repros r ON r.finding = f.id"""
+INPUTS = TypeAdapter(Inputs)
+_COLUMNS = "f.record, r.script, r.original, r.origin, r.repairs"
+_FROM = "FROM {} f LEFT JOIN repros r ON r.finding = f.id"
+_SELECT = f"SELECT {_COLUMNS} {_FROM}"
+_STANDING = "verdict, strong, reason, reason_code, fixed_in, introduced_in"
 _PAGE = 5000
 
 
 def finding_source(counted: bool) -> str:
     """For SQL's FROM: each issue's current finding, or the one by which the figures count it."""
     if counted:
-        return "(FROM findings WHERE id IN (SELECT finding FROM standings WHERE counted))"
+        return f"""(FROM (SELECT * EXCLUDE ({_STANDING}) FROM findings)
+                    JOIN (SELECT finding AS id, {_STANDING}, outcomes FROM standings) USING (id))"""
     return "current_findings"
 
 
@@ -33,8 +38,7 @@ class Stamp:
     """Just enough of an issue's finding to tell whether a sweep must redo it."""
 
     verdict: Verdict
-    issue_digest: str
-    inputs_digest: str
+    inputs: Inputs
 
 
 @dataclass(frozen=True)
@@ -85,19 +89,18 @@ class FindingTables:
                 for release, outcome in finding.measured.releases
             ]
             insert(connection, "outcomes", outcomes)
-            with staged(connection, [finding.key._asdict() for finding in findings]):
-                connection.execute("DELETE FROM standings WHERE (repo, number) IN (FROM staged)")
-                connection.execute("INSERT INTO standings FROM standings_of('staged')")
+            update_standings(connection, [finding.key for finding in findings])
 
     def get(self, keys: Sequence[IssueKey], *, counted: bool = False) -> list[Finding]:
         """The current or the ``counted`` findings of those of ``keys`` that have one, by repository and number."""
         if not keys:
             return []
-        query = _SELECT.format(finding_source(counted))
+        standing = f", {_STANDING}, outcomes" if counted else ""
+        query = f"SELECT {_COLUMNS}{standing} {_FROM.format(finding_source(counted))}"
         query += " SEMI JOIN staged USING (repo, number) ORDER BY repo, number"
         with self._database.connect() as connection, staged(connection, [key._asdict() for key in keys]):
             rows = connection.execute(query).fetchall()
-        return [_finding(row) for row in rows]
+        return [_as_counted(_finding(row[:5]), row[5:]) if counted else _finding(row) for row in rows]
 
     def pages(self, keys: Sequence[IssueKey] | None = None) -> Iterator[list[Finding]]:
         """The current findings of ``keys``, or of all, by repository and number. The store is free between pages."""
@@ -148,12 +151,21 @@ class FindingTables:
 
     def stamps(self, keys: Sequence[IssueKey]) -> Iterator[tuple[IssueKey, Stamp | None]]:
         """Each of ``keys`` in turn, with None if it has no finding. The store is free between pages."""
-        query = """SELECT repo, number, verdict, issue_digest, inputs_digest FROM {}
+        query = """SELECT repo, number, verdict, inputs FROM {}
                    QUALIFY id = max(id) OVER (PARTITION BY repo, number)"""
         for start in range(0, len(keys), _PAGE):
             page = keys[start : start + _PAGE]
-            found = {row[:2]: Stamp(Verdict(row[2]), *row[3:]) for row in self._among(query, "findings", page)}
+            found = {
+                (repo, number): Stamp(Verdict(verdict), INPUTS.validate_json(inputs))
+                for repo, number, verdict, inputs in self._among(query, "findings", page)
+            }
             yield from ((key, found.get(key)) for key in page)
+
+    def given(self, keys: Sequence[IssueKey]) -> dict[IssueKey, Given]:
+        """The guidance and the submissions that each of these issues has now."""
+        rows = self._among("SELECT repo, number, guidance, submissions FROM {}", "given_inputs", keys)
+        found = {IssueKey(repo, number): Given(guidance, tuple(ids)) for repo, number, guidance, ids in rows}
+        return {key: found.get(key, Given()) for key in keys}
 
     def latest(self) -> int:
         """Marks this moment, for `changes_since`."""
@@ -235,6 +247,12 @@ class SweepTable:
         ]
 
 
+def update_standings(connection: Connection, keys: Sequence[IssueKey]) -> None:
+    with staged(connection, [key._asdict() for key in keys]):
+        connection.execute("DELETE FROM standings WHERE (repo, number) IN (FROM staged)")
+        connection.execute("INSERT INTO standings FROM standings_of('staged')")
+
+
 def _finding_row(row: int, finding: Finding, sweep: int | None) -> Row:
     return {
         "id": row,
@@ -252,8 +270,8 @@ def _finding_row(row: int, finding: Finding, sweep: int | None) -> Row:
         "current": finding.measured.current,
         "signature": finding.measured.signature,
         **asdict(finding.span),
-        "issue_digest": finding.digests.issue,
-        "inputs_digest": finding.digests.inputs,
+        "issue_digest": finding.inputs.text,
+        "inputs": INPUTS.dump_json(finding.inputs, exclude_defaults=True).decode(),
         "record": to_json(to_record(finding)).decode(),
     }
 
@@ -272,6 +290,22 @@ def _finding(row: tuple[Any, ...]) -> Finding:
     text, script, original, label, repairs = row
     record = json.loads(text)
     if script is not None:
-        origin = Origin(label, source_of(record, label), record.get("author"), record.get("model"))
+        origin = Origin(label, Source(record["source"]), record.get("author"), record.get("model"))
         record["repro"] = Repro(script, original, origin, _REPAIRS.validate_json(repairs))
     return from_record(record)
+
+
+def _as_counted(finding: Finding, standing: tuple[Any, ...]) -> Finding:
+    """With the outcomes that other sweeps measured, and what follows from them."""
+    verdict, strong, reason, code, fixed_in, introduced_in, outcomes = standing
+    releases = tuple((cell["release"], Outcome(cell["outcome"])) for cell in outcomes)
+    if releases == finding.measured.releases:
+        return finding
+    return replace(
+        finding,
+        verdict=Verdict(verdict),
+        reason=finding.reason if code == finding.reason.code else Note(code, text=reason),
+        measured=replace(finding.measured, releases=releases, current=releases[-1][0]),
+        span=Span(fixed_in, introduced_in, finding.span.regressed),
+        trust=replace(finding.trust, strong=strong),
+    )

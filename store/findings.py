@@ -128,6 +128,7 @@ class Blocked:
 class Reduced:
     minimized: str | None = None
     conditions: tuple[str, ...] = ()  # what the bug needs in order to show, a phrase each
+    tried: bool = False  # the minimizer is done with it, whether or not it gave a script
 
 
 @dataclass(frozen=True)
@@ -151,9 +152,25 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Digests:
-    issue: str = ""  # of the text that the finding was drawn from
-    inputs: str = ""  # of all that it depends on; a sweep redoes it only when this changes
+class Inputs:
+    """All that a finding was drawn from. A sweep redoes the finding when it would now have other inputs."""
+
+    text: str = ""  # a digest of what people wrote on the issue. Empty for a script that came with no issue
+    guidance: int = 0  # the revision of the maintainers' guidance
+    submissions: tuple[str, ...] = ()  # their ids, oldest first
+    reading: str = ""  # a digest of what triage made of these, and of the issue's labels, authors and dates
+    releases: tuple[str, ...] = ()  # the ladder. Empty for a finding that needed no run
+    settings: str = ""  # a digest of the settings, environments and packages of its runs
+    rules: int = 0  # the version of torchscrub's rules
+    provisional: bool = False  # a fault or a lack of time cut the work short, so the next sweep does it again
+
+
+@dataclass(frozen=True)
+class Given:
+    """The guidance and the submissions that an issue has now, as `Inputs` names them."""
+
+    guidance: int = 0
+    submissions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -173,7 +190,7 @@ class Finding:
     blocked: Blocked = Blocked()
     reduced: Reduced = Reduced()
     ci: CiFinding = CiFinding()
-    digests: Digests = Digests()
+    inputs: Inputs = Inputs()
     contrast: Contrast = Contrast()
     attempts: tuple[Attempt, ...] = ()  # oldest first
     culprits: tuple[Culprit, ...] = ()  # where the bug began, then where it ended
@@ -196,6 +213,7 @@ class Guidance:
     script: str | None = None  # to run in place of the issue's own
     kind: Kind | None = None
     reverify: bool = False
+    revision: int = 0  # rises with each thing that is said
 
 
 @dataclass(frozen=True)

@@ -106,12 +106,13 @@ class IssueTables:
     def guidance(self) -> dict[IssueKey, Guidance]:
         with self._database.connect() as connection:
             rows = connection.execute(
-                """SELECT repo, number, subject, value FROM guidance
+                """SELECT id, repo, number, subject, value FROM guidance
                    QUALIFY id = max(id) OVER (PARTITION BY repo, number, subject) ORDER BY id"""
             ).fetchall()
         found: dict[IssueKey, Guidance] = defaultdict(Guidance)
-        for repo, number, subject, value in rows:
+        for revision, repo, number, subject, value in rows:
             key = IssueKey(repo, number)
+            found[key] = replace(found[key], revision=revision)
             if subject == "script":
                 found[key] = replace(found[key], script=value)
             elif subject == "kind":

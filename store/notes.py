@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-UNCODED = "uncoded"  # the code of a sentence that was stored without one
-
 
 @dataclass(frozen=True)
 class Note:

@@ -16,13 +16,14 @@ class Batch:
     number: int
     approved_at: datetime
     approved_by: str
-    states: Counter[State]
+    states: Counter[State]  # of those that no later batch has
+    approved_again: int  # taken back or undone, and then approved in a later batch
     unsent: int  # approved, with nothing on GitHub yet
     sent: int  # with something on GitHub that has not been undone
 
     @property
     def size(self) -> int:
-        return self.states.total()
+        return self.states.total() + self.approved_again
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,10 @@ class Outbox:
 
     def batches(self) -> list[Batch]:
         """The latest first, whatever became of it. One that was undone keeps its place."""
-        query = f"""SELECT batch, approved_at, approved_by, histogram(state),
-                           count(*) FILTER (NOT {_TRIED} AND state IN ('approved', 'posting', 'failed')),
-                           count(*) FILTER ({_TRIED} AND state <> 'undone')
+        query = f"""SELECT batch, approved_at, approved_by, coalesce(histogram(state) FILTER (latest), map {{}}),
+                           count(*) FILTER (NOT latest),
+                           count(*) FILTER (latest AND NOT {_TRIED} AND state IN ('approved', 'posting', 'failed')),
+                           count(*) FILTER (latest AND {_TRIED} AND state <> 'undone')
                     FROM batch_members JOIN proposals ON id = proposal GROUP BY ALL ORDER BY batch DESC"""
         with self._database.connect() as connection:
             rows = connection.execute(query).fetchall()
@@ -62,15 +64,15 @@ class Outbox:
         ]
 
     def members(self, batch: int) -> list[int]:
-        """The ids of its proposals."""
-        query = "SELECT proposal FROM batch_members WHERE batch = ? ORDER BY 1"
+        """The ids of its proposals, without those that a later batch has."""
+        query = "SELECT proposal FROM batch_members WHERE batch = ? AND latest ORDER BY 1"
         with self._database.connect() as connection:
             return [proposal for (proposal,) in connection.execute(query, [batch]).fetchall()]
 
     def batch_of(self, proposal: int) -> int:
         """For a proposal that has been approved."""
         with self._database.connect() as connection:
-            return scalar(connection, "SELECT batch FROM batch_members WHERE proposal = ?", [proposal])
+            return scalar(connection, "SELECT max(batch) FROM batch_members WHERE proposal = ?", [proposal])
 
     def rejections(self, latest: int) -> list[Rejections]:
         query = """SELECT action, count(*) FILTER (state = 'rejected'), count(*)

@@ -107,32 +107,34 @@ class ProposalTables:
         with self._database.connect() as connection:
             _log(connection, [entry])
 
-    def outdated(self, keys: Sequence[IssueKey], settings: str, now: datetime) -> dict[IssueKey, str]:
-        """Those of ``keys`` whose finding, record or ``settings`` changed since their draft, with their new inputs."""
+    def outdated(
+        self, keys: Sequence[IssueKey], rules: str, settings: str | None = None, now: datetime | None = None
+    ) -> dict[IssueKey, str]:
+        """Those of ``keys`` that need drafting again, with their new inputs.
+
+        That is when the rules, the finding, the issue, its guidance or its submissions have changed. Other ``settings``
+        and the passing of time count only if they are given.
+        """
+        if not keys:
+            return {}
         with self._database.connect() as connection, staged(connection, [key._asdict() for key in keys]):
             rows = connection.execute(
-                """SELECT repo, number, concat_ws(' ', f.id, i.digest, ?) AS wanted
+                """SELECT repo, number,
+                          concat_ws(' ', $rules, f.id, i.digest, g.guidance, g.submissions::TEXT) AS wanted
                    FROM (SELECT repo, number, max(id) AS id FROM findings SEMI JOIN staged USING (repo, number)
                          GROUP BY ALL) f
-                   JOIN issues i USING (repo, number) LEFT JOIN drafts d USING (repo, number)
-                   WHERE d.inputs IS DISTINCT FROM wanted OR d.again_at <= ?""",
-                [settings, to_column(now)],
+                   JOIN issues i USING (repo, number) LEFT JOIN given_inputs g USING (repo, number)
+                   LEFT JOIN drafts d USING (repo, number)
+                   WHERE d.inputs IS DISTINCT FROM wanted OR d.settings <> $settings OR d.again_at <= $now""",
+                {"rules": rules, "settings": settings, "now": to_column(now)},
             ).fetchall()
         return {IssueKey(repo, number): inputs for repo, number, inputs in rows}
 
-    def behind(self, keys: Sequence[IssueKey]) -> list[IssueKey]:
-        """Those of ``keys`` whose finding or record changed since their draft, whatever its settings were."""
-        if not keys:
-            return []
-        with self._database.connect() as connection, staged(connection, [key._asdict() for key in keys]):
-            rows = connection.execute(
-                """SELECT repo, number
-                   FROM (SELECT repo, number, max(id) AS id FROM findings SEMI JOIN staged USING (repo, number)
-                         GROUP BY ALL) f
-                   JOIN issues i USING (repo, number) LEFT JOIN drafts d USING (repo, number)
-                   WHERE NOT starts_with(coalesce(d.inputs, ''), concat_ws(' ', f.id, i.digest))"""
-            ).fetchall()
-        return [IssueKey(*row) for row in rows]
+    def waiting(self) -> list[IssueKey]:
+        """The issues whose proposal waits for a decision."""
+        query = "SELECT repo, number FROM current_proposals WHERE state = 'proposed'"
+        with self._database.connect() as connection:
+            return [IssueKey(*row) for row in connection.execute(query).fetchall()]
 
     def forget_drafts(self, keys: Sequence[IssueKey]) -> None:
         """Has these issues count as outdated."""
@@ -165,7 +167,13 @@ class ProposalTables:
             new = enumerate((each.new for each in fresh if each.new), first)
             insert(connection, "proposals", [{**_row(proposal), "id": row} for row, proposal in new])
             drafts: list[Row] = [
-                {**each.key._asdict(), "inputs": each.inputs, "again_at": to_column(each.again_at)} for each in fresh
+                {
+                    **redraft.key._asdict(),
+                    "inputs": redraft.inputs,
+                    "settings": redraft.settings,
+                    "again_at": to_column(redraft.again_at),
+                }
+                for redraft in fresh
             ]
             insert(connection, "drafts", drafts)
 

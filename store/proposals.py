@@ -1,6 +1,6 @@
 """What is proposed for an issue, what a maintainer decided, and how far posting got."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
@@ -79,18 +79,22 @@ class Progress:
     done: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()  # the issue's, before the first write
     subscription: str | None = None  # the user's, before the first write
+    latest_close: datetime | None = None  # by GitHub's clock. A closure after this moment is somebody else's
 
 
 @dataclass(frozen=True)
 class Basis:
-    """The issue and its finding as they were at an approval, so that a lapse can say what has changed."""
+    """The issue and the evidence that a proposal was drafted from. An approval holds only while they are the same."""
 
     title: str
     body: str  # a digest
-    labels: tuple[str, ...]
-    assignees: tuple[str, ...]
+    labels: tuple[str, ...]  # sorted
+    assignees: tuple[str, ...]  # sorted
     comments: tuple[str, ...]  # a digest of each that a person wrote
-    finding: str  # in a few words
+    evidence: str  # a digest of what matters in the finding
+    finding: str = field(compare=False)  # in a few words, for a lapse to quote
+    closed: bool = False
+    locked: bool = False
 
 
 class Ticket(NamedTuple):
@@ -115,12 +119,11 @@ class Proposal:
     fixed_by: int | None = None
     fix_note: str = ""  # what points to the fixing pull request, or to one that is only likely
     drafted: str = ""  # a digest of the actions before any edit
-    evidence: str = ""  # a digest of the finding
-    fingerprint: str = ""  # a digest of the issue
     drafted_at: datetime | None = None
     edited: bool = False
     note: str = ""  # the maintainer's own words
     batch_note: bool = False  # the note came with the approval, and is dropped if that is taken back
+    set_aside: str = ""  # what a maintainer wrote for an earlier draft, and which may not fit this one
     reason: str = ""  # why it was rejected
     basis: Basis | None = None
     decided_by: str = ""
@@ -195,3 +198,4 @@ class Redraft:
     new: Proposal | None  # None keeps that one
     again_at: datetime | None = None
     lapse: str = ""  # what has changed, in case that the previous one was approved
+    settings: str = ""  # a digest of those that it was drafted with

@@ -30,7 +30,7 @@ def show(visit: Visit) -> None:
             st.markdown(f"{literal(name or '')} · {counted(len(keys), 'issue')}")
             downloads.issues(visit, "ci", keys)
         page, part = filters.one_page(keys, size)
-        rows.issue_rows(visit, keys[part])
+        rows.issue_rows(visit, keys[part], counted=True)
         filters.pager(page, len(keys), size)
     elif groups[grouping]:
         page, part = filters.one_page(groups[grouping], size)

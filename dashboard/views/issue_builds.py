@@ -2,6 +2,7 @@
 
 from markupsafe import Markup
 
+from dashboard import rows
 from dashboard.markup import clipped, html, join, quiet
 from dashboard.visit import Visit
 from dashboard.words import verdict_pill
@@ -17,8 +18,9 @@ def beside(visit: Visit, shown: Finding) -> Markup:
         for found in visit.store.builds.get([shown.key])
     ]
     for counted in visit.store.findings.get([shown.key], counted=True):
-        if counted.measured.releases and (counted.verdict, counted.span) != (shown.verdict, shown.span):
-            lines.append(_line("The figures go by an earlier finding, which this one does not overturn:", counted))
+        if counted.measured.releases and counted.measured.releases != shown.measured.releases:
+            lines.append(_line("The figures also go by earlier runs, which this finding does not overturn:", counted))
+            lines.append(rows.strip(dict(counted.measured.releases), visit.browser.ladder()))
     return join(lines)
 
 

@@ -29,6 +29,9 @@ def show(visit: Visit, key: IssueKey) -> None:
             _editable(visit, proposal)
         else:
             _settled(visit, proposal)
+        if proposal and proposal.set_aside and proposal.state in (State.NOTHING, State.PROPOSED):
+            st.caption("Written by a maintainer for an earlier draft, and not posted:")
+            st.code(proposal.set_aside, language=None, wrap_lines=True)
     confirming.open_asked()
 
 

@@ -12,6 +12,7 @@ from dashboard.views.confirming import confirm_approval, confirm_rejection
 from dashboard.visit import Visit
 from dashboard.words import counted, numbers, spoken
 from pipeline.actions.deciding import preview
+from pipeline.actions.drafting import catch_up
 from pipeline.actions.record import Distrust, distrust
 from store.browse import Evidence, IssueFilter, Listing, Offer
 from store.issues import IssueKey
@@ -23,6 +24,8 @@ _EVIDENCE = {Evidence.STRONG: "Strong evidence", Evidence.DOUBTFUL: "Doubtful ev
 def show(visit: Visit) -> None:
     heading("Review", "Nothing reaches GitHub until you approve it.")
     size = visit.config.dashboard.page_size
+    if visit.can_decide:
+        catch_up(visit.store, visit.config, visit.now)
     # Read before the rows, so that a proposal which changes in between is refused and never approved unseen.
     offers = visit.browser.offers()
     distrusted = distrust(visit.store, visit.config)

@@ -31,7 +31,9 @@ def find(store: Store, name: str) -> Batch:
 
 def standing(batch: Batch) -> str:
     """Such as: 28 queued, 12 posted."""
-    return ", ".join(f"{batch.states[state]:,} {_STATES.get(state, state)}" for state in State if batch.states[state])
+    counts = {_STATES.get(state, state): batch.states[state] for state in State}
+    counts["approved again in a later batch"] = batch.approved_again
+    return ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
 
 
 def members(store: Store, batch: int) -> list[Proposal]:

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from urllib.parse import quote
 
-from pipeline.actions.coverage import evidence_of, fingerprint_of
-from pipeline.actions.lapsing import Doers, evidence_changed, issue_changed
+from pipeline.actions.lapsing import Doers, what_changed
+from pipeline.actions.outdating import why_outdated
 from pipeline.sources.github.client import Json
 from pipeline.sources.github.rest import Live, issue_path
 from pipeline.text.marker import last_verdict, name_in
-from store.findings import Finding
+from store.findings import Finding, Given
 from store.issues import Author, Comment, Issue
 from store.proposals import Proposal
 
@@ -92,13 +92,13 @@ def owed_labels(proposal: Proposal) -> list[str]:
     return [name for name in proposal.actions.refresh_labels if f"remove {name}" in progress.tried]
 
 
-def why_lapsed(proposal: Proposal, issue: Issue, finding: Finding, doers: Callable[[], Doers]) -> str | None:
+def why_lapsed(
+    proposal: Proposal, issue: Issue, finding: Finding, given: Given, doers: Callable[[], Doers]
+) -> str | None:
     """Why the approval no longer covers the issue as it is now, if it does not. ``doers`` is called only at need."""
-    if evidence_of(finding) != proposal.evidence:
-        return evidence_changed(proposal.basis, finding)
     untouched = _without_our_writes(proposal, issue)
-    if fingerprint_of(untouched) != proposal.fingerprint:
-        return issue_changed(proposal.basis, untouched, doers())
+    if why := what_changed(proposal.basis, untouched, finding, doers) or why_outdated(finding, issue, given):
+        return why
     unsent = proposal.text and _position_of_ours(proposal, issue) is None and COMMENT not in proposal.progress.done
     if unsent and last_verdict(issue.comments) == proposal.verdict:
         author = next(comment.author.login for comment in reversed(issue.comments) if last_verdict([comment]))

@@ -10,9 +10,9 @@ from datetime import date, datetime
 
 from pipeline.actions.calls import owed_labels
 from pipeline.actions.comments import LONGEST_COMMENT, Templates
-from pipeline.actions.coverage import evidence_of
-from pipeline.actions.drafting import draft
+from pipeline.actions.drafting import catch_up, draft
 from pipeline.actions.lapsing import basis_of
+from pipeline.actions.outdating import why_outdated
 from pipeline.config import Config
 from pipeline.environments.history import newer_than
 from pipeline.errors import UserError
@@ -23,7 +23,7 @@ from store.proposals import Event, Progress, Proposal, State, Ticket
 from store.store import Store
 
 _STALE = "It changed after it was shown. Look at it again."
-_OUTDATED = "A newer finding, or a change of the issue, has outdated it. Look at what is proposed now."
+_OUTDATED = "A change of the issue, its script, its finding or the rules has outdated it. Look at what is proposed now."
 LONGEST_REASON = 2000
 
 
@@ -119,18 +119,19 @@ def approve(
     templates = Templates(config.actions)
     keys = [proposal.key for proposal in store.proposals.by_id([ticket.id for ticket in tickets]).values()]
     # A sweep saves its findings as it goes, and drafts much later. What this replaces no longer matches its ticket.
-    if behind := store.proposals.behind(keys):
-        draft(store, config, behind, at)
+    catch_up(store, config, at, keys)
     issues = {issue.key: issue for issue in store.issues.get(keys)}
     findings = {finding.key: finding for finding in store.findings.get(keys)}
-    current = {proposal.id for proposal in store.proposals.get(keys)}
+    current, given = {proposal.id for proposal in store.proposals.get(keys)}, store.findings.given(keys)
 
     def change(proposal: Proposal) -> tuple[Proposal, str]:
         _require(proposal, "approved", State.PROPOSED, State.REJECTED)
         issue, finding = issues[proposal.key], findings[proposal.key]
         if proposal.id not in current:
             raise UserError(_OUTDATED)
-        if proposal.evidence != evidence_of(finding):
+        if why := why_outdated(finding, issue, given[proposal.key]):
+            raise UserError(why)
+        if proposal.basis != basis_of(issue, finding):
             raise UserError(_OUTDATED + " Reopen it first." * (proposal.state == State.REJECTED))
         if not proposal.repo:
             raise UserError("It has no repository, so nothing can be posted to it.")
@@ -147,7 +148,7 @@ def approve(
                 raise UserError(f"Its comment has {len(text):,} characters, and GitHub takes {LONGEST_COMMENT:,}.")
         detail = "\n\n".join(["; ".join(proposal.actions.describe()), *([text] if text else [])])
         approved = replace(_undecided(proposal), state=State.APPROVED, text=text, decided_by=by, decided_at=at)
-        return replace(approved, batch_note=wants_note, basis=basis_of(issue, finding)), detail
+        return replace(approved, batch_note=wants_note), detail
 
     return _apply(store, tickets, change, Event.APPROVED, by, at)
 
@@ -233,7 +234,6 @@ def _undecided(proposal: Proposal) -> Proposal:
         note="" if proposal.batch_note else proposal.note,
         batch_note=False,
         reason="",
-        basis=None,
         decided_by="",
         decided_at=None,
         text=None,

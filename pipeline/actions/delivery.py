@@ -69,7 +69,8 @@ class Delivery:
         (finding,) = self._store.findings.get([self.proposal.key])
         finished = self.proposal.progress.tried and not todo
         doers = partial(read_doers, self._channel.client, live)
-        if not finished and (why := calls.why_lapsed(self.proposal, live.issue, finding, doers)):
+        given = self._store.findings.given([finding.key])[finding.key]
+        if not finished and (why := calls.why_lapsed(self.proposal, live.issue, finding, given, doers)):
             self._finish(live, calls.mending(self.proposal, live.issue))
             return self._give_up(why, State.LAPSED)
         todo = self._with_known_labels(todo)

@@ -1,15 +1,15 @@
 """Says what has changed since an approval, and who changed it. Pure."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
-from pipeline.actions.coverage import evidence_of, fingerprint_of
+from pipeline.actions.coverage import evidence_of
 from pipeline.sources.github.changes import Deed
 from pipeline.triage.thread import is_human
 from pipeline.triage.triage import text_digest
 from store.findings import Finding
 from store.issues import Issue, digest
-from store.proposals import Basis, Proposal
+from store.proposals import Basis
 
 _MOST_CHANGES = 6
 # The login of whoever last did each deed, with the label or the assignee that it was about, if any.
@@ -17,38 +17,34 @@ Doers = Mapping[tuple[Deed, str], str]
 
 
 def basis_of(issue: Issue, finding: Finding) -> Basis:
+    """Comments by us or by bots, and the `cc` line that a bot keeps up, do not change it."""
     comments = tuple(_name(comment.body) for comment in issue.comments if is_human(comment))
-    return Basis(issue.title, _body(issue), issue.labels, issue.assignees, comments, _gist(finding))
+    labels, assignees = tuple(sorted(issue.labels)), tuple(sorted(issue.assignees))
+    evidence, gist = evidence_of(finding), _gist(finding)
+    return Basis(issue.title, _body(issue), labels, assignees, comments, evidence, gist, issue.closed, issue.locked)
 
 
-def why_replaced(proposal: Proposal | None, issue: Issue, finding: Finding) -> str:
-    """Why an approved proposal lapses if a sweep drafts another. A change of the issue is the cause of the rest."""
-    if not proposal or not proposal.basis:
+def what_changed(basis: Basis | None, issue: Issue, finding: Finding, doers: Callable[[], Doers] = dict) -> str:
+    """Empty if ``basis`` still holds. A change of the issue is the cause of the rest. ``doers`` is called at need."""
+    now = basis_of(issue, finding)
+    if basis == now:
         return ""
-    if fingerprint_of(issue) != proposal.fingerprint:
-        return issue_changed(proposal.basis, issue)
-    if evidence_of(finding) != proposal.evidence:
-        return evidence_changed(proposal.basis, finding)
-    return "A sweep proposed other words or actions after the approval. The verdict and the issue are the same."
+    if not basis:
+        return "There is no record of the issue and the evidence that were approved."
+    if replace(basis, evidence=now.evidence) != now:
+        return _issue_changed(basis, issue, doers())
+    if basis.finding != now.finding:
+        return f"A sweep changed the evidence after the approval: it was {basis.finding}, and is {now.finding}."
+    return f"A sweep changed the evidence after the approval: it is {now.finding}, by another script or other runs."
 
 
-def evidence_changed(basis: Basis | None, finding: Finding) -> str:
-    now = _gist(finding)
-    if basis and basis.finding != now:
-        return f"A sweep changed the evidence after the approval: it was {basis.finding}, and is {now}."
-    return f"A sweep changed the evidence after the approval: it is {now}, by another script or other runs."
-
-
-def issue_changed(basis: Basis | None, issue: Issue, doers: Doers | None = None) -> str:
-    """``basis`` is None for an approval by an earlier torchscrub, and ``doers`` where GitHub was not asked."""
-
+def _issue_changed(basis: Basis, issue: Issue, doers: Doers) -> str:
     def who(deed: Deed, about: str = "") -> str:
-        return (doers or {}).get((deed, about)) or "somebody"
+        return doers.get((deed, about)) or "somebody"
 
     changes = [f"{who(Deed.CLOSED)} closed it"] * issue.closed + [f"{who(Deed.LOCKED)} locked it"] * issue.locked
-    if basis:
-        changes += _comment_changes(basis, issue)
-        changes += [f"{who(deed, about)} {words}" for deed, about, words in _other_changes(basis, issue)]
+    changes += _comment_changes(basis, issue)
+    changes += [f"{who(deed, about)} {words}" for deed, about, words in _other_changes(basis, issue)]
     changes = list(dict.fromkeys(changes))
     if len(changes) > _MOST_CHANGES:
         changes[_MOST_CHANGES:] = [f"and {len(changes) - _MOST_CHANGES} more"]

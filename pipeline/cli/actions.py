@@ -47,12 +47,14 @@ def proposals(
 ) -> None:
     """List the proposals that wait for a decision, or show the named ones in full."""
     from pipeline.actions.deciding import preview
+    from pipeline.actions.drafting import catch_up
     from pipeline.actions.record import distrust
     from pipeline.actions.selecting import matching
     from pipeline.cli import documents
 
     loaded = settings(config)
     opened, name = open_store(store, loaded), name_of(by, loaded)
+    catch_up(opened, loaded, datetime.now(UTC))
     found = named(opened, issues) if issues else matching(opened, verdict or (), label or (), state or ())
     found = distrust(opened, loaded).applied_to(found)
     if as_json:
@@ -68,6 +70,8 @@ def proposals(
         if issues:
             for part in filter(None, (proposal.fix_note, preview(proposal, loaded, name))):
                 show(f"\n{part}\n")
+            if proposal.set_aside:
+                show(f"\nWritten by a maintainer for an earlier draft, and not posted:\n\n{proposal.set_aside}\n")
 
 
 @app.command()

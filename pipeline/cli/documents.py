@@ -38,6 +38,7 @@ def of_proposal(proposal: Proposal, comment: str | None = None) -> Document:
         "decided_by": proposal.decided_by or None,
         "decided_at": _moment(proposal.decided_at),
         "reason": proposal.reason,
+        "set_aside": proposal.set_aside or None,
         "posted_at": _moment(proposal.posted_at),
         "problem": proposal.problem,
     }
@@ -69,6 +70,7 @@ def of_batch(batch: Batch) -> Document:
         "approved_at": _moment(batch.approved_at),
         "approved_by": batch.approved_by,
         "states": dict(batch.states),
+        "approved_again": batch.approved_again,
     }
 
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -119,7 +120,10 @@ def withdraw(
     config: ConfigOption = None,
 ) -> None:
     """Have sweeps do without scripts that were submitted for an issue."""
-    opened = open_store(store, settings(config))
+    from pipeline.actions.drafting import catch_up
+
+    chosen = settings(config)
+    opened = open_store(store, chosen)
     key = stored_issue(opened, issue)
     known = [submission.id for submission in opened.submissions.of(key)]
     if not known:
@@ -128,7 +132,8 @@ def withdraw(
         raise UserError(f"{key} has no submission {unknown[0]}. It has: {', '.join(known)}.")
     for name in ids or known:
         opened.submissions.withdraw(key, name, maintainer())
-    say("Recorded. The next sweep acts on it.")
+    catch_up(opened, chosen, datetime.now(UTC), [key])
+    say("Recorded. Nothing is proposed for the issue until the next sweep has acted on it.")
 
 
 @app.command()

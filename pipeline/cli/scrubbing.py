@@ -152,15 +152,18 @@ def _explain_no_culprit(finding: "Finding", to: Depth | None) -> None:
 
 
 def _rule(references: list[str], folder: Path | None, config: Path | None, ruling: str) -> None:
+    from pipeline.actions.drafting import catch_up
     from store.findings import Ruling
 
-    store = open_store(folder, settings(config))
+    chosen = settings(config)
+    store = open_store(folder, chosen)
     keys = [stored_issue(store, each) for each in references]
     held = {each.key: each.repro.script for each in store.findings.get(keys) if each.blocked.flags and each.repro}
     if free := [str(key) for key in keys if key not in held]:
         raise UserError(f"The safety review holds no script of {', '.join(free)}.")
     for key, script in held.items():
         store.issues.rule(key, script, Ruling(ruling), maintainer(), datetime.now(UTC))
+    catch_up(store, chosen, datetime.now(UTC), keys)
     say("Recorded, for exactly this text. The next sweep acts on it.")
 
 
@@ -187,17 +190,20 @@ def edit(
     config: ConfigOption = None,
 ) -> None:
     """Have sweeps run your script in place of an issue's."""
+    from pipeline.actions.drafting import catch_up
     from pipeline.sources.script_files import read_script_file
     from pipeline.sweep.bisecting import read_script
     from store.questions import Questions
 
     script = read_script(read_script_file(file), file.name, allowed=True).script if file else None
-    opened = open_store(store, settings(config))
+    chosen = settings(config)
+    opened = open_store(store, chosen)
     key = stored_issue(opened, issue)
     earlier = Questions(opened.database).last_edit(key)
     opened.issues.set_script(key, script, maintainer(), datetime.now(UTC))
+    catch_up(opened, chosen, datetime.now(UTC), [key])
     if earlier.script not in (None, script) and earlier.by != maintainer():
         say(
             f"This replaces the script that {earlier.by} saved on {earlier.at:%Y-%m-%d}, which was:\n\n{earlier.script}"
         )
-    say("Recorded. The next sweep acts on it.")
+    say("Recorded. Nothing is proposed for the issue until the next sweep has acted on it.")

@@ -15,8 +15,3 @@ def save_repro(finding: Finding, folder: Path) -> None:
     texts[f"repro_{finding.number}_original.py"] = finding.repro.script
     for name, text in texts.items():
         (own / name).write_text(text, "utf-8")
-        # The name without a repository stays with the first that has it.
-        link = folder / name
-        if not link.is_symlink():
-            link.unlink(missing_ok=True)
-            link.symlink_to((own / name).relative_to(folder))

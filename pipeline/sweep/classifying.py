@@ -11,6 +11,7 @@ from pipeline.config import Config
 from pipeline.execution.workers import Workers
 from pipeline.notes import Code
 from pipeline.sweep.faults import our_fault
+from pipeline.sweep.inputs import after_triage
 from pipeline.triage.triage import Case, Context, triage
 from store.findings import Finding, Guidance, Kind, Verdict
 from store.issues import Issue, IssueKey
@@ -39,6 +40,7 @@ def _classify(batch: Sequence[tuple[Issue, Context]], config: Config, keep_scrip
             case = replace(case, submitted=(issue, context)) if context.submissions else case
         except Exception as error:  # noqa: BLE001 (one bad issue never stops a sweep, and the finding names the cause)
             case = Case(our_fault(Finding(issue.repo, issue.number, Kind.BUG, Verdict.ERROR, Code.NOT_RUN()), error))
+        case = after_triage(case, issue, context)
         cases.append(case if keep_scripts else replace(Case(case.finding), unrun=case.needs_runs))
     return cases
 

@@ -12,7 +12,6 @@ from pipeline.execution.runs import RunBuffer
 from pipeline.notes import Code, noted
 from pipeline.scripts import demands
 from pipeline.scripts.imports import needed_modules
-from pipeline.sweep import inputs
 from store.findings import Finding
 from store.issues import IssueKey
 from store.runs import Environment
@@ -49,7 +48,7 @@ class Minimizing:
             raise StoppedError from None
         except Exception as error:  # noqa: BLE001 (the verdict stands, and the note names the cause)
             return self.given_up(error)
-        return inputs.marked_minimized(done)
+        return replace(done, reduced=replace(done.reduced, tried=True))
 
     def given_up(self, error: Exception) -> Finding:
         cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]

@@ -14,6 +14,7 @@ from pipeline.proposers.proving import prove
 from pipeline.proposers.settling import settle
 from pipeline.scripts.demands import compiles
 from pipeline.sweep.faults import our_fault
+from pipeline.sweep.inputs import provisional
 from pipeline.triage.triage import Case
 from pipeline.verdict.scripted import investigate_scripts
 from store.database import StoreError
@@ -53,13 +54,13 @@ class Investigation:
 
     def carry_out(self, runner: IssueRunner) -> Finding:
         try:
-            finding = self._finding(runner)
+            finding = replace(self._finding(runner), inputs=self.case.finding.inputs)
         except (StoppedError, StoreError):
             raise
         except Exception as error:  # noqa: BLE001 (one bad issue never stops a sweep, and the finding names the cause)
             finding = self.given_up(error)
         if any(run.fault and run.fault.may_pass for run in runner.used.values()):
-            finding = replace(finding, digests=replace(finding.digests, inputs=""))  # so the next sweep tries again
+            finding = provisional(finding)
         return replace(finding, measured=replace(finding.measured, runs=tuple(runner.used)))
 
     def _finding(self, runner: IssueRunner) -> Finding:

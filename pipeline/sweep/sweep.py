@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from pipeline.actions.drafting import draft
@@ -25,7 +25,7 @@ from pipeline.sweep.progress import Reporter
 from pipeline.sweep.shifts import Shifts
 from pipeline.triage.triage import Case, Context
 from store.culprits import Depth
-from store.findings import Finding, Verdict
+from store.findings import Finding, Inputs, Verdict
 from store.issues import IssueKey
 from store.runs import Environment
 from store.store import Store
@@ -118,7 +118,7 @@ class _Sweep:
 
     def __post_init__(self) -> None:
         self.log = RunLog(self.store, self.workers, self.config, self.number)
-        self.shifts = Shifts(self.log, self.workers, self.reporter, self._save)
+        self.shifts = Shifts(self.log, self.workers, self.reporter, self._save_additions)
 
     def carry_out(self, keys: Sequence[IssueKey], parted: Parted) -> int:
         """Returns how many issues were left unfinished."""
@@ -141,7 +141,8 @@ class _Sweep:
         deadline = min(self.deadline, math.inf if asked else time.monotonic() + 60 * settings.budget_minutes)
         if (depth := asked or settings.to) != Depth.RELEASE:
             self.marker.note(stage=f"Bisecting to the {depth}")
-        self._save(deepen(keys, self.log, depth, deadline, self.reporter.say, is_cluster=self.workers.is_cluster))
+        deepened = deepen(keys, self.log, depth, deadline, self.reporter.say, is_cluster=self.workers.is_cluster)
+        self._save_additions(deepened)
 
     def _try_builds(self, parted: Parted) -> int:
         """Takes each build in turn as current, and keeps what it shows apart. Returns how many issues were left."""
@@ -153,14 +154,10 @@ class _Sweep:
         return 0
 
     def _try_build(self, build: Environment, beside: Sequence[str]) -> int:
-        setup = inputs.setup_digest(self.config, self.workers.ladder, self.workers.gpus)
-        known = self.store.builds.inputs_digests(build.release)
-        cases = [
-            replace(case, finding=inputs.stamped(case.finding, new))
-            for batch in classifying.classify(self.store, self.runnable, self._contexts(), self.config, self.workers)
-            for case in batch
-            if case.needs_runs and known.get(case.finding.key) != (new := self._digest(case, setup))
-        ]
+        run_inputs, known = inputs.RunInputs(self.config, self.workers), self.store.builds.inputs(build.release)
+        batches = classifying.classify(self.store, self.runnable, self._contexts(), self.config, self.workers)
+        wanted = (run_inputs.added_to(case) for batch in batches for case in batch if case.needs_runs)
+        cases = [case for case in wanted if known.get(case.finding.key) != case.finding.inputs]
         left = len(cases)
         for batch in self._run(f"Running on {build.release}", cases):
             self.log.save()
@@ -174,7 +171,7 @@ class _Sweep:
     def _classify(self, keys: Sequence[IssueKey]) -> list[Case]:
         """Saves the findings that need no run, and returns the cases that do."""
         stamps = self.store.findings.stamps(keys)
-        setup = inputs.setup_digest(self.config, self.workers.ladder, self.workers.gpus) if self.workers.ladder else ""
+        run_inputs = inputs.RunInputs(self.config, self.workers) if self.workers.ladder else None
         cases: list[Case] = []
         findings: list[Finding] = []
         done_before = self.done
@@ -183,15 +180,15 @@ class _Sweep:
                 self.runnable += [case.finding.key for case in batch if case.needs_runs or case.unrun]
                 for case in batch:
                     stamp = next(found for key, found in stamps if key == case.finding.key)
-                    old = stamp.inputs_digest if stamp else ""
-                    same_text = stamp and stamp.issue_digest == case.finding.digests.issue
-                    if case.needs_runs and not old.startswith(new := self._digest(case, setup)):
-                        cases.append(replace(case, finding=inputs.stamped(case.finding, new)))
+                    old = stamp.inputs if stamp else Inputs()
+                    if run_inputs and case.needs_runs and (to_run := run_inputs.added_to(case)).finding.inputs != old:
+                        cases.append(to_run)
                         continue
                     self.done += 1
-                    outranked = case.needs_runs or (case.unrun and same_text and inputs.rests_on_runs(old))
-                    if not outranked and old != (new := inputs.of_triage(case.finding)):
-                        findings.append(inputs.stamped(case.finding, new))
+                    # A sweep without runs leaves alone what runs have shown about the same text.
+                    keeps_runs = case.unrun and old.releases and old.text == case.finding.inputs.text
+                    if not case.needs_runs and not keeps_runs and old != case.finding.inputs:
+                        findings.append(case.finding)
                 if len(findings) >= _FINDINGS_PER_WRITE:
                     self._save(findings)
                     # Now, while the workers read on. At the end of the sweep, all cores but one would stand idle.
@@ -201,26 +198,24 @@ class _Sweep:
         self._save(findings)
         return cases
 
-    def _digest(self, case: Case, setup: str) -> str:
-        return inputs.of_case(case, setup + self.workers.allowed_digest(case.modules))
-
     def _investigate(self, cases: Sequence[Case]) -> int:
         left = {case.finding.key: case for case in cases}
         for batch in self._run("Running", cases):
             for finding in batch:
                 del left[finding.key]
             self.done += len(batch)
-            self._save(batch)
+            not_kept = self._save(batch)
             # With a budget, all verdicts come first.
             if self.options.minimize and not self.options.budget and not self.workers.is_probing:
-                self.shifts.start_minimizing([finding for finding in batch if finding.verdict.decided])
+                decided = [finding for finding in batch if finding.verdict.decided]
+                self.shifts.start_minimizing([finding for finding in decided if finding.key not in not_kept])
         # An old finding stands until its turn comes, unless the issue has changed under it.
         outdated = [
             left[key].finding
             for key, stamp in self.store.findings.stamps([*left])
-            if not stamp or stamp.issue_digest != left[key].finding.digests.issue
+            if not stamp or stamp.inputs.text != left[key].finding.inputs.text
         ]
-        self._save([inputs.stamped(finding, "") for finding in outdated])
+        self._save([inputs.provisional(finding) for finding in outdated])
         return len(left)
 
     def _run(self, name: str, cases: Sequence[Case]) -> Iterator[list[Finding]]:
@@ -244,18 +239,25 @@ class _Sweep:
             self.deadline, self.runnable = deadline, list(dict.fromkeys(self.runnable))
 
     def _minimize(self, keys: Sequence[IssueKey]) -> None:
-        wanted = [
-            key
-            for key, stamp in self.store.findings.stamps(keys)
-            if stamp and stamp.verdict.decided and not inputs.is_minimized(stamp.inputs_digest)
+        decided = [key for key, stamp in self.store.findings.stamps(keys) if stamp and stamp.verdict.decided]
+        findings = [
+            finding for page in self.store.findings.pages(decided) for finding in page if not finding.reduced.tried
         ]
-        findings = sorted(self.store.findings.get(wanted), key=lambda finding: finding.verdict == Verdict.FIXED)
+        findings.sort(key=lambda finding: finding.verdict == Verdict.FIXED)
         self.marker.note(stage="Minimizing")
         self.shifts.start_minimizing(findings)
         self.shifts.finish_minimizing(self.deadline)
 
-    def _save(self, findings: Sequence[Finding]) -> None:
+    def _save(self, findings: Sequence[Finding]) -> set[IssueKey]:
+        """Returns the issues that changed under the sweep, and so keep the finding that they have."""
         self.log.save()  # first, so that no finding names a run that is not there
-        self.store.findings.save(findings, self.number)
+        outdated = {finding.key for finding in inputs.save_unless_outdated(self.store, findings, self.number)}
+        for key in sorted(outdated):
+            self.reporter.say(f"{key} changed while it was being swept, so this sweep's finding is not kept.")
         if findings:
             self.store.sweeps.update(self.number, self.done, self.total)
+        return outdated
+
+    def _save_additions(self, findings: Sequence[Finding]) -> None:
+        self.log.save()
+        inputs.save_additions(self.store, findings, self.number)

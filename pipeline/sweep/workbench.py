@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from pipeline.reduction.minimizer import Minimized
 
 MOST_SUBMISSIONS = 20  # for one issue; each sweep proves them all
+_TRIES = 5
 _ONE_ISSUE = ("submit ", "scrub ")  # how the source of a sweep of one issue begins
 
 
@@ -108,27 +109,29 @@ class Workbench:
             store.submissions.add(key, submission, datetime.now(UTC))
             if submission not in store.submissions.of(key):
                 raise UserError(f"This very submission was withdrawn from {key}.")
-            self._sweep(store, key)
+            if not any(self._sweep(store, key) for _ in range(_TRIES)):
+                raise UserError(f"{key} keeps changing. The submission is stored, and the next sweep judges it.")
 
-    def _sweep(self, store: Store, key: IssueKey) -> None:
+    def _sweep(self, store: Store, key: IssueKey) -> bool:
+        """False if the issue changed meanwhile, as by another submission, so that the finding was not kept."""
         workers, config, now = self._workers, self._config, datetime.now(UTC)
         with sweeping(store, [key], alone=False) as marker:
             store.runs.save_environments(self.ladder)
             number = store.sweeps.start(f"submit {key}", [each.release for each in self.ladder], now, 1)
             marker.note(id=number, stage="Running")
             case = classifying.classify_one(store, key, now, config, has_gpu=workers.gpus > 0)
-            setup = inputs.setup_digest(config, self.ladder, workers.gpus) + workers.allowed_digest(case.modules)
-            # If it may have gone without an allowed package, the next sweep must look again.
-            setup = setup if config.environments.build_layers or not case.modules else ""
-            case = replace(case, finding=inputs.stamped(case.finding, inputs.of_case(case, setup)))
+            case = inputs.RunInputs(config, workers).added_to(case)
+            if case.modules and not config.environments.build_layers:  # it may go without an allowed package
+                case = replace(case, finding=inputs.provisional(case.finding))
             log = RunLog(store, workers, config, number)
             try:
                 finding = Investigation.of(case, workers).carry_out(LocalRunner(log))
             finally:
                 log.save()
-            store.findings.save([finding], number)
+            outdated = inputs.save_unless_outdated(store, [finding], number)
             draft(store, config, [key], now)
             store.sweeps.update(number, 1, 1, datetime.now(UTC))
+        return not outdated
 
 
 def releases_of(store: Store) -> Sequence[str]:

@@ -3,8 +3,6 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
 
-import pytest
-
 from store.finding_tables import Changed, Tally, Unlock
 from store.findings import Flag, Kind, Outcome, Ruling, Verdict
 from store.issues import Author, Comment, Issue, IssueKey, digest
@@ -121,18 +119,3 @@ def test_the_codes_of_notes_and_the_source_of_a_script_are_stored(store):
     coded = replace(finding(1), reason=reason, notes=(note,), repro=Repro.of("f()", "a.py", Source.FILE))
     store.findings.save([coded])
     assert store.findings.get([coded.key]) == [coded]
-
-
-@pytest.mark.parametrize(
-    ("label", "source"),
-    [("a script derived from test_abs", Source.TEST_NAME), ("a maintainer's edit", Source.MAINTAINER)],
-)
-def test_a_record_from_before_codes_keeps_its_sentences_and_gets_its_source(store, label, source):
-    store.findings.save([finding(1, notes=["A doubt."], fixed_in="2.8.0", repro=Repro.of("f()", label))])
-    with store.database.connect() as connection:
-        connection.execute(
-            """UPDATE findings SET record = json_merge_patch(record, '{"codes": null, "source": null}')"""
-        )
-    [old] = store.findings.get([finding(1).key])
-    assert (old.notes, old.span.fixed_in) == ((Note("uncoded", (), "A doubt."),), "2.8.0")
-    assert old.repro.origin.source == source

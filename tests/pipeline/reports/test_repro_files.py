@@ -10,5 +10,5 @@ def test_two_repositories_keep_their_scripts_of_one_number_apart(tmp_path):
     for repo in ("a/one", "b/two", ""):
         finding = flat_finding(repo, 7, Kind.BUG, Verdict.FIXED, "", repro=Repro.of(f"# {repo}"), symptom=symptom)
         save_repro(finding, tmp_path)
-    saved = [(tmp_path / folder / "repro_7.py").read_text() for folder in ("a/one", "b/two", "no-repository", "")]
-    assert saved == ["# a/one", "# b/two", "# ", "# a/one"]
+    saved = [(tmp_path / folder / "repro_7.py").read_text() for folder in ("a/one", "b/two", "no-repository")]
+    assert saved == ["# a/one", "# b/two", "# "]

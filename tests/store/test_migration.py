@@ -1,0 +1,75 @@
+"""Records as the released formats 3 and 8 wrote them, read by today's code."""
+
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from store.database import Database, apply_migrations
+from store.findings import Inputs
+from store.issues import IssueKey
+from store.notes import Note
+from store.proposals import Basis
+from store.repros import Source
+from store.store import Store
+
+KEY = IssueKey("a/b", 1)
+RECORD = {**KEY._asdict(), "kind": "bug", "verdict": "fixed", "reason": "Why.", "issue_digest": "text"}
+
+
+def add_finding(connection, record, label):
+    connection.execute("INSERT INTO sweeps VALUES (1, '', '2026-01-01', NULL, ['2.6.0', '2.8.0'], 1, 1)")
+    connection.execute(
+        """INSERT INTO findings VALUES (1, 'a/b', 1, 1, 'bug', 'fixed', 'Why.', true, false, NULL, [], '2.8.0',
+                                        '2.8.0', NULL, false, NULL, 'text', 'run:0123:minimized', ?)""",
+        [json.dumps(record | {"inputs_digest": "run:0123:minimized"})],
+    )
+    connection.execute("INSERT INTO repros VALUES (1, 'f()', 'f()', ?, '[]')", [label])
+
+
+@pytest.mark.parametrize(
+    ("label", "source"),
+    [
+        ("a script derived from test_abs", Source.TEST_NAME),
+        ("a maintainer's edit", Source.MAINTAINER),
+        ("block 1 of the report", Source.THREAD),
+    ],
+)
+def test_a_finding_of_format_3_keeps_its_sentences_and_gets_its_source_and_inputs(tmp_path, label, source):
+    with Database(tmp_path).connect() as connection:
+        apply_migrations(connection, 3)
+        add_finding(connection, RECORD | {"notes": ["A doubt."], "fixed_in": "2.8.0"}, label)
+    [old] = Store(tmp_path).findings.get([KEY])
+    assert (old.reason, old.notes) == (Note("uncoded", (), "Why."), (Note("uncoded", (), "A doubt."),))
+    assert (old.repro.origin.source, old.span.fixed_in) == (source, "2.8.0")
+    assert old.inputs == Inputs("text", releases=("2.6.0", "2.8.0"))
+
+
+def test_a_store_of_format_8_keeps_its_codes_its_builds_and_what_an_approval_covered(tmp_path):
+    basis = {"title": "T", "body": "b", "labels": ["z", "a"], "assignees": [], "comments": ["c"], "finding": "fixed"}
+    on_build = RECORD | {"reason": {"code": "fixed"}, "digests": {"issue": "text", "inputs": "run:1"}}
+    with Database(tmp_path).connect() as connection:
+        apply_migrations(connection, 3)
+        codes = [{"code": "fixed", "values": {"last_bad": "2.6.0"}}]
+        add_finding(connection, RECORD | {"codes": codes, "source": "file"}, "a maintainer's edit")
+        apply_migrations(connection, 8)
+        connection.execute(
+            "INSERT INTO build_findings VALUES ('a/b', 1, '2.9.0a0', 'b', 1, 'fixed', '', 'text', 'run:1', ?)",
+            [json.dumps(on_build)],
+        )
+        connection.execute(
+            """INSERT INTO proposals VALUES (1, 5, 'a/b', 1, 'fixed', 'fixed', 'posted', true, '', NULL, [], [], [],
+                   'completed', 'completed', '2.8.0', NULL, '', 'drafted', 'evidence', 'fingerprint', NULL, false, '',
+                   'ann', '2026-01-02', NULL, '2026-01-02', '', '{"tried": ["close"], "done": ["close"]}', '', false, ?)
+            """,
+            [json.dumps(basis)],
+        )
+        connection.execute(
+            "INSERT INTO audit_log VALUES (1, '2026-01-02 10:00', 1, 'a/b', 1, 'sending', '', 'PATCH /')"
+        )
+    store = Store(tmp_path)
+    [finding], [build], [proposal] = store.findings.get([KEY]), store.builds.get([KEY]), store.proposals.get([KEY])
+    assert (finding.reason.values, finding.repro.origin.source) == ((("last_bad", "2.6.0"),), Source.FILE)
+    assert build.finding.inputs == store.builds.inputs("2.9.0a0")[KEY] == Inputs("text")
+    assert proposal.basis == Basis("T", "b", ("a", "z"), (), ("c",), "evidence", "fixed")
+    assert proposal.progress.latest_close == datetime(2026, 1, 2, 10, 2, tzinfo=UTC)
