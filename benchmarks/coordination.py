@@ -60,7 +60,7 @@ class Replay(Investigation):
             made.append(replace(run, key=replace(run.key, script=digest(own))))
             runs.unsaved.append((own, made[-1], None))
         measured = replace(finding.measured, runs=tuple(run.id for run in made))
-        return replace(finding, number=self.key.number, measured=measured, digests=self.case.finding.digests)
+        return replace(finding, number=self.key.number, measured=measured, inputs=self.case.finding.inputs)
 
 
 def _record(source: Store, folder: Path) -> list[Issue]:

@@ -66,7 +66,8 @@ def test_closing_is_proposed_for_fixed_issues_and_never_for_broken_ones(report):
 
 
 def test_the_long_script_is_minimized_and_saved_beside_its_original(demo, report, sandbox, current):
-    small, original = ((demo[0] / "repros" / name).read_text() for name in ("repro_8.py", "repro_8_original.py"))
+    folder = demo[0] / "repros/torchscrub-example/backlog"
+    small, original = ((folder / name).read_text() for name in ("repro_8.py", "repro_8_original.py"))
     assert (small, original) == (report[8]["minimized"], report[8]["repro"])
     assert len(small.splitlines()) <= 8
     assert "UInt16" in sandbox.run(Job(small, current, Mode.COLD)).errors[0].message

@@ -7,16 +7,13 @@ from datetime import datetime, timedelta
 from packaging.version import Version
 
 from pipeline.actions.comments import Templates, changed_materially
-from pipeline.actions.coverage import evidence_of, fingerprint_of
 from pipeline.actions.doubts import first_doubt
 from pipeline.actions.fixing import Fix
 from pipeline.config import Config
-from pipeline.environments.versions import is_release
 from pipeline.notes import Code
 from pipeline.text.marker import last_verdict
-from pipeline.triage.triage import text_digest
 from store.findings import Finding, Kind, Outcome, Verdict
-from store.issues import Issue, digest
+from store.issues import Issue
 from store.proposals import Actions, CloseReason, Proposal, ProposalKind, State
 
 SETTLED = (State.POSTED, State.REJECTED, State.UNDONE)
@@ -36,6 +33,7 @@ class Situation:
     build: str | None = None  # the exact version of the current release
     fix: Fix = Fix()
     newest: str | None = None  # the newest release on which a finding of the issue still stands
+    outdated: str = ""  # why the finding's inputs no longer hold
 
 
 def propose(finding: Finding, issue: Issue, situation: Situation, templates: Templates, config: Config) -> Proposal:
@@ -48,11 +46,9 @@ def propose(finding: Finding, issue: Issue, situation: Situation, templates: Tem
         current=finding.measured.current,
         fixed_by=situation.fix.pull,
         fix_note=situation.fix.note,
-        evidence=evidence_of(finding),
-        fingerprint=fingerprint_of(issue),
         drafted_at=situation.now,
     )
-    if why := _hands_off(finding, issue, config):
+    if why := _hands_off(issue, config) or situation.outdated:
         return replace(nothing, why=why)
     kind = _kind(finding, config)
     wanted = _labels(finding, issue, kind, config)
@@ -82,7 +78,6 @@ def propose(finding: Finding, issue: Issue, situation: Situation, templates: Tem
         preselected=not doubt,
         why=doubt,
         offered_close=_CLOSES.get(kind),
-        drafted=digest(repr(actions)),
     )
 
 
@@ -99,17 +94,13 @@ def _outrun(finding: Finding, newest: str | None) -> str:
     return ""
 
 
-def _hands_off(finding: Finding, issue: Issue, config: Config) -> str | None:
+def _hands_off(issue: Issue, config: Config) -> str | None:
     if issue.closed:
         return "It is closed."
     if issue.locked:
         return "It is locked."
     if issue.title.lstrip().startswith(config.actions.untouchable_titles):
         return "It steers PyTorch's CI: closing it enables the test again, and any other change delays the bot."
-    if finding.digests.issue and finding.digests.issue != text_digest(issue):
-        return "It has changed since its finding was made. Sweep it again."
-    if finding.measured.current and not is_release(finding.measured.current):
-        return f"Its finding rests on torch {finding.measured.current}, which is not a release. Sweep it again."
     return None
 
 

@@ -28,7 +28,7 @@ def settle(own: Finding, proofs: Sequence[Proof]) -> Finding:
         chosen = max(
             found, key=lambda finding: (finding.verdict.decided, _is_sure(finding), finding.verdict.still_broken)
         )
-        chosen = replace(chosen, ci=own.ci, digests=own.digests)
+        chosen = replace(chosen, ci=own.ci)
     against = [proof for proof in standing if proof.finding and proof.finding.verdict.still_broken]
     if chosen.verdict == Verdict.FIXED and against:
         chosen = noted(

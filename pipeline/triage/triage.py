@@ -18,7 +18,7 @@ from pipeline.triage.kinds import Classified, classify
 from pipeline.triage.setting import Setting, read_setting
 from pipeline.triage.substance import Substance, about_asking, is_grave, substance_of
 from pipeline.triage.thread import Thread, is_human, last_activity, read_thread
-from store.findings import Blocked, Digests, Finding, Flag, Guidance, Kind, Reported, Ruling, Verdict
+from store.findings import Blocked, Finding, Flag, Guidance, Kind, Reported, Ruling, Verdict
 from store.issues import Author, Issue, digest
 from store.notes import Note
 from store.repros import Repro, Source
@@ -147,7 +147,7 @@ def read_case(issue: Issue, context: Context, config: Config) -> tuple[Case, str
     finding = Finding(*issue.key, classified.kind, Verdict.NOT_RUN, worded(Code.NOT_RUN()), reported=reported)
     if classified.kind in _LABELLED and not classified.is_sure:
         finding = noted(finding, Code.KIND_IS_A_GUESS(basis=classified.basis))
-    finding = replace(finding, repro=candidates[0].repro if candidates else None, digests=Digests(text_digest(issue)))
+    finding = replace(finding, repro=candidates[0].repro if candidates else None)
     case = Case(finding, tuple(candidates), (), claims, setting, read_thread(issue, comments))
     return case, classified.basis, messages
 

@@ -24,7 +24,7 @@ class Conversation:
     @classmethod
     def about(cls, finding: Finding, stored: Iterable[Exchange], config: AssistConfig) -> "Conversation":
         """As far as ``stored``, the issue's exchanges from the oldest on, have taken it."""
-        conversation = cls(finding.key, finding.digests.issue, config)
+        conversation = cls(finding.key, finding.inputs.text, config)
         for exchange in stored:
             if (exchange.issue_digest, exchange.model) == (conversation.issue_digest, config.model):
                 conversation = conversation.after(exchange)

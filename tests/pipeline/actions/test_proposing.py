@@ -36,7 +36,6 @@ def proposal(config):
         ("fixed", {"kind": Kind.FEATURE}, {"closed": True}, "", False),
         ("fixed", {}, {"locked": True}, "", False),
         ("reproduces", {}, {"title": "DISABLED test_add (__main__.TestOps)"}, "", False),
-        ("reproduces", {"issue_digest": "of an older text"}, {}, "", False),
         ("no_baseline", {"codes": [{"code": "needs_newer_release", "values": {}}], "needs": ["2.15"]}, {}, "", False),
         ("reproduces", {}, {}, "comment", True),
         ("flaky", {}, {}, "comment", True),
@@ -132,12 +131,6 @@ def test_what_was_settled_comes_again_only_with_another_verdict(proposal, state,
     history = [replace(proposal(finding(verdict), issue()), state=state)]
     assert not proposal(finding(verdict, current="2.14.0"), issue(), history).actions
     assert proposal(finding("flaky"), issue(), history).actions.comment
-
-
-@pytest.mark.parametrize("build", ["2.14.0a0", "2.14.0.dev20260801", "2.13.0+local"])
-def test_a_stored_finding_that_rests_on_no_release_proposes_nothing(proposal, build):
-    proposed = proposal(finding(Verdict.REPRODUCES, current=build), issue())
-    assert (proposed.state, "not a release" in proposed.why) == (State.NOTHING, True)
 
 
 def test_a_bug_that_comes_back_is_confirmed_again(proposal):

@@ -82,7 +82,7 @@ def test_scripts_are_placed_by_what_they_need(sweeper, cluster, as_if_cuda):
     verdicts = {number: found[0] for number, found in sweeper.findings().items()}
     assert [verdicts[number] for number in (5, 6, 7, 8)] == ["reproduces"] * 2 + ["needs_hardware", "needs_review"]
     for number in (4, 5):
-        assert "unused" not in (sweeper.store_folder / f"repros/repro_{number}.py").read_text()
+        assert "unused" not in (sweeper.store_folder / f"repros/no-repository/repro_{number}.py").read_text()
     assert "No script runs on a GPU with 2.4.1" in sweeper.log
 
     doctor = command(sweeper.folder, "doctor", "--address", cluster.address, "--json")

@@ -1,6 +1,5 @@
 """What is settled about an issue before anything runs."""
 
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -130,7 +129,7 @@ def test_a_strangers_script_is_held_where_the_sandbox_is_not_enough(settings, co
 
 @pytest.mark.parametrize("body", [BODY.replace("\n", "\r\n"), f"\ufeff{BODY}", f"形状が合いません。Ошибка 🙂\n{BODY}"])
 def test_line_ends_a_bom_and_other_alphabets_change_nothing(body):
-    assert replace(read(body=body), digests=None) == replace(read(), digests=None)
+    assert read(body=body) == read()
 
 
 PIECES = [

@@ -12,13 +12,13 @@ from pipeline.proposers.assist.answers import Declined, Unreadable, read_answer
 from pipeline.proposers.assist.conversation import Conversation
 from pipeline.proposers.dossier import dossier_of
 from store.exchanges import Ending, Exchange, Reply
-from store.findings import Digests, Kind, Verdict
+from store.findings import Inputs, Kind, Verdict
 from store.issues import Author, Comment, Issue
 from store.submissions import Submission
 from tests.findings import flat_finding
 
 ISSUE = Issue("a/b", 1, "It fails", "Adding fails.", Author("reporter"))
-FINDING = replace(flat_finding("a/b", 1, Kind.BUG, Verdict.NEEDS_REPRODUCTION, "No script."), digests=Digests("text"))
+FINDING = replace(flat_finding("a/b", 1, Kind.BUG, Verdict.NEEDS_REPRODUCTION, "No script."), inputs=Inputs("text"))
 SCRIPT = "import torch\nprint({'a': 1})\n"
 GOOD = json.dumps({"script": SCRIPT, "error": "RuntimeError: no"})
 SUBMISSION = Submission(SCRIPT, "torchscrub", "RuntimeError: no", "m")
