@@ -25,6 +25,7 @@ class Symptom:
     kind: SymptomKind
     description: str
     reported: bool = True  # False when the report describes no symptom and this one was learned from a run
+    quoted: bool = False  # the report has its very words or values
     way: str = ""  # the name of the `Way` that recognises it
     lines: tuple[int, ...] = ()  # of the script, which led to the bug and must run to their end once it is fixed
     errors: tuple[Raised, ...] = ()  # an error, warning or graph break that matches any of these is the bug

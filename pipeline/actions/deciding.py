@@ -143,6 +143,8 @@ def approve(
         if proposal.actions.comment:
             if config.actions.require_note and not proposal.note:
                 raise UserError("Its comment needs a note in your own words (actions.require_note).")
+            if finding.repro and finding.repro.origin.model and not proposal.note:
+                raise UserError("A model wrote its script. Read that, and add a note in your own words.")
             text = f"{templates.whole(proposal, by)}\n\n{marker(proposal.verdict, secrets.token_hex(8))}"
             if len(text) > LONGEST_COMMENT:
                 raise UserError(f"Its comment has {len(text):,} characters, and GitHub takes {LONGEST_COMMENT:,}.")

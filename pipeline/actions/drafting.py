@@ -10,6 +10,7 @@ from pipeline.actions.lapsing import basis_of, what_changed
 from pipeline.actions.outdating import why_outdated
 from pipeline.actions.proposing import SETTLED, Situation, propose, refresh_due
 from pipeline.config import Config
+from pipeline.environments.history import newest_release_on
 from pipeline.history.clone import Clone
 from pipeline.rules import FINDING_RULES, PROPOSAL_RULES
 from store.findings import Finding
@@ -39,7 +40,8 @@ def draft(store: Store, config: Config, keys: Iterable[IssueKey], now: datetime)
     wording = config.actions.model_dump(exclude={"maintainer", "require_note", "posting"})
     clone = Clone(config.github.clone, config.github.clone_seconds) if config.github.clone else None
     torch_repo = config.github.torch_repo.lower()
-    settings = digest(wording, templates.sources, config.triage.kind_labels, torch_repo, clone and sorted(clone.tags))
+    tags, released = clone and sorted(clone.tags), newest_release_on(now.date())
+    settings = digest(wording, templates.sources, config.triage.kind_labels, torch_repo, tags, released)
     wanted = sorted(set(keys))
     for start in range(0, len(wanted), _BATCH):
         outdated = store.proposals.outdated(wanted[start : start + _BATCH], _RULES, settings, now)

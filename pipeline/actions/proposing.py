@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from packaging.version import Version
-
 from pipeline.actions.comments import Templates, changed_materially
-from pipeline.actions.doubts import first_doubt
 from pipeline.actions.fixing import Fix
+from pipeline.actions.preselection import Draft, why_not_preselected
 from pipeline.config import Config
 from pipeline.notes import Code
 from pipeline.text.marker import last_verdict
@@ -69,7 +67,7 @@ def propose(finding: Finding, issue: Issue, situation: Situation, templates: Tem
         return replace(nothing, why="This was posted or rejected before, and the verdict has not changed.")
     if kind != ProposalKind.TRIAGED and not actions.comment and not actions.close:
         kind = ProposalKind.LABELS
-    doubt = _outrun(finding, situation.newest) or first_doubt(kind, actions, finding, issue, config)
+    doubt = why_not_preselected(Draft(kind, actions, finding, issue, situation.now.date(), situation.newest, config))
     return replace(
         nothing,
         kind=kind,
@@ -85,13 +83,6 @@ def refresh_due(history: Sequence[Proposal], config: Config) -> datetime | None:
     """The first moment at which `triaged` may be refreshed, if anything has been posted."""
     last = max((each.posted_at for each in history if each.posted_at), default=None)
     return last and last + timedelta(days=config.actions.refresh_days)
-
-
-def _outrun(finding: Finding, newest: str | None) -> str:
-    current = finding.measured.current
-    if current and newest and Version(current) < Version(newest):
-        return f"It rests on torch {current}, and an earlier sweep went as far as {newest}."
-    return ""
 
 
 def _hands_off(issue: Issue, config: Config) -> str | None:

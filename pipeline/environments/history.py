@@ -57,6 +57,11 @@ def came_out_on(release: str) -> date | None:
     return _release_days().get(plain(release))
 
 
+def next_release_day(release: str) -> date | None:
+    """When the first release after this one came out."""
+    return min((day for other, day in _release_days().items() if Version(other) > Version(release)), default=None)
+
+
 def newest_release_on(day: date) -> str | None:
     """Such as 2.9.1. None before the calendar begins."""
     return newest(release for release, came_out in _release_days().items() if came_out <= day)

@@ -24,6 +24,7 @@ _GENERATED = Cue(
 _MOST_BLOCKS, _MOST_NEIGHBOURS, _MOST_COMPARED_LINES = 24, 6, 200
 _MOST_ADDED = 20_000  # characters, by joining blocks and by calling further tests
 _MOST_MADE_UP = 3  # an excerpt that lacks more names than this is not worth a guess
+_IMPORTS = ("import torch", "from torch")
 _SHARED_LINES = 0.7  # from this share on, two scripts are variants of one
 
 
@@ -220,9 +221,25 @@ def _without_controls(readings: Sequence[_Reading]) -> list[Candidate]:
     return list(by_script.values())
 
 
-def find_candidates(messages: Sequence[Message], most: int) -> list[Candidate]:
+@dataclass(frozen=True)
+class Scripts:
+    candidates: tuple[Candidate, ...]  # the likeliest repro first
+    set_aside: tuple[Candidate, ...]  # the reporter's other whole scripts: presented as working, or past the limit
+    unread: tuple[str, ...]  # the places of the reporter's blocks that import torch, and are no script to us
+
+
+def _unread(messages: Sequence[Message], found: Sequence[_Found]) -> Iterator[str]:
+    read = [script.block for script in found]
+    for message in messages:
+        for number, block in enumerate(message.post.blocks, 1):
+            if message.by_reporter and block not in read and block.text.lstrip().startswith(_IMPORTS):
+                yield f"block {number} of {message.name}"
+
+
+def find_scripts(messages: Sequence[Message], most: int) -> Scripts:
     """The reporter's latest script first, unless a commenter's is shorter and stands alone. Parts of scripts last."""
-    readings = list(_read(_find(messages)))
+    found = _find(messages)
+    readings = list(_read(found))
     ranked = sorted(readings, key=lambda reading: _rank(reading, readings))
     candidates = _without_controls([reading for reading in ranked if reading.is_whole])
     shorter = [other for other in candidates if _stands_alone(other) and _size(other) < _size(candidates[0])]
@@ -233,7 +250,12 @@ def find_candidates(messages: Sequence[Message], most: int) -> list[Candidate]:
     parts = [reading for reading in ranked if not reading.is_whole and reading.found not in taken]
     if candidates:
         parts = [reading for reading in parts if not leads.is_control(reading.found.block.lead)]
-    return [*candidates, *_without_controls(parts)][:most]
+    chosen = [*candidates, *_without_controls(parts)][:most]
+    whole = {reading.candidate.repro.script: reading.candidate for reading in ranked if reading.is_whole}
+    for candidate in chosen:
+        whole.pop(candidate.repro.script, None)
+    set_aside = tuple(candidate for candidate in whole.values() if candidate.by_reporter)
+    return Scripts(tuple(chosen), set_aside, tuple(_unread(messages, found)))
 
 
 def _size(candidate: Candidate) -> int:

@@ -96,7 +96,12 @@ class View:
 
     def hypothesis(self, symptom: Symptom, basis: Basis, observation: str = "") -> Hypothesis:
         beside = tuple(chain[0] for chain in failures.caught(self.run) if chain != symptom.seen)
-        symptom = replace(symptom, reported=basis > Basis.LEARNED, beside=tuple(replace(e, frames=()) for e in beside))
+        symptom = replace(
+            symptom,
+            reported=basis > Basis.LEARNED,
+            quoted=basis == Basis.QUOTED,
+            beside=tuple(replace(e, frames=()) for e in beside),
+        )
         return Hypothesis(self.repro, symptom, basis, len(self.claims.words.shared(observation)))
 
 

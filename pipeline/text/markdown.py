@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pipeline.text.cues import Cue
 
 _OPENING = re.compile(r"(`{3,}|~{3,})[ \t]*([\w+#.\[\]-]{0,30})[ \t]*$")
+_BACKTICKS = re.compile("`{3,}")
 _TAG_WITH_ATTRIBUTE = re.compile(r"\w+ +(title|name|file)\w*=")
 _TAG_BEFORE_CODE = re.compile(r"^python3? (?=import |from )")
 _QUOTE_MARK = re.compile(r"^ {0,3}> ?")
@@ -60,10 +61,17 @@ class Post:
 
 
 def _without_html_comments(text: str) -> str:
-    kept, position = [], 0
-    while (start := text.find("<!--", position)) >= 0 and (end := text.find("-->", start)) >= 0:
-        kept.append(text[position:start])
-        position = end + 3
+    """One that begins inside a fence is code."""
+    kept, position, searched, fences = [], 0, 0, 0
+    while (start := text.find("<!--", searched)) >= 0:
+        fences += len(_BACKTICKS.findall(text, searched, start))
+        if fences % 2:
+            searched = start + 1
+        elif (end := text.find("-->", start)) >= 0:
+            kept.append(text[position:start])
+            position = searched = end + 3
+        else:
+            break
     return "".join([*kept, text[position:]])
 
 

@@ -80,6 +80,18 @@ _DENIAL = Cue(
     matches=("It isn't", "Nothing was"),
     misses=("Note that it is",),
 )
+_ASIDE = Cue(
+    "a sentence that only thanks, or asks to close",
+    r"\bthank|\bclos(e|ing)\b",
+    matches=("Thanks!", "Shall we close it?"),
+    misses=("Look at half.",),
+)
+_RESERVATION = Cue(
+    "a reservation",
+    r"\b(?:but|however|although|though|except|only|still|yet|not close|open)\b",
+    matches=("It is fixed, but slow.", "Fixed on the CPU only."),
+    misses=("It is fixed in 2.8.",),
+)
 _LONGEST = 3000  # people say these things first
 
 
@@ -119,6 +131,14 @@ def _confirms(sentence: str) -> bool:
 def _resolves(sentence: str) -> bool:
     claim = _RESOLVED.search(sentence)
     return bool(claim and not _DOUBT.search(sentence) and not _DENIAL.search(sentence[: claim.start()]))
+
+
+def says_only_that_it_is_fixed(comment: Comment) -> bool:
+    said = sentences(comment.body[:_LONGEST])
+    is_plain = all(
+        (_resolves(sentence) or _ASIDE.search(sentence)) and not _RESERVATION.search(sentence) for sentence in said
+    )
+    return is_plain and any(map(_resolves, said)) and not any(map(_confirms, said))
 
 
 def _duplicate_after(sentence: str, issue: Issue, known: int | None) -> int | None:

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from pipeline.config import Config
 from pipeline.notes import Code, concluded, noted, worded
 from pipeline.scripts import demands
-from pipeline.scripts.candidates import Candidate, Message, find_candidates
+from pipeline.scripts.candidates import Candidate, Message, find_scripts
 from pipeline.scripts.imports import needed_modules, third_party
 from pipeline.scripts.safety import review
 from pipeline.symptoms.claims import EXPECTATION, FAILURE, Claims
@@ -66,6 +66,8 @@ class Case:
     thread: Thread = Thread()
     unrun: bool = False  # it had something to run, which a sweep without runs has left out
     submitted: tuple[Issue, Context] | None = None  # if it has submissions, with all that proving them takes
+    set_aside: tuple[Candidate, ...] = ()  # scripts of the reporter's that are run only to check a fix
+    unread: tuple[str, ...] = ()  # where the reporter has code that cannot be run at all
     without_gpu: "Case | None" = None  # what a machine with no GPU would run, if a script asks for one
 
     @property
@@ -139,7 +141,8 @@ def read_case(issue: Issue, context: Context, config: Config) -> tuple[Case, str
     for comment, post in comments:
         by_reporter = bool(issue.author.login) and comment.author.login == issue.author.login
         messages.append(Message(post, comment.author, by_reporter, f"comment {issue.comments.index(comment) + 1}"))
-    candidates = _without_cut_scripts(find_candidates(messages, config.triage.candidates), issue, longest)
+    found = find_scripts(messages, config.triage.candidates)
+    candidates = _without_cut_scripts(list(found.candidates), issue, longest)
     outputs = [block.text for candidate in candidates if candidate.by_reporter for block in candidate.outputs]
     outputs = outputs or [block.text for block in body.blocks if not candidates]
     scripts = [text for candidate in candidates for text in (candidate.repro.original, candidate.repro.script)]
@@ -168,6 +171,11 @@ def read_case(issue: Issue, context: Context, config: Config) -> tuple[Case, str
         finding = noted(finding, Code.KIND_IS_A_GUESS(basis=classified.basis))
     finding = replace(finding, repro=candidates[0].repro if candidates else None)
     case = Case(finding, tuple(candidates), (), claims, setting, read_thread(issue, comments))
+    if not context.guidance.script:
+        most = config.triage.candidates
+        free = [script for script in found.set_aside[:most] if not flags_for(script, context, config)]
+        unread = [script.repro.origin.label for script in found.set_aside if script not in free]
+        case = replace(case, set_aside=tuple(free), unread=(*unread, *found.unread))
     return case, classified.basis, messages
 
 

@@ -12,7 +12,7 @@ from pipeline.sources.github.sync import fetch_issues
 from pipeline.triage.triage import text_digest
 from store.issues import IssueKey
 from tests.fake_github.fixtures import NO_WAITING, github  # noqa: F401
-from tests.pipeline.actions.specimens import REPO, finding
+from tests.pipeline.actions.specimens import NOW, REPO, finding
 
 
 class Desk:
@@ -34,7 +34,7 @@ class Desk:
         issues = self.store.issues.get([IssueKey(REPO, number) for number in verdicts])
         found = [finding(verdicts[each.number], each.number, issue_digest=text_digest(each)) for each in issues]
         self.store.findings.save(found)
-        draft(self.store, self.config, keys, datetime.now(UTC))
+        draft(self.store, self.config, keys, NOW)
 
     def proposal(self, number):
         return self.store.proposals.get([IssueKey(REPO, number)])[0]

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from store.findings import Kind, Outcome, Verdict
 from store.issues import Issue
 from store.repros import Repro
+from store.symptoms import Symptom, SymptomKind
 from tests.findings import flat_finding
 
 REPO = "pytorch/pytorch"
@@ -14,7 +15,12 @@ BUG, PASS = Outcome.BUG, Outcome.PASS
 _EVIDENCE = {
     "reproduces": {"releases": (("2.6.0", BUG), ("2.13.0", BUG))},
     "flaky": {"releases": (("2.13.0", BUG),), "ratio": (7, 20)},
-    "fixed": {"releases": (("2.6.0", BUG), ("2.8.0", PASS), ("2.13.0", PASS)), "fixed_in": "2.8.0", "strong": True},
+    "fixed": {
+        "releases": (("2.6.0", BUG), ("2.8.0", PASS), ("2.13.0", PASS)),
+        "fixed_in": "2.8.0",
+        "strong": True,
+        "symptom": Symptom(SymptomKind.EXCEPTION, "", quoted=True),
+    },
     "no_baseline": {"releases": (("2.4.1", Outcome.CANNOT_RUN), ("2.6.0", Outcome.OTHER_FAILURE), ("2.13.0", PASS))},
 }
 

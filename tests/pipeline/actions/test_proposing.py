@@ -7,7 +7,7 @@ from pipeline.actions.comments import Templates
 from pipeline.actions.proposing import Situation, propose
 from pipeline.text.marker import marker
 from store.findings import Flag, Kind, Verdict
-from store.issues import Author, Comment
+from store.issues import Comment
 from store.proposals import State
 from store.repros import Repro
 from store.symptoms import Symptom, SymptomKind
@@ -52,28 +52,26 @@ def proposal(config):
         ("not_actionable", GUESS, {}, "add label: feature", False),
         ("reproduces", GUESS, {}, "comment", True),
         ("reproduces", {"repro": Repro.of("old()").repaired(SCRIPT, "move_to_cpu", "")}, {}, "comment", False),
+        ("reproduces", coded("reproduces", "only_rounding"), {}, "comment", False),
         ("reproduces", {"kind": Kind.DOCS}, {}, "comment", False),
         ("reproduces", coded("reproduces", "guessed_script"), {}, "comment", False),
         ("reproduces", {"symptom": Symptom(SymptomKind.EXCEPTION, "", reported=False)}, {}, "comment", False),
         ("not_actionable", UPDATED, {}, "comment; add label: feature", False),
         ("reproduces", {"kind": Kind.FEATURE}, {}, "comment; add label: feature", True),
         ("inconclusive", {"kind": Kind.FEATURE}, {}, "add label: feature", True),
-        ("needs_reproduction", {}, {}, "add label: needs reproduction", True),
+        ("needs_reproduction", {}, {}, "add label: needs reproduction", False),
         ("needs_reproduction", coded("no_script", "words_may_do"), {}, "add label: needs reproduction", False),
-        ("needs_reproduction", {}, {"author": Author("a", "MEMBER")}, "add label: needs reproduction", False),
-        ("needs_reproduction", {}, {"labels": ("high priority",)}, "add label: needs reproduction", False),
-        ("needs_reproduction", {}, {"comment_count": 2}, "add label: needs reproduction", False),
         ("needs_reproduction", coded("no_script", "has_substance"), {}, "", False),
         ("needs_reproduction", coded("incomplete"), {}, "", False),
         ("needs_reproduction", {}, ASKED, "", False),
         ("not_actionable", {"stale": True}, {}, "comment; close: not_planned", False),
-        ("not_actionable", {}, TRIAGED, "refresh label: triaged", True),
+        ("not_actionable", {}, TRIAGED, "refresh label: triaged", False),
         ("not_actionable", coded("resolved"), TRIAGED, "refresh label: triaged", False),
         ("needs_hardware", {}, OWNED, "add label: triaged", False),
         ("needs_hardware", {}, {}, "", False),
         ("needs_hardware", {}, {"labels": ("module: nn", "oncall: pt2")}, "", False),
-        ("needs_hardware", {}, {"labels": ("triaged", "oncall: pt2")}, "refresh label: triaged", True),
-        ("needs_review", {"flags": (Flag(0, "skipped", ""),)}, TRIAGED, "refresh label: triaged", True),
+        ("needs_hardware", {}, {"labels": ("triaged", "oncall: pt2")}, "refresh label: triaged", False),
+        ("needs_review", {"flags": (Flag(0, "skipped", ""),)}, TRIAGED, "refresh label: triaged", False),
         ("needs_review", {"flags": (Flag(3, "network", ""),)}, TRIAGED, "", False),
         *(
             (verdict, {}, ASKED, "", False)

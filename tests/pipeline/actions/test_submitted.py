@@ -17,18 +17,10 @@ def proposal(config, verdict, model="some-model", **fields):
     return propose(found, issue(), Situation(NOW), Templates(config.actions), config)
 
 
-@pytest.mark.parametrize(
-    ("verdict", "fields", "preselected"),
-    [
-        ("fixed", {}, True),
-        ("fixed", {"strong": False}, False),
-        ("reproduces", {}, True),
-        ("reproduces", {"doubted": True}, False),
-    ],
-)
-def test_only_a_sure_finding_is_preselected_and_each_names_the_model(config, verdict, fields, preselected):
-    proposed = proposal(config, verdict, **fields)
-    assert proposed.preselected == preselected, proposed.why
+@pytest.mark.parametrize("verdict", ["fixed", "reproduces"])
+def test_it_is_never_preselected_and_names_the_model(config, verdict):
+    proposed = proposal(config, verdict)
+    assert not proposed.preselected
     assert proposed.actions.comment.endswith("The language model `some-model` wrote it, and `ann` submitted it.")
 
 

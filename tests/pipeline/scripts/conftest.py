@@ -3,7 +3,7 @@ import textwrap
 import pytest
 
 from pipeline.sandbox.jobs import Job
-from pipeline.scripts.candidates import Message, find_candidates
+from pipeline.scripts.candidates import Message, find_scripts
 from pipeline.text import markdown
 from store.issues import Author
 
@@ -19,7 +19,7 @@ def read():
 
         messages = [Message(post(parts), Author("reporter", ""), True, "the report")]
         messages += [Message(post([comment]), Author("other", ""), False, "a comment") for comment in comments]
-        return find_candidates(messages, 6)
+        return list(find_scripts(messages, 6).candidates)
 
     return read_report
 

@@ -65,11 +65,11 @@ def test_undefined_names_are_found(script, names):
 def test_reading_does_not_import_libcst():
     code = (
         "import sys\n"
-        "from pipeline.scripts.candidates import Message, find_candidates\n"
+        "from pipeline.scripts.candidates import Message, find_scripts\n"
         "from pipeline.text.markdown import split\n"
         "from store.issues import Author\n"
         "post = split('```\\nimport torch; x = np.ones(1); f(x)\\n```\\n```\\nf = torch.tensor; f(1)\\n```')\n"
-        "assert find_candidates([Message(post, Author('a', ''), True, 'the report')], 3)\n"
+        "assert find_scripts([Message(post, Author('a', ''), True, 'the report')], 3).candidates\n"
         "assert 'libcst' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
