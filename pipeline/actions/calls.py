@@ -64,7 +64,7 @@ def backward(proposal: Proposal, live: Live) -> list[Call]:
     """What is left to undo. Only what we changed is changed back."""
     actions, progress, issue, path = proposal.actions, proposal.progress, live.issue, issue_path(proposal.key)
     calls = []
-    if CLOSE in progress.tried and issue.closed:
+    if CLOSE in progress.tried and issue.closed and not is_closed_by_another(proposal, live):
         calls.append(Call(REOPEN, "PATCH", path, {"state": "open", "state_reason": "reopened"}))
     if lost := _taken_off(proposal, issue, (*actions.remove_labels, *actions.refresh_labels)):
         calls.append(Call(RESTORE_LABELS, "POST", f"{path}/labels", {"labels": lost}))
@@ -76,6 +76,15 @@ def backward(proposal: Proposal, live: Live) -> list[Call]:
         comment = live.comment_ids[position] if live.comment_ids else "{id}"
         calls.append(Call(DELETE_COMMENT, "DELETE", f"/repos/{issue.repo}/issues/comments/{comment}"))
     return [call for call in calls if call.step not in progress.done]
+
+
+def is_closed_by_another(proposal: Proposal, live: Live) -> bool:
+    """Whether the closure that stands is a later one than ours, or has been given another reason."""
+    if CLOSE not in proposal.progress.tried or not live.issue.closed:
+        return False
+    latest = proposal.progress.latest_close
+    is_later = bool(live.closed_at and latest and live.closed_at > latest)
+    return is_later or live.state_reason not in (None, proposal.actions.close)
 
 
 def mending(proposal: Proposal, issue: Issue) -> list[Call]:

@@ -30,6 +30,7 @@ class Channel:
         self.client = Client(config.github, say, access, self._wait_out)
         self.subscriptions = Subscriptions(self.client, config.actions.posting)
         self.in_hand: Proposal | None = None
+        self.waits = 0  # how many there have been, of any kind
         self._labels: dict[tuple[str, str], bool] = {}
 
     def has_label(self, repo: str, name: str) -> bool:
@@ -44,9 +45,12 @@ class Channel:
         return self._labels[repo, name]
 
     def make_room(self, writes: int) -> None:
-        """Waits until all the writes of one issue can go out together."""
+        """Waits until this many writes can go out together."""
         seconds = self.pace.wait(time.time(), writes)
+        if seconds <= 0:
+            return
         if seconds <= _WORTH_SAYING_SECONDS:
+            self.waits += 1
             time.sleep(seconds)
             return
         what = f"Waiting {duration(seconds)}, to stay within GitHub's limits on writing."
@@ -62,6 +66,7 @@ class Channel:
         self._wait(Cause.RATE_LIMIT if isinstance(error, LimitedError) else Cause.OUTAGE, str(error), seconds)
 
     def _wait(self, cause: Cause, what: str, seconds: float) -> None:
+        self.waits += 1
         self.dispatch.report(trouble.waiting(cause, what, datetime.now(UTC) + timedelta(seconds=seconds)))
         looked = time.monotonic()
         end = looked + seconds

@@ -24,6 +24,9 @@ class Live:
     issue: Issue
     node: str = ""
     comment_ids: tuple[int, ...] = ()
+    read_at: datetime | None = None  # by GitHub's clock, as is the next
+    closed_at: datetime | None = None
+    state_reason: str | None = None
 
 
 def issue_path(key: IssueKey) -> str:
@@ -33,11 +36,12 @@ def issue_path(key: IssueKey) -> str:
 def read_issue(client: Client, key: IssueKey) -> Live:
     """Without its linked pull requests."""
     try:
-        data = client.get(issue_path(key)).data
+        reply = client.get(issue_path(key))
     except RefusedError as error:
         if error.status == 410:
             raise GoneError(f"{key} was deleted.") from error
         raise
+    data = reply.data
     if "pull_request" in data:
         raise GoneError(f"{key} is a pull request, not an issue.")
     # PyGithub follows the redirect to wherever the issue went.
@@ -45,7 +49,8 @@ def read_issue(client: Client, key: IssueKey) -> Live:
         raise GoneError(f"{key} was transferred, and is now {found}.")
     # The count of comments is not trusted here: it may lag behind one that we have just written.
     comments = list(client.items(f"{issue_path(key)}/comments"))
-    return Live(_issue(key.repo, data, comments), data["node_id"], tuple(each["id"] for each in comments))
+    issue, ids = _issue(key.repo, data, comments), tuple(comment["id"] for comment in comments)
+    return Live(issue, data["node_id"], ids, reply.date, moment(data.get("closed_at")), data.get("state_reason"))
 
 
 def read_labels(client: Client, key: IssueKey) -> list[str]:

@@ -28,11 +28,13 @@ class Desk:
             actions={"posting": {**NO_WAITING["actions"]["posting"], **dict(posting)}},
         )
 
-    def sweep(self, verdicts):
+    def sweep(self, verdicts, **fields):
         """Syncs, and gives the issues these verdicts."""
         keys = fetch_issues(self.store, self.config, REPO, [], self.said.append)
         issues = self.store.issues.get([IssueKey(REPO, number) for number in verdicts])
-        found = [finding(verdicts[each.number], each.number, issue_digest=text_digest(each)) for each in issues]
+        found = [
+            finding(verdicts[each.number], each.number, issue_digest=text_digest(each), **fields) for each in issues
+        ]
         self.store.findings.save(found)
         draft(self.store, self.config, keys, datetime.now(UTC))
 
