@@ -22,6 +22,7 @@ import duckdb
 
 from store.engine import Connection as Connection
 from store.engine import attached, literal
+from store.files import copy_permissions, sync
 
 Row = Mapping[str, object]
 
@@ -54,6 +55,7 @@ class Database:
             raise StoreError(f"Cannot use {folder} as a store: DuckDB needs a path without a question mark.")
         self.folder = folder
         self.file = folder / "torchscrub.duckdb"
+        self.export, self.journal = folder / "parquet", folder / "decisions.jsonl"
         self.writes = True
         self._holder: int | None = None  # the thread that has the lock
 
@@ -61,6 +63,7 @@ class Database:
     def connect(self) -> Iterator[Connection]:
         """One transaction. It is committed on leaving, and lost whole if the process dies first."""
         with self.locked():
+            self.refuse_if_missing()
             try:
                 with attached(self.file, writing=self.writes) as connection:
                     connection.begin()
@@ -74,14 +77,28 @@ class Database:
                     raise StoreError(f"Could not use the store in {self.folder}: {first}") from error
                 raise
 
+    @property
+    def has_backup(self) -> bool:
+        return self.journal.exists() or any(self.export.rglob("migrations.parquet"))
+
+    def refuse_if_missing(self) -> None:
+        """An empty database in the place of a lost one would go on to overwrite the export."""
+        if not self.file.exists() and self.has_backup:
+            raise StoreError(
+                f"The database of the store in {self.folder} is missing. To start afresh, name another folder. "
+                f"To make it again from the export and the journal: {self._restore} {shlex.quote(str(self.folder))}"
+            )
+
     def _damaged(self, error: duckdb.Error) -> StoreError:
-        export = self.folder / "parquet"
-        if (export / "migrations.parquet").is_file():
-            remedy = f"Make a new store from its last sweep's export: torchscrub restore {shlex.quote(str(export))}"
+        if self.has_backup:
+            remedy = f"Make a new store from its export and its journal of decisions: {self._restore} NEW"
         else:
-            remedy = "If you have an export, make a new store from it: torchscrub restore EXPORT"
-        cause = str(error).splitlines()[0]
-        return StoreError(f"The database in {self.folder} is damaged ({cause}). {remedy} --store NEW")
+            remedy = "If you have an export, make a new store from it: torchscrub restore EXPORT --store NEW"
+        return StoreError(f"The database in {self.folder} is damaged ({str(error).splitlines()[0]}). {remedy}")
+
+    @property
+    def _restore(self) -> str:
+        return f"torchscrub restore {shlex.quote(str(self.export))} --store"
 
     def is_read_only(self) -> bool:
         present = [path for path in (self.folder, self.file, self._lock_file) if os.path.exists(path)]
@@ -145,7 +162,7 @@ class Database:
             os.close(descriptor)
 
     @contextmanager
-    def _draft(self) -> Iterator[Connection]:
+    def _draft(self) -> Iterator[tuple[Connection, Path]]:
         """A new file that becomes the store's once it is whole. Half of one would never open. Needs the lock."""
         draft = self.file.with_suffix(".new")
         leftovers = (draft, draft.with_suffix(".new.wal"))
@@ -153,39 +170,38 @@ class Database:
             for path in leftovers:
                 path.unlink(missing_ok=True)
             with attached(draft) as connection:
-                yield connection
+                yield connection, draft
                 connection.execute("CHECKPOINT")
             draft.replace(self.file)
+            sync(self.file.parent)
         except _FAULTS as error:
             raise StoreError(f"Could not write the store in {self.folder}: {error}") from error
         finally:
             for path in leftovers:
                 path.unlink(missing_ok=True)
 
-    def create(self, fill: Callable[[Connection], None] = lambda _: None) -> bool:
+    def create(self, fill: Callable[[Connection], None] = lambda _: None, mode: int | None = None) -> bool:
         """Makes the file, with all that ``fill`` puts in it or not at all. False if there already is one."""
         with self.locked():
             if self.file.exists():
                 return False
-            with self._draft() as connection:
+            if (log := self.file.with_suffix(".duckdb.wal")).exists():  # DuckDB would replay it into the new file
+                log.replace(log.with_suffix(".wal.old"))
+            with self._draft() as (connection, draft):
+                if mode:
+                    draft.chmod(mode)
                 fill(connection)
         return True
 
     def compact(self) -> None:
         """Writes the file anew. DuckDB reuses the room of deleted rows, but does not give it back."""
-        with self.locked(), self._draft() as connection:
+        with self.locked(), self._draft() as (connection, draft):
+            if not copy_permissions(self.file, draft):
+                raise StoreError(
+                    f"Only the owner of {self.file} can shrink it. The output was deleted, and its room will be reused."
+                )
             connection.execute(f"ATTACH {literal(self.file)} AS old; COPY FROM DATABASE old TO torchscrub")
             connection.execute("CHECKPOINT old; DETACH old")  # or its log would be replayed into the new file
-
-    def migrate(self) -> None:
-        """Brings the file to this release's format, in one transaction."""
-        self.create()
-        with self.connect() as connection:
-            if (version := apply_migrations(connection, FORMAT_VERSION)) > FORMAT_VERSION:
-                raise StoreError(
-                    f"The store in {self.folder} has format {version}, and this torchscrub reads up to "
-                    f"{FORMAT_VERSION}. Upgrade torchscrub."
-                )
 
 
 def apply_migrations(connection: Connection, up_to: int) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
-from store.database import Connection, Database, Row, from_column, insert, scalar, staged, to_column
+from store.database import Database, Row, from_column, insert, scalar, staged, to_column
 from store.finding_records import from_record, to_record
 from store.findings import Finding, Given, Inputs, Kind, Outcome, Span, Sweep, Verdict
 from store.issues import IssueKey
@@ -89,7 +89,9 @@ class FindingTables:
                 for release, outcome in finding.measured.releases
             ]
             insert(connection, "outcomes", outcomes)
-            update_standings(connection, [finding.key for finding in findings])
+            with staged(connection, [finding.key._asdict() for finding in findings]):
+                connection.execute("DELETE FROM standings WHERE (repo, number) IN (FROM staged)")
+                connection.execute("INSERT INTO standings FROM standings_of('staged')")
 
     def get(self, keys: Sequence[IssueKey], *, counted: bool = False) -> list[Finding]:
         """The current or the ``counted`` findings of those of ``keys`` that have one, by repository and number."""
@@ -245,12 +247,6 @@ class SweepTable:
             Sweep(sweep, source, started.replace(tzinfo=UTC), from_column(finished), tuple(releases), total, done)
             for sweep, source, started, finished, releases, total, done in rows
         ]
-
-
-def update_standings(connection: Connection, keys: Sequence[IssueKey]) -> None:
-    with staged(connection, [key._asdict() for key in keys]):
-        connection.execute("DELETE FROM standings WHERE (repo, number) IN (FROM staged)")
-        connection.execute("INSERT INTO standings FROM standings_of('staged')")
 
 
 def _finding_row(row: int, finding: Finding, sweep: int | None) -> Row:

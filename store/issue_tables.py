@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from store.database import Connection, Database, Row, from_column, insert, scalar, staged, to_column
 from store.findings import Guidance, Kind, Ruling
 from store.issues import Author, Comment, Issue, IssueKey, LinkedPull, digest
+from store.journal import recording
 
 # Shorter bodies, such as an untouched template, are equal by chance.
 _SHORTEST_TELLING_BODY = 80
@@ -133,8 +134,9 @@ class IssueTables:
         self._guide(key, "script", script, by, at)
 
     def _guide(self, key: IssueKey, subject: str, value: str | None, by: str, at: datetime) -> None:
-        with self._database.connect() as connection:
-            row = [scalar(connection, "SELECT count(*) + 1 FROM guidance"), *key, subject, value, by, to_column(at)]
+        with recording(self._database) as connection:
+            revision = scalar(connection, "SELECT coalesce(max(id), 0) + 1 FROM guidance")
+            row = [revision, *key, subject, value, by, to_column(at)]
             connection.execute("INSERT INTO guidance VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
 

@@ -12,6 +12,7 @@ from store.audit import AuditFilter, AuditLog
 from store.database import Connection, Database, Row, from_column, insert, scalar, staged, to_column
 from store.findings import Verdict
 from store.issues import IssueKey
+from store.journal import recording
 from store.proposals import (
     PENDING,
     QUEUED,
@@ -91,7 +92,7 @@ class ProposalTables:
         """
         if not changes:
             return []
-        with self._database.connect() as connection:
+        with recording(self._database) as connection:
             with staged(connection, [{"id": proposal.id} for proposal, _ in changes]):
                 query = "SELECT id, revision FROM proposals SEMI JOIN staged USING (id)"
                 stored = set(connection.execute(query).fetchall())
@@ -104,7 +105,7 @@ class ProposalTables:
 
     def log(self, entry: Entry) -> None:
         """For what changes no proposal."""
-        with self._database.connect() as connection:
+        with recording(self._database) as connection:
             _log(connection, [entry])
 
     def outdated(
@@ -149,7 +150,7 @@ class ProposalTables:
         """
         if not redrafts:
             return
-        with self._database.connect() as connection:
+        with recording(self._database) as connection:
             with staged(connection, [each.key._asdict() for each in redrafts]):
                 query = "SELECT repo, number, id, revision FROM current_proposals SEMI JOIN staged USING (repo, number)"
                 stored = {row[:2]: Ticket(*row[2:]) for row in connection.execute(query).fetchall()}

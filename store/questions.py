@@ -9,6 +9,7 @@ from store.database import Connection, Database, Row, from_column, insert, scala
 from store.findings import Guidance, Kind, Ruling, Verdict
 from store.issue_tables import IssueTables
 from store.issues import IssueKey, digest
+from store.journal import recording
 
 
 class Topic(StrEnum):
@@ -112,10 +113,10 @@ class Questions:
 
     def answer(self, answers: Sequence[Answer], by: str, at: datetime) -> list[Conflict]:
         """Records ``answers`` in one step, but for those on issues that got other guidance since they were seen."""
-        with self._database.connect() as connection:
+        with recording(self._database) as connection:
             latest = _latest(connection)
             stale = {each.key for each in answers if latest.get(each.key, (0, ""))[0] > each.revision}
-            first = scalar(connection, "SELECT count(*) + 1 FROM guidance")
+            first = scalar(connection, "SELECT coalesce(max(id), 0) + 1 FROM guidance")
             given = {"given_by": by, "given_at": to_column(at)}
             rows: list[Row] = [
                 {"id": row, **each.key._asdict(), "subject": each.subject, "value": each.value, **given}

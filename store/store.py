@@ -3,10 +3,9 @@
 import os
 from pathlib import Path
 
-import duckdb
-
+from store import exports, journal
 from store.build_findings import BuildFindings
-from store.database import Database, StoreError
+from store.database import FORMAT_VERSION, Database, StoreError, apply_migrations
 from store.exchanges import ExchangeTable
 from store.finding_tables import FindingTables, SweepTable
 from store.history_tables import CheckTable, CulpritTable
@@ -15,11 +14,6 @@ from store.proposal_tables import ProposalTables
 from store.run_tables import RunTables
 from store.submissions import SubmissionTable
 from store.syncs import SyncTable
-
-# A row group is held in memory whole, and the default is large enough for every body of a backlog.
-_PARQUET = "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 4096"
-# DuckDB keeps all that it reads until it meets its limit, and an export reads everything.
-_LEAN = "SET threads = 1; SET memory_limit = '128MB'"
 
 
 class Store:
@@ -39,7 +33,7 @@ class Store:
                 raise StoreError(f"The store in {self.folder} is read-only, and this needs to write to it.")
             self.database.work_on_copy()
         if self.database.writes:
-            self.database.migrate()
+            self._migrate()
         self.issues = IssueTables(self.database)
         self.runs = RunTables(self.database)
         self.findings = FindingTables(self.database)
@@ -52,24 +46,19 @@ class Store:
         self.syncs = SyncTable(self.database)
         self.proposals = ProposalTables(self.database)
 
-    def export(self, folder: Path) -> list[Path]:
-        """Writes every table and view as a Parquet file, all from one moment. No reader sees half a file."""
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise StoreError(f"Cannot export to {folder}: {error.strerror}.") from error
-        try:
-            return self._export(folder, lean=True)
-        except duckdb.OutOfMemoryException:  # thousands of very long texts in a row
-            return self._export(folder, lean=False)
-
-    def _export(self, folder: Path, *, lean: bool) -> list[Path]:
-        written = []
+    def _migrate(self) -> None:
+        """Brings the file to this release's format and up to date with its journal, in one transaction."""
+        self.database.refuse_if_missing()
+        self.database.create()
         with self.database.connect() as connection:
-            if lean:
-                connection.execute(_LEAN)
-            for (name,) in connection.execute("SELECT table_name FROM information_schema.tables ORDER BY 1").fetchall():
-                draft = folder / f".{name}.parquet.part"
-                connection.execute(f'COPY "{name}" TO ? ({_PARQUET})', [str(draft)])
-                written.append(draft.replace(folder / f"{name}.parquet"))
-        return written
+            if (version := apply_migrations(connection, journal.FIRST_FORMAT)) > FORMAT_VERSION:
+                raise StoreError(
+                    f"The store in {self.folder} has format {version}, and this torchscrub reads up to "
+                    f"{FORMAT_VERSION}. Upgrade torchscrub."
+                )
+            journal.catch_up(self.database, connection)  # first, since its entries have the format of their time
+            apply_migrations(connection, FORMAT_VERSION)
+
+    def export(self, folder: Path | None = None) -> list[Path]:
+        """Writes every table and view as a Parquet file, by default in the store's own folder for them."""
+        return exports.write(self.database, folder or self.database.export)

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from store.database import Database, scalar, to_column
 from store.issues import IssueKey, digest
+from store.journal import recording
 from store.repros import Origin, Source
 
 
@@ -35,7 +36,7 @@ class SubmissionTable:
     def add(self, key: IssueKey, submission: Submission, at: datetime) -> None:
         """One that the issue already has is left as it is, withdrawn or not."""
         count = "SELECT count(*) FROM submissions WHERE repo = ? AND number = ?"
-        with self._database.connect() as connection:
+        with recording(self._database) as connection:
             if not scalar(connection, f"{count} AND id = ?", [*key, submission.id]):
                 texts = [submission.script, submission.error, submission.author, submission.model]
                 row = [submission.id, *key, scalar(connection, count, key), *texts, to_column(at)]
@@ -44,7 +45,7 @@ class SubmissionTable:
     def withdraw(self, key: IssueKey, submission: str, by: str) -> None:
         """Has sweeps do without the submission of this id."""
         query = "UPDATE submissions SET withdrawn_by = ? WHERE repo = ? AND number = ? AND id = ?"
-        with self._database.connect() as connection:
+        with recording(self._database) as connection:
             connection.execute(query, [by, *key, submission])
 
     def of(self, key: IssueKey) -> tuple[Submission, ...]:

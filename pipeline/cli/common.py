@@ -41,6 +41,7 @@ def open_store(
     from store.store import Store
 
     path = (folder or Path(config.store.path)).expanduser()
+    Database(path).refuse_if_missing()
     if not create and not Database(path).file.exists():
         raise UserError(f"There is no store in {path}. Name one with --store, or make one with torchscrub sweep.")
     return Store(path, only_reading=only_reading, untouched=untouched)

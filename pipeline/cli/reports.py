@@ -105,13 +105,27 @@ def restore(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Make a new store from a Parquet export."""
+    """Make a new store from a Parquet export. A store's own export also brings every decision made since."""
     from store import upkeep
 
     loaded = settings(config)
-    upkeep.restore(folder.expanduser(), (store or Path(loaded.store.path)).expanduser())
+    restored = upkeep.restore(folder.expanduser(), (store or Path(loaded.store.path)).expanduser())
     opened = open_store(store, loaded)
     say(f"Restored {len(opened.findings.keys()):,} findings to {opened.folder}.")
+    if not restored.had_export:
+        say("There was no export, so it has only the issues on which something was decided. A sweep brings the rest.")
+    if restored.damaged_entries:
+        raise UserError(
+            f"The journal is damaged, and {restored.damaged_entries:,} of its entries could not be read. Decisions or "
+            "posts may be missing. Check `torchscrub audit` against GitHub before you approve or post."
+        )
+    if restored.had_journal:
+        say("The journal brought back every decision, edit and post up to now.")
+    else:
+        say(
+            "Warning: this export has no journal beside it. Whatever was decided or posted after it was written is "
+            "missing. The parquet folder inside a store has one."
+        )
 
 
 @app.command()

@@ -97,7 +97,7 @@ def sweep(
         result = SweepResult(number, keys, releases, runs, unfinished, builds, under_way.assisted, set_aside)
         write_digest(store, before, number, (*releases, *builds), result.runs)
         date_releases(store)
-        store.export(store.folder / "parquet")
+        store.export()
     return result
 
 

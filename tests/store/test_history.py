@@ -38,6 +38,9 @@ CASES = {
     "fewer, then all": ([("fixed", "bp..p"), ("reproduces", "b    "), ("reproduces", "bp.pb")], "reproduces bfffb"),
     "decided at last, with fewer": ([("needs_packages", "....."), ("reproduces", "   bb")], "reproduces ???bb"),
     "one more and one less": ([("fixed", "bp.p "), ("reproduces", " p.pb")], "reproduces bfffb"),
+    "a newer ladder, past the fix": ([("fixed", "bbp  "), ("no_baseline", "  p.p")], "fixed bbfff"),
+    "a newer ladder, with the fix": ([("reproduces", "bb   "), ("no_baseline", "  p.p")], "fixed bbfff"),
+    "a newer ladder, and no way to judge": ([("reproduces", "bb   "), ("inconclusive", "  p.p")], "reproduces bb???"),
     "one more and the middle less": ([("fixed", "bp.p "), ("fixed", "b  pp")], "fixed bffff"),
 }
 

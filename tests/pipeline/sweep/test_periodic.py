@@ -1,10 +1,13 @@
 """Sweep after sweep on one store."""
 
 import shutil
+from datetime import UTC, datetime
 
 import pytest
 
-from pipeline.sweep.locking import sweeping
+from pipeline.sweep.locking import running_sweeps, sweeping
+from store.analytics import Analytics
+from store.issues import IssueKey
 from tests.pipeline.sweep.sweeper import BACKLOG, BROKEN, FIXED, record, wait_for
 
 
@@ -54,3 +57,25 @@ def test_a_second_sweep_on_one_store_is_refused(sweeper):
         sweeper.start("--no-run")
         sweeper.finish(2)
     assert "Another sweep is running" in sweeper.log
+
+
+@pytest.mark.slow
+def test_a_sweep_on_a_newer_ladder_adds_to_the_figures(sweeper):
+    for releases in ("2.4.1,2.6.0,2.8.0", "2.8.0,2.13.0"):
+        sweeper.sweep(issues=BACKLOG[:2], releases=releases)
+    newest = Analytics(sweeper.store.database).releases()[-1]
+    assert (newest.release, newest.fixed, newest.affected) == ("2.13.0", 1, 2)
+
+
+@pytest.mark.slow
+def test_a_sweep_that_ends_after_the_script_was_edited_keeps_its_finding_to_itself(sweeper):
+    issues, key = [record(1, FIXED, "time.sleep(2)")], IssueKey("", 1)
+    sweeper.sweep("--no-run", issues=issues)
+    sweeper.start(issues=issues)
+    wait_for(lambda: [running for running in running_sweeps(sweeper.store) if running.stage == "Running"])
+    sweeper.store.issues.set_script(key, f"import torch\n{BROKEN[0].format(1)}\n", "ann", datetime.now(UTC))
+    sweeper.finish()
+    assert "changed while it was being swept" in sweeper.log
+    assert (sweeper.findings()[1][0], sweeper.store.proposals.pending_actions()) == ("not_run", {})
+    sweeper.sweep(issues=issues)
+    assert sweeper.store.findings.get([key])[0].repro.origin.source == "maintainer"
