@@ -12,19 +12,33 @@ from pathlib import Path
 
 from pipeline.config import Config
 from pipeline.environments.allowance import load_allowance
+from pipeline.environments.cuda import remedies
 from pipeline.environments.history import newer_than
 from pipeline.environments.versions import series
 from pipeline.errors import UserError
 from pipeline.execution.environments import Environments
 from pipeline.sandbox import bubblewrap, memory
 from pipeline.sandbox.check import working_sandbox
-from pipeline.sandbox.gpus import describe, local_gpus
+from pipeline.sandbox.gpus import common_cuda, describe, local_gpus
 from store.database import Database, StoreError
 from store.runs import Capability, Environment
 from store.store import Store
 
 # One CUDA build, or the four CPU builds of the demo.
 _ROOM_GB = 6
+
+_COMPILING = (Capability.DYNAMO, Capability.INDUCTOR)
+_NEEDS = {
+    Capability.VECTORS: Capability.INDUCTOR,
+    Capability.TRITON: Capability.CUDA,
+    Capability.GPU_COMPARISON: Capability.CUDA,
+    Capability.GRAPH_BREAKS: Capability.DYNAMO,
+    Capability.RECOMPILES: Capability.DYNAMO,
+}
+_REMEDIES = {
+    Capability.VECTORS: "Bugs of the vectorizer do not show here. A build from PyPI may do better.",
+    Capability.WARM: "Every run on this release starts a new process, which takes seconds.",
+}
 
 
 class State(StrEnum):
@@ -98,14 +112,10 @@ def _releases(config: Config, today: date, say: Callable[[str], None]) -> Iterat
         yield Check(State.OPTIONAL, "Current release", found, "Run: torchscrub envs add latest")
     for environment in environments:
         for part, problem in environment.problems:
-            too_old = part in (Capability.DYNAMO, Capability.INDUCTOR) and series(environment.release) < (2, 0)
-            follows = part == Capability.VECTORS and Capability.INDUCTOR not in environment.capabilities
-            lacks_cuda = Capability.CUDA not in environment.capabilities
-            is_about_gpus = lacks_cuda and part in (Capability.CUDA, Capability.TRITON)
-            if not is_about_gpus and not too_old and not follows:
-                remedy = "Scripts that need it step over this release."
-                if part == Capability.VECTORS:
-                    remedy = "Bugs of the vectorizer do not show here. A build from PyPI may do better."
+            too_old = part in _COMPILING and series(environment.release) < (2, 0)
+            follows = part in _NEEDS and _NEEDS[part] not in environment.capabilities
+            if part != Capability.CUDA and not too_old and not follows:
+                remedy = _REMEDIES.get(part, "Scripts that need it step over this release.")
                 yield Check(State.OPTIONAL, environment.name, f"{part} does not work: {problem}", remedy)
     yield _gpu(environments)
 
@@ -122,14 +132,20 @@ def _packages(config: Config) -> Check:
 
 
 def _gpu(environments: list[Environment]) -> Check:
-    if usable := [each.name for each in environments if Capability.CUDA in each.capabilities]:
-        return Check(
-            State.OK, "GPU", f"{len(local_gpus())} ({describe(local_gpus())}), which {', '.join(usable)} can use"
-        )
-    if local_gpus():
-        return Check(State.OPTIONAL, "GPU", "no environment can use it", "Run: torchscrub envs add --cuda latest")
-    remedy = "Scripts that cannot do without one are needs_hardware. Sweep on a cluster with --address to run them."
-    return Check(State.OPTIONAL, "GPU", "none", remedy)
+    gpus = local_gpus()
+    if not gpus:
+        remedy = "Scripts that cannot do without one are needs_hardware. Sweep on a cluster with --address to run them."
+        return Check(State.OPTIONAL, "GPU", "none", remedy)
+    usable = {
+        environment.release: environment.name
+        for environment in environments
+        if Capability.CUDA in environment.capabilities
+    }
+    found = f"{len(gpus)} ({describe(gpus)}), which {', '.join(usable.values()) or 'no environment'} can use"
+    without = [environment.release for environment in environments if environment.release not in usable]
+    advice = remedies(without, [environment.name for environment in environments], common_cuda(gpus))
+    remedy = "\n".join(advice) if environments else "Run: torchscrub envs add --cuda latest"
+    return Check(State.OK if usable and not remedy else State.OPTIONAL, "GPU", found, remedy)
 
 
 def _compiler() -> Check:
