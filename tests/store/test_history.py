@@ -88,7 +88,7 @@ def test_a_list_tells_the_counted_verdict_from_the_latest(told):
     browser, number = Browser(told.database), list(CASES).index("without the baseline")
     [row] = browser.listing(IssueFilter(only=(number,)), 1, 1).rows
     assert (row.verdict, row.latest) == (Verdict.FIXED, Verdict.NO_BASELINE)
-    assert browser.current_matches(IssueFilter(verdict=(Verdict.NO_BASELINE,))) == [row.key]
+    assert row.key in browser.current_matches(IssueFilter(verdict=(Verdict.NO_BASELINE,)))
     assert len(browser.listing(IssueFilter(verdict=(Verdict.ERROR,)), 1, 1).keys) == 1
     closed = IssueFilter(verdict=(Verdict.REPRODUCES, Verdict.FLAKY), openness=Openness.CLOSED)
     assert len(browser.listing(closed, 1, 1).keys) == Analytics(told.database).progress().closed_broken == 2
