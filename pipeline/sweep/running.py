@@ -14,6 +14,7 @@ from pipeline.proposers.proving import prove
 from pipeline.proposers.settling import settle
 from pipeline.scripts.demands import compiles
 from pipeline.sweep.faults import our_fault
+from pipeline.sweep.inputs import provisional
 from pipeline.triage.triage import Case
 from pipeline.verdict.scripted import investigate_scripts
 from store.database import StoreError
@@ -53,13 +54,13 @@ class Investigation:
 
     def carry_out(self, runner: IssueRunner) -> Finding:
         try:
-            finding = self._finding(runner)
+            finding = replace(self._finding(runner), inputs=self.case.finding.inputs)
         except (StoppedError, StoreError):
             raise
         except Exception as error:  # noqa: BLE001 (one bad issue never stops a sweep, and the finding names the cause)
             finding = self.given_up(error)
         if any(run.fault and run.fault.may_pass for run in runner.used.values()):
-            finding = replace(finding, digests=replace(finding.digests, inputs=""))  # so the next sweep tries again
+            finding = provisional(finding)
         return replace(finding, measured=replace(finding.measured, runs=tuple(runner.used)))
 
     def _finding(self, runner: IssueRunner) -> Finding:
@@ -68,7 +69,7 @@ class Investigation:
         if not finding:
             case = with_standalone_script(case, ladder, runner, config) if case.finding.ci.test else case
             runs = IssueRuns(self.layered, runner, case.setting.around, self.gpus, config.verdict.issue_seconds)
-            finding = investigate_scripts(case, runs, config.verdict) if case.candidates else case.finding
+            finding = investigate_scripts(case, runs, config.verdict)
         if case.submitted:
             brief = read_brief(*case.submitted, config)
             runs = IssueRuns(self.layered, runner, brief.around, self.gpus)
@@ -78,5 +79,5 @@ class Investigation:
 
 def _is_plain(case: Case, machine: Machine) -> bool:
     """Whether it needs no added package, and nothing that the probe of the compiler finds out."""
-    may_compile = case.finding.ci.test or case.submitted or any(compiles(each.repro.script) for each in case.candidates)
+    may_compile = case.finding.ci.test or case.submitted or any(map(compiles, case.scripts))
     return not may_compile and not machine.adds_packages(case.modules)

@@ -18,7 +18,7 @@ from pipeline.triage.kinds import Classified, classify
 from pipeline.triage.setting import Setting, read_setting
 from pipeline.triage.substance import Substance, about_asking, is_grave, substance_of
 from pipeline.triage.thread import Thread, is_human, last_activity, read_thread
-from store.findings import Blocked, Digests, Finding, Flag, Guidance, Kind, Reported, Ruling, Verdict
+from store.findings import Blocked, Finding, Flag, Guidance, Kind, Reported, Ruling, Verdict
 from store.issues import Author, Issue, digest
 from store.notes import Note
 from store.repros import Repro, Source
@@ -66,18 +66,24 @@ class Case:
     thread: Thread = Thread()
     unrun: bool = False  # it had something to run, which a sweep without runs has left out
     submitted: tuple[Issue, Context] | None = None  # if it has submissions, with all that proving them takes
+    without_gpu: "Case | None" = None  # what a machine with no GPU would run, if a script asks for one
+
+    @property
+    def scripts(self) -> list[str]:
+        """Those that may be run, with a GPU or without."""
+        return [candidate.repro.script for candidate in (self.without_gpu or self).candidates]
 
     @property
     def modules(self) -> set[str]:
         """The packages that its scripts need beside torch. A submission may have only those that torch imports."""
-        modules = {module for candidate in self.candidates for module in needed_modules(candidate.repro.script)}
+        modules = {module for script in self.scripts for module in needed_modules(script)}
         for submission in self.submitted[1].submissions if self.submitted else ():
             modules |= needed_modules(submission.script) - third_party(submission.script)
         return modules
 
     @property
     def needs_runs(self) -> bool:
-        return not self.unrun and bool(self.candidates or self.finding.ci.test or self.submitted)
+        return not self.unrun and bool(self.scripts or self.finding.ci.test or self.submitted)
 
 
 def text_digest(issue: Issue) -> str:
@@ -111,6 +117,19 @@ def why_held(flags: tuple[Flag, ...]) -> Note:
     return Code.HELD(why=f"line {first.line}: {first.reason}" if first.line else first.reason)
 
 
+def _cut_posts(issue: Issue, longest: int) -> list[str]:
+    """What is read of each post that is longer than the limit."""
+    posts = (issue.body, *(comment.body for comment in issue.comments if is_human(comment)))
+    return [post[:longest] for post in posts if len(post) > longest]
+
+
+def _without_cut_scripts(candidates: list[Candidate], issue: Issue, longest: int) -> list[Candidate]:
+    """The first part of a script may pass where the whole fails."""
+    for post in _cut_posts(issue, longest):
+        candidates = [found for found in candidates if not post.rstrip().endswith(found.repro.original.strip())]
+    return candidates
+
+
 def read_case(issue: Issue, context: Context, config: Config) -> tuple[Case, str, list[Message]]:
     """All that the issue says, whether or not it is to be run; what its kind goes by; and its posts."""
     longest = config.input.text_characters
@@ -120,7 +139,7 @@ def read_case(issue: Issue, context: Context, config: Config) -> tuple[Case, str
     for comment, post in comments:
         by_reporter = bool(issue.author.login) and comment.author.login == issue.author.login
         messages.append(Message(post, comment.author, by_reporter, f"comment {issue.comments.index(comment) + 1}"))
-    candidates = find_candidates(messages, config.triage.candidates)
+    candidates = _without_cut_scripts(find_candidates(messages, config.triage.candidates), issue, longest)
     outputs = [block.text for candidate in candidates if candidate.by_reporter for block in candidate.outputs]
     outputs = outputs or [block.text for block in body.blocks if not candidates]
     scripts = [text for candidate in candidates for text in (candidate.repro.original, candidate.repro.script)]
@@ -147,28 +166,38 @@ def read_case(issue: Issue, context: Context, config: Config) -> tuple[Case, str
     finding = Finding(*issue.key, classified.kind, Verdict.NOT_RUN, worded(Code.NOT_RUN()), reported=reported)
     if classified.kind in _LABELLED and not classified.is_sure:
         finding = noted(finding, Code.KIND_IS_A_GUESS(basis=classified.basis))
-    finding = replace(finding, repro=candidates[0].repro if candidates else None, digests=Digests(text_digest(issue)))
+    finding = replace(finding, repro=candidates[0].repro if candidates else None)
     case = Case(finding, tuple(candidates), (), claims, setting, read_thread(issue, comments))
     return case, classified.basis, messages
 
 
 def triage(issue: Issue, context: Context, config: Config) -> Case:
     case, basis, messages = read_case(issue, context, config)
-    finding, candidates = case.finding, case.candidates
+    finding = case.finding
     if settled := _settled(issue, case, context):
         return Case(settled)
     if not context.guidance.script and not (finding.kind in _RUN and _has_something_to_run(case)):
+        if finding.kind in _RUN and _cut_posts(issue, longest := config.input.text_characters):
+            return Case(concluded(finding, Verdict.INCONCLUSIVE, Code.TOO_LONG(limit=longest)))
         stopped = replace(case, finding=_unrunnable(issue, case, basis))
         return Case(_with_what_it_lacks(issue, stopped, messages, context.now, config))
     if confirmed := _recently_confirmed(case, context, config):
         return Case(confirmed)
-    flagged = [(candidate, flags_for(candidate, context, config)) for candidate in candidates]
+    reviewed = _reviewed(case, context, config)
+    if context.has_gpu and any(demands.accelerator(script) == "CUDA" for script in case.scripts):
+        return replace(reviewed, without_gpu=_reviewed(case, replace(context, has_gpu=False), config))
+    return reviewed
+
+
+def _reviewed(case: Case, context: Context, config: Config) -> Case:
+    """Sets aside the scripts that a maintainer must read first."""
+    flagged = [(candidate, flags_for(candidate, context, config)) for candidate in case.candidates]
     free = tuple(candidate for candidate, flags in flagged if not flags)
     held = tuple((candidate, flags) for candidate, flags in flagged if flags)
     if free:
         return replace(case, candidates=free, held=held)
     candidate, flags = held[0]
-    finding = replace(finding, repro=candidate.repro, blocked=Blocked(flags))
+    finding = replace(case.finding, repro=candidate.repro, blocked=Blocked(flags))
     return Case(concluded(finding, Verdict.NEEDS_REVIEW, why_held(flags)))
 
 
