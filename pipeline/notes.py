@@ -53,6 +53,7 @@ class Code(Enum):
     CASES_REMAIN = "Of {before} cases on {release}, these remain: {cases}."
     ONLY_ROUNDING = "The compiled result is no further from float64 than eager's, so the difference is rounding."
     ONLY_RANDOM_NUMBERS = "The compiled call draws random numbers, and a compiler may draw others than eager mode."
+    MAY_BE_A_CONTROL = "The report asks for an error, so this one may be shown only for comparison."
     CAME_BACK = "It was fixed for a while, and came back in {release}."
     SAID_RESOLVED = "A comment says that it is resolved."
     SINGLE_RELEASE = "With a single release there was no bisection."
@@ -76,7 +77,7 @@ class Code(Enum):
     DIFFERS_FROM_EAGER = "The script passes from {fixed_in}, but its compiled result now differs from the eager one."
     UNQUOTED = "The report quotes no symptom; the baseline is what went wrong on {last_bad}."
     REPORTED_RELEASE_PASSES = "It passes on {reported}, which the report is about, so {last_bad} may show another bug."
-    ONLY_CHANGED = "The reported output has changed, and the report does not say what is right."
+    ONLY_CHANGED = "The output has changed as that of a mended bug does, but the report does not say what is right."
     UNJUDGED_ERROR = "Whether that error is the right answer is for a maintainer to say."
     AT_A_LIMIT = "A script can reach one of our limits, or stay under it, for other reasons than the bug."
     COUNTED_RECOMPILES = "How many recompiles are too many was taken from a run near the reported version."
@@ -86,7 +87,7 @@ class Code(Enum):
     OTHER_SYMPTOM = "Something else that the report may mean still shows on {current}: {what}."
     DISSENT = "A comment confirms the bug, and may be about {fixed_in} or later."
     UNRUN_SCRIPT = "The script in {origin} could not be run."
-    OTHER_SCRIPT_CATCHES = "The script in {origin} still meets an error, which it catches: {ending}."
+    ERROR_REMAINS = "The script in {origin} still meets an error: {ending}."
     UNTESTED_WITH = "It was not tested with {what}."
     OTHER_GPU = "It passed on {ours}, and the report is about a {theirs}."
     PACKAGES_DIFFER = "The version of {packages} also differs across the fix, which may therefore not be torch's."
@@ -99,10 +100,7 @@ class Code(Enum):
     ASKS_FOR_MORE = "It is {what}, and may ask for more than its script shows."
     LISTS_MORE = "The report lists other tasks or issues, which its script may not cover."
     NOT_THE_QUOTED_ERROR = "The script was submitted, and what it shows is not an error that the reporter quotes."
-    THREADS_SCRIPT_FAILS = "The submitted script passes, but the one in {origin} still fails: {ending}."
     OFF_TOPIC = "What goes wrong in the submitted script uses nothing that the report names."
-    DIFFERS_EARLIER = "Line {line} of the submitted script has another value on each release before anything fails."
-    UNAUDITED = "It could not be checked that the submitted script does the same on each release: {why}."
 
     # Submitted scripts.
     UNCONTROLLED_FAILURE = "Nothing passes the submitted script, so check that it makes a valid call."
@@ -114,7 +112,6 @@ class Code(Enum):
     NO_ORACLE = "Line {line} needs an oracle: eager mode, NumPy, float64, or values that the report quotes. It {why}."
     FAILS_WHATEVER = "No release passes the script, and nothing tells its failure from a mistake in it: {ending}."
     FAILS_UNCOMPILED = "The report is about a compiler, and the script fails alike with nothing compiled: {ending}."
-    TELLS_RELEASES_APART = "Line {line} tells {one} from {other}, and the script then does something else on each."
 
     # The bug showed nowhere.
     NEEDS_PACKAGES = "The {noun} needs {packages}, which is not allowed (see `envs allow`) or cannot be had."

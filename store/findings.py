@@ -95,6 +95,8 @@ class Contrast:
 
     seen: str = ""  # on the newest release that has the bug, as in "it raises `KeyError: 4`"
     expected: str = ""  # as in "no error"
+    output: str = ""  # what `seen` leads up to, as it was printed
+    right_output: str = ""  # and what `expected` does
     script: str = ""  # the repro with a plain assertion in place of our helpers, if runs showed that to do as well
 
 

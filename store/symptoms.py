@@ -26,7 +26,6 @@ class Symptom:
     description: str
     reported: bool = True  # False when the report describes no symptom and this one was learned from a run
     quoted: bool = False  # the report has its very words or values
-    way: str = ""  # the name of the `Way` that recognises it
     lines: tuple[int, ...] = ()  # of the script, which led to the bug and must run to their end once it is fixed
     errors: tuple[Raised, ...] = ()  # an error, warning or graph break that matches any of these is the bug
     exact: bool = False  # the report is about the message's wording, so a reworded message is no match
@@ -37,7 +36,6 @@ class Symptom:
     right_output: tuple[str, ...] = ()  # what is printed in their place without it, if that is known
     differences: tuple[Difference, ...] = ()  # between a compiled call and its eager twin
     count: int = 0  # how many recompiles, or how many calls that should have raised
-    signal: str = ""
     ignored: tuple[str, ...] = ()  # words of the graph breaks that the script asks for
     beside: tuple[Raised, ...] = ()  # other errors that the script caught where the bug showed, such as a control's
     correct_error: Raised | None = None  # raising this is the correct behaviour

@@ -8,13 +8,13 @@ import jinja2
 
 from pipeline.actions.escaping import Markdown, code, fenced, prose
 from pipeline.actions.news import is_much_shorter
-from pipeline.actions.readable import readable
 from pipeline.actions.spans import change_of, last_before
 from pipeline.bundled import bundled
 from pipeline.config.github import ActionsConfig
 from pipeline.environments.history import REPOSITORY
 from pipeline.errors import UserError
 from pipeline.history.wording import headline
+from pipeline.notes import Code
 from pipeline.text import markdown
 from pipeline.textfiles import read_text
 from store.findings import Finding, Kind, Outcome
@@ -23,6 +23,8 @@ from store.proposals import Proposal, ProposalKind
 from store.repros import Source
 
 LONGEST_COMMENT = 65_536  # GitHub refuses more
+# The notes of a finding that a reader of its comment needs too.
+_SAID_ALOUD = (Code.ONLY_ROUNDING, Code.ONLY_RANDOM_NUMBERS, Code.UNTESTED_WITH, Code.OTHER_GPU, Code.NEIGHBOUR)
 _FILLER = frozenset({"the", "and", "needs", "only", "with", "without", "must", "when", "than", "not", "least", "for"})
 
 
@@ -57,6 +59,11 @@ class Templates:
             releases=finding.measured.releases,
             seen=finding.contrast.seen or (finding.symptom.description if finding.symptom else ""),
             expected=finding.contrast.expected,
+            output=finding.contrast.output,
+            right_output=finding.contrast.right_output,
+            changes=_changes(finding, self._config),
+            exits_anyway=Code.ONLY_OBSERVED.is_in(finding.notes) and not is_minimized,
+            doubts=[note.text for note in finding.notes if any(code.is_of(note) for code in _SAID_ALOUD)],
             change=change.words if (change := change_of(finding)) else None,
             ratio=finding.measured.ratio,
             regressed=finding.span.regressed,
@@ -97,11 +104,10 @@ class Templates:
         """The script to show, and whether it is the minimized one."""
         if not finding.repro or finding.blocked.stale:
             return None, False
-        mark = finding.symptom.check if finding.symptom else ""
         minimized, changed = finding.reduced.minimized, changed_materially(finding, self._config)
         if minimized and (changed or is_much_shorter(finding, self._config.minimized_share)):
-            return readable(minimized, mark), True
-        return finding.contrast.script or readable(finding.repro.script, mark), False
+            return minimized, True
+        return finding.contrast.script or finding.repro.script, False
 
     def _render(self, name: str, **values: object) -> str:
         try:
@@ -137,6 +143,12 @@ def changed_materially(finding: Finding, config: ActionsConfig) -> bool:
         return False
     from_thread = finding.repro.origin.source == Source.THREAD
     return not from_thread or any(each.name not in config.cosmetic_repairs for each in finding.repro.repairs)
+
+
+def _changes(finding: Finding, config: ActionsConfig) -> list[str]:
+    """What we did to the script that could matter, a sentence each."""
+    repairs = finding.repro.repairs if finding.repro else ()
+    return [repair.note for repair in repairs if repair.name not in config.cosmetic_repairs]
 
 
 def _untried(finding: Finding) -> str | None:

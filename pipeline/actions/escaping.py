@@ -33,14 +33,14 @@ def code(text: object) -> Markdown:
     return prose("`" + (str(text).replace("`", "'").strip() or "?") + "`")
 
 
-def fenced(script: str, bots: Sequence[str]) -> Markdown:
-    """A block of Python that cannot end early. GitHub notifies nobody from inside it, but bots read it."""
+def fenced(script: str, language: str = "python", *, bots: Sequence[str]) -> Markdown:
+    """A block of code that cannot end early. GitHub notifies nobody from inside it, but bots read it."""
     names = "|".join([r"[\w-]{0,39}bot\b", *(rf"{re.escape(name)}\b" for name in bots)])
     # After a space, a decorator or a matrix product is still the same Python.
     text = re.sub(rf"@(?={names})", "@ ", _without_marker(printable(script)), flags=re.IGNORECASE)
     text = _SLASH_COMMAND.sub(rf"\1{_JOINER}", text)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return Markdown(f"{fence}python\n{text.strip(chr(10))}\n{fence}")
+    return Markdown(f"{fence}{language}\n{text.strip(chr(10))}\n{fence}")
 
 
 def _without_marker(text: str) -> str:

@@ -23,8 +23,8 @@ from store.proposals import Actions, ProposalKind
 from store.repros import Source
 
 _DEALT_WITH = (Code.RESOLVED, Code.MARKED_DUPLICATE, Code.SAME_TEXT, Code.LABELLED_DUPLICATE)
-_ABOUT_OTHER_SCRIPTS = (Code.UNRUN_SCRIPT, Code.OTHER_SCRIPT_CATCHES, Code.THREADS_SCRIPT_FAILS)
-_MAY_BE_EXPECTED = (Code.ONLY_ROUNDING, Code.ONLY_RANDOM_NUMBERS)
+_ABOUT_OTHER_SCRIPTS = (Code.UNRUN_SCRIPT, Code.ERROR_REMAINS, Code.OTHER_SYMPTOM)
+_MAY_BE_EXPECTED = (Code.ONLY_ROUNDING, Code.ONLY_RANDOM_NUMBERS, Code.MAY_BE_A_CONTROL)
 _JUDGEMENT_CALLS = (ProposalKind.NO_BASELINE, ProposalKind.STALE, ProposalKind.UPDATED_SCRIPT)
 
 
@@ -147,7 +147,7 @@ CONDITIONS = (
         "all_scripts_pass",
         _closes,
         lambda draft: not draft.has_note(*_ABOUT_OTHER_SCRIPTS),
-        "Another of the reporter's scripts was not run, or still fails.",
+        "A script of the reporter's was not run, or still fails.",
     ),
     Condition("no_veto", _closes, lambda draft: draft.finding.trust.strong, "The evidence for the fix is weak."),
     Condition(
@@ -184,7 +184,7 @@ CONDITIONS = (
         "unexpected",
         _confirms,
         lambda draft: not draft.has_note(*_MAY_BE_EXPECTED),
-        "Rounding or other random numbers explain the difference, so it is probably expected.",
+        "What it shows may be expected: rounding, other random numbers, or a control's error.",
     ),
     Condition(
         "not_about_docs",

@@ -12,39 +12,33 @@ from pipeline.notes import Code
 from pipeline.scripts.imports import package_of
 from pipeline.symptoms import failures, matching
 from pipeline.symptoms.claims import INTERMITTENT, Claims
-from pipeline.symptoms.crash import Crash
-from pipeline.symptoms.exception import Error
 from pipeline.symptoms.obstacles import Lack, Obstacle, obstacle
-from pipeline.symptoms.way import Basis, Hypothesis
 from pipeline.triage.triage import Case
 from pipeline.verdict import engine, measuring
 from pipeline.verdict.engine import Lead
-from pipeline.verdict.evidence import Circumstances, Evidence, Sample, Tested, Tried
+from pipeline.verdict.evidence import Circumstances, Evidence, Hypothesis, Sample, Tested, Tried
 from pipeline.verdict.trial import Trial
 from store.ci import CiTest
 from store.findings import Outcome
 from store.notes import Note
 from store.repros import Repro
 from store.runs import Run
-from store.symptoms import SymptomKind
+from store.symptoms import Symptom, SymptomKind
 
 _GPU_WORDS = ("cuda", "gpu", "nccl", "triton")
 
 
-def _hypothesis(claims: Claims) -> Hypothesis:
+def _symptom(claims: Claims) -> Symptom:
     """Where the report quotes no error, any failure of the test is taken for it."""
-    no_script = Repro.of("")
     # "Caused by sample input at index 3" says which sample failed, and nothing of how.
     quoted = tuple(
         error for error in claims.telling_errors if error.type and " input at index" not in error.message[:60]
     )
     if quoted:
-        return Hypothesis(
-            no_script, replace(Error().symptom(matching.headline(quoted[-1:])), errors=quoted), Basis.QUOTED
-        )
+        return Symptom(SymptomKind.EXCEPTION, matching.headline(quoted[-1:]), quoted=True, errors=quoted)
     if SymptomKind.CRASH in claims.named:
-        return Hypothesis(no_script, Crash().symptom("a crash"), Basis.NAMED)
-    return Hypothesis(no_script, replace(Error().symptom("the test fails"), reported=False), Basis.LEARNED)
+        return Symptom(SymptomKind.CRASH, "a crash")
+    return Symptom(SymptomKind.EXCEPTION, "the test fails", reported=False)
 
 
 class NamedTest:
@@ -52,7 +46,7 @@ class NamedTest:
 
     def __init__(self, case: Case, test: CiTest, suite: SuiteRuns, missing: str | None, config: Config) -> None:
         self._case, self._test, self._suite, self._missing, self._config = case, test, suite, missing, config
-        hypothesis = _hypothesis(case.claims)
+        hypothesis = Hypothesis(Repro.of(""), _symptom(case.claims))
 
         def judge(run: Run) -> Outcome:
             return outcome_of_test(run, hypothesis.symptom, config.verdict.text_match)

@@ -1,6 +1,6 @@
 """What a submitted script may do, as far as its text shows. Each rule is a function in `_RULES`.
 
-This tells an honest author at once what to change. It is not the defence against a disguise, which is audit.py.
+This tells an honest author at once what to change. A disguise can get past it, so no submission is preselected.
 """
 
 import ast
@@ -118,7 +118,7 @@ def _builtins(script: str) -> _Found:
 
 
 def _handlers(script: str) -> _Found:
-    """In a function, it may be what the compiler gets wrong. The audit sees what it catches there."""
+    """In a function, it may be what the compiler gets wrong."""
     functions = (node for node in source.nodes(script) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
     inside = {node for function in functions for node in ast.walk(function)}
     for node in source.nodes(script):

@@ -15,7 +15,7 @@ from pipeline.sandbox.jobs import Runner
 from pipeline.scripts import checks, demands
 from pipeline.scripts.uncompiled import switches
 from pipeline.symptoms import failures, obstacles, outcomes
-from pipeline.symptoms.exception import Error
+from pipeline.symptoms.recognising import symptom_of_error
 from store.findings import Outcome
 from store.notes import Note
 from store.runs import Environment, Limit, Mode, Run
@@ -135,7 +135,7 @@ def _learn(run: Run) -> Symptom | None:
     stopped = obstacles.obstacle(run)
     chain = failures.failure(run)
     if stopped and stopped.lack == obstacles.Lack.API and chain and chain[0].type != "ModuleNotFoundError":
-        return replace(Error().shown_by(chain), reported=False)
+        return replace(symptom_of_error(chain), reported=False)
     return outcomes.learn_symptom(run)
 
 

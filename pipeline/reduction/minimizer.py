@@ -18,9 +18,11 @@ from pipeline.reduction.confirmation import Confirmation
 from pipeline.reduction.pinned import pinned_statements
 from pipeline.reduction.plain import plain_form
 from pipeline.sandbox.jobs import Runner
-from pipeline.symptoms.outcomes import way_of
 from store.notes import Note
 from store.symptoms import SymptomKind
+
+# Any script can be edited into a failing assertion or an endless loop, but not into one of these.
+_HARD_TO_FAKE = (SymptomKind.EXCEPTION, SymptomKind.CRASH, SymptomKind.GRAPH_BREAK, SymptomKind.WARNING)
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ def _options(subject: Subject, calibration: Calibration, config: Config, thoroug
         workers=actors,
         speculate=calibration.seconds >= own.slow_run_seconds,
         pinned=pinned_statements(subject.script, calibration.symptom.check),
-        careful=way_of(calibration.symptom).is_easily_faked and not calibration.is_controlled,
+        careful=calibration.symptom.kind not in _HARD_TO_FAKE and not calibration.is_controlled,
         first_checks=calibration.oracle.all_checks.index(calibration.oracle.bug) + 1,
     )
 

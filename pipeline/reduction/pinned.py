@@ -3,8 +3,8 @@
 import ast
 from functools import cache
 
-from pipeline.scripts import checks, source
-from pipeline.symptoms.ways import WAYS
+from pipeline.scripts import checks, comparisons, source
+from store.observations import Raised
 from store.repros import Repro
 
 _SAMPLE = "import torch\nfast = torch.compile(abs)\nactual = fast(1)\nexpected = 1\n"
@@ -14,7 +14,13 @@ _SAMPLE = "import torch\nfast = torch.compile(abs)\nactual = fast(1)\nexpected =
 def _added() -> dict[str, tuple[ast.stmt, ...]]:
     """The statements of each check, by its mark. They are learned by adding it, so they cannot go out of date."""
     sample = Repro.of(_SAMPLE, "")
-    checked = {way.mark: way.sample_check(sample) for way in WAYS}
+    checked = {
+        comparisons.WRONG_RESULT: comparisons.assert_compiled_matches_eager(sample),
+        checks.WRONG_OUTPUT: checks.assert_output(sample, ["wrong"], ["right"]),
+        checks.GRAPH_BREAK: checks.assert_no_graph_break(sample, (), branches=True),
+        checks.RECOMPILE: checks.assert_few_recompiles(sample, 2),
+        checks.WARNING: checks.assert_no_warning(sample, Raised("UserWarning", "")),
+    }
     own = set(map(ast.dump, source.tree(_SAMPLE).body))
     return {
         mark: tuple(each for each in source.tree(repro.script).body if ast.dump(each) not in own)

@@ -21,26 +21,13 @@ MISSING_ERROR = "no error was raised"
 
 BRANCH = "Data-dependent branching"  # how the observer begins the reason for such a graph break
 
-# What differs between machines and runs, and says nothing about a result.
 _NOISE = r"\s|0x[0-9a-f]+|, *grad_fn=<\w+>|, *device='\w+:\d'"
-_CAPTURE = "import io\nimport re\nimport sys\n\nsys.stdout = captured_output = io.StringIO()\n"
-_SHOWS = f'''\
-sys.stdout = sys.__stdout__
-print(captured_output.getvalue(), end="")
-
-
-def was_printed(text):
-    def lines(text):
-        return filter(None, (re.sub(r"{_NOISE}", "", line) for line in text.splitlines()))
-
-    printed = lines(captured_output.getvalue())
-    return all(line in printed for line in lines(text))
-
-'''
+_CAPTURE = "import io\nimport sys\n\nsys.stdout = captured_output = io.StringIO()\n"
+_RELEASE = 'sys.stdout = sys.__stdout__\nprint(captured_output.getvalue(), end="")'
 
 
 def output_lines(text: str) -> list[str]:
-    """The lines of some output, as the added assertion compares them."""
+    """The lines of some output, without what differs between machines and runs."""
     return [line for each in text.splitlines() if (line := re.sub(_NOISE, "", each))]
 
 
@@ -49,10 +36,19 @@ def was_printed(text: str, stdout: str) -> bool:
     return all(line in printed for line in output_lines(text))
 
 
-def assert_output(repro: Repro, wrong: str, right: str | None) -> Repro:
-    footer = f'{_SHOWS}\nassert not was_printed({source.literal(wrong)}), "{WRONG_OUTPUT}, as reported"'
+def _all_printed(texts: Sequence[str]) -> str:
+    return f"all(text in captured_output.getvalue() for text in [{', '.join(map(source.literal, texts))}])"
+
+
+def assert_output(repro: Repro, wrong: Sequence[str], right: Sequence[str]) -> Repro:
+    """That not all of ``wrong`` is printed, and that all of ``right`` is."""
+    is_gone = (
+        f"not {_all_printed(wrong)}" if wrong[1:] else f"{source.literal(wrong[0])} not in captured_output.getvalue()"
+    )
+    footer = f'{_RELEASE}\nassert {is_gone}, "{WRONG_OUTPUT}, as reported"'
     if right:
-        footer += f'\nassert was_printed({source.literal(right)}), "{OTHER_OUTPUT}"'
+        is_there = _all_printed(right) if right[1:] else f"{source.literal(right[0])} in captured_output.getvalue()"
+        footer += f'\nassert {is_there}, "{OTHER_OUTPUT}"'
     script = source.append(source.after_imports(repro.script, _CAPTURE), footer)
     return repro.repaired(script, "assert_output", "Compared what it prints with the report.")
 

@@ -16,7 +16,8 @@ CLOSE = (
     "torch.testing.assert_close({}, {}, check_dtype=False, equal_nan=True)",
     "torch.testing.assert_close(torch.as_tensor({}), torch.as_tensor({}))",
 )
-PRINTING = 'print({}, "should be", {})'
+# For results that are no numbers. It is stricter than our helper, so it is fair only if something passes it.
+EQUAL = f"assert ({{}}) == ({{}}), {WRONG_RESULT!r}"
 
 _HELPERS = ("assert_same", "assert_matches_eager")
 _COMPILERS = ("torch.compile", "torch.jit.script", "torch.jit.trace", "torch._dynamo.optimize")

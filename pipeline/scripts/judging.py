@@ -3,12 +3,21 @@
 import ast
 import textwrap
 from collections.abc import Iterator
+from functools import lru_cache
 
 from pipeline.scripts import source
+from pipeline.text.cues import Cue, normalise
 from store.repros import Repro
 
 _EXITS = ("sys.exit", "exit", "quit", "SystemExit")
 _COMPARING = frozenset({"allclose", "isclose", "equal", "eq", "array_equal", "isnan", "isinf", "isfinite"})
+_MARK = Cue(
+    "a comment marks the statement that should raise",
+    r"#.*\b((should|must|expected to|ought to|supposed to)( have)? (fail|raise|throw|error)|no error)",
+    ("f(x)  # should raise",),
+    ("f(x)  # raises",),
+)
+_SHOWING = {"print", "repr", "type", "len"}
 
 
 def _status(statement: ast.AST) -> ast.expr | None:
@@ -84,3 +93,33 @@ def _compares(node: ast.AST) -> bool:
     if isinstance(node, ast.Compare):
         return not any(isinstance(operator, ast.In | ast.NotIn | ast.Is | ast.IsNot) for operator in node.ops)
     return isinstance(node, ast.Attribute) and node.attr in _COMPARING
+
+
+@lru_cache(maxsize=64)
+def marked_to_raise(script: str) -> ast.stmt | None:
+    lines = ["", *script.split("\n")]
+    for statement in sorted(source.simple_statements(script), key=lambda node: node.lineno):
+        above = lines[statement.lineno - 1] if lines[statement.lineno - 1].lstrip().startswith("#") else ""
+        if _MARK.search(normalise(f"{above[:300]} {lines[statement.end_lineno or 0][:300]}")):
+            return statement
+    return None
+
+
+def _last_call(body: list[ast.stmt]) -> ast.stmt | None:
+    for statement in reversed(body):
+        called = {source.dotted(node.func) for node in ast.walk(statement) if isinstance(node, ast.Call)}
+        if not isinstance(statement, source.Definition) and called - _SHOWING:
+            return _last_call(statement.body) if isinstance(statement, ast.Try) else statement
+    return None
+
+
+@lru_cache(maxsize=64)
+def line_that_should_raise(script: str) -> int | None:
+    """That of the statement which a comment marks, or else of the last call."""
+    statement = marked_to_raise(script) or _last_call(source.tree(script).body)
+    return statement.lineno if statement else None
+
+
+def statement_at(script: str, line: int) -> ast.stmt | None:
+    holding = (node for node in source.simple_statements(script) if node.lineno <= line <= (node.end_lineno or 0))
+    return next((statement for statement in holding if not isinstance(statement, ast.Return)), None)

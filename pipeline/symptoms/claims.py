@@ -1,8 +1,9 @@
 """What a report says goes wrong. pipeline/triage/claims.py reads it."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
+from pipeline.scripts import judging
 from pipeline.symptoms import matching
 from pipeline.symptoms.words import Words, words_in
 from pipeline.text.cues import Cue
@@ -46,6 +47,94 @@ COMPILER = Cue(
     ("[dynamo] sets fail", "A scripted loop is wrong"),
     ("A traceback from view",),
 )
+DEVICE = Cue(
+    "it is about a device",
+    r"cuda|gpu|triton|mps|xpu|rocm|cudnn|cublas|nccl",
+    ("[Triton] A wrong sum",),
+    ("A wrong sum",),
+)
+WORDING = Cue(
+    "an error is right, and its message is what the report is about",
+    r"(error|exception) (message|msg|text)s? (\w+ ){0,3}(should|could|confus|mislead|unclear|unhelpful|wrong|not help)"
+    r"|(better|clearer|improve\w*|fix|confusing|misleading|unclear|unhelpful|cryptic|bad|poor|incorrect|wrong|nicer)"
+    r" (the |an? )?error( messages?| msg|$| when| for)|(nice|helpful|better) if (we|it|the \w+) (show|sa[iy]|mention)",
+    ("Confusing error for an empty list", "The error message should give the size"),
+    ("The error message is below", "An error for sparse inputs"),
+)
+_RAISE = r"(raise|throw|error|fail|reject|complain)"
+ASKS_FOR_ERROR = Cue(
+    "the report asks for an error",
+    rf"(should|must|ought to|expected? (it |this )?to|supposed to)( also| have| instead| either| probably)? {_RAISE}"
+    r"|(should|would)( also)? (give|be|produce|report|issue) an? (\w+ )?(error|exception)"
+    r"|(expect\w*:?|or) an? (\w+ ){0,2}\w*(error|exception)\b",
+    ("This should raise", "Expected: a shape, or a clear error", "I expect a ValueError"),
+    ("It should not raise", "It gives an error", "There is no error or warning"),
+)
+# How a report names each kind of symptom.
+KIND_CUES = {
+    SymptomKind.CRASH: Cue(
+        "the process dies",
+        r"seg(mentation)? ?fault|sig(segv|abrt|fpe|bus|ill)\b|core dump|floating point exception|\baborted\b|bus error"
+        r"|illegal instruction|double free|exit code -?(139|134|136|11)\b|free\(\): invalid|heap.buffer.overflow"
+        r"|(kernel|interpreter) (die|crash)",
+        ("Segfault in unfold", "The notebook's kernel dies", "Aborted (core dumped)"),
+        ("It crashes with a KeyError",),
+    ),
+    SymptomKind.HANG: Cue(
+        "it never ends",
+        r"\b(hangs?|hanging|hung|deadlocks?|freezes|infinite loop|never (returns|finishes|terminates|ends)"
+        r"|(gets?|is) stuck)\b",
+        ("The loader hangs", "It never returns"),
+        ("jit.freeze changes the result",),
+    ),
+    SymptomKind.MEMORY: Cue(
+        "it takes too much memory",
+        r"memory leak|leaks? memory|out.of.memory|\boom\b|memory (usage|consumption|blow|grow|explo)|too much memory",
+        ("Out of memory in cdist",),
+        ("A wrong memory format",),
+    ),
+    SymptomKind.WRONG_RESULT: Cue(
+        "a result is wrong",
+        r"\b(wrong\w*|incorrect\w*|mismatch\w*|discrepanc\w+|inconsisten\w+|differs?|differen(t|ce)\b|silently"
+        r"|instead of|diverg\w+|inaccura\w+|nans?\b|garbage|stale|falsely|ignor(es|ed)|disagree\w*"
+        r"|not (equal|match|the same|correct|preserve|respect|propagat)|as expected"
+        r"|expected (result|output|value)|should (be (?!able|\w+ed\b)|return|print|give|equal))",
+        ("The output doesn't match eager", "It returns 3 instead of 4"),
+        ("It raises a KeyError", "Sets should be supported"),
+    ),
+    SymptomKind.MISSING_ERROR: Cue(
+        "nothing is raised",
+        rf"(should|must|ought to)( also)? {_RAISE}"
+        r"|((do|does|did) not|fails to) (raise|throw|error|reject|validate|check)"
+        r"|(silently accept|accepts (invalid|negative))|(missing|lacks?) (\w+ ){0,2}(check|validation)"
+        r"|no (error|exception) (is )?(raised|thrown|when|for)|without (raising|an error)",
+        ("cross doesn't raise on overlap", "Missing bounds check in gather"),
+        ("No way to check membership", "It raises on overlap", "load shouldn't raise"),
+    ),
+    SymptomKind.GRAPH_BREAK: Cue(
+        "the graph breaks",
+        r"graph[ _-]?break|breaks? (the )?graph|falls? back to eager",
+        ("Graph break on len", "It falls back to eager"),
+        ("The graph is wrong",),
+    ),
+    SymptomKind.RECOMPILE: Cue(
+        "it recompiles",
+        r"(?<!not )(?<!no )(?<!not see )(?<!not cause )(?<!not trigger )\b(re-?compil\w+|always speciali[sz]\w+)",
+        ("Each call recompiles",),
+        ("It doesn't recompile when the flag changes",),
+    ),
+    SymptomKind.WARNING: Cue(
+        "it warns", r"(?<!or )(?<!no )\bwarn(s|ings?)?\b", ("A needless warning",), ("No error or warning",)
+    ),
+}
+_SIGNALS = {
+    "SIGSEGV": ("sigsegv", "segfault", "segmentation"),
+    "SIGABRT": ("sigabrt", "aborted"),
+    "SIGFPE": ("sigfpe", "floating point exception"),
+}
+_CLASSES = ("RuntimeError", "ValueError", "TypeError", "IndexError")
+# Dynamo breaks the graph at these by design, and scripts use them to look at something else.
+_MEANT_TO_BREAK = {"print": "print(", "graph_break": "graph_break()", "disable": ".disable"}
 
 
 @dataclass(frozen=True)
@@ -61,6 +150,7 @@ class Claims:
     variables: tuple[tuple[str, str], ...] = ()
     processes: int = 2
 
+    @lru_cache(maxsize=1024)  # noqa: B019 (bounded, and asked for every row of every run)
     def says(self, cue: Cue) -> bool:
         return bool(cue.search(self.title) or cue.search(self.prose))
 
@@ -93,3 +183,23 @@ class Claims:
     def is_about(self, kind: SymptomKind) -> bool:
         """Whether the title names ``kind``, or the text does and neither the title nor an error points elsewhere."""
         return kind in self.in_title or (kind in self.named and not self.in_title and not self.quotes_exception)
+
+    def wants_error(self, script: str) -> bool:
+        """Whether the report plainly says that the bug is that nothing is raised."""
+        asked = (self.says(ASKS_FOR_ERROR) and not self.in_title) or judging.marked_to_raise(script)
+        return SymptomKind.MISSING_ERROR in self.in_title or bool(asked and not self.errors)
+
+    @cached_property
+    def errors_asked_for(self) -> tuple[Raised, ...]:
+        """The class that it wants raised, if it names just one."""
+        asking = [line for line in self.prose.split("\n") if ASKS_FOR_ERROR.search(line)]
+        named = [name for name in _CLASSES if any(name.lower() in line for line in asking)]
+        return (Raised(named[0], ""),) if len(named) == 1 else ()
+
+    def names_signal(self, signal: str | None) -> bool:
+        return any(name in self.text for name in _SIGNALS.get(signal or "", ()))
+
+    def breaks_on_purpose(self, script: str) -> tuple[str, ...]:
+        """Words of the graph breaks that the script asks for, and that the report is not about."""
+        about = " ".join([self.title, *(error.message for error in self.errors)])
+        return tuple(word for word, use in _MEANT_TO_BREAK.items() if use in script and word not in about)

@@ -6,7 +6,7 @@ from pipeline.sandbox.fault_texts import WORDS
 from pipeline.symptoms import matching
 from pipeline.symptoms.matching import SCRIPT
 from pipeline.text.tracebacks import quoted_errors
-from store.observations import Chain, Frame, Raised, Twin
+from store.observations import Chain, Frame, Raised, Statement, Twin
 from store.runs import Run
 
 _CRASH_SIGNALS = frozenset({"SIGSEGV", "SIGABRT", "SIGFPE", "SIGBUS", "SIGILL", "SIGTRAP"})
@@ -49,9 +49,15 @@ def twins(run: Run) -> tuple[Twin, ...]:
     return run.observed.twins if run.observed else ()
 
 
-def compiled_calls(run: Run) -> tuple[int, ...]:
-    """The lines at which the script calls something compiled."""
-    return tuple(dict.fromkeys(twin.line for twin in twins(run)))
+def statements(run: Run) -> tuple[Statement, ...]:
+    return run.observed.statements if run.observed else ()
+
+
+def failed_guards(run: Run) -> list[str]:
+    """In lower case, and without the number of the frame before them and the comment after."""
+    reasons = run.observed.recompiles if run.observed else ()
+    guards = (re.sub(r"^\d+/\d+: ", "", reason).partition("#")[0].strip().lower() for reason in reasons)
+    return list(filter(None, guards))
 
 
 def eager_errors(run: Run) -> list[Raised]:
@@ -62,6 +68,20 @@ def eager_errors(run: Run) -> list[Raised]:
 def script_lines(chain: Chain) -> tuple[int, ...]:
     """The lines of the script that led to the error."""
     return tuple(dict.fromkeys(frame.line for error in chain for frame in error.frames if frame.file == SCRIPT))
+
+
+def first_statement(run: Run, chain: Chain) -> int | None:
+    """The line of the outermost statement that the error came out of."""
+    found = (run.observed.statement_at(line) for line in script_lines(chain) if run.observed)
+    return next((statement.line for statement in found if statement), None)
+
+
+def touches(run: Run, chain: Chain, lines: tuple[int, ...]) -> bool:
+    """Whether the error came out of a statement that holds one of ``lines``."""
+    own = script_lines(chain)
+    if not run.observed:
+        return bool(set(own) & set(lines))
+    return bool({run.observed.statement_at(line) for line in own} & {run.observed.statement_at(line) for line in lines})
 
 
 def crash_signal(run: Run) -> str | None:
@@ -88,10 +108,9 @@ def is_own_assertion(chain: Chain) -> bool:
     return chain[0].type in ("AssertionError", "Failed") and any(folder in last.file for folder in _TESTING)
 
 
-def check_failed(run: Run, mark: str) -> bool:
-    """Whether the assertion that we added, whose message starts with ``mark``, ended the run."""
-    chain = failure(run)
-    return is_own_assertion(chain) and chain[0].message.startswith(mark)
+def is_from_interpreter(chain: Chain) -> bool:
+    """TorchScript's interpreter raises all of eager mode's errors as RuntimeError."""
+    return "TorchScript interpreter" in chain[0].message[:200]
 
 
 def is_inside_torch(chain: Chain) -> bool:
@@ -108,6 +127,11 @@ def is_internal(error: Raised) -> bool:
     """Whether it is an error that torch never raises on purpose."""
     by_class = error.type in ("AssertionError", "InternalTorchDynamoError", "InductorError", "BackendCompilerFailed")
     return by_class or is_internal_assert(error)
+
+
+def is_clear(chain: Chain) -> bool:
+    """Whether torch raised it on purpose."""
+    return not is_own_assertion(chain) and not is_internal(chain[0])
 
 
 def describe(run: Run) -> str:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from pipeline.scripts import checks
 from pipeline.symptoms.words import values_in
@@ -20,7 +21,8 @@ def lines_in(text: str) -> list[str]:
     return [line for line in text.splitlines() if checks.output_lines(line) and not _VERSION.search(line)]
 
 
-def _alike(one: str, other: str) -> bool:
+@lru_cache(maxsize=1 << 16)
+def alike(one: str, other: str) -> bool:
     """Equal, but for the last digits of floating-point numbers."""
     [first], [second] = checks.output_lines(one), checks.output_lines(other)
     if _FLOAT.sub("#", first) != _FLOAT.sub("#", second):
@@ -33,20 +35,14 @@ def without(lines: Sequence[str], others: Sequence[str]) -> list[str]:
     """``lines``, less one for each of ``others`` that is like it."""
     left = list(lines[: 4 * MOST_LINES])
     for other in others[: 4 * MOST_LINES]:
-        if like := next((line for line in left if _alike(line, other)), None):
+        if like := next((line for line in left if alike(line, other)), None):
             left.remove(like)
     return left
 
 
 def differ(one: str, other: str) -> bool:
     first, second = lines_in(one), lines_in(other)
-    return len(first) != len(second) or not all(map(_alike, first, second))
-
-
-def has_same_form(one: Sequence[str], other: Sequence[str]) -> bool:
-    """Whether they are equal but for their floating-point numbers."""
-    first, second = (_FLOAT.sub("#", "\n".join(checks.output_lines("\n".join(lines)))) for lines in (one, other))
-    return first == second
+    return len(first) != len(second) or not all(map(alike, first, second))
 
 
 def _shows(line: str, value: str) -> bool:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from enum import IntEnum
+from functools import lru_cache
 from itertools import takewhile
 
 from pipeline.text.tracebacks import quoted_errors
@@ -11,9 +13,11 @@ SCRIPT = "repro.py"
 
 # These carry another error, and say nothing by their own class.
 _WRAPPERS = frozenset({
-    "", "BackendCompilerFailed", "InternalTorchDynamoError", "TorchRuntimeError", "InductorError", "LoweringException",
-    "UserError", "ProcessRaisedException", "ChildFailedError", "UncapturedHigherOrderOpError",
+    "BackendCompilerFailed", "InternalTorchDynamoError", "TorchRuntimeError", "InductorError", "LoweringException",
+    "ProcessRaisedException", "ChildFailedError",
 })  # fmt: skip
+_CLASSLESS = _WRAPPERS | {"", "Error", "UserError", "UncapturedHigherOrderOpError"}
+_FAKE_TENSOR_CALL = ("Failed running call_", "Dynamo failed to run FX node")  # a wrapper that is a RuntimeError
 GRAPH_BREAKS = frozenset({"Unsupported", "UserError", "ArgsMismatchError", "SkipFrame", "UncapturedHigherOrderOpError"})
 # torch keeps moving errors from RuntimeError to subclasses of it.
 _RUNTIME = frozenset({"RuntimeError", "NotImplementedError", "LinAlgError", "AcceleratorError", "DistBackendError"})
@@ -36,14 +40,28 @@ _COMMON = frozenset(
 # Frames that only raise or pass on an error made elsewhere.
 _PASSING_ON = ("wrapper", "inner", "_fn", "__call__", "reraise", "run_node", "wrap_fake_exception", "get_fake_value")
 _TELLING_WORDS = 3
-_WITHOUT_CLASS = 0.92
+_NEARLY_ALL = 0.92
 
 
-def lines_of(message: str) -> list[str]:
+class Likeness(IntEnum):
+    DIFFERENT = 0
+    RELATED = 1  # of one class, and raised at one place or with half their words in common
+    QUOTED = 2  # it has the words of the known error, perhaps inside a wrapper
+    SAME = 3  # it has those words and no others
+
+
+def _relayed(error: Raised) -> Raised:
+    """The error at the end of the traceback in its message, as from a worker, a thread or TorchScript."""
+    inner = quoted_errors(error.message) if "(most recent call last)" in error.message else []
+    return inner[-1] if inner else error
+
+
+@lru_cache(maxsize=4096)
+def lines_of(message: str) -> tuple[str, ...]:
     """The lines of a message that say something about this error in particular."""
-    own = _ADVICE.split(message[:6000], maxsplit=1)[0]
+    own = _ADVICE.split(_relayed(Raised("", message)).message[:6000], maxsplit=1)[0]
     lines = (_BOILERPLATE.sub(" ", line[:1200]).strip() for line in own.split("\n") if not _EXCERPT.match(line))
-    return [line for line in lines if words_of(line)]
+    return tuple(line for line in lines if words_of(line))
 
 
 def words_of(text: str) -> set[str]:
@@ -57,6 +75,11 @@ def words_of(text: str) -> set[str]:
 def is_telling(error: Raised) -> bool:
     """Whether a quoted error has any text or frames to know it by."""
     return bool(lines_of(error.message) or innermost(error))
+
+
+def named_error(text: str | None) -> tuple[Raised, ...]:
+    """The error that a user names on the command line, with its class or as any part of its message."""
+    return (*quoted_errors(text), Raised("Error", text))[:1] if text else ()
 
 
 def innermost(error: Raised) -> Frame | None:
@@ -82,43 +105,54 @@ def _share(wanted: set[str], found: set[str]) -> float:
     return len(wanted & found) / len(wanted) if wanted else 0.0
 
 
-def _has_class(quoted: Raised, chain: Sequence[Raised]) -> bool:
-    if quoted.type in _WRAPPERS or any(
-        quoted.type == raised.type or f"{quoted.type}" in raised.message for raised in chain
-    ):
+def _has_class(known: Raised, chain: Sequence[Raised]) -> bool:
+    if known.type in _CLASSLESS or any(known.type == error.type or known.type in error.message for error in chain):
         return True
-    return any(quoted.type in kin and raised.type in kin for kin in (GRAPH_BREAKS, _RUNTIME) for raised in chain)
+    return any(known.type in kin and error.type in kin for kin in (GRAPH_BREAKS, _RUNTIME) for error in chain)
 
 
-def matches(quoted: Raised, chain: Sequence[Raised], threshold: float, exact: bool = False) -> bool:
-    """Whether ``chain``, from a run, shows the error that a report quotes."""
-    lines = lines_of(quoted.message)
-    if not lines:
-        return any(quoted.type == raised.type and _same_place(quoted, raised) for raised in chain)
-    wanted: set[str] = set()
-    for line in lines:  # the first line says what is wrong, unless it is only a heading for the next
-        wanted |= words_of(line)
-        if len(wanted) >= _TELLING_WORDS and not line.endswith(":"):
+def _gist(error: Raised) -> set[str]:
+    """The words of its first line, which says what is wrong unless it is only a heading for the next."""
+    words: set[str] = set()
+    for line in lines_of(error.message):
+        words |= words_of(line)
+        if len(words) >= _TELLING_WORDS and not line.endswith(":"):
             break
-    found = [words_of(" ".join(lines_of(raised.message))) for raised in chain]
-    if exact:
-        return any(
-            words_of(" ".join(lines_of(raised.message)[: len(lines)])) == words_of(" ".join(lines)) for raised in chain
-        )
-    best = max((_share(wanted, words) for words in found), default=0.0)
-    if not _has_class(quoted, chain):
-        return best == 1 and len(wanted) > 2 * _TELLING_WORDS  # only the class has changed
-    placed = any(_same_place(quoted, raised) for raised in chain)
-    if len(wanted) <= _TELLING_WORDS:  # of so few, only the frames can make up for one, such as a class of the script
-        return bool(quoted.type) and (best == 1 or (placed and best > 0.5))
-    if not quoted.type:  # no class bears it out, and torch words many errors from one template
-        threshold = max(threshold, _WITHOUT_CLASS)
-    return best >= threshold or (placed and best >= threshold * 2 / 3)
+    return words
 
 
-def says_same(quoted: str, message: str, threshold: float) -> bool:
-    """`matches`, for two texts that have no class."""
-    return matches(Raised("Text", quoted), [Raised("Text", message)], threshold)
+def likeness(known: Raised, chain: Sequence[Raised], share: float = 1.0) -> Likeness:
+    """How like ``known`` the error of a run is. ``share`` of its words make a quote."""
+    wanted, has_class = _gist(known), _has_class(known, chain)
+    is_placed = any(_same_place(known, error) for error in chain)
+    if not wanted:
+        bare = [error for error in chain if error.type == known.type]
+        is_placed = any(_same_place(known, error) for error in bare)
+        is_blank = any(not _gist(error) and not innermost(error) for error in bare) and not innermost(known)
+        return Likeness.SAME if is_placed or is_blank else Likeness.DIFFERENT
+    if has_class and any(_gist(error) == wanted for error in chain) and (known.type or len(wanted) > _TELLING_WORDS):
+        return Likeness.SAME
+    best = max((_share(wanted, words_of(" ".join(lines_of(error.message)))) for error in chain), default=0.0)
+    if not has_class:  # only the class has changed
+        is_quoted = best == 1 and len(wanted) > 2 * _TELLING_WORDS
+    elif len(wanted) <= _TELLING_WORDS:  # of so few, only the frames can make up for one, such as a class of the script
+        is_quoted = bool(known.type) and (best == 1 or (is_placed and best > 0.5))
+    elif is_placed:
+        is_quoted = best >= share * 2 / 3
+    else:
+        # torch words many errors from one template, so it takes nearly all words where no class or place bears it out.
+        is_elsewhere = innermost(known) and any(map(innermost, chain))
+        is_quoted = best >= (max(share, _NEARLY_ALL) if is_elsewhere or not known.type else share)
+    if is_quoted:
+        return Likeness.QUOTED
+    same_class = [error for error in chain if error.type == known.type and error.type not in _WRAPPERS]
+    is_half = any(min(_share(wanted, _gist(error)), _share(_gist(error), wanted)) >= 0.5 for error in same_class)
+    return Likeness.RELATED if is_half or any(_same_place(known, error) for error in same_class) else Likeness.DIFFERENT
+
+
+def says_same(quoted: str, message: str, share: float) -> bool:
+    """For two texts that have no class."""
+    return likeness(Raised("Text", quoted), [Raised("Text", message)], share) >= Likeness.QUOTED
 
 
 def script_line(chain: Sequence[Raised]) -> str:
@@ -137,40 +171,39 @@ def same_failure(one: Sequence[Raised], other: Sequence[Raised]) -> bool:
         return False
     if one[0].type in GRAPH_BREAKS and other[0].type in GRAPH_BREAKS:
         return True
-    for first in one:
-        for second in other:
-            ours, theirs = (words_of(" ".join(lines_of(error.message)[:2])) for error in (first, second))
-            alike = min(_share(ours, theirs), _share(theirs, ours)) >= 0.5 or ours == theirs == set()
-            placed = _same_place(first, second) or not (ours or innermost(first) or innermost(second))
-            if first.type == second.type and (placed or (alike and bool(ours))):
-                return True
-    return False
+    return likeness(unwrapped(one), [unwrapped(other)]) >= Likeness.RELATED
 
 
 def same_error(one: Raised, other: Raised) -> bool:
-    """Whether class and text are the same, wherever they were raised."""
-    return one.type == other.type and words_of(one.message.split("\n")[0]) == words_of(other.message.split("\n")[0])
+    return (
+        one.type == other.type
+        and likeness(Raised(one.type, one.message), [Raised(other.type, other.message)]) == Likeness.SAME
+    )
+
+
+def unwrapped(chain: Sequence[Raised]) -> Raised:
+    """The first error of the chain that is no mere wrapper around the next."""
+    real = (error for error in chain if error.type not in _WRAPPERS and not error.message.startswith(_FAKE_TENSOR_CALL))
+    return next(real, chain[-1])
 
 
 def headline(chain: Sequence[Raised]) -> str:
-    """One line for a person."""
-    error = chain[0]
+    """The real error in one line, for a person."""
+    error = _relayed(unwrapped(chain))
     lines = [line for line in error.message.split("\n") if line.strip()]
-    if "Traceback (most recent call last)" in error.message and (relayed := quoted_errors(error.message)):
-        lines = f"{relayed[-1].type}: {relayed[-1].message}".split("\n")  # from a worker, a thread or TorchScript
     telling = [line for line in takewhile(lambda line: not _EXCERPT.match(line), lines) if lines_of(line)]
     telling = telling or [line for line in lines if lines_of(line)]
     headings = [line for line in telling if line.rstrip().endswith(":") and len(words_of(line)) < 2 * _TELLING_WORDS]
-    text = next((line for line in telling if line not in headings), "".join(telling[:1]))
-    if not lines_of(error.message) and (frame := innermost(error) or next(reversed(error.frames), None)):
-        text = f"{frame.code} (in {frame.function})"
-    text = " ".join((text or " ".join(lines)).split()).removeprefix(f"{error.type}: ")
+    text = next((line for line in telling if line not in headings), "".join(telling[:1])) or " ".join(lines)
+    text = " ".join(text.split()).removeprefix(f"{error.type}: ")
+    if not telling and (frame := innermost(error)):
+        return f"{f'{error.type}: {text}'.rstrip(': ')} in {frame.function} ({frame.file})"[:300]
     return f"{error.type}: {text}".rstrip(": .")[:300]
 
 
 def signature(chain: Sequence[Raised]) -> str | None:
     """What two reports of one bug would have in common. None when the error is too general to say."""
-    error = chain[0]
+    error = unwrapped(chain)
     frame, words = innermost(error), sorted(words_of(" ".join(lines_of(error.message)[:2])))
     if not frame and len(words) < 2 * _TELLING_WORDS:
         return None

@@ -1,73 +1,36 @@
 """The outcome of a run under a symptom: the bug, a pass, another failure, or no evidence at all."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from pipeline.sandbox.fault_texts import fault_in
+from pipeline.scripts import checks
 from pipeline.symptoms import failures, matching
-from pipeline.symptoms.assertion import OwnAssertion
-from pipeline.symptoms.crash import Crash
-from pipeline.symptoms.exception import Error
-from pipeline.symptoms.obstacles import obstacle
-from pipeline.symptoms.unequal import UnequalNames
-from pipeline.symptoms.way import Basis, Hypothesis, View, Way, got_past
-from pipeline.symptoms.ways import WAYS
-from store.findings import Contrast, Outcome
+from pipeline.symptoms.lines import lines_in, without
+from pipeline.symptoms.matching import Likeness, likeness
+from pipeline.symptoms.obstacles import obstacle, obstacle_in
+from pipeline.symptoms.recognising import is_asked_for, is_case, row_kind, symptom_of
+from pipeline.symptoms.rows import IN_RESULT, Row, RowKind, rows_of
+from pipeline.symptoms.words import rare_words
+from store.findings import Outcome
+from store.observations import Chain, Difference, Twin
 from store.runs import Capability, Run
 from store.symptoms import Symptom, SymptomKind
 
 _SEEN_BY = {SymptomKind.GRAPH_BREAK: Capability.GRAPH_BREAKS, SymptomKind.RECOMPILE: Capability.RECOMPILES}
+_STILL_ALIKE = 2  # rare words that a warning keeps when it is reworded
 
 
-def way_of(symptom: Symptom) -> Way:
-    if symptom.way:
-        return next(way for way in WAYS if way.name == symptom.way)
-    # A symptom that torchscrub 0.1 stored names no way.
-    if symptom.check:
-        return next(way for way in WAYS if way.mark == symptom.check)
-    if symptom.own_assertion:
-        return OwnAssertion()
-    return next((way for way in WAYS if way.kind == symptom.kind and not way.mark), Error())
-
-
-def hypotheses(view: View) -> list[Hypothesis]:
-    """What in this run may be the reported bug, the likeliest first."""
-    found = [(index, hypothesis) for index, way in enumerate(WAYS) for hypothesis in way.hypotheses(view)]
-    found = [(index, hypothesis) for index, hypothesis in found if not _is_spoiled(view.run, hypothesis.symptom)]
-    if view.lacks_the_subject:
-        found = [(index, hypothesis) for index, hypothesis in found if hypothesis.basis == Basis.QUOTED]
-    found.sort(key=lambda pair: (not pair[1].symptom.reported, pair[0], -pair[1].basis, -pair[1].shared))
-    return [hypothesis for _, hypothesis in found]
-
-
-def _is_spoiled(run: Run, symptom: Symptom) -> bool:
-    """A fault of the machine is the bug only if the report quotes that very fault."""
-    return bool(run.fault) and not any(fault_in(error.message) == run.fault for error in symptom.errors)
-
-
-def expected(view: View) -> Iterator[Symptom]:
-    return filter(None, (way.expected(view) for way in WAYS))
-
-
-def cases(run: Run, symptom: Symptom, text_match: float) -> list[str]:
-    """Each showing of the bug in the run."""
-    if _is_spoiled(run, symptom):
+def cases(run: Run, symptom: Symptom, text_match: float) -> list[Row]:
+    """Each showing of the bug in the run. A fault of the machine is the bug only if the report quotes that fault."""
+    if run.fault and not any(fault_in(error.message) == run.fault for error in symptom.errors):
         return []
-    if not symptom.check:
-        return way_of(symptom).cases(run, symptom, text_match)
-    if not failures.check_failed(run, symptom.check):
-        return []
-    # The message may list graph breaks or warnings, of which one must be the reported one.
-    message = failures.failure(run)[0].message
-    listed = [message, *message.split("\n")[1:40]]
-    is_listed = any(matching.says_same(error.message, line, text_match) for error in symptom.errors for line in listed)
-    return [symptom.description] if is_listed or symptom.seen or not symptom.errors else []
-
-
-def contrast(run: Run, symptom: Symptom, case: str) -> Contrast:
-    """Empty for a script that came with one of our checks, whose failure says it all."""
-    way = way_of(symptom)
-    return way.contrast(run, symptom, case) if not symptom.check or isinstance(way, UnequalNames) else Contrast()
+    found = [row for row in rows_of(run) if is_case(row, symptom, text_match)]
+    if row_kind(symptom) != RowKind.PRINTED:
+        return found
+    if not symptom.right_output:  # any one line of it may be a control
+        return found if checks.was_printed("\n".join(symptom.output), run.stdout) else []
+    surplus = without(lines_in(run.stdout), symptom.right_output)
+    return [row for row in found if row.text in surplus]
 
 
 def outcome(run: Run, symptom: Symptom, text_match: float) -> Outcome:
@@ -75,19 +38,90 @@ def outcome(run: Run, symptom: Symptom, text_match: float) -> Outcome:
         return Outcome.BUG
     if obstacle(run) or _SEEN_BY.get(symptom.kind) in run.blind:
         return Outcome.CANNOT_RUN
-    return got_past(run, symptom) if symptom.check else way_of(symptom).without_bug(run, symptom)
+    if shows_instead(run, symptom):
+        return Outcome.OTHER_FAILURE
+    match row_kind(symptom):
+        case RowKind.FINISHED:
+            return _raises_properly(run, symptom)
+        case RowKind.DIFFERENCE:
+            return _agrees_with_eager(run, symptom)
+        case RowKind.PRINTED if not symptom.correct_error and _got_past(run, symptom) == Outcome.PASS:
+            is_right = symptom.right_output and not without(symptom.right_output, lines_in(run.stdout))
+            return Outcome.PASS if is_right else Outcome.OTHER_FAILURE
+    return _got_past(run, symptom)
+
+
+def shows_instead(run: Run, symptom: Symptom) -> str:
+    """Another graph break, or a warning about the same things. Either may be the reported one in new words."""
+    kind = row_kind(symptom)
+    others = [row for row in rows_of(run) if row.kind == kind]
+    if kind == RowKind.GRAPH_BREAK:
+        return next((row.text for row in others if not is_asked_for(row, symptom.ignored)), "")
+    if kind == RowKind.WARNING:
+        reported = rare_words(" ".join(matching.lines_of(symptom.errors[0].message)))
+        return next(
+            (row.text for row in others if len(reported & rare_words(row.chain[0].message)) >= _STILL_ALIKE), ""
+        )
+    return ""
+
+
+def _got_past(run: Run, symptom: Symptom) -> Outcome:
+    """A pass needs the statements that showed the bug to run to their end, or to raise the correct error."""
+    correct, ending = symptom.correct_error, failures.failure(run)
+
+    def is_correct(chain: Chain) -> bool:
+        return bool(correct and chain and matching.same_error(correct, chain[0]))
+
+    if (ending or not run.succeeded) and not is_correct(ending):
+        return Outcome.OTHER_FAILURE
+    if not run.key.observer or not symptom.lines:
+        return Outcome.PASS
+    if not run.observed:
+        return Outcome.CANNOT_RUN
+    swallowed = [chain for chain in failures.caught(run) if failures.touches(run, chain, symptom.lines)]
+    for chain in swallowed:
+        if not is_correct(chain) and not any(matching.same_error(known, chain[0]) for known in symptom.beside):
+            return Outcome.CANNOT_RUN if obstacle_in(chain) else Outcome.OTHER_FAILURE
+    if any(map(is_correct, (ending, *swallowed))):
+        return Outcome.PASS
+    statements = (run.observed.statement_at(line) for line in symptom.lines)
+    return Outcome.PASS if all(statement.ended for statement in statements if statement) else Outcome.CANNOT_RUN
+
+
+def _raises_properly(run: Run, symptom: Symptom) -> Outcome:
+    raised = [chain for chain in failures.all_errors(run) if failures.touches(run, chain, symptom.lines)]
+    statement = run.observed.statement_at(symptom.lines[0]) if run.observed else None
+    if not raised or any(map(obstacle_in, raised)):
+        return Outcome.CANNOT_RUN if run.succeeded else Outcome.OTHER_FAILURE
+    wanted = [error.type for error in symptom.errors]
+    is_proper = not any(failures.is_internal_assert(chain[0]) for chain in raised)
+    is_wanted = not wanted or any(chain[0].type in wanted for chain in raised)
+    return Outcome.PASS if is_proper and is_wanted and statement and not statement.ended else Outcome.OTHER_FAILURE
+
+
+def _agrees_with_eager(run: Run, symptom: Symptom) -> Outcome:
+    """A call that could not be compared passes here, and makes a fix weak."""
+    twins = [twin for twin in failures.twins(run) if twin.line in symptom.lines]
+    if any(twin.difference in (*IN_RESULT, Difference.ONLY_COMPILED_RAISED) for twin in twins):
+        return Outcome.OTHER_FAILURE
+    if {twin.line for twin in twins} != set(symptom.lines):
+        return Outcome.CANNOT_RUN if run.succeeded else Outcome.OTHER_FAILURE
+    raising = [twin for twin in twins if twin.compiled_error]
+    if symptom.kind != SymptomKind.MISSING_ERROR or not raising:
+        return _got_past(run, symptom)
+    return Outcome.PASS if all(map(_raises_alike, raising)) else Outcome.OTHER_FAILURE
+
+
+def _raises_alike(twin: Twin) -> bool:
+    ours, eagers = twin.compiled_error, twin.eager_error
+    if not ours or not eagers:
+        return False
+    return ours.type == eagers.type or likeness(replace(eagers, type=ours.type), [ours], 0.5) >= Likeness.QUOTED
 
 
 def learn_symptom(run: Run) -> Symptom | None:
     """The symptom that is this run's own failure. None if it passed, or says nothing about torch."""
-    description, chain = failures.describe(run), failures.failure(run)
-    if failures.crash_signal(run) and not run.fault:
-        return replace(Crash().shown_by(run), description=description, reported=False)
-    if obstacle(run) or not chain:
-        return None
-    if not failures.is_own_assertion(chain):
-        return replace(Error().shown_by(chain), reported=False)
-    for way in WAYS:
-        if way.mark and chain[0].message.startswith(way.mark):
-            return way.checked(replace(way.symptom(description), reported=False))
-    return replace(OwnAssertion().shown_by(chain), description=description, reported=False)
+    endings = [row for row in rows_of(run) if row.kind == RowKind.CRASH and not run.fault]
+    if not obstacle(run):
+        endings += [row for row in rows_of(run) if row.kind in (RowKind.ERROR, RowKind.CHECK) and not row.is_caught]
+    return replace(symptom_of(endings[0]), description=failures.describe(run), reported=False) if endings else None

@@ -48,7 +48,6 @@ _LONGEST = 6000
 class Pasted:
     wrong: str = ""
     right: str = ""
-    may_be_right: bool = False  # nothing calls ``wrong`` wrong, so it shows a bug only by having changed since
 
 
 def _value(remark: str) -> str:
@@ -112,12 +111,12 @@ def read_pasted(candidate: Candidate, claims: Claims) -> Pasted:
     return Pasted(side(False), side(True))
 
 
-def read_beside_prints(script: str) -> Pasted:
-    """The values that comments give after a `print`, with no word before them on which side they are."""
+def read_beside_prints(script: str) -> str:
+    """The values that comments give after a `print`. A lone one may be the right one, unless its comment objects."""
     lines = [line.partition("#") for line in script.split("\n")]
     remarks = []
     for above, (code, _, comment) in zip([("", "", ""), *lines], lines, strict=False):
         if "print" in (code.strip() or above[0]) and comment.strip() and _value(comment.strip()[:300]):
             remarks.append(comment.strip()[:300])
     is_objected_to = any(cue.search(normalise(remark)) for remark in remarks for cue in (_WRONG, _RIGHT))
-    return Pasted("\n".join(map(_value, remarks)), may_be_right=not is_objected_to)
+    return "\n".join(map(_value, remarks)) if is_objected_to or len(remarks) > 1 else ""

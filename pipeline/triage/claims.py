@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from pipeline.scripts.demands import is_about_logs
 from pipeline.scripts.safety import is_host_variable
-from pipeline.symptoms.claims import Claims
-from pipeline.symptoms.ways import WAYS
+from pipeline.symptoms.claims import KIND_CUES, Claims
 from pipeline.text.cues import Cue, normalise
 from pipeline.text.markdown import Post, inline_code
 from pipeline.text.tracebacks import quoted_errors
@@ -66,7 +65,7 @@ def _untyped_errors(title: str, posts: Sequence[Post], outputs: Sequence[str]) -
 
 
 def _kinds_in(text: str) -> frozenset[SymptomKind]:
-    return frozenset(way.kind for way in WAYS if way.cue and way.cue.search(text))
+    return frozenset(kind for kind, cue in KIND_CUES.items() if cue.search(text))
 
 
 def _variables(text: str) -> tuple[tuple[str, str], ...]:

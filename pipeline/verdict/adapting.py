@@ -8,8 +8,8 @@ from pipeline.execution.issue_runs import IssueRuns
 from pipeline.scripts import demands, devices, entry, imports, renames, repairs
 from pipeline.scripts.safety import review
 from pipeline.symptoms.claims import Claims
-from pipeline.symptoms.failures import caught, failure
-from pipeline.symptoms.matching import SCRIPT, matches
+from pipeline.symptoms.failures import caught, failure, is_own_assertion
+from pipeline.symptoms.matching import SCRIPT, Likeness, likeness
 from pipeline.symptoms.obstacles import Lack, Obstacle, obstacle, obstacle_in
 from store.repros import Repro
 from store.runs import Limit, Run
@@ -46,8 +46,9 @@ def adapt(repro: Repro, claims: Claims, runs: IssueRuns, text_match: float) -> A
 
 
 def _left_early(run: Run) -> bool:
-    """Whether it succeeded without running much, as a script does that finds no GPU and gives up."""
-    statements = run.observed.statements if run.observed and run.succeeded else ()
+    """Whether it stopped of its own accord without running much, as a script does that finds no GPU."""
+    chain = failure(run)
+    statements = run.observed.statements if run.observed and (not chain or is_own_assertion(chain)) else ()
     return 3 * sum(not statement.ended for statement in statements) > len(statements)
 
 
@@ -57,7 +58,7 @@ def _answer(adapted: Adapted, run: Run, claims: Claims, text_match: float) -> Ad
     swallowed = (lack for lack in map(obstacle_in, caught(run)) if lack and lack.lack == Lack.HARDWARE)
     stopped = obstacle(run) or next(swallowed, None)
     said = "\n".join(f"{error.type}: {error.message[:2000]}" for error in chain)
-    is_reported = any(matches(error, chain, text_match) for error in claims.errors)
+    is_reported = any(likeness(error, chain, text_match) >= Likeness.QUOTED for error in claims.errors)
     if is_reported and (not stopped or stopped.lack == Lack.API):
         return adapted  # a repair would erase it
     if (renamed := renames.update_apis(repro, said)).script != repro.script:

@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from pipeline.execution.issue_runs import IssueRuns
 from pipeline.scripts import comparisons, demands, imports
-from pipeline.symptoms import failures, lines, matching, outcomes
+from pipeline.symptoms import failures, lines, outcomes
 from pipeline.symptoms.claims import Claims
-from pipeline.symptoms.exception import is_control
-from pipeline.symptoms.missing_error import wants_error
+from pipeline.symptoms.exposing import exposed
 from pipeline.symptoms.obstacles import Lack, Obstacle, obstacle, obstacle_in
-from pipeline.symptoms.twin import IN_RESULT
-from pipeline.symptoms.way import View
+from pipeline.symptoms.rows import IN_RESULT, RowKind, rows_of
 from pipeline.verdict.adapting import adds_flags
 from pipeline.verdict.evidence import Circumstances, Tried
+from pipeline.verdict.expecting import expected_symptom
+from pipeline.verdict.histories import ScriptRuns
 from pipeline.verdict.neighbours import showing_neighbours
+from pipeline.verdict.search import Script
 from pipeline.verdict.trial import LONGEST_OUTPUT, Trial
 from store.findings import Outcome
 from store.observations import Difference
@@ -22,35 +24,32 @@ from store.runs import Mode, Run
 from store.symptoms import Symptom, SymptomKind
 
 
-def tried(now: View, lacking: Sequence[Obstacle]) -> Tried:
-    """``now`` is the script's run on the current release."""
-    run, runs, script, posted = now.run, now.runs, now.repro.script, now.candidate.repro
+def tried(script: Script, claims: Claims, runs: IssueRuns, text_match: float) -> Tried:
+    """What became of a script on the current release."""
+    form, lacking = script.forms[0], script.lacking
+    run, candidate, posted = form.now, form.candidate, form.candidate.repro
     stopped = obstacle(run)
     modules = {lack.what for lack in (stopped, *lacking) if lack and lack.lack == Lack.PACKAGE}
     installed = {name for name, _ in runs.environments[runs.current].packages}
     modules |= imports.used_third_party(posted.script) - installed if modules else set()
-    symptom = next(outcomes.expected(now), None)
-    made = [runs.run(script, release) for release in runs.releases if runs.was_run(script, release)]
-    judged = [(other.release, outcomes.outcome(other, symptom, now.text_match)) for other in made if symptom]
+    symptom, made = expected_symptom(form, claims), list(filter(None, map(form.on, runs.releases)))
+    judged = [(other.release, outcomes.outcome(other, symptom, text_match)) for other in made if symptom]
     if any(outcome == Outcome.BUG for _, outcome in judged):
         symptom, judged = None, []  # it showed, and there was a reason not to take it for the bug
-    unexplained = (
-        chain
-        for chain in failures.caught(run)
-        if failures.is_inside_torch(chain) and not obstacle_in(chain) and not is_control(chain, run)
-    )
+    caught = (row for row in rows_of(run) if row.is_caught and not row.eager_error and not obstacle_in(row.chain))
+    unexplained = (row.text for row in caught if row.kind == RowKind.CHECK or failures.is_inside_torch(row.chain))
     return Tried(
         posted,
-        now.repro,
-        now.candidate.by_reporter,
-        is_whole=not now.candidate.undefined,
-        is_idle=now.candidate.idle,
+        form.repro,
+        candidate.by_reporter,
+        is_whole=not candidate.undefined,
+        is_idle=candidate.idle,
         stopped=stopped,
         lacking=tuple(lacking),
         packages=tuple(sorted(map(imports.package_of, modules))),
         failure="" if run.succeeded else failures.describe(run).rstrip("."),
-        swallowed=next(map(matching.headline, unexplained), ""),
-        may_raise=wants_error(now),
+        swallowed=next(unexplained, ""),
+        may_raise=claims.wants_error(form.repro.script),
         expected=symptom,
         outcomes=tuple(judged),
         outputs=_outputs(run, [other for other in made if other.release in runs.near]),
@@ -63,7 +62,7 @@ def _outputs(now: Run, near: Sequence[Run]) -> tuple[tuple[str, str], ...]:
     return tuple((run.release, run.stdout[:LONGEST_OUTPUT]) for run in shown)
 
 
-def circumstances(trial: Trial, claims: Claims, lacking: Sequence[Obstacle]) -> Circumstances:
+def circumstances(trial: Trial, claims: Claims, lacking: Sequence[Obstacle], form: ScriptRuns) -> Circumstances:
     script, current = trial.hypothesis.repro.script, trial.runs.current
     now = trial.run(current)
     around = Circumstances(
@@ -71,12 +70,14 @@ def circumstances(trial: Trial, claims: Claims, lacking: Sequence[Obstacle]) -> 
         hardware=now.hardware,
         compiles=demands.compiles(script),
         reads_version=demands.reads_version(script),
+        is_guess=form.is_guess,
     )
     if trial.outcome(current) not in (Outcome.BUG, Outcome.PASS):
         return around
     last_bad = [release for release, outcome in trial.measured.items() if outcome == Outcome.BUG][-1]
     deciding = [trial.run(release) for release in dict.fromkeys((last_bad, current))]
-    plain = _plain_form(trial, deciding)
+    right_output = form.eager_lines(current) or [] if last_bad == current else lines.lines_in(now.stdout)
+    plain = _plain_form(trial, deciding, right_output)
     changed = not plain and _observing_changed_it(trial, deciding)
     around = replace(around, plain=plain, only_observed=not plain, observing_changed_it=changed)
     if plain and plain[1].check == comparisons.WRONG_RESULT:
@@ -103,13 +104,13 @@ def _unobserved(trial: Trial, script: str, like: Run) -> Run:
     return trial.runs.make([replace(job, observing=False)])[0]
 
 
-def _plain_form(trial: Trial, deciding: Sequence[Run]) -> tuple[Repro, Symptom] | None:
+def _plain_form(trial: Trial, deciding: Sequence[Run], right_output: Sequence[str]) -> tuple[Repro, Symptom] | None:
     """A form of the script that, unobserved, has the outcomes of ``deciding``. The first of those showed the bug."""
     hypothesis = trial.hypothesis
     if deciding[0].limit or hypothesis.symptom.check:
         forms = [(hypothesis.repro, hypothesis.symptom)]
     else:
-        forms = list(outcomes.way_of(hypothesis.symptom).exposed(hypothesis.repro, hypothesis.symptom, deciding[0]))
+        forms = list(exposed(hypothesis.repro, hypothesis.symptom, deciding[0], right_output))
     for repro, symptom in forms:
         symptom = replace(symptom, correct_error=hypothesis.symptom.correct_error)
         if not adds_flags(repro.script, hypothesis.repro.script) and _ends_alike(trial, repro, symptom, deciding):
@@ -134,7 +135,7 @@ def _plainly_asserted(trial: Trial, script: str, deciding: Sequence[Run]) -> str
         run = _unobserved(trial, asserted, like)
         return failures.is_own_assertion(failures.failure(run)) if trial.judge(like) == Outcome.BUG else run.succeeded
 
-    forms = (comparisons.without_helpers(script, form) for form in comparisons.CLOSE)
+    forms = (comparisons.without_helpers(script, form) for form in (*comparisons.CLOSE, comparisons.EQUAL))
     return next((asserted for asserted in forms if all(agrees(asserted, run) for run in deciding)), "")
 
 

@@ -5,11 +5,9 @@ from dataclasses import replace
 
 from pipeline.notes import Code
 from pipeline.symptoms import matching
-from pipeline.symptoms.correct import Rightness
-from pipeline.symptoms.way import Basis
 from pipeline.verdict.bisection import span_of
 from pipeline.verdict.decision import Decision
-from pipeline.verdict.evidence import Evidence, Scrutiny, Tested
+from pipeline.verdict.evidence import Evidence, Rightness, Scrutiny, Tested
 from pipeline.verdict.unseen import decide_unseen
 from pipeline.verdict.vetoes import REQUESTS, VETOES, Effect, Fix
 from store.findings import Kind, Outcome, Span, Trust, Verdict
@@ -60,7 +58,7 @@ def _decide(evidence: Evidence) -> Decision:
 def _may_be_a_bad_example(evidence: Evidence, tested: Tested) -> bool:
     """A mistake in the docs fails on every release, whether or not the docs have been mended."""
     is_misuse = any(error.type in ("TypeError", "AttributeError") for error in tested.hypothesis.symptom.seen[:1])
-    return evidence.kind == Kind.DOCS and (is_misuse or tested.hypothesis.basis == Basis.LEARNED)
+    return evidence.kind == Kind.DOCS and (is_misuse or not tested.hypothesis.symptom.reported)
 
 
 def _left_alone(decision: Decision, reason: Note) -> Decision:
@@ -119,10 +117,12 @@ def _about_broken(evidence: Evidence, tested: Tested, span: Span) -> Iterator[No
     if tested.fixed_seed:
         seed, shown_in, runs = tested.fixed_seed
         yield Code.FIXED_SEED(seed=seed, shown_in=shown_in, runs=runs)
-    if tested.hypothesis.basis == Basis.LEARNED:
+    if not tested.hypothesis.symptom.reported:
         yield Code.UNQUOTED(
             last_bad=next(release for release in cases if cases[release] or release == evidence.current)
         )
+    if tested.hypothesis.doubt:
+        yield tested.hypothesis.doubt()
     if evidence.circumstances.is_guess:
         yield Code.GUESSED_SCRIPT()
     if span.regressed:
@@ -141,10 +141,6 @@ def _about_submitted(scrutiny: Scrutiny) -> Iterator[Note]:
         yield Code.OFF_TOPIC()
     if not scrutiny.is_controlled:
         yield Code.UNCONTROLLED_FAILURE()
-    if scrutiny.differs_at:
-        yield Code.DIFFERS_EARLIER(line=scrutiny.differs_at)
-    if scrutiny.unaudited:
-        yield Code.UNAUDITED(why=scrutiny.unaudited)
 
 
 def _fixed(fix: Fix, span: Span) -> Decision:
@@ -154,7 +150,7 @@ def _fixed(fix: Fix, span: Span) -> Decision:
             return Decision(effect.value, note)
     doubts = [note for _, note in raised]
     shown = _shown(fix.tested, fix.last_bad)
-    ends = "raises a proper error" if fix.tested.rightness else "passes"
+    ends = "raises a proper error" if fix.tested.hypothesis.rightness else "passes"
     reason = Code.FIXED(last_bad=fix.last_bad, shown=shown, noun=fix.evidence.noun, ends=ends, fixed_in=fix.fixed_in)
     trust = Trust(strong=not doubts, dissent=Code.DISSENT.is_in(doubts))
     return Decision(Verdict.FIXED, reason, (*_about_fixed(fix), *doubts), span, trust)
@@ -162,8 +158,8 @@ def _fixed(fix: Fix, span: Span) -> Decision:
 
 def _about_fixed(fix: Fix) -> Iterator[Note]:
     tested, releases = fix.tested, fix.evidence.releases
-    if tested.rightness and (error := tested.hypothesis.symptom.correct_error):
-        yield _RAISES[tested.rightness](error=matching.headline([error]))
+    if tested.hypothesis.rightness and (error := tested.hypothesis.symptom.correct_error):
+        yield _RAISES[tested.hypothesis.rightness](error=matching.headline([error]))
     shown_in, runs = tested.ratio(fix.baseline)
     if shown_in < runs:
         passes = tested.ratio(fix.evidence.current)[1]

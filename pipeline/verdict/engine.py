@@ -9,7 +9,7 @@ from pipeline.verdict.evidence import Build, Evidence
 from pipeline.verdict.measuring import measure
 from pipeline.verdict.trial import Trial
 from pipeline.verdict.wording import word
-from store.findings import Finding, Outcome
+from store.findings import Finding
 from store.runs import Capability
 
 Lead = tuple[Trial, str]  # a hypothesis on trial, and a release that has shown the bug under it
@@ -26,15 +26,8 @@ class Subject(Protocol):
 
 
 def gather(subject: Subject) -> Evidence:
-    """That of the first lead which settles the matter, or else of the first that held."""
-    first: Evidence | None = None
-    for trial, shown_on in subject.leads():
-        if measure(trial, shown_on):
-            evidence = subject.evidence(trial)
-            if trial.outcome(trial.runs.current) in (Outcome.BUG, Outcome.PASS):
-                return evidence
-            first = first or evidence
-    return first or subject.evidence(None)
+    """That of the best lead which new processes bear out."""
+    return subject.evidence(next((trial for trial, shown_on in subject.leads() if measure(trial, shown_on)), None))
 
 
 def investigate(subject: Subject, finding: Finding) -> Finding:

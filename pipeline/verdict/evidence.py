@@ -1,11 +1,11 @@
 """All that a verdict is drawn from. The search fills these records in, and `decide` reads nothing else."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 from functools import cached_property
 
-from pipeline.symptoms.correct import Rightness
+from pipeline.notes import Code
 from pipeline.symptoms.obstacles import Obstacle
-from pipeline.symptoms.way import Hypothesis
 from pipeline.triage.setting import Setting
 from pipeline.triage.thread import Thread
 from store.findings import Contrast, Flag, Kind, Outcome
@@ -15,6 +15,27 @@ from store.symptoms import Symptom
 
 # When the runs on one release differ, the first of these that any of them has is the release's outcome.
 PRECEDENCE = (Outcome.BUG, Outcome.OTHER_FAILURE, Outcome.PASS, Outcome.CANNOT_RUN)
+
+
+class Rightness(StrEnum):
+    """Why an error is taken for the correct behaviour."""
+
+    AS_EAGER = "as_eager"
+    ASKED_FOR = "asked_for"
+    BETTER_THAN_A_CRASH = "better_than_a_crash"
+    REWORDED = "reworded"
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """That this symptom, in this script, is the reported bug."""
+
+    repro: Repro
+    symptom: Symptom
+    only_changed: bool = False  # all that tells the right output is the way in which it has changed
+    rightness: Rightness | None = None  # why an error counts as a pass
+    remaining: tuple[str, ...] = ()  # what else the script does on the current release, that may be no control
+    doubt: Code | None = None  # why it may be no bug
 
 
 @dataclass(frozen=True)
@@ -45,7 +66,6 @@ class Tested:
 
     hypothesis: Hypothesis
     samples: tuple[Sample, ...]
-    rightness: Rightness | None = None  # why an error counts as a pass
     forks_differ: bool = False
     fixed_seed: tuple[int, int, int] | None = None  # of a flaky bug: a seed, and in how many of how many runs it showed
 
@@ -68,8 +88,6 @@ class Scrutiny:
     is_quoted: bool = True  # torch raises the very error that the reporter quotes
     is_on_topic: bool = True  # what goes wrong uses something that the report names
     is_controlled: bool = True  # something shows that it is no plain mistake, such as a release that passes
-    differs_at: int = 0  # a line that has other values on the two releases, before anything fails
-    unaudited: str = ""  # why that could not be looked into
 
 
 @dataclass(frozen=True)
@@ -88,7 +106,6 @@ class Circumstances:
     differs_from_eager: bool = False  # on the current release
     uncompared: str = ""  # why a compiled call that the fix rests on could not be compared with eager mode
     neighbours: tuple[str, ...] = ()  # variants that show the symptom before and after the fix, as in "in float64"
-    still_shown: tuple[str, ...] = ()  # other symptoms that the report names, which the current release has
     two_checkouts: bool = False
     pollution_unruled: tuple[tuple[str, str], ...] = ()  # its file or shard, and how the run with that ended
 
@@ -108,7 +125,7 @@ class Tried:
     packages: tuple[str, ...] = ()  # all that it needs
     failure: str = ""  # how it ended, unless it succeeded
     swallowed: str = ""  # an error of torch's that it caught, and that eager mode does not explain
-    may_raise: bool = False  # the report asks for an error
+    may_raise: bool = False  # the report asks for an error, or presents the script as a control
     expected: Symptom | None = None  # what the report says to look for in it
     outcomes: tuple[tuple[str, Outcome], ...] = ()  # under that symptom
     outputs: tuple[tuple[str, str], ...] = ()  # what it prints on a release near the report, if that differs, and now
@@ -126,6 +143,7 @@ class Evidence:
     has_report: bool = True
     needs_tool: bool = False  # the report relies on a type checker or a sanitizer
     lists_more: bool = False  # the report gathers several problems
+    unread: tuple[str, ...] = ()  # where the reporter has code that could not be run at all
     device: str | None = None  # that the report's script uses
     setting: Setting = Setting()
     thread: Thread = Thread()

@@ -9,16 +9,17 @@ from pipeline.notes import Code, worded
 from pipeline.scripts.candidates import Candidate
 from pipeline.symptoms import outcomes
 from pipeline.symptoms.claims import Claims
-from pipeline.symptoms.way import Basis, Hypothesis, View
-from pipeline.text.tracebacks import quoted_errors
+from pipeline.symptoms.matching import named_error
 from pipeline.verdict import checking, engine
-from pipeline.verdict.adapting import adapt
+from pipeline.verdict.correct import correct_error
 from pipeline.verdict.engine import Lead
-from pipeline.verdict.evidence import Evidence
-from pipeline.verdict.trial import Trial, trial_of
+from pipeline.verdict.evidence import Evidence, Hypothesis
+from pipeline.verdict.ranking import rank, rate
+from pipeline.verdict.search import Search
+from pipeline.verdict.trial import Trial
 from store.findings import Finding, Kind, Outcome, Verdict
-from store.observations import Raised
 from store.repros import Repro
+from store.runs import Run
 
 _AT_ONCE = 3
 
@@ -27,34 +28,40 @@ class LoneFile:
     """The bug is ``error``, or else however the script fails on the first release that is tried."""
 
     def __init__(self, repro: Repro, error: str | None, runs: IssueRuns, config: VerdictConfig) -> None:
-        given = (*quoted_errors(error), Raised("Error", error))[:1] if error else ()
-        claims = Claims(errors=given)
+        self._claims = Claims(errors=named_error(error))
+        self._runs, self._config = runs, config
         # Somebody waits for this answer, and the first run on each release has to start its server.
         runs.make([runs.job(repro.script, release) for release in (runs.current, *runs.outward[:_AT_ONCE])])
-        self._adapted, self._runs, self._config = adapt(repro, claims, runs, config.text_match), runs, config
-        now = runs.now(self._adapted.repro.script)
-        self._now = View(self._adapted.repro, Candidate(repro, (), True), claims, runs, now, config.text_match)
+        self._script = Search(self._claims, runs, config).adapted(Candidate(repro, (), True))
 
     def leads(self) -> Iterator[Lead]:
         for release in self._runs.outward:
-            view = self._now.on(release)
-            if view.claims.errors:
-                symptoms = [found.symptom for found in outcomes.hypotheses(view) if found.basis == Basis.QUOTED]
-            else:
-                symptoms = list(filter(None, [outcomes.learn_symptom(view.run)]))
-            for symptom in symptoms[:1]:
-                trial = trial_of(Hypothesis(view.repro, symptom, Basis.NAMED), view, self._config)
-                if trial.add(view.run) == Outcome.BUG:
+            run = self._runs.run(self._script.forms[0].repro.script, release)
+            if hypothesis := self._hypothesis(run):
+                trial = Trial(hypothesis, self._runs, self._config)
+                if trial.add(run) == Outcome.BUG:
                     yield trial, release
+
+    def _hypothesis(self, run: Run) -> Hypothesis | None:
+        form = self._script.forms[0]
+        form = self._script.forms[0] = form if form.on(run.release) else replace(form, runs=(*form.runs, run))
+        if self._claims.errors:
+            ranked = rank(rate([form], self._claims, self._config.text_match))
+            return next((found.hypothesis for found in ranked if found.hypothesis.symptom.quoted), None)
+        if not (symptom := outcomes.learn_symptom(run)):
+            return None
+        is_changed = outcomes.outcome(form.now, symptom, self._config.text_match) == Outcome.OTHER_FAILURE
+        error, rightness = correct_error(symptom, form, run, self._claims) if is_changed else (None, None)
+        return Hypothesis(form.repro, replace(symptom, reported=True, correct_error=error), rightness=rightness)
 
     def evidence(self, trial: Trial | None) -> Evidence:
         evidence = Evidence(engine.builds_of(self._runs), has_report=False, confidence=self._config.confidence)
         if trial:
             return replace(evidence, tested=trial.tested())
-        tried = checking.tried(self._now, self._adapted.lacking)
-        if not self._now.claims.errors:
-            passed = [release for release in self._runs.releases if self._now.on(release).run.succeeded]
-            passes = tuple((release, Outcome.PASS) for release in passed)
+        tried = checking.tried(self._script, self._claims, self._runs, self._config.text_match)
+        if not self._claims.errors:
+            passed = {run.release for run in self._script.forms[0].runs if run.succeeded}
+            passes = tuple((release, Outcome.PASS) for release in self._runs.releases if release in passed)
             tried = replace(tried, expected=None, outcomes=passes, outputs=(), swallowed="")
         return replace(evidence, tried=(tried,))
 

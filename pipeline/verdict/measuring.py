@@ -1,7 +1,6 @@
 """The runs that follow the first showing of a bug: repeats, new processes, and bisection."""
 
 from pipeline.scripts.demands import is_steady
-from pipeline.symptoms.way import Basis
 from pipeline.verdict import bisection
 from pipeline.verdict.chance import passes_needed
 from pipeline.verdict.trial import Trial
@@ -37,7 +36,7 @@ def measure(trial: Trial, shown_on: str) -> bool:
 def _may_be_the_forks_doing(trial: Trial) -> bool:
     """An error or a result that the report describes has been seen in a new process: the reporter's."""
     hypothesis = trial.hypothesis
-    is_reporters = hypothesis.basis > Basis.LEARNED and hypothesis.repro.origin.source in (Source.THREAD, Source.FILE)
+    is_reporters = hypothesis.symptom.reported and hypothesis.repro.origin.source in (Source.THREAD, Source.FILE)
     return not is_reporters or hypothesis.symptom.kind in (SymptomKind.CRASH, *_SLOW)
 
 

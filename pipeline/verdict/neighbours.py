@@ -7,6 +7,8 @@ from itertools import islice
 
 from pipeline.symptoms import outcomes
 from pipeline.symptoms.claims import Claims
+from pipeline.symptoms.recognising import row_kind
+from pipeline.symptoms.rows import RowKind
 from pipeline.verdict.adapting import adds_flags
 from pipeline.verdict.trial import Trial
 
@@ -36,14 +38,14 @@ def _variants(script: str, claims: Claims, any_input: bool) -> Iterator[tuple[st
 def showing_neighbours(trial: Trial, last_bad: str, claims: Claims) -> tuple[str, ...]:
     """The variants that show the symptom both on ``last_bad`` and on the current release."""
     script, symptom, runs = trial.hypothesis.repro.script, trial.hypothesis.symptom, trial.runs
-    way = outcomes.way_of(symptom)
-    if not way.has_neighbours:
+    kind = row_kind(symptom)
+    if kind in (RowKind.LIMIT, RowKind.FINISHED, RowKind.RECOMPILE):  # too costly, or not to be told in a variant
         return ()
     # A variant has other lines, and may fail at the same statement for a reason of its own.
     symptom = replace(symptom, lines=(), seen=() if symptom.errors else symptom.seen)
     variants = (
         (how, variant)
-        for how, variant in _variants(script, claims, way.holds_for_any_input)
+        for how, variant in _variants(script, claims, any_input=kind not in (RowKind.CHECK, RowKind.PRINTED))
         if variant != script and not adds_flags(variant, script)
     )
 

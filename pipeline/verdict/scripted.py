@@ -1,127 +1,109 @@
-"""An issue's scripts as a `Subject`: which of their observations are put on trial."""
+"""An issue's scripts as a `Subject`: it makes runs until the ranking has a hypothesis to put on trial."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import chain
 
 from pipeline.config.sweeping import VerdictConfig
 from pipeline.execution.issue_runs import IssueRuns
 from pipeline.notes import Code, noted
 from pipeline.scripts import demands, repairs
-from pipeline.symptoms import outcomes
 from pipeline.symptoms.claims import INTERMITTENT, TOOL
-from pipeline.symptoms.way import Basis, Hypothesis, View
+from pipeline.symptoms.obstacles import Lack, Obstacle
 from pipeline.triage.triage import Case
 from pipeline.verdict import checking, engine
 from pipeline.verdict.engine import Lead
 from pipeline.verdict.evidence import Evidence, Tried
-from pipeline.verdict.search import Script, Search, Views
-from pipeline.verdict.trial import Trial, trial_of
+from pipeline.verdict.ranking import Ranked, rank, rate
+from pipeline.verdict.search import Script, Search
+from pipeline.verdict.trial import Trial
 from store.findings import Finding, Outcome, Verdict
-from store.symptoms import SymptomKind
 
 _LOGS = {"TORCH_LOGS": "dynamo,aot,inductor,graph_breaks,recompiles", "TORCHDYNAMO_VERBOSE": "1"}
-
-
-@dataclass(frozen=True)
-class _Found:
-    """A hypothesis, and the run that gave rise to it."""
-
-    script: Script
-    view: View
-    hypothesis: Hypothesis
-    is_guess: bool = False
-
-
-def _found_in(views: Views) -> Iterator[_Found]:
-    return (_Found(script, view, hypothesis) for script, view in views for hypothesis in outcomes.hypotheses(view))
-
-
-def evidence_before_runs(case: Case, runs: IssueRuns, config: VerdictConfig) -> Evidence:
-    """The ladder, and what the report and its thread say."""
-    return Evidence(
-        engine.builds_of(runs),
-        kind=case.finding.kind,
-        needs_tool=case.claims.says(TOOL),
-        lists_more=case.claims.lists_more,
-        device=case.finding.reported.device,
-        setting=case.setting,
-        thread=case.thread,
-        confidence=config.confidence,
-    )
 
 
 class Scripts:
     def __init__(self, case: Case, runs: IssueRuns, config: VerdictConfig) -> None:
         self._case, self._runs, self._config = case, runs, config
-        self._search = Search(case, runs, config)
-        self._on_trial: dict[Trial, _Found] = {}
-        self._put_off: list[_Found] = []
-        runs.expects_hang = SymptomKind.HANG in case.claims.in_title
+        self._search = Search(case.claims, runs, config)
+        self._on_trial: dict[Trial, Ranked] = {}
 
     def leads(self) -> Iterator[Lead]:
-        for found in self._likeliest_first():
-            if lead := self._put_on_trial(found):
-                yield lead
-
-    def _likeliest_first(self) -> Iterator[_Found]:
-        """What the report describes comes before what it does not, and the current release before any older one."""
-        # A report that quotes an error may name other things in passing.
-        wanted = Basis.QUOTED if any(error.type for error in self._case.claims.telling_errors) else Basis.NAMED
-        for found in _found_in(self._search.along_the_ladder()):
-            if found.hypothesis.basis >= wanted:
-                yield found
-            else:
-                self._put_off.append(found)
-        if not self._on_trial:
-            for found in _found_in(self._search.guesses()):
-                if found.hypothesis.basis == Basis.QUOTED and found.hypothesis.symptom.errors:
-                    yield replace(found, is_guess=True)
-        yield from sorted(self._put_off, key=lambda found: -found.hypothesis.basis)
-        if not self._on_trial:
-            yield from (found for found in _found_in(self._search.last_tries()) if found.hypothesis.basis >= wanted)
-
-    def _put_on_trial(self, found: _Found) -> Lead | None:
-        """None if an earlier trial already takes this run for the bug."""
-        hypothesis, view, runs = found.hypothesis, found.view, self._runs
-        if hypothesis.repro != view.repro:  # its way has added an assertion
-            view = found.script.view(hypothesis.repro, view.run.release)
-        for earlier in self._on_trial:
-            is_alike = (earlier.hypothesis.repro, earlier.hypothesis.symptom.way) == (
-                view.repro,
-                hypothesis.symptom.way,
+        for ranked in self._best_first():
+            is_known = any(
+                trial.hypothesis.repro == ranked.hypothesis.repro and trial.judge(ranked.run) == Outcome.BUG
+                for trial in self._on_trial
             )
-            if is_alike and earlier.judge(view.run) == Outcome.BUG:
-                return None
-        trial = trial_of(hypothesis, view, self._config)
-        trial.passes = self._config.flaky_runs if self._case.claims.title_says(INTERMITTENT) else 1
-        trial.sample([release for release in runs.releases if runs.was_run(view.repro.script, release)])
-        if trial.add(view.run) != Outcome.BUG:
-            return None
-        self._on_trial[trial] = found
-        return trial, view.run.release
+            trial = Trial(ranked.hypothesis, self._runs, self._config)
+            trial.passes = self._config.flaky_runs if self._case.claims.title_says(INTERMITTENT) else 1
+            if not is_known and trial.judge(ranked.run) == Outcome.BUG:
+                for run in ranked.script.runs:
+                    trial.add(run)
+                self._on_trial[trial] = ranked
+                yield trial, ranked.run.release
+
+    def _add_scripts(self) -> None:
+        for candidate in self._case.candidates:
+            script = self._search.add(candidate)
+            if self._case.setting.platform and not self._runs.gpus_for(script.forms[0].repro.script):
+                script.lacking += (Obstacle(Lack.HARDWARE, self._case.setting.platform),)
+
+    def _guesses(self) -> Iterator[None]:
+        return self._search.guesses()
+
+    def _ranked(self) -> list[Ranked]:
+        return rank(rate(self._search.forms, self._case.claims, self._config.text_match))
+
+    def _best_first(self) -> Iterator[Ranked]:
+        """The search goes on until it finds what the report describes: its own error, if it quotes one."""
+        self._add_scripts()
+        needs_quote = any(error.type for error in self._case.claims.telling_errors)
+        for _ in chain(self._search.along_the_ladder(), self._guesses()):
+            ranked = self._ranked()
+            if any(
+                found.hypothesis.symptom.quoted if needs_quote else found.hypothesis.symptom.reported
+                for found in ranked
+            ):
+                break
+        yield from self._ranked()
+        for _ in self._search.last_tries():
+            yield from (found for found in self._ranked() if found.hypothesis.symptom.reported)
 
     def evidence(self, trial: Trial | None) -> Evidence:
-        evidence = self._evidence(trial)
+        case, ranked = self._case, self._on_trial[trial] if trial else None
+        scripts = self._search.scripts
+        own = next(
+            (script for script in scripts if ranked and script.forms[0].candidate == ranked.script.candidate), None
+        )
+        is_fix = trial is not None and trial.outcome(self._runs.current) == Outcome.PASS
+        evidence = Evidence(
+            engine.builds_of(self._runs),
+            tried=(*self._tried([script for script in scripts if script is not own]), *self._others(is_fix)),
+            kind=case.finding.kind,
+            needs_tool=case.claims.says(TOOL),
+            lists_more=case.claims.lists_more,
+            unread=case.unread,
+            device=case.finding.reported.device,
+            setting=case.setting,
+            thread=case.thread,
+            confidence=self._config.confidence,
+        )
+        if trial and ranked and own:
+            circumstances = checking.circumstances(trial, case.claims, own.lacking, ranked.script)
+            evidence = replace(evidence, tested=trial.tested(), circumstances=circumstances)
         return replace(evidence, spent_budget=self._config.issue_seconds) if self._runs.ran_out else evidence
 
-    def _evidence(self, trial: Trial | None) -> Evidence:
-        case, found = self._case, self._on_trial[trial] if trial else None
-        others = [script for script in self._search.scripts if not found or script is not found.script]
-        held = [
-            Tried(candidate.repro, by_reporter=candidate.by_reporter, is_whole=not candidate.undefined, flags=flags)
-            for candidate, flags in case.held
-        ]
-        tried = (*(checking.tried(script.now, script.lacking) for script in others), *held)
-        evidence = replace(evidence_before_runs(case, self._runs, self._config), tried=tried)
-        if not trial or not found:
-            return evidence
-        named = [other for other in self._put_off if other.hypothesis.basis == Basis.NAMED and other.view.is_current]
-        circumstances = replace(
-            checking.circumstances(trial, case.claims, found.script.lacking),
-            is_guess=found.is_guess,
-            still_shown=tuple(other.hypothesis.symptom.description for other in named[:1]),
-        )
-        return replace(evidence, tested=trial.tested(), circumstances=circumstances)
+    def _tried(self, scripts: list[Script]) -> list[Tried]:
+        return [checking.tried(script, self._case.claims, self._runs, self._config.text_match) for script in scripts]
+
+    def _others(self, is_fix: bool) -> Iterator[Tried]:
+        """The scripts that the search did not run. Those that were set aside are run only to check a fix."""
+        for candidate, flags in self._case.held:
+            yield Tried(
+                candidate.repro, by_reporter=candidate.by_reporter, is_whole=not candidate.undefined, flags=flags
+            )
+        for tried in self._tried([self._search.adapted(candidate) for candidate in self._case.set_aside if is_fix]):
+            yield replace(tried, may_raise=True)
 
 
 def investigate_scripts(case: Case, runs: IssueRuns, config: VerdictConfig) -> Finding:

@@ -7,9 +7,9 @@ from pipeline.config.sweeping import VerdictConfig
 from pipeline.execution.issue_runs import IssueRuns
 from pipeline.sandbox.jobs import Job
 from pipeline.symptoms import failures, matching, outcomes
-from pipeline.symptoms.correct import Rightness, correct_error
-from pipeline.symptoms.way import Hypothesis, View, touches
-from pipeline.verdict.evidence import PRECEDENCE, Sample, Tested
+from pipeline.symptoms.contrast import contrast
+from pipeline.symptoms.recognising import symptom_of
+from pipeline.verdict.evidence import PRECEDENCE, Hypothesis, Sample, Tested
 from store.findings import Outcome
 from store.runs import Mode, Run
 
@@ -31,7 +31,6 @@ class Trial:
         self.hypothesis, self.runs, self.config = hypothesis, runs, config
         self.job: JobMaker = job or (lambda *which: runs.job(hypothesis.repro.script, *which))
         self.judge = judge or (lambda run: outcomes.outcome(run, hypothesis.symptom, config.text_match))
-        self.rightness: Rightness | None = None
         self.cold = False
         self.passes = 1  # how many runs must pass before a release does
         self.fixed_seed: tuple[int, int, int] | None = None
@@ -92,35 +91,24 @@ class Trial:
 
     def tested(self) -> Tested:
         samples = tuple(self._sample(*judged) for runs in self._judged.values() for judged in runs.values())
-        return Tested(self.hypothesis, samples, self.rightness, self.cold, self.fixed_seed)
+        return Tested(self.hypothesis, samples, self.cold, self.fixed_seed)
 
     def _sample(self, run: Run, outcome: Outcome) -> Sample:
         symptom = self.hypothesis.symptom
-        swallowed = [chain for chain in failures.caught(run) if touches(run, chain, symptom.lines)]
+        swallowed = [chain for chain in failures.caught(run) if failures.touches(run, chain, symptom.lines)]
         chain = failures.failure(run) or next(iter(swallowed), ())
         failure = "" if run.succeeded else failures.describe(run)
         if chain and run.succeeded:
             failure = matching.headline(chain)
         if outcome == Outcome.OTHER_FAILURE and not failure:
-            failure = outcomes.way_of(symptom).shows_instead(run, symptom)
+            failure = outcomes.shows_instead(run, symptom)
         cases = outcomes.cases(run, symptom, self.config.text_match) if outcome == Outcome.BUG else []
         is_error_of_torch = outcome == Outcome.BUG and chain and (symptom.seen or symptom.exact)
         signature = matching.signature(chain) if is_error_of_torch else None
         cold, stdout = run.key.mode == Mode.COLD, run.stdout[:LONGEST_OUTPUT]
+        shown = tuple(dict.fromkeys(symptom_of(case).description for case in cases))
+        shown = (symptom.description,) if symptom.output and cases else shown
         sample = Sample(
-            run.release, outcome, cold, tuple(dict.fromkeys(cases)), failure.rstrip("."), stdout, signature or ""
+            run.release, outcome, cold, shown, failure.rstrip("."), stdout, signature or "", gpus=len(run.gpus)
         )
-        sample = replace(sample, gpus=len(run.gpus))
-        return replace(sample, contrast=outcomes.contrast(run, symptom, cases[0])) if cases else sample
-
-
-def trial_of(hypothesis: Hypothesis, showing: View, config: VerdictConfig) -> Trial:
-    """For a script whose run ``showing`` has the bug. If the current release rightly raises there, that is a pass."""
-    runs, trial = showing.runs, Trial(hypothesis, showing.runs, config)
-    if trial.outcome(runs.current) != Outcome.OTHER_FAILURE:
-        return trial
-    if correct := correct_error(hypothesis.symptom, showing, showing.on(runs.current)):
-        error, rightness = correct
-        trial = Trial(replace(hypothesis, symptom=replace(hypothesis.symptom, correct_error=error)), runs, config)
-        trial.rightness = rightness
-    return trial
+        return replace(sample, contrast=contrast(run, symptom, cases[0])) if cases else sample

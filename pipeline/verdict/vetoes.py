@@ -10,11 +10,8 @@ from dataclasses import dataclass
 from enum import Enum
 
 from pipeline.notes import Code
-from pipeline.symptoms.correct import Rightness
-from pipeline.symptoms.obstacles import Lack
-from pipeline.symptoms.way import Basis
 from pipeline.verdict.chance import chance_of_luck
-from pipeline.verdict.evidence import Circumstances, Evidence, Scrutiny, Tested
+from pipeline.verdict.evidence import Circumstances, Evidence, Rightness, Scrutiny, Tested
 from store.findings import Kind, Outcome, Verdict
 from store.notes import Note
 from store.repros import Source
@@ -113,10 +110,10 @@ def _other_script_fails(fix: Fix) -> _Values:
     return False
 
 
-def _threads_script_fails(fix: Fix) -> _Values:
-    """A script is often submitted because the thread's own fails for a reason of its own, so this only weakens."""
-    for tried in fix.evidence.tried if fix.evidence.scrutiny else ():
-        if tried.repro and not tried.stopped and (ending := tried.failure or tried.swallowed):
+def _error_remains(fix: Fix) -> _Values:
+    """One that is caught, or that has an excuse: it may be a control's, or the fault of a script that was replaced."""
+    for tried in fix.evidence.tried:
+        if tried.repro and tried.is_whole and not tried.stopped and (ending := tried.failure or tried.swallowed):
             return {"origin": tried.repro.origin.label, "ending": ending}
     return False
 
@@ -130,11 +127,11 @@ def _dissent(fix: Fix) -> _Values:
 
 
 def _unrun_script(fix: Fix) -> _Values:
-    for tried in fix.evidence.tried:
-        is_stuck = tried.flags or (tried.stopped and tried.stopped.lack not in (Lack.API, Lack.TOOL))
-        if is_stuck and tried.posted and tried.by_reporter and tried.is_whole:
-            return {"origin": tried.posted.origin.label}
-    return False
+    whole = (tried for tried in fix.evidence.tried if tried.by_reporter and tried.is_whole)
+    unrun = [
+        tried.posted.origin.label for tried in whole if tried.posted and (tried.flags or tried.stopped or tried.lacking)
+    ]
+    return _listing("origin", (*unrun, *fix.evidence.unread)[:1])
 
 
 def _other_gpu(fix: Fix) -> _Values:
@@ -173,18 +170,19 @@ VETOES = (
     Veto(Code.OBSERVING_CHANGED_IT, Effect.UNPROVEN, lambda fix: fix.around.observing_changed_it),
     Veto(Code.OTHER_SCRIPT_FAILS, Effect.STILL_FAILS, _other_script_fails),
     Veto(Code.DIFFERS_FROM_EAGER, Effect.STILL_FAILS, lambda fix: fix.around.differs_from_eager),
-    Veto(Code.UNQUOTED, Effect.WEAK, lambda fix: fix.tested.hypothesis.basis == Basis.LEARNED),
+    Veto(Code.UNQUOTED, Effect.WEAK, lambda fix: not fix.tested.hypothesis.symptom.reported),
     Veto(Code.REPORTED_RELEASE_PASSES, Effect.WEAK, _reported_release_passes),
     Veto(Code.ONLY_CHANGED, Effect.WEAK, lambda fix: fix.tested.hypothesis.only_changed),
-    Veto(Code.UNJUDGED_ERROR, Effect.WEAK, lambda fix: fix.tested.rightness in _UNJUDGED),
+    Veto(Code.UNJUDGED_ERROR, Effect.WEAK, lambda fix: fix.tested.hypothesis.rightness in _UNJUDGED),
     Veto(Code.AT_A_LIMIT, Effect.WEAK, _is(SymptomKind.HANG, SymptomKind.MEMORY)),
     Veto(Code.COUNTED_RECOMPILES, Effect.WEAK, _is(SymptomKind.RECOMPILE)),
     Veto(Code.UNFINISHED_RUNS, Effect.WEAK, _unfinished_runs),
     Veto(Code.UNCOMPARED, Effect.WEAK, lambda fix: _given("why", fix.around.uncompared)),
     Veto(Code.NEIGHBOUR, Effect.WEAK, lambda fix: _listing("how", fix.around.neighbours)),
-    Veto(Code.OTHER_SYMPTOM, Effect.WEAK, lambda fix: _listing("what", fix.around.still_shown)),
+    Veto(Code.OTHER_SYMPTOM, Effect.WEAK, lambda fix: _listing("what", fix.tested.hypothesis.remaining[:1])),
     Veto(Code.DISSENT, Effect.WEAK, _dissent),
     Veto(Code.UNRUN_SCRIPT, Effect.WEAK, _unrun_script),
+    Veto(Code.ERROR_REMAINS, Effect.WEAK, _error_remains),
     Veto(Code.UNTESTED_WITH, Effect.WEAK, lambda fix: _listing("what", fix.around.lacking)),
     Veto(Code.OTHER_GPU, Effect.WEAK, _other_gpu),
     Veto(Code.PACKAGES_DIFFER, Effect.WEAK, _packages_differ),
@@ -201,8 +199,5 @@ VETOES = (
     ),
     Veto(Code.LISTS_MORE, Effect.WEAK, lambda fix: fix.evidence.lists_more),
     Veto(Code.NOT_THE_QUOTED_ERROR, Effect.WEAK, lambda fix: not fix.scrutiny.is_quoted),
-    Veto(Code.THREADS_SCRIPT_FAILS, Effect.WEAK, _threads_script_fails),
     Veto(Code.OFF_TOPIC, Effect.WEAK, lambda fix: not fix.scrutiny.is_on_topic),
-    Veto(Code.DIFFERS_EARLIER, Effect.WEAK, lambda fix: _given("line", fix.scrutiny.differs_at)),
-    Veto(Code.UNAUDITED, Effect.WEAK, lambda fix: _given("why", fix.scrutiny.unaudited)),
 )

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from pipeline.notes import Code, concluded, noted
 from pipeline.symptoms import matching
-from pipeline.symptoms.way import quote
+from pipeline.symptoms.contrast import quote
 from pipeline.verdict.decision import Decision
 from pipeline.verdict.evidence import Evidence, Tested, Tried
 from store.findings import Blocked, Contrast, Finding, Measured, Outcome, Verdict
@@ -41,7 +41,9 @@ def _of_seen(finding: Finding, evidence: Evidence, tested: Tested, decision: Dec
     if not contrast.seen and then.failure:
         contrast = Contrast(f"it fails with {quote(then.failure)}", "it passes")
     if error := tested.hypothesis.symptom.correct_error:
-        contrast = replace(contrast, expected=f"a proper error, such as {quote(matching.headline([error]))}")
+        contrast = replace(
+            contrast, expected=f"a proper error, such as {quote(matching.headline([error]))}", right_output=""
+        )
     return replace(
         finding, repro=repro if repro.script else None, symptom=symptom, measured=measured, contrast=contrast
     )

@@ -134,7 +134,7 @@ def test_a_trivial_fix_is_mentioned(comment):
 
 @given(HOSTILE)
 def test_a_script_stays_in_its_fence_and_commands_no_bot(script):
-    text = f"{fenced(script, ())}\n\nafter"
+    text = f"{fenced(script, bots=())}\n\nafter"
     assert [token.type for token in MarkdownIt().parse(text)] == [
         "fence",
         "paragraph_open",
@@ -159,7 +159,7 @@ def test_words_from_an_issue_stay_words(words):
 
 def test_a_defused_script_is_the_same_program():
     script = "@torch.compile\n@claude\ndef f(a, robot):\n    return a @robot"
-    inside = fenced(script, ["claude"]).removeprefix("```python").removesuffix("```")
+    inside = fenced(script, bots=["claude"]).removeprefix("```python").removesuffix("```")
     assert "@torch.compile\n@ claude" in inside
     assert ast.dump(ast.parse(inside)) == ast.dump(ast.parse(script))
 

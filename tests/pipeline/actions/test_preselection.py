@@ -28,7 +28,7 @@ def said(body, at=AFTER, author=Author("someone")):  # noqa: B008
         ({}, {}, None),
         ({"symptom": Symptom(SymptomKind.CRASH, "a crash")}, {}, "report_has_it"),
         (coded("fixed", "unrun_script"), {}, "all_scripts_pass"),
-        (coded("fixed", "other_script_catches"), {}, "all_scripts_pass"),
+        (coded("fixed", "error_remains"), {}, "all_scripts_pass"),
         ({"strong": False}, {}, "no_veto"),
         ({"repro": Repro.of(SCRIPT, "", Source.SUBMITTED)}, {}, "threads_script"),
         ({"repro": Repro.of(SCRIPT, "", Source.MAINTAINER)}, {}, "threads_script"),

@@ -1,14 +1,15 @@
 """What a report has in common with an observation, and which of its values are the wrong ones."""
 
+from dataclasses import replace
+
 import pytest
 
 from pipeline.scripts.candidates import Candidate
 from pipeline.symptoms import matching, outcomes
 from pipeline.symptoms.claims import Claims
+from pipeline.symptoms.matching import Likeness, likeness
 from pipeline.symptoms.obstacles import Lack, Obstacle, obstacle_in
 from pipeline.symptoms.pasted import Pasted, read_beside_prints, read_pasted
-from pipeline.symptoms.way import quote
-from pipeline.symptoms.ways import WAYS
 from pipeline.symptoms.words import Words
 from store.findings import Outcome
 from store.observations import Frame, Raised
@@ -68,12 +69,13 @@ def test_phrases_tell_which_value_is_wrong(script, prose, pasted):
 @pytest.mark.parametrize(
     ("script", "pasted"),
     [
-        ("print(a)  # 3\nprint(b)\n# tensor([1.])", Pasted("3\ntensor([1.])", may_be_right=True)),
-        ("print(a)  # 3, but it has four items", Pasted("3")),
-        ("a = f()  # 3 rows\nprint(a)  # the sum", Pasted(may_be_right=True)),
+        ("print(a)  # 3\nprint(b)\n# tensor([1.])", "3\ntensor([1.])"),
+        ("print(a)  # 3, but it has four items", "3"),
+        ("print(a)  # 3", ""),
+        ("a = f()  # 3 rows\nprint(a)  # the sum", ""),
     ],
 )
-def test_a_value_beside_a_print_may_be_right_unless_its_comment_objects(script, pasted):
+def test_a_lone_value_beside_a_print_may_be_right_unless_its_comment_objects(script, pasted):
     assert read_beside_prints(script) == pasted
 
 
@@ -104,18 +106,36 @@ def test_the_share_of_words_that_must_match_is_the_callers(text_match, outcome):
     assert outcomes.outcome(run, symptom, text_match) == outcome
 
 
-def test_each_way_has_a_name_of_its_own_and_each_kind_has_a_way():
-    assert len({way.name for way in WAYS}) == len(WAYS)
-    assert {way.kind for way in WAYS} == set(SymptomKind)
+KNOWN = Raised("RuntimeError", MESSAGE, (Frame("torch/nn/functional.py", 9, "max_pool2d"),))
+ELSEWHERE = (Frame("torch/nn/modules/conv.py", 4, "forward"),)
+SIMILAR = "stride of the pooling kernel exceeds the padded input"
 
 
-def test_a_quote_does_not_give_away_where_the_environment_lies():
-    error = "skip `f` in /home/ann/envs/2.5.1/lib/python3.11/dataclasses.py"
-    assert quote(error) == "`skip 'f' in …/dataclasses.py`"
+@pytest.mark.parametrize(
+    ("chain", "expected"),
+    [
+        ([replace(KNOWN, message=MESSAGE.replace("3", "7"))], Likeness.SAME),
+        (
+            [Raised("BackendCompilerFailed", f"backend='inductor' raised:\nRuntimeError: {MESSAGE} of conv")],
+            Likeness.QUOTED,
+        ),
+        ([replace(KNOWN, message=SIMILAR)], Likeness.QUOTED),
+        ([Raised("RuntimeError", SIMILAR, ELSEWHERE)], Likeness.RELATED),
+        ([replace(KNOWN, message="no kernel for this dtype")], Likeness.RELATED),
+        ([Raised("KeyError", "window", ELSEWHERE)], Likeness.DIFFERENT),
+    ],
+)
+def test_errors_are_alike_by_their_words_class_and_place(chain, expected):
+    assert likeness(KNOWN, chain, 0.75) == expected
+
+
+def test_the_headline_is_the_error_inside_the_wrapper():
+    wrapper = Raised("TorchRuntimeError", "RuntimeError when making fake tensor call")
+    assert matching.headline([wrapper, KNOWN]) == f"RuntimeError: {MESSAGE}"
 
 
 @pytest.mark.parametrize(("argument", "is_same"), [("k", True), ("rows", False)])
 def test_a_one_letter_name_tells_two_uses_of_a_template_apart(argument, is_same):
     template = "Wanted a list of sizes as argument '{}' and was handed a float"
     raised = [Raised("RuntimeError", template.format(argument))]
-    assert matching.matches(Raised("", template.format("k")), raised, 0.75) == is_same
+    assert (likeness(Raised("", template.format("k")), raised, 0.75) >= Likeness.QUOTED) == is_same

@@ -10,14 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.notes import Code, worded
-from pipeline.symptoms.correct import Rightness
 from pipeline.symptoms.obstacles import Lack, Obstacle
-from pipeline.symptoms.way import Basis, Hypothesis
 from pipeline.triage.setting import Setting
 from pipeline.triage.thread import Confirmation, Thread
 from pipeline.verdict import evidence as records
 from pipeline.verdict.decide import decide
-from pipeline.verdict.evidence import Build, Evidence, Sample, Scrutiny, Tried
+from pipeline.verdict.evidence import Build, Evidence, Hypothesis, Rightness, Sample, Scrutiny, Tried
 from pipeline.verdict.vetoes import VETOES, Effect
 from store.findings import Flag, Kind, Outcome, Span, Verdict
 from store.observations import Raised
@@ -41,7 +39,7 @@ def samples(*runs):
 
 
 def seen(*runs):
-    return Evidence(LADDER, records.Tested(Hypothesis(REPRO, SYMPTOM, Basis.QUOTED), samples(*runs)))
+    return Evidence(LADDER, records.Tested(Hypothesis(REPRO, SYMPTOM), samples(*runs)))
 
 
 FIXED = seen("bbbB", "b", "p", "pppP")
@@ -57,6 +55,10 @@ def of_tested(**fields):
 
 def of_hypothesis(**fields):
     return lambda evidence: of_tested(hypothesis=replace(evidence.tested.hypothesis, **fields))(evidence)
+
+
+def of_symptom(**fields):
+    return lambda evidence: of_hypothesis(symptom=replace(evidence.tested.hypothesis.symptom, **fields))(evidence)
 
 
 def around(**fields):
@@ -107,15 +109,16 @@ DOUBTS = {
     Code.OBSERVING_CHANGED_IT: around(observing_changed_it=True),
     Code.OTHER_SCRIPT_FAILS: beside(Tried(REPRO, REPRO, failure="KeyError: 4")),
     Code.DIFFERS_FROM_EAGER: around(differs_from_eager=True),
-    Code.UNQUOTED: of_hypothesis(basis=Basis.LEARNED),
+    Code.UNQUOTED: of_symptom(reported=False),
     Code.REPORTED_RELEASE_PASSES: passing_on_the_reported_release,
     Code.ONLY_CHANGED: of_hypothesis(only_changed=True),
-    Code.UNJUDGED_ERROR: of_tested(rightness=Rightness.BETTER_THAN_A_CRASH),
-    Code.AT_A_LIMIT: of_hypothesis(symptom=Symptom(SymptomKind.HANG, "it hangs")),
-    Code.COUNTED_RECOMPILES: of_hypothesis(symptom=Symptom(SymptomKind.RECOMPILE, "it recompiles")),
+    Code.UNJUDGED_ERROR: of_hypothesis(rightness=Rightness.BETTER_THAN_A_CRASH),
+    Code.AT_A_LIMIT: of_symptom(kind=SymptomKind.HANG),
+    Code.COUNTED_RECOMPILES: of_symptom(kind=SymptomKind.RECOMPILE),
     Code.UNFINISHED_RUNS: with_samples("", "", "", "x"),
     Code.NEIGHBOUR: around(neighbours=("in float64",)),
-    Code.OTHER_SYMPTOM: around(still_shown=("a graph break",)),
+    Code.OTHER_SYMPTOM: of_hypothesis(remaining=("a graph break",)),
+    Code.UNCOMPARED: around(uncompared="it returns a sparse tensor"),
     Code.DISSENT: of_evidence(thread=Thread(confirmations=(Confirmation(None, "2.13.0"),))),
     Code.UNRUN_SCRIPT: beside(Tried(REPRO, flags=(Flag(1, "network", "it connects"),))),
     Code.UNTESTED_WITH: around(lacking=("CUDA",)),
@@ -130,12 +133,8 @@ DOUBTS = {
     Code.ASKS_FOR_MORE: of_evidence(kind=Kind.FEATURE),
     Code.LISTS_MORE: of_evidence(lists_more=True),
     Code.NOT_THE_QUOTED_ERROR: submitted(is_quoted=False),
-    Code.THREADS_SCRIPT_FAILS: lambda evidence: beside(Tried(REPRO, REPRO, swallowed="KeyError"))(
-        submitted()(evidence)
-    ),
+    Code.ERROR_REMAINS: beside(Tried(REPRO, REPRO, swallowed="KeyError")),
     Code.OFF_TOPIC: submitted(is_on_topic=False),
-    Code.DIFFERS_EARLIER: submitted(differs_at=3),
-    Code.UNAUDITED: submitted(unaudited="it computes too many values"),
 }
 
 
@@ -269,10 +268,10 @@ def test_the_order_of_runs_does_not_matter(runs, doubts, random):
     assert decide(of_tested(samples=tuple(shuffled))(evidence)) == decide(evidence)
 
 
-@given(RUNS, st.sampled_from(Basis))
-def test_no_fix_is_strong_without_a_matched_baseline_and_a_cold_pass(runs, basis):
-    decision = decide(of_hypothesis(basis=basis)(seen(*runs)))
-    assert not decision.trust.strong or (basis != Basis.LEARNED and "P" in runs[-1] and set(runs[-1]) <= set("pP"))
+@given(RUNS, st.booleans())
+def test_no_fix_is_strong_without_a_matched_baseline_and_a_cold_pass(runs, reported):
+    decision = decide(of_symptom(reported=reported)(seen(*runs)))
+    assert not decision.trust.strong or (reported and "P" in runs[-1] and set(runs[-1]) <= set("pP"))
 
 
 def test_the_docs_list_every_veto_with_its_effect():

@@ -1,0 +1,73 @@
+"""Says what a run with the bug did, against what it should have done, as a comment tells it."""
+
+from pipeline.scripts import comparisons
+from pipeline.symptoms import matching
+from pipeline.symptoms.rows import Row, RowKind
+from store.findings import Contrast
+from store.runs import Run
+from store.symptoms import Symptom, SymptomKind
+
+_LONGEST_QUOTE, _LONGEST_OUTPUT = 300, 1500
+
+
+def quote(text: str) -> str:
+    """Something that a run raised or printed, as a code span on one line."""
+    line = " ".join(text.replace("`", "'").split())
+    return f"`{line[:_LONGEST_QUOTE]}{'…' * (len(line) > _LONGEST_QUOTE)}`"
+
+
+def as_block(output: str) -> str:
+    """Whole lines, up to a length that a comment can hold."""
+    output = output.strip("\n")
+    return output if len(output) <= _LONGEST_OUTPUT else output[:_LONGEST_OUTPUT].rpartition("\n")[0] + "\n…"
+
+
+def contrast(run: Run, symptom: Symptom, case: Row) -> Contrast:
+    match case.kind:
+        case RowKind.ERROR:
+            return Contrast(f"it raises {quote(case.text)}", "a clearer error" if symptom.exact else "no error")
+        case RowKind.CHECK:
+            return _of_check(case)
+        case RowKind.CRASH:
+            return Contrast(f"it is {case.text}", "a result, or an ordinary error")
+        case RowKind.LIMIT:
+            seen = "it is still running at our time limit" if symptom.kind == SymptomKind.HANG else case.text
+            return Contrast(seen, "it finishes")
+        case RowKind.DIFFERENCE:
+            return _of_difference(case)
+        case RowKind.FINISHED:
+            return Contrast("it raises nothing", quote(symptom.errors[0].type) if symptom.errors else "an error")
+        case RowKind.GRAPH_BREAK:
+            return Contrast(f"Dynamo breaks the graph: {quote(case.text.partition(': ')[2])}", "no graph break")
+        case RowKind.RECOMPILE:
+            return Contrast(case.text, "fewer recompiles" if symptom.count > 1 else "no recompile")
+        case RowKind.WARNING:
+            return Contrast(f"it warns {quote(case.text)}", "no such warning")
+        case RowKind.PRINTED if symptom.right_output:
+            right = as_block("\n".join(symptom.right_output))
+            return Contrast("it prints", "this output", output=as_block(run.stdout), right_output=right)
+        case RowKind.PRINTED:
+            return Contrast("it prints what the report shows", output=as_block(run.stdout))
+
+
+def _of_check(case: Row) -> Contrast:
+    message = case.chain[0].message.strip()
+    if message.startswith(comparisons.WRONG_RESULT):
+        actual, _, expected = message.partition(": ")[2].partition(", but expected ")
+        return Contrast("the result is", "this result", output=as_block(actual), right_output=as_block(expected))
+    seen = f"the script's check {quote(matching.script_line(case.chain))} fails"
+    return Contrast(f"{seen} with" if message else seen, "that check holds", output=as_block(message))
+
+
+def _of_difference(case: Row) -> Contrast:
+    assert case.twin
+    if case.twin.eager_error:
+        error = quote(matching.headline([case.twin.eager_error]))
+        return Contrast("the compiled call returns, and raises nothing", f"{error}, as in eager mode")
+    compiled, eager = as_block(case.twin.compiled), as_block(case.twin.eager)
+    if compiled == eager and case.twin.distances:  # they differ in a part that does not print
+        ours, eagers = case.twin.distances
+        seen = f"the compiled result is up to {ours:.3g} away from the result in float64"
+        return Contrast(seen, f"about {eagers:.3g}, as in eager mode")
+    seen = f"the compiled call differs from eager mode in its {case.twin.difference}, and gives"
+    return Contrast(seen, "what eager mode gives", output=compiled, right_output=eager)
