@@ -1,9 +1,11 @@
-"""What a bug needs in order to show. Each condition rests on a run in which the script passed without it."""
+"""What a bug needs in order to show. Without a condition, both the minimized script and the original were seen to pass."""
 
 import json
 import re
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
+from itertools import product
 
 from packaging.version import Version
 
@@ -44,13 +46,13 @@ if found:
 """
 
 
-def _passes(bug: Check, script: str) -> tuple[bool, int]:
-    """Whether it passes with every seed that the bug is measured with, and how many runs that took to learn."""
-    for seed in range(bug.seeds):
+def _all_pass(bug: Check, scripts: Sequence[str]) -> tuple[bool, int]:
+    """Whether they pass with every seed that the bug is measured with, and how many runs that took to learn."""
+    for made, (script, seed) in enumerate(product(scripts, range(bug.seeds)), 1):
         run = bug.setting.run(script, seed)
         if not run.succeeded or obstacles.obstacle(run):
-            return False, seed + 1
-    return True, bug.seeds
+            return False, made
+    return True, len(scripts) * bug.seeds
 
 
 def _bisect(bug: Check, script: str) -> str | None:
@@ -70,7 +72,7 @@ def _bisect(bug: Check, script: str) -> str | None:
 class Conditions:
     """The runs start at once, so that they share the workers with the script's confirmation."""
 
-    def __init__(self, script: str, oracle: SameBug, symptom: Symptom, workers: Executor) -> None:
+    def __init__(self, script: str, original: str, oracle: SameBug, symptom: Symptom, workers: Executor) -> None:
         bug = oracle.bug
         # A variant of these would pass by raising any error at all, or by printing anything else.
         open_ended = symptom.check == checks.WRONG_OUTPUT and checks.OTHER_OUTPUT not in script
@@ -79,9 +81,11 @@ class Conditions:
         bisectable = flippable and symptom.kind not in _DEATHS and bug.seeds == 1 and factors.uses_inductor(script)
         available = Version(bug.setting.environment.release).release >= _FIRST_BISECTOR.release
         self._compiler = factors.compiler_of(script) if flippable and oracle.eager else None
-        self._bisected = workers.submit(_bisect, bug, script) if bisectable and available else None
-        flips = [flip for flip in factors.flips(script) if flippable and oracle.admits(flip.script)]
-        self._trials = [(flip, workers.submit(_passes, bug, flip.script)) for flip in flips]
+        self._bisected = workers.submit(_bisect, bug, original) if bisectable and available else None
+        of_original = {flip.needs: flip.script for flip in factors.flips(original) if oracle.admits(flip.script)}
+        flips = [flip for flip in factors.flips(script) if flip.needs in of_original and oracle.admits(flip.script)]
+        variants = {flip: list(dict.fromkeys((flip.script, of_original[flip.needs]))) for flip in flips if flippable}
+        self._trials = [(flip, workers.submit(_all_pass, bug, scripts)) for flip, scripts in variants.items()]
 
     def found(self) -> tuple[str, ...]:
         """A phrase for each."""

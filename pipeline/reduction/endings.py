@@ -52,10 +52,10 @@ class Ending:
         wanted, found = original.operations, self.operations
         if wanted and wanted.telling and not (found and found.names & wanted.names):
             return False
-        ours, theirs = (each.words - self.names - original.names for each in (self, original))
-        shared = len(ours & theirs)
-        worded = shared >= config.text_match * (len(ours) if listing else max(len(ours), len(theirs)))
-        return worded and self._is_as_wrong(original, config.clear_difference)
+        ours, theirs = (", ".join(sorted(ending.words - self.names - original.names)) for ending in (self, original))
+        has_no_new_words = matching.says_same(ours, theirs, config.text_match) or (listing and not ours)
+        has_the_old_words = listing or matching.says_same(theirs, ours, config.text_match)
+        return has_no_new_words and has_the_old_words and self._is_as_wrong(original, config.clear_difference)
 
     def _is_as_wrong(self, original: "Ending", clear: float) -> bool:
         if self.difference is None or original.difference is None:

@@ -93,10 +93,11 @@ def _finish(
 ) -> tuple[str | None, list[Note], list[Conditions]]:
     """The script to hand over or None to keep the original, the notes on that choice, and its conditions last."""
 
-    def flipped(script: str) -> Conditions:
-        return Conditions(script, calibration.oracle, calibration.symptom, workers)
-
     original = reduction.history[0]
+
+    def flipped(script: str) -> Conditions:
+        return Conditions(script, original, calibration.oracle, calibration.symptom, workers)
+
     if len(reduction.history) == 1:
         return None, [], [flipped(original)]
     before = order.size(tidy.normalize(original) or "", options.pinned)

@@ -17,7 +17,8 @@ _WRAPPERS = frozenset({
     "ProcessRaisedException", "ChildFailedError",
 })  # fmt: skip
 _CLASSLESS = _WRAPPERS | {"", "Error", "UserError", "UncapturedHigherOrderOpError"}
-_FAKE_TENSOR_CALL = ("Failed running call_", "Dynamo failed to run FX node")  # a wrapper that is a RuntimeError
+# Dynamo's wrapper around the error of an operator, which has had several classes.
+_FAKE_TENSOR_CALL = ("Failed running call_", "Dynamo failed to run FX node", "RuntimeError when making fake tensor")
 GRAPH_BREAKS = frozenset({"Unsupported", "UserError", "ArgsMismatchError", "SkipFrame", "UncapturedHigherOrderOpError"})
 # torch keeps moving errors from RuntimeError to subclasses of it.
 _RUNTIME = frozenset({"RuntimeError", "NotImplementedError", "LinAlgError", "AcceleratorError", "DistBackendError"})
@@ -28,6 +29,7 @@ _ADVICE = re.compile(
 )
 _BOILERPLATE = re.compile(
     r"backend='?[\w.]*'? raised( \w+)?:"
+    r"|RuntimeError when making fake tensor call|Explanation:"
     r"|(Failed running|Dynamo failed to run FX node with fake tensors:) call_\w+ .*?\*\*\{.*?\}\):( got)?"
     r"|\b\w*(Error|Exception|Unsupported|SymNode)(:|(?=\())"
     r"|The following operation failed in the TorchScript interpreter\.|please report a bug to PyTorch"
