@@ -100,13 +100,13 @@ class Search:
     def along_the_ladder(self) -> Iterator[None]:
         """First the releases around the report, then outward. A binary search would miss a bug that came and went."""
         runs = self._runs
-        further = [release for release in runs.outward if release not in (runs.current, *runs.near)]
-        for distance, releases in enumerate([runs.near, *([release] for release in further)], len(runs.near) - 1):
+        for distance, release in enumerate(runs.outward):
             is_far = runs.near and distance >= self._config.costly_releases
             for script in self.scripts:
                 if not self._is_stuck(script) and not (is_far and not self._deserves_more(script)):
-                    self._run_on(script, releases)
-            yield
+                    self._run_on(script, [release])
+            if release not in runs.near[:-1]:
+                yield
 
     def _is_stuck(self, script: Script) -> bool:
         """Whether what stops it on the current release would stop it on every other."""

@@ -241,7 +241,6 @@ class Rated:
         history, claims = self.history, self.claims
         script, row, run = history.script, history.last.row, history.last.run
         eager = script.eager.get(run.release)
-        in_eager = failures.failure(eager) if eager and not failures.twins(run) else ()
         match row.kind:
             case RowKind.ERROR if row.eager_error and not claims.says(WORDING):
                 # A wrapper around eager's error is itself what some reports are about.
@@ -250,13 +249,16 @@ class Rated:
                 return not is_quoted and (row.is_caught or claims.says(COMPILER) or not self.support.is_quoted)
             case RowKind.ERROR:
                 is_shown_beside = row.is_caught and not self.support.is_suspect and not self.support.naming
-                return is_shown_beside or self._is_the_cpus_side() or bool(in_eager and not self.support.is_quoted)
+                in_eager = [twin.eager_error for twin in failures.twins(run) if twin.line in row.lines]
+                eager_fails = any(in_eager) or bool(eager and not failures.twins(run) and failures.failure(eager))
+                return is_shown_beside or self._is_the_cpus_side() or (eager_fails and not self.support.is_quoted)
             case RowKind.CHECK:
                 # One that holds on the release of the report says what the bug does, and not what is right.
                 holds = script.nearest and script.nearest.succeeded and history.nearness < Nearness.NEAREST
-                states_the_bug = holds and not self.support.is_quoted and self.support.naming < Naming.IN_TITLE
-                in_eager = failures.failure(eager) if eager and claims.title_says(COMPILER) else ()
-                is_unfair = bool(in_eager) and matching.script_line(in_eager) == matching.script_line(row.chain)
+                is_sure = script.ladder.reported or self.support.naming < Naming.IN_TITLE
+                states_the_bug = holds and is_sure and not self.support.is_quoted
+                uncompiled = failures.failure(eager) if eager and claims.title_says(COMPILER) else ()
+                is_unfair = bool(uncompiled) and matching.script_line(uncompiled) == matching.script_line(row.chain)
                 return bool(states_the_bug or row.eager_error or is_unfair)
             case RowKind.DIFFERENCE:  # TorchScript resolves some names that Python does not
                 return bool(row.twin and row.twin.eager_error and row.twin.eager_error.type == "NameError")
