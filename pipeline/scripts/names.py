@@ -61,7 +61,7 @@ _CALLABLES = {
     "torch.profiler": "profile record_function ProfilerActivity",
     "torch.utils._pytree": "tree_map tree_map_only tree_flatten tree_unflatten",
     "torch._dynamo.testing": "rand_strided EagerAndRecordGraphs",
-    "torch._inductor.utils": "run_and_get_code",
+    "torch._inductor.utils": "run_and_get_code fresh_inductor_cache",
     "torch._subclasses.fake_tensor": "FakeTensor",
     "torch.fx.experimental.symbolic_shapes": "ShapeEnv",
     "functorch.compile": "aot_function aot_module",

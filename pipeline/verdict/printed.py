@@ -30,7 +30,7 @@ class Printed:
     def pasted(self) -> Pasted:
         return read_pasted(self.script.candidate, self.claims)
 
-    def _code(self, row: Row) -> str:
+    def code_of(self, row: Row) -> str:
         lines = ["", *self.script.repro.script.split("\n")]
         return " ".join(lines[line] for line in row.lines if line < len(lines))
 
@@ -40,7 +40,7 @@ class Printed:
         literals = (node.value for node in source.nodes(text) if isinstance(node, ast.Constant))
         is_literal = any(isinstance(literal, str) and row.text.strip() in literal for literal in literals)
         is_chosen = any(isinstance(judging.deciding_statement(text, line), ast.If) for line in row.lines)
-        is_chosen = is_chosen or " if " in self._code(row)
+        is_chosen = is_chosen or " if " in self.code_of(row)
         return (is_literal and not is_chosen) or not any(map(str.isalnum, row.text))
 
     def as_reported(self, run: Run) -> list[str]:
@@ -67,7 +67,7 @@ class Printed:
     def is_mentioned(self, row: Row) -> bool:
         """Whether the report has the values of this one line, anywhere."""
         is_pasted = any(holding(value, [row.text]) for value in lines_in(self.pasted.wrong)[:200])
-        return is_pasted or self.claims.words.quotes_values(row.text, self._code(row))
+        return is_pasted or self.claims.words.quotes_values(row.text, self.code_of(row))
 
     def is_called_right(self, row: Row) -> bool:
         is_right = any(holding(value, [row.text]) for value in lines_in(self.pasted.right)[:200])
@@ -87,7 +87,7 @@ class Printed:
         code = ast.unparse(source.tree(self.script.repro.script)).lower()
         arisen = {value.lstrip("-") for value in values_in(row.text)} & {"nan", "inf"}
         is_not_finite = any(f"'{value}'" not in code.replace("-", "") and f".{value}" not in code for value in arisen)
-        is_unequal = outcome_in(row.text) == "False" and any(word in self._code(row) for word in _EQUALITY)
+        is_unequal = outcome_in(row.text) == "False" and any(word in self.code_of(row) for word in _EQUALITY)
         return bool(self.differs_from_eager(row, run)) or is_unequal or (is_not_finite and self.is_mentioned(row))
 
     def right_output(self, wrong: Sequence[Row], run: Run) -> tuple[list[str], bool]:

@@ -71,6 +71,9 @@ def _gives_way(staying: Rated, gone: Rated) -> bool:
     """Whether what has changed says more about the bug than what has stayed."""
     if gone.support.nearness == Nearness.FAR and staying.support.nearness > Nearness.FAR:
         return False
+    are_printed = staying.history.kind == gone.history.kind == RowKind.PRINTED
+    if are_printed and not gone.support.is_suspect and staying.printed.as_reported(staying.history.script.now):
+        return False  # all that the report shows is still printed
     if gone.support.is_quoted and not staying.support.is_quoted and staying.support.naming < Naming.IN_TITLE:
         return True
     are_two_errors = staying.history.kind == gone.history.kind == RowKind.ERROR

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pipeline.scripts import judging
 from pipeline.symptoms import failures, matching
-from pipeline.symptoms.claims import ASKS_FOR_ERROR, COMPILER, DEVICE, FAILURE, WORDING, Claims
+from pipeline.symptoms.claims import ASKS_FOR_ERROR, COMPILER, DEVICE, FAILURE, KIND_CUES, WORDING, Claims
 from pipeline.symptoms.matching import Likeness, likeness
 from pipeline.symptoms.obstacles import obstacle_in
 from pipeline.symptoms.recognising import is_asked_for
@@ -83,14 +83,22 @@ class Rated:
             return True
         repairs = {repair.name for repair in script.repro.repairs}
         lost_its_subject = "shrink_tensors" in repairs or ("move_to_cpu" in repairs and self.claims.title_says(DEVICE))
-        is_named = support.naming >= Naming.IN_TEXT and self.history.kind != RowKind.ERROR
-        return support.is_suspect and is_named and not lost_its_subject
+        if lost_its_subject or not self.is_described:
+            return False
+        # Cutting out a package may take the very statement that should raise.
+        is_titled = support.naming == Naming.IN_TITLE and support.nearness == Nearness.NEAREST
+        return support.is_suspect or (is_titled and "cut_package" not in repairs and self._is_on_topic())
+
+    def _is_on_topic(self) -> bool:
+        """Whether its statements, or its own words, have a rare word of the title."""
+        row = self.history.last.row
+        return bool(rare_words(f"{self.printed.code_of(row)} {row.text}") & rare_words(self.claims.title))
 
     @property
     def is_described(self) -> bool:
         """Whether the report quotes or names it. That something fails does not name an error."""
         is_error = self.history.symptom.kind == SymptomKind.EXCEPTION
-        return self.support.is_quoted or (self.support.naming >= Naming.IN_TEXT and not is_error)
+        return self.support.is_quoted or self.support.naming >= (Naming.IN_TITLE if is_error else Naming.IN_TEXT)
 
     @cached_property
     def quoted_showing(self) -> Showing | None:
@@ -186,10 +194,9 @@ class Rated:
     def _naming_of_error(self) -> Naming:
         claims, chain, script = self.claims, self.history.last.row.chain, self.history.script
         raised = " ".join(f"{error.type} {error.message[:500]}" for error in chain).lower()
-        is_about_another = (
-            claims.in_title - _KINDS_OF_ERRORS
-            or claims.wants_error(script.repro.script)
-            or (claims.classes_in_title and not any(name in raised for name in claims.classes_in_title))
+        has_its_class = any(name in raised for name in claims.classes_in_title)
+        is_about_another = claims.wants_error(script.repro.script) or (
+            not has_its_class and (claims.in_title - _KINDS_OF_ERRORS or claims.classes_in_title)
         )
         is_unquotable = obstacle_in(chain) or not failures.is_inside_torch(chain) or script.candidate.undefined
         quotes_another = any(error.type for error in claims.telling_errors) or claims.says(WORDING)
@@ -197,7 +204,9 @@ class Rated:
             return Naming.ANOTHER if is_about_another and not claims.title_says(FAILURE) else Naming.IN_TEXT
         if is_about_another or is_unquotable or quotes_another:
             return Naming.ANOTHER
-        if SymptomKind.GRAPH_BREAK in claims.in_title and chain[0].type in matching.GRAPH_BREAKS:
+        is_a_break = SymptomKind.GRAPH_BREAK in claims.in_title and chain[0].type in matching.GRAPH_BREAKS
+        is_rare_class = has_its_class and "runtimeerror" not in claims.classes_in_title
+        if is_a_break or is_rare_class or any(KIND_CUES[kind].search(raised) for kind in claims.in_title):
             return Naming.IN_TITLE
         # That something fails is said of nearly every issue, so an error that never changed takes more.
         is_tied = not self.history.stays or self._is_suspect() or len(claims.words.shared(raised)) > 1
