@@ -219,9 +219,7 @@ class Rated:
         if failures.eager_errors(self.history.last.run):
             return Naming.ANOTHER  # eager mode tells which call should raise
         if wants_error and line == judging.line_that_should_raise(script.repro.script):
-            return (
-                Naming.IN_TITLE if self.history.stays and self.history.nearness == Nearness.NEAREST else Naming.IN_TEXT
-            )
+            return Naming.IN_TITLE if self.history.nearness == Nearness.NEAREST else Naming.IN_TEXT
         is_asked = wants_error or (claims.says(ASKS_FOR_ERROR) and not claims.telling_errors)
         raises_now = any(
             failures.first_statement(script.now, chain) == line and failures.is_clear(chain) and not obstacle_in(chain)

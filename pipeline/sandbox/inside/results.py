@@ -6,6 +6,7 @@ import contextlib
 import copy
 import dataclasses
 import random
+import re
 import sys
 from dataclasses import dataclass, field
 from typing import Any, Dict, Iterator, Tuple
@@ -99,10 +100,15 @@ def _memory(tensor: Any) -> int:
     return int(tensor.data_ptr() - tensor.storage_offset() * tensor.element_size()) if tensor.numel() else 0
 
 
+def _sizes(sizes: Any) -> str:
+    """The ragged dimension of a nested tensor has a serial number, which differs from call to call."""
+    return re.sub(r"\bj\d+", "j", str(sizes))
+
+
 def _tensor_leaf(tensor: Any, inputs: list[Any]) -> Leaf:
     leaf = Leaf("a tensor", dtype=str(tensor.dtype))
     try:
-        leaf.shape = str(tensor.shape)
+        leaf.shape = _sizes(tensor.shape)
         if tensor.numel() > _MOST_ELEMENTS:
             leaf.unread = f"a tensor has more than {_MOST_ELEMENTS:,} elements"
         elif tensor.device.type != "meta":  # which has no values to differ in
@@ -110,7 +116,7 @@ def _tensor_leaf(tensor: Any, inputs: list[Any]) -> Leaf:
     except Exception:  # noqa: BLE001 (nested tensors, subclasses and rare dtypes each fail in their own way)
         leaf.values, leaf.unread = None, f"the values of a {type(tensor).__name__} could not be read"
     with contextlib.suppress(Exception):  # sparse and nested tensors have neither
-        leaf.strides = str(tuple(step if size > 1 else 0 for size, step in zip(tensor.shape, tensor.stride())))
+        leaf.strides = _sizes(tuple(step if size > 1 else 0 for size, step in zip(tensor.shape, tensor.stride())))
         shared = [index for index, given in enumerate(inputs) if _memory(given) == _memory(tensor) != 0]
         leaf.aliasing = f"a view of input {shared[0]}" if shared else "a new tensor"
     return leaf

@@ -51,6 +51,15 @@ def test_a_call_is_compared_with_its_eager_twin(observe, traced, eager, differen
     assert [(twin.line, twin.difference) for twin in run.observed.twins] == [(7, difference)], run.stderr
 
 
+def test_the_ragged_dimension_of_a_nested_tensor_is_no_difference(observe):
+    run = observe(
+        "import torch\n"
+        "nest = torch.compile(lambda *parts: torch.nested.nested_tensor_from_jagged(*parts) * 2, backend='eager')\n"
+        "for ends in [0, 1, 4], [0, 3, 4]:\n    nest(torch.ones(4, 2), torch.tensor(ends))\n"
+    )
+    assert {twin.difference for twin in run.observed.twins} == {Difference.UNKNOWN}, run.stderr
+
+
 def test_everything_compiled_scripted_traced_or_exported_has_a_twin(observe):
     run = observe(
         "import torch\nx, layer = torch.ones(2), torch.nn.Linear(2, 2)\n"
