@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING
 
 from pipeline.config import Config
 from pipeline.environments.allowance import Allowance, load_allowance
+from pipeline.environments.cuda import remedies
 from pipeline.environments.layer_records import Layer, LayerRecords
 from pipeline.environments.packages import name_of
 from pipeline.execution.environments import Environments, keeping
 from pipeline.execution.layers import Layers
 from pipeline.execution.probe import is_probed
 from pipeline.sandbox.check import working_sandbox
-from pipeline.sandbox.gpus import local_gpus
+from pipeline.sandbox.gpus import common_cuda, local_gpus
 from pipeline.sandbox.sandbox import Sandbox
 from store.issues import digest
 from store.runs import Capability, Environment
@@ -46,9 +47,11 @@ class Machine:
         self._say = say
         _ = self._allowance  # read now, so that a mistake in it is the user's and no issue's error
         self.use(self._find_ladder(releases, early))
-        without = " ".join(each.release for each in self.ladder if Capability.CUDA not in each.capabilities)
+        without = [environment for environment in self.ladder if Capability.CUDA not in environment.capabilities]
         if self._gpus_present and without:
-            say(f"No script runs on a GPU with {without}. For CUDA builds, run: torchscrub envs add --cuda {without}")
+            lacking, names = [build.release for build in without], [build.name for build in without]
+            advice = remedies(lacking, names, common_cuda(local_gpus()))
+            say(" ".join([f"No script runs on a GPU with {' '.join(lacking)}.", *advice]))
 
     def _find_ladder(self, releases: Sequence[str], early: bool) -> Sequence[Environment]:
         self._gpus_present = len(local_gpus())

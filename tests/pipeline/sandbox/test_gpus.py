@@ -4,12 +4,14 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import pytest
 
+from pipeline.environments.interpreters import Interpreter
 from pipeline.errors import UserError
+from pipeline.execution.probe import probe_folder, remembered
 from pipeline.sandbox.bubblewrap import gpu_devices
 from pipeline.sandbox.check import working_sandbox
 from pipeline.sandbox.gpus import Gpu, describe, device_files, named
@@ -73,6 +75,23 @@ from pipeline.execution.probe import Interpreter, describe
 print(describe(Interpreter("", Path({current.python!r}), "")).id)"""
     identities = {with_driver(driver, code, FAKE_DRIVER=version).strip() for version in ("550.54.15", "570.1")}
     assert len({*identities, current.id}) == 3
+
+
+@pytest.mark.parametrize(
+    ("problem", "is_kept"),
+    [
+        ("CUDA error: CUDA-capable device(s) is/are busy or unavailable", False),
+        ("CUDA error: no kernel image is available for execution on the device", True),
+    ],
+)
+def test_a_probe_that_met_a_passing_fault_is_not_remembered(current, tmp_path, problem, is_kept):
+    interpreter = Interpreter(current.name, Path(current.python), current.source)
+    problems = dict(current.problems) | {Capability.CUDA: problem}
+    folder = probe_folder(tmp_path, interpreter.python)
+    folder.mkdir(parents=True)
+    record = replace(current, id=current.base_id, problems=tuple(problems.items()))
+    (folder / "environment.json").write_text(json.dumps(asdict(record)))
+    assert bool(remembered(interpreter, tmp_path)) == is_kept
 
 
 def test_a_script_on_a_gpu_finds_the_drivers_libraries_and_no_other_does(driver, config, current, monkeypatch):
