@@ -1,5 +1,6 @@
 """Where between two releases a bug began or ended."""
 
+import hashlib
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
@@ -41,3 +42,8 @@ class Culprit:
     builds: int = 0  # how many nightlies and commits were tried
     notes: tuple[Note, ...] = ()
     means: str = ""  # a digest of what the search had to work with; empty if it was cut short
+
+
+def culprit_id(script: str, kind: str, description: str, before: str, after: str) -> str:
+    """Of one change of one symptom between two releases. Migration 9 computes the same in SQL."""
+    return hashlib.sha256("\0".join((script, kind, description, before, after)).encode()).hexdigest()

@@ -1,4 +1,8 @@
-"""A finding as the JSON of the `record` column: flat, with its notes as sentences and their codes beside them."""
+"""A finding as the JSON of the `record` column: flat, with its notes as sentences and their codes beside them.
+
+A field or a note's code can be removed with no migration: an unknown key is ignored, and a note keeps its sentence.
+A renamed field, a new one with no default, and a removed member of an enum each need one.
+"""
 
 from collections.abc import Mapping
 from dataclasses import fields

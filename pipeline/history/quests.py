@@ -6,9 +6,8 @@ from pipeline.environments.versions import is_release
 from pipeline.history.halving import Side
 from pipeline.history.proven import Proven
 from pipeline.notes import worded
-from store.culprits import Culprit
+from store.culprits import Culprit, culprit_id
 from store.findings import Outcome
-from store.issues import digest
 from store.notes import Note
 from store.runs import Environment, Run
 
@@ -21,7 +20,8 @@ class Quest:
 
     @property
     def id(self) -> str:
-        return digest(self.proven.script, repr(self.proven.symptom), self.culprit.before, self.culprit.after)
+        symptom, culprit = self.proven.symptom, self.culprit
+        return culprit_id(self.proven.script, symptom.kind, symptom.description, culprit.before, culprit.after)
 
     def side_of(self, run: Run) -> Side:
         before, after = (Outcome.PASS, Outcome.BUG) if self.culprit.began else (Outcome.BUG, Outcome.PASS)

@@ -9,6 +9,34 @@ FULL JOIN (
     SELECT repo, number, list(id ORDER BY position) AS submissions FROM submissions WHERE withdrawn_by IS NULL GROUP BY ALL
 ) USING (repo, number);
 
+-- Runs are now recorded without the folders of this machine's environments. Stored runs are used again, so they and
+-- the findings that quote them lose those folders too.
+SET VARIABLE folders = (
+    SELECT coalesce(list(folder || '/' ORDER BY length(folder) DESC), [])
+    FROM (SELECT DISTINCT unnest(record ->> '$.folders[*]') AS folder FROM environments)
+    WHERE folder NOT IN ('/usr', '/usr/local')
+);
+CREATE TEMP MACRO without_folders(text) AS
+list_reduce(getvariable('folders'), lambda said, folder: replace(said, folder, '/env/'), text::VARCHAR);
+UPDATE run_logs SET record = without_folders(record) WHERE record::VARCHAR <> without_folders(record);
+UPDATE findings SET record = without_folders(record), reason = without_folders(reason)
+WHERE record::VARCHAR <> without_folders(record);
+UPDATE build_findings SET record = without_folders(record), reason = without_folders(reason)
+WHERE record::VARCHAR <> without_folders(record);
+DROP MACRO without_folders;
+RESET VARIABLE folders;
+
+-- A culprit's id held the name of every field of its symptom, so a new field lost it. Findings have a copy of each.
+CREATE OR REPLACE TABLE culprits AS
+SELECT sha256(concat_ws(chr(0), script, symptom, description, culprit ->> 'before', culprit ->> 'after')) AS id,
+       repo, number, arg_max(culprit, finding) AS record
+FROM (
+    SELECT id AS finding, repo, number, symptom, record ->> '$.symptom.description' AS description,
+           unnest(record -> '$.culprits[*]') AS culprit
+    FROM findings
+) JOIN repros USING (finding)
+GROUP BY ALL;
+
 -- A finding keeps one record of its inputs. Earlier findings have none of today's rules, so the next sweep redoes them.
 -- Those of format 3 also get codes for their sentences, and the source of their script, which only its label gave.
 CREATE TABLE new_findings (
