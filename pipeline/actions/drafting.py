@@ -63,7 +63,9 @@ def draft(store: Store, config: Config, keys: Iterable[IssueKey], now: datetime)
             new = propose(finding, issue, situation, templates, config)
             new = replace(new, basis=basis_of(issue, finding), drafted=digest(repr(new.actions)))
             previous = history[-1] if history else None
-            lapse = (what_changed(previous.basis, issue, finding) or why_stale) if previous else ""
+            lapse = ""
+            if previous:
+                lapse = what_changed(previous.basis, issue, finding) or why_stale or _new_doubt(previous, new)
             due = refresh_due(history, config)
             again_at = due if due and due > now else None
             successor = _successor(history, new)
@@ -86,6 +88,12 @@ def _under_way(proposal: Proposal) -> bool:
     """Half-posted work is the poster's to finish or to give up."""
     begun = proposal.state in (State.APPROVED, State.FAILED) and proposal.progress.tried
     return bool(begun) or proposal.state in (State.POSTING, State.UNDOING)
+
+
+def _new_doubt(previous: Proposal, new: Proposal) -> str:
+    """Such as a release that has come out since, while the words and the actions are the same."""
+    is_new = previous.drafted == new.drafted and new.why not in ("", previous.why)
+    return f"There is a new doubt since the approval: {new.why}" if is_new else ""
 
 
 def _successor(history: Sequence[Proposal], new: Proposal) -> Proposal | None:

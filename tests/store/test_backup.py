@@ -11,6 +11,7 @@ import sys
 from contextlib import suppress
 from datetime import UTC, datetime
 
+import pyarrow.parquet as pq
 import pytest
 
 from pipeline.actions import deciding
@@ -21,9 +22,10 @@ from store.proposals import State
 from store.runs import Environment, Mode, Run, RunKey
 from store.store import Store
 from store.submissions import Submission
-from store.upkeep import prune_logs, restore
+from store.upkeep import restore
 from tests.fake_github.server import FakeGitHub
 from tests.pipeline.actions.conftest import Desk
+from tests.pipeline.actions.specimens import NOW as SWEPT
 from tests.pipeline.actions.specimens import REPO
 
 NOW = datetime.now(UTC)
@@ -99,7 +101,7 @@ def test_with_the_database_gone_no_sweep_starts_and_the_command_that_it_names_lo
     assert "every decision" in torchscrub(*shlex.split(refused.stderr.rpartition(": torchscrub ")[2])).stderr
     desk = Desk(Store(copy.folder))
     assert decisions(desk.store) == worked_on[1]
-    draft(desk.store, desk.config, desk.store.findings.keys(), NOW)
+    draft(desk.store, desk.config, desk.store.findings.keys(), SWEPT)
     assert desk.states(1, 2, 3, 4, 5) == ["posted", "undone", "rejected", "proposed", "approved"]
     desk.decide(deciding.undo, 1)
     assert [proposal.state for proposal in desk.post().finished] == [State.UNDONE, State.POSTED]
@@ -198,7 +200,7 @@ def test_an_export_that_finds_no_room_leaves_the_last_one_as_it_was(copy):
     assert files() == before
 
 
-def test_pruning_and_exporting_keep_each_files_mode_and_owner(store):
+def test_pruning_and_sweeping_keep_each_files_mode_and_owner(store, torchscrub, tmp_path):
     def permissions(file):
         return stat.S_IMODE(file.stat().st_mode), file.stat().st_uid
 
@@ -209,8 +211,10 @@ def test_pruning_and_exporting_keep_each_files_mode_and_owner(store):
     for file, mode in modes.items():
         file.chmod(mode)
         os.chown(file, owner, -1)
-    assert prune_logs(store.database, NOW) == 1
-    store.export()
+    assert "Deleted the output of 1 runs" in torchscrub("prune", "--store", store.folder).stderr
+    (tmp_path / "issues.json").write_text('[{"number": 9}]')
+    assert torchscrub("sweep", "--no-run", "--from", "issues.json", "--store", store.folder).returncode == 0
+    assert pq.read_metadata(store.database.export / "issues.parquet").num_rows == 1
     store.issues.set_script(KEY, "print(1)", "ann", NOW)
     for file, mode in {**modes, store.database.journal: 0o600}.items():
         assert permissions(file) == (mode, owner)

@@ -95,6 +95,14 @@ def test_new_rules_of_preselection_redraft_what_waits(store, config, closure, mo
     assert [(proposal.preselected, proposal.why) for proposal in store.proposals.get([KEY])] == [(False, "New.")]
 
 
+def test_an_approved_closure_lapses_once_a_newer_release_is_out_and_says_so(store, config, closure):
+    assert deciding.approve(store, config, [closure.ticket], "ann", NOW).done
+    drafting.draft(store, config, [KEY], datetime(2026, 12, 31, tzinfo=UTC))
+    lapsed, new = store.proposals.histories([KEY])[KEY][-2:]
+    assert (lapsed.state, new.preselected) == (State.LAPSED, False)
+    assert "2.16.0 is out" in lapsed.problem
+
+
 def test_an_edit_outlasts_the_wait_for_a_sweep_that_comes_to_the_same_draft(store, config, closure):
     deciding.edit(store, closure.ticket, "ann", NOW, comment="My words.", note="My note.")
     CHANGES["script"](store)
