@@ -26,7 +26,7 @@ _VERSION = re.compile(r"(?m)^(?:__version__ = ['\"])?(\d+\.\d+\.\d+)")
 
 @dataclass(frozen=True)
 class Target:
-    name: str
+    name: str  # never a path, since it is pasted into pull requests
     environment: Environment
     beneath: Environment | None = None  # of a checkout: the release whose native code it runs on
     notes: tuple[str, ...] = ()
@@ -56,7 +56,8 @@ class Targets:
         python = path.expanduser().absolute()
         python = python / "bin/python" if python.is_dir() else python
         environment = self._environments.of_interpreter(Interpreter(str(path), python, "config"))
-        return Target(f"{environment.release} in {path}", environment)
+        prefix = python.parents[1] if python.parent.name == "bin" else python.parent
+        return Target(f"{environment.release} in the environment {prefix.resolve().name}", environment)
 
     @contextmanager
     def wheel(self, file: Path) -> Iterator[Target]:
@@ -86,7 +87,7 @@ class Targets:
                 f"The checkout's Python files were laid over torch {beneath.release}, and differ from it in "
                 f"{differing:,} file{'s' * (differing != 1)}. A change to native code does not show."
             )
-            yield Target(f"the checkout {folder}", overlay.environment, beneath, (note,))
+            yield Target(f"the checkout {folder.expanduser().resolve().name}", overlay.environment, beneath, (note,))
 
 
 def _version_of(folder: Path) -> str | None:
