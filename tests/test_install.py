@@ -1,5 +1,6 @@
 """torchscrub as its users install it: outside the checkout, from a wheel or from a git URL."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -9,6 +10,8 @@ from pathlib import Path
 
 import pytest
 from uv import find_uv_bin
+
+from pipeline.sandbox import bubblewrap
 
 ROOT = Path(__file__).parents[1]
 SHIPPED = ("store", "minimize", "pipeline", "dashboard", "configs", "examples", "pyproject.toml", "README.md")
@@ -41,7 +44,7 @@ def repository(tmp_path_factory):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("source", "resolution"), [("wheel", "highest"), ("git", "lowest-direct")])
-def test_the_demo_runs_after_installing(source, resolution, repository, tmp_path, tmp_path_factory, ladder):
+def test_the_demo_runs_after_installing(source, resolution, repository, tmp_path, tmp_path_factory, config, ladder):
     """The second opens the store of the first, with the oldest Python here and the oldest packages that we allow."""
     uv, requirement = find_uv_bin(), f"git+{repository.as_uri()}"
     if source == "wheel":
@@ -56,4 +59,15 @@ def test_the_demo_runs_after_installing(source, resolution, repository, tmp_path
     program, store = tmp_path / "venv/bin/torchscrub", tmp_path_factory.getbasetemp() / "installed-store"
     assert "What to try next" in run(program, "demo", "--store", store, "--config", "brief.toml", cwd=tmp_path)
     (tmp_path / "new.py").write_text("import torch\ntorch.ones(6).view(4)\n")
-    assert "reproduces" in run(program, "bisect", "new.py", "--releases", "2.13.0", cwd=tmp_path)
+    bisect = [program, "bisect", "new.py", "--releases", "2.13.0"]
+    if resolution != "highest":  # a new home has no probe, so this Python must make one
+        settings = {
+            "environments.home": str(tmp_path_factory.mktemp("home")),
+            "environments.discover": False,
+            "environments.interpreters": [ladder[-1].python],
+            "sandbox.bubblewrap": str(bubblewrap.ensure(config)),
+        }
+        (tmp_path / "new.toml").write_text("\n".join(f"{key} = {json.dumps(value)}" for key, value in settings.items()))
+        bisect += ["--config", "new.toml"]
+    assert "reproduces" in run(*bisect, cwd=tmp_path)
+    assert resolution == "highest" or list(Path(settings["environments.home"]).glob("probes/*/environment.json"))
