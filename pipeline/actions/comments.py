@@ -57,7 +57,7 @@ class Templates:
             feature=finding.kind == Kind.FEATURE,
             reported=not finding.symptom or finding.symptom.reported,
             releases=finding.measured.releases,
-            seen=finding.contrast.seen or (finding.symptom.description if finding.symptom else ""),
+            seen=finding.contrast.seen,
             expected=finding.contrast.expected,
             output=finding.contrast.output,
             right_output=finding.contrast.right_output,

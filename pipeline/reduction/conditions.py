@@ -1,4 +1,4 @@
-"""What a bug needs in order to show. Without a condition, both the minimized script and the original were seen to pass."""
+"""What a bug needs in order to show. Without a condition, the minimized script and the original both passed."""
 
 import json
 import re

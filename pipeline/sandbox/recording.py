@@ -20,7 +20,7 @@ _LIMIT_ERRORS = {
     Limit.DISK: r"No space left on device|File too large",
 }
 _FORK = re.compile(r"\bfork(ed|ing)?\b")
-_SYSTEM_PREFIXES = ("/usr", "/usr/local")  # the same on every machine
+_SYSTEM_FOLDERS = {"/", "/usr", "/usr/local"}  # the same on every machine
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,11 @@ def record(job: Job, watched: Watched) -> Run:
 
 def without_paths(text: str, environment: Environment) -> str:
     """What a run says ends up in comments and reports, which must not give this machine's folders away."""
-    folders = {folder: "/env" for folder in environment.folders if folder not in _SYSTEM_PREFIXES}
-    for folder, name in (folders | {str(Path.home()): "~"}).items():
-        text = re.sub(rf"(?<![\w./-]){re.escape(folder)}(?![\w.-])|(?<=-[IL]){re.escape(folder)}(?![\w.-])", name, text)
-    return text
+    names = dict.fromkeys(environment.folders, "/env") | {str(Path.home()): "~"}
+    private = sorted(names.keys() - _SYSTEM_FOLDERS, key=len, reverse=True)
+    # Any other path is matched whole, so that a part of it is not taken for one of those folders.
+    paths = [rf"{re.escape(folder)}(?![\w.-])" for folder in private] + [r"(?:/[\w.-]+)+"]
+    return re.sub("|".join(paths), lambda path: names[path[0]] if path[0] in private else path[0], text)
 
 
 def _trusted(observed: Observations, job: Job) -> Observations:

@@ -87,11 +87,6 @@ def test_a_regression_names_its_releases(comment, last_good, regressed, words):
     assert words in comment("reproduces", releases=releases, introduced_in="2.6.0", regressed=regressed)
 
 
-def test_a_finding_that_was_stored_without_a_contrast_still_quotes_its_error(comment):
-    text = comment("fixed", symptom=Symptom(SymptomKind.EXCEPTION, "KeyError: 4"))
-    assert "- **Seen on 2.6.0:** KeyError: 4\n\n|" in text
-
-
 def test_a_fix_of_a_failure_that_nobody_quoted_claims_no_more(comment):
     text = comment("fixed", strong=False, symptom=Symptom(SymptomKind.EXCEPTION, "", reported=False))
     assert "reported behaviour" not in text
@@ -100,7 +95,7 @@ def test_a_fix_of_a_failure_that_nobody_quoted_claims_no_more(comment):
 
 def test_no_baseline_says_what_was_and_was_not_shown(comment):
     text = comment("no_baseline", reported_release="1.9.0", reported_device="CUDA")
-    assert "| 2.4.1 | 2.6.0 | 2.13.0 |\n| --- | --- | --- |\n| cannot run | fails otherwise | passes |\n" in text
+    assert "| 2.4.1 | 2.6.0 | 2.13.0 |\n| --- | --- | --- |\n| cannot run | fails differently | passes |\n" in text
     assert all(words in text for words in ("does not show a fix", "1.9.0, which was not tried", "such as CUDA"))
     assert "no longer reproduces" not in text
     assert "not tried" not in comment("no_baseline", reported_release="2.6")

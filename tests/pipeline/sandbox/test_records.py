@@ -5,6 +5,7 @@ import textwrap
 import pytest
 
 from pipeline.sandbox.jobs import Job
+from pipeline.sandbox.recording import without_paths
 from store.observations import Frame
 from store.runs import Mode
 
@@ -136,3 +137,14 @@ def test_inductor_compiles_in_a_warm_run(sandbox, current):
         Job("import torch; print(torch.compile(lambda x: x * 2 + 1)(torch.ones(2)).tolist())", current)
     )
     assert result.stdout == "[3.0, 3.0]\n", result.stderr
+
+
+@pytest.mark.parametrize("before", ["", "-I", "-isystem", "file://", "\\n", "\x1b[1m", "'"])
+def test_a_folder_of_this_machine_is_taken_out_whatever_stands_before_it(current, before):
+    folder = current.folders[0]
+    assert without_paths(f"{before}{folder}/lib/a.so", current) == f"{before}/env/lib/a.so"
+
+
+def test_another_path_that_only_resembles_the_home_folder_stays(current, monkeypatch):
+    monkeypatch.setenv("HOME", "/home/me")
+    assert without_paths("/home/me/a /data/home/me/a /home/mean", current) == "~/a /data/home/me/a /home/mean"
