@@ -19,12 +19,14 @@ from pipeline.text import markdown
 from pipeline.textfiles import read_text
 from store.findings import Finding, Kind, Outcome
 from store.issues import Issue
+from store.notes import Note
 from store.proposals import Proposal, ProposalKind
 from store.repros import Source
 
 LONGEST_COMMENT = 65_536  # GitHub refuses more
 # The notes of a finding that a reader of its comment needs too.
-_SAID_ALOUD = (Code.ONLY_ROUNDING, Code.ONLY_RANDOM_NUMBERS, Code.UNTESTED_WITH, Code.OTHER_GPU, Code.NEIGHBOUR)
+_FOR_READERS = (Code.ONLY_ROUNDING, Code.ONLY_RANDOM_NUMBERS, Code.UNTESTED_WITH, Code.OTHER_GPU, Code.NEIGHBOUR)
+_FOR_MAINTAINERS = (Code.HAS_SUBSTANCE, Code.WORDS_MAY_DO, Code.KIND_IS_A_GUESS)  # about labels, not the issue
 _FILLER = frozenset({"the", "and", "needs", "only", "with", "without", "must", "when", "than", "not", "least", "for"})
 
 
@@ -63,7 +65,7 @@ class Templates:
             right_output=finding.contrast.right_output,
             changes=_changes(finding, self._config),
             exits_anyway=Code.ONLY_OBSERVED.is_in(finding.notes) and not is_minimized,
-            doubts=[note.text for note in finding.notes if any(code.is_of(note) for code in _SAID_ALOUD)],
+            doubts=[note.text for note in finding.notes if _is_among(note, _FOR_READERS)],
             change=change.words if (change := change_of(finding)) else None,
             ratio=finding.measured.ratio,
             regressed=finding.span.regressed,
@@ -76,7 +78,7 @@ class Templates:
             culprits=[Markdown(sentence) for sentence in culprits if sentence],
             untried=_untried(finding),
             device=None if (finding.reported.device or "").lower() == "cpu" else finding.reported.device,
-            reasons=tuple(note.text for note in (finding.reason, *finding.notes)),
+            reasons=[note.text for note in (finding.reason, *finding.notes) if not _is_among(note, _FOR_MAINTAINERS)],
             conditions=_news(finding.reduced.conditions, issue),
             trivial_fix=finding.ci.trivial_fix,
             script=script if fits else None,
@@ -135,6 +137,10 @@ def _environment(sources: tuple[tuple[str, str], ...], bots: tuple[str, ...]) ->
 def _inserted(value: object) -> str:
     # prose() would trim the spaces with which a template's own phrases begin.
     return " " + prose(value) if type(value) is str and value.startswith(" ") else prose(value)
+
+
+def _is_among(note: Note, codes: tuple[Code, ...]) -> bool:
+    return any(code.is_of(note) for code in codes)
 
 
 def changed_materially(finding: Finding, config: ActionsConfig) -> bool:

@@ -15,6 +15,7 @@ from pipeline.actions.spans import last_before
 from pipeline.config import Config
 from pipeline.environments import history
 from pipeline.notes import Code
+from pipeline.sandbox.inside.reference import UNINITIALISED
 from pipeline.text.marker import last_verdict
 from pipeline.triage.thread import is_human, says_only_that_it_is_fixed
 from store.findings import Finding, Kind, Outcome, Verdict
@@ -96,6 +97,11 @@ def _ran_as_written(draft: Draft) -> bool:
     repairs = draft.finding.repro.repairs if draft.finding.repro else ()
     is_altered = any(repair.name in ("move_to_cpu", "shrink_tensors", "cut_package") for repair in repairs)
     return not is_altered and not draft.has_note(Code.GUESSED_SCRIPT)
+
+
+def _has_only_known_values(draft: Draft) -> bool:
+    script = draft.finding.repro.script if draft.finding.repro else ""
+    return not any(call in script for call in UNINITIALISED)
 
 
 def _leaves_reserved_labels_alone(draft: Draft) -> bool:
@@ -185,6 +191,12 @@ CONDITIONS = (
         _confirms,
         lambda draft: not draft.has_note(*_MAY_BE_EXPECTED),
         "What it shows may be expected: rounding, other random numbers, or a control's error.",
+    ),
+    Condition(
+        "initialised",
+        _confirms,
+        _has_only_known_values,
+        "The script makes uninitialised tensors, whose values may be the cause.",
     ),
     Condition(
         "not_about_docs",

@@ -50,7 +50,7 @@ def assert_output(repro: Repro, wrong: Sequence[str], right: Sequence[str]) -> R
         is_there = _all_printed(right) if right[1:] else f"{source.literal(right[0])} in captured_output.getvalue()"
         footer += f'\nassert {is_there}, "{OTHER_OUTPUT}"'
     script = source.append(source.after_imports(repro.script, _CAPTURE), footer)
-    return repro.repaired(script, "assert_output", "Compared what it prints with the report.")
+    return repro.repaired(script, "assert_output", "Added an assertion on what it prints.")
 
 
 def assert_no_graph_break(repro: Repro, ignored: Sequence[str], *, branches: bool) -> Repro:
@@ -66,7 +66,9 @@ def assert_no_graph_break(repro: Repro, ignored: Sequence[str], *, branches: boo
     if branches:
         footer += f'breaks += ["{BRANCH}: " + each.reason for each in graph_break_reasons if "jump" in each.reason]\n'
     footer += f'assert not breaks, "{GRAPH_BREAK}:\\n" + "\\n".join(breaks)'
-    return repro.repaired(source.append(repro.script, footer), "assert_no_graph_break", "Read Dynamo's counters.")
+    return repro.repaired(
+        source.append(repro.script, footer), "assert_no_graph_break", "Added a check for graph breaks."
+    )
 
 
 def assert_few_recompiles(repro: Repro, too_many: int) -> Repro:
@@ -75,7 +77,7 @@ def assert_few_recompiles(repro: Repro, too_many: int) -> Repro:
         "recompiles = max(FRAME_COMPILE_COUNTER.values(), default=1) - 1\n"
         f'assert recompiles < {too_many}, f"{RECOMPILE} after {{recompiles}} guard failures"'
     )
-    return repro.repaired(source.append(repro.script, footer), "assert_few_recompiles", "Counted Dynamo's recompiles.")
+    return repro.repaired(source.append(repro.script, footer), "assert_few_recompiles", "Added a check for recompiles.")
 
 
 def assert_no_warning(repro: Repro, warning: Raised) -> Repro:
@@ -102,4 +104,4 @@ def assert_raises(repro: Repro, statement: ast.stmt, error: str | None) -> Repro
         f"{indent}try:\n{textwrap.indent(source.text_of(script, statement), '    ')}\n{textwrap.indent(rest, indent)}"
     )
     changed = source.replace_statements(script, [(statement, wrapped)])
-    return repro.repaired(changed, "assert_raises", f"Required line {statement.lineno} to raise.")
+    return repro.repaired(changed, "assert_raises", "Added an assertion that the call raises.")

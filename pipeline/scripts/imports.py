@@ -136,7 +136,7 @@ def without_line(repro: Repro, line: int, module: str) -> Repro:
             rest = _without_users(
                 source.replace_statements(repro.script, [(statement, "")]), source.names_bound(statement)
             )
-            return repro.repaired(rest, "cut_package", f"Removed line {line}, which needs {module}, and what uses it.")
+            return repro.repaired(rest, "cut_package", f"Removed a statement that needs {module}, and what uses it.")
     return repro
 
 

@@ -37,7 +37,7 @@ def surface_errors(repro: Repro) -> Iterator[Repro]:
         last = handler.body[-1]
         if not any(isinstance(node, ast.Raise) for node in ast.walk(handler)):
             changed = source.replace_statements(script, [source.after(script, last, "raise")])
-            yield repro.repaired(changed, "surface_error", f"Let out the error that line {handler.lineno} swallows.")
+            yield repro.repaired(changed, "surface_error", "Re-raised the error that it catches.")
 
 
 def unsuppress(repro: Repro) -> Repro:

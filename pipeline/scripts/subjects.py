@@ -117,7 +117,9 @@ def find_subjects(script: str) -> list[Subject]:
         if isinstance(statement, ast.Assign) and isinstance(target := statement.targets[0], ast.Name):
             if subject := _of_value(script, statement.value, known, classes):
                 parts |= source.names_read(statement.value) - {target.id}
-                known[target.id] = replace(subject, name=target.id, code=target.id, is_called=False)
+                earlier = known.get(target.id)
+                arguments = earlier.arguments if earlier and earlier.is_called else subject.arguments
+                known[target.id] = Subject(target.id, target.id, arguments, subject.is_module)
             else:
                 known.pop(target.id, None)
     subjects = [subject for name, subject in reversed(known.items()) if name not in parts or subject.is_called]

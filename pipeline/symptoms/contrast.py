@@ -55,8 +55,9 @@ def _of_check(case: Row) -> Contrast:
     if message.startswith(comparisons.WRONG_RESULT):
         actual, _, expected = message.partition(": ")[2].partition(", but expected ")
         return Contrast("the result is", "this result", output=as_block(actual), right_output=as_block(expected))
-    seen = f"the script's check {quote(matching.script_line(case.chain))} fails"
-    return Contrast(f"{seen} with" if message else seen, "that check holds", output=as_block(message))
+    if message:
+        return Contrast("the script's own check fails", "that check holds", output=as_block(message))
+    return Contrast(f"the script's own check {quote(matching.script_line(case.chain))} fails", "that check holds")
 
 
 def _of_difference(case: Row) -> Contrast:
@@ -65,9 +66,10 @@ def _of_difference(case: Row) -> Contrast:
         error = quote(matching.headline([case.twin.eager_error]))
         return Contrast("the compiled call returns, and raises nothing", f"{error}, as in eager mode")
     compiled, eager = as_block(case.twin.compiled), as_block(case.twin.eager)
-    if compiled == eager and case.twin.distances:  # they differ in a part that does not print
+    seen = f"the compiled call differs from eager mode in its {case.twin.difference}"
+    if case.twin.distances and case.twin.distances[0] > case.twin.distances[1]:
         ours, eagers = case.twin.distances
-        seen = f"the compiled result is up to {ours:.3g} away from the result in float64"
-        return Contrast(seen, f"about {eagers:.3g}, as in eager mode")
-    seen = f"the compiled call differs from eager mode in its {case.twin.difference}, and gives"
-    return Contrast(seen, "what eager mode gives", output=compiled, right_output=eager)
+        seen += f". It is up to {ours:.3g} away from the result in float64, and eager mode up to {eagers:.3g}"
+    if compiled == eager:  # they differ in a part that does not print
+        return Contrast(seen, "what eager mode gives")
+    return Contrast(f"{seen}. It gives", "what eager mode gives", output=compiled, right_output=eager)

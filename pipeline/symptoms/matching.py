@@ -18,7 +18,7 @@ _WRAPPERS = frozenset({
 })  # fmt: skip
 _CLASSLESS = _WRAPPERS | {"", "Error", "UserError", "UncapturedHigherOrderOpError"}
 # Dynamo's wrapper around the error of an operator, which has had several classes.
-_FAKE_TENSOR_CALL = ("Failed running call_", "Dynamo failed to run FX node", "RuntimeError when making fake tensor")
+_FAKE_TENSOR_CALL = re.compile(r"^.{0,40}(Failed running call_|Dynamo failed to run FX node|when making fake tensor)")
 GRAPH_BREAKS = frozenset({"Unsupported", "UserError", "ArgsMismatchError", "SkipFrame", "UncapturedHigherOrderOpError"})
 # torch keeps moving errors from RuntimeError to subclasses of it.
 _RUNTIME = frozenset({"RuntimeError", "NotImplementedError", "LinAlgError", "AcceleratorError", "DistBackendError"})
@@ -36,6 +36,8 @@ _BOILERPLATE = re.compile(
     r"|\bat 0x[0-9a-f]+|[\"']?(?<![\w.])[\w.~:-]*(?:[/\\][\w.+-]+){2,}[\"']?|^\s*Hint: .*"
 )
 _EXCERPT = re.compile(r"\s*(File \"|at \S+:\d|Traceback|[~^]{2,}|def |@torch|return |frame #)")
+_EXPLANATION = "Explanation:"
+_BUILD_FOLDER = re.compile(r"(?<![\w.])/(?:[\w.+-]+/)+(?=[\w.]+\.(?:cpp|cu|h)\b)")
 _COMMON = frozenset(
     {"a", "an", "the", "of", "to", "in", "is", "for", "and", "or", "at", "on", "be", "it", "class", "line"}
 )
@@ -185,7 +187,7 @@ def same_error(one: Raised, other: Raised) -> bool:
 
 def unwrapped(chain: Sequence[Raised]) -> Raised:
     """The first error of the chain that is no mere wrapper around the next."""
-    real = (error for error in chain if error.type not in _WRAPPERS and not error.message.startswith(_FAKE_TENSOR_CALL))
+    real = (error for error in chain if error.type not in _WRAPPERS and not _FAKE_TENSOR_CALL.search(error.message))
     return next(real, chain[-1])
 
 
@@ -197,7 +199,11 @@ def headline(chain: Sequence[Raised]) -> str:
     telling = telling or [line for line in lines if lines_of(line)]
     headings = [line for line in telling if line.rstrip().endswith(":") and len(words_of(line)) < 2 * _TELLING_WORDS]
     text = next((line for line in telling if line not in headings), "".join(telling[:1])) or " ".join(lines)
-    text = " ".join(text.split()).removeprefix(f"{error.type}: ")
+    # Dynamo's first line names only the kind of graph break, and others end in a colon.
+    rest = [line.strip() for line in lines[lines.index(text) + 1 :]] if text in lines else []
+    if rest and (rest[0].startswith(_EXPLANATION) or (re.search(r"[a-z]: *$", text) and lines_of(rest[0]))):
+        text = f"{text.rstrip('.: ')}: {rest[0].removeprefix(_EXPLANATION)}"
+    text = _BUILD_FOLDER.sub("", " ".join(text.split()).removeprefix(f"{error.type}: "))
     if not telling and (frame := innermost(error)):
         return f"{f'{error.type}: {text}'.rstrip(': ')} in {frame.function} ({frame.file})"[:300]
     return f"{error.type}: {text}".rstrip(": .")[:300]

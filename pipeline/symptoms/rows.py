@@ -65,7 +65,8 @@ def _errors(run: Run) -> Iterator[Row]:
         if not failures.is_own_assertion(chain):
             yield row
         elif chain[0].type == "AssertionError" or not is_caught:  # a script may raise and catch to make a point
-            yield replace(row, kind=RowKind.CHECK, text=f"the script's own check fails: {matching.script_line(chain)}")
+            said = row.text if chain[0].message.strip() else matching.script_line(chain)
+            yield replace(row, kind=RowKind.CHECK, text=f"the script's own check fails: {said}")
 
 
 def _is_eagers(error: Raised, chain: Chain) -> bool:

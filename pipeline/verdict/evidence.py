@@ -77,7 +77,9 @@ class Tested:
     def ratio(self, release: str) -> tuple[int, int]:
         """Runs that showed the bug, and runs that could have."""
         outcomes = [sample.outcome for sample in self.on(release)]
-        return outcomes.count(Outcome.BUG), len(outcomes) - outcomes.count(Outcome.CANNOT_RUN)
+        # Where the right output is known, a seed that prints other wrong values says nothing against the bug.
+        others = outcomes.count(Outcome.OTHER_FAILURE) if self.hypothesis.symptom.right_output else 0
+        return outcomes.count(Outcome.BUG), len(outcomes) - outcomes.count(Outcome.CANNOT_RUN) - others
 
 
 @dataclass(frozen=True)

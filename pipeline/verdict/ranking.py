@@ -55,7 +55,7 @@ def rank(rated: Sequence[Rated]) -> list[Ranked]:
 
 def _order(row: Rated) -> tuple[object, ...]:
     is_on_topic = row.is_described and row.support.naming != Naming.ANOTHER
-    is_quoted_error = row.support.is_quoted and row.history.kind == RowKind.ERROR
+    is_quoted_error = row.support.is_quoted and row.history.kind == RowKind.ERROR and not row.may_be_a_control
     is_telling = is_quoted_error or row.support.is_suspect
     return is_on_topic, is_quoted_error, is_telling, -list(RowKind).index(row.history.kind), row.support
 
@@ -156,8 +156,8 @@ def _of_output(symptom: Symptom, script: ScriptRuns, run: Run, wrong: set[str], 
 
 def _doubt(lead: Rated) -> Code | None:
     """Why a bug that still shows may be none."""
-    if lead.history.kind == RowKind.ERROR:
-        return Code.MAY_BE_A_CONTROL if lead.claims.wants_error(lead.history.script.repro.script) else None
+    if lead.may_be_a_control:
+        return Code.MAY_BE_A_CONTROL
     differences = {twin.difference for twin in failures.twins(lead.history.last.run)} - {Difference.NONE}
     is_explained = lead.history.kind in (RowKind.CHECK, RowKind.PRINTED) and differences <= _EXPECTED.keys()
     return _EXPECTED[min(differences)] if differences and is_explained else None

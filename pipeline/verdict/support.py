@@ -79,11 +79,12 @@ class Rated:
             return False
         if script.is_guess:
             return support.is_quoted and self.history.kind == RowKind.ERROR
+        repairs = {repair.name for repair in script.repro.repairs}
+        if "shrink_tensors" in repairs or ("move_to_cpu" in repairs and self.claims.title_says(DEVICE)):
+            return support.is_quoted and support.naming != Naming.ANOTHER  # it has lost what the report is about
         if support.is_quoted or script.is_the_reporters:
             return True
-        repairs = {repair.name for repair in script.repro.repairs}
-        lost_its_subject = "shrink_tensors" in repairs or ("move_to_cpu" in repairs and self.claims.title_says(DEVICE))
-        if lost_its_subject or not self.is_described:
+        if not self.is_described:
             return False
         # Cutting out a package may take the very statement that should raise.
         is_titled = support.naming == Naming.IN_TITLE and support.nearness == Nearness.NEAREST
@@ -185,6 +186,8 @@ class Rated:
             case RowKind.GRAPH_BREAK if naming_of(kind, claims) == Naming.IN_TEXT:
                 shared = claims.words.shared(row.chain[0].message) & rare_words(self.history.script.repro.script)
                 return Naming.IN_TEXT if shared else Naming.SILENT
+            case RowKind.RECOMPILE if self.history.stays and naming_of(kind, claims) == Naming.IN_TEXT:
+                return Naming.SILENT  # the text may as well ask for it
             case RowKind.WARNING:
                 return Naming.SILENT if claims.is_about(kind) else Naming.ANOTHER
             case RowKind.PRINTED:
@@ -276,6 +279,18 @@ class Rated:
                 is_set = self.printed.is_heading(row) or self.printed.is_called_right(row)
                 return is_eagers or is_set or not script.candidate.by_reporter
         return False
+
+    @property
+    def may_be_a_control(self) -> bool:
+        """Whether it is an error that torch raises on purpose, in a report whose title is about something else."""
+        claims, history = self.claims, self.history
+        if history.kind != RowKind.ERROR:
+            return False
+        if claims.wants_error(history.script.repro.script):
+            return True
+        is_only_printed = history.last.row.is_caught and not claims.title_says(FAILURE)
+        is_beside_the_point = bool(claims.in_title - _KINDS_OF_ERRORS) or is_only_printed
+        return is_beside_the_point and history.stays and not self.support.is_suspect
 
     def _is_the_cpus_side(self) -> bool:
         """Whether the script compares devices, and its report quotes the CPU's error beside another one."""

@@ -37,7 +37,7 @@ def _compare_values(actual: Leaf, expected: Leaf, precise: Leaf | None, floor: f
         return None if bool((actual.values == expected.values).all()) else {"difference": "values", **sides}
     size = _largest(expected.values)
     if _within(actual, expected, size * expected.epsilon):
-        return None
+        return None if _within(actual, expected, 0) else {"difference": "rounding", **sides}
     if not precise or precise.values is None or precise.shape != expected.shape:
         is_close = _within(actual, expected, max(size * 1e-3, size * 8 * expected.epsilon, floor))
         return None if is_close else {"difference": "values", **sides}

@@ -7,13 +7,13 @@ from typing import Any
 from .comparison import Comparison
 from .results import Inputs
 
-_UNINITIALISED = (".empty(", "new_empty", "empty_like", "empty_strided", "empty_permuted", "empty.", "import empty")
+UNINITIALISED = (".empty(", "new_empty", "empty_like", "empty_strided", "empty_permuted", "empty.", "import empty")
 
 
 class Reference:
     def __init__(self, source: str) -> None:
         self.with_gradients = ".backward(" in source or ".grad(" in source
-        self.reads_uninitialised = any(call in source for call in _UNINITIALISED)
+        self.reads_uninitialised = any(call in source for call in UNINITIALISED)
 
     def call(self, compiled: Any, eager: Any, line: int, inputs: Inputs) -> Any:
         """Makes the script's call, and returns or raises as that does."""

@@ -57,8 +57,8 @@ RAISED = {"contrast_seen": "it raises `KeyError: 4`", "contrast_expected": "no e
 def test_a_comment_gives_the_contrast_then_the_releases_then_the_script(comment):
     assert comment("fixed", fixed_by="#77", **RAISED) == (
         "This no longer reproduces on torch `2.13.0+cpu`.\n\n"
-        "- **Seen on 2.6.0:** it raises `KeyError: 4`\n"
-        "- **Expected:** no error\n\n"
+        "**Seen on 2.6.0:** it raises `KeyError: 4`.\n\n"
+        "**Expected:** no error.\n\n"
         "| 2.6.0 | 2.8.0 | 2.13.0 |\n| --- | --- | --- |\n| bug | passes | passes |\n\n"
         "The change came between 2.6.0 and 2.8.0.\n"
         "The history suggests that #77 fixed it. No bisection has confirmed that.\n\n"
@@ -68,7 +68,7 @@ def test_a_comment_gives_the_contrast_then_the_releases_then_the_script(comment)
 
 def test_a_bug_that_is_still_there_is_seen_on_the_current_release(comment):
     assert comment("reproduces", **RAISED).startswith(
-        "This still reproduces on torch `2.13.0+cpu`.\n\n- **Seen on 2.13.0:"
+        "This still reproduces on torch `2.13.0+cpu`.\n\n**Seen on 2.13.0:"
     )
     assert comment("flaky").startswith("This still reproduces on torch `2.13.0+cpu`, in 7 of 20 runs.")
     assert comment("reproduces", kind_=Kind.FEATURE).startswith("The behaviour that this request describes still")

@@ -9,11 +9,13 @@ from pipeline.actions import batches, deciding
 from pipeline.actions.drafting import draft
 from pipeline.config import load_config
 from pipeline.errors import UserError
+from pipeline.proposers.submitting import repro_of
 from store.database import Database, apply_migrations
 from store.issues import Author, Comment, digest
 from store.proposals import Event, State
 from store.runs import Environment, Mode, Run, RunKey
 from store.store import Store
+from store.submissions import Submission
 from tests.pipeline.actions.specimens import NOW, SCRIPT, finding, issue
 
 
@@ -166,6 +168,12 @@ def test_a_note_can_be_required(store, sweep):
     result = approve(store, config, comment, label)
     assert ([each.number for each in result.done], [each.key.number for each in result.refused]) == ([2], [1])
     assert approve(store, config, comment, note="Thanks.").done[0].text.startswith("Thanks.")
+
+
+def test_a_comment_on_a_models_script_needs_a_persons_note(store, config, sweep):
+    (proposal,) = sweep(replace(finding("fixed"), repro=repro_of(Submission(SCRIPT, "ann", model="some-model"))))
+    assert "A model wrote its script" in approve(store, config, proposal).refused[0].reason
+    assert approve(store, config, proposal, note="I read it.").done[0].text.startswith("I read it.")
 
 
 def test_a_closure_can_be_taken_or_left_out(store, config, sweep):

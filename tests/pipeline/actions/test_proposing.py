@@ -53,6 +53,7 @@ def proposal(config):
         ("reproduces", GUESS, {}, "comment", True),
         ("reproduces", {"repro": Repro.of("old()").repaired(SCRIPT, "move_to_cpu", "")}, {}, "comment", False),
         ("reproduces", coded("reproduces", "only_rounding"), {}, "comment", False),
+        ("reproduces", {"repro": Repro.of("torch.empty(2).sqrt()")}, {}, "comment", False),
         ("reproduces", {"kind": Kind.DOCS}, {}, "comment", False),
         ("reproduces", coded("reproduces", "guessed_script"), {}, "comment", False),
         ("reproduces", {"symptom": Symptom(SymptomKind.EXCEPTION, "", reported=False)}, {}, "comment", False),

@@ -126,3 +126,9 @@ def test_every_repair_leaves_python_and_the_guesses_are_few_and_new(read, blocks
         repros = [candidate.repro, *attempts(candidate, words)]
         assert len({repro.script for repro in repros}) == len(repros) <= 1 + MOST_ATTEMPTS
         assert not any(source.syntax_error(repro.script) for repro in (*repros, move_to_cpu(candidate.repro)))
+
+
+def test_a_module_that_is_made_anew_gets_the_inputs_that_its_author_gave_before(read):
+    posted = "import torch\nnet = torch.nn.Linear(3, 2)\nnet(torch.ones(3))\nnet = torch.nn.Linear(3, 2)"
+    [guess] = attempts(read(posted)[0], "it fails")
+    assert guess.script.rstrip().endswith("net(torch.ones(3))")

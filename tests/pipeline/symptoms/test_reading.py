@@ -129,6 +129,20 @@ def test_errors_are_alike_by_their_words_class_and_place(chain, expected):
     assert likeness(KNOWN, chain, 0.75) == expected
 
 
+@pytest.mark.parametrize(
+    ("message", "headline"),
+    [
+        (
+            "Bad method call\n  Explanation: Cannot trace `next`.\n  Hint: Avoid it.",
+            "Bad method call: Cannot trace `next`",
+        ),
+        ("/build/work/aten/Register.cpp:25: sizes must be concrete", "Register.cpp:25: sizes must be concrete"),
+    ],
+)
+def test_the_headline_has_dynamos_explanation_and_no_folder_of_the_build(message, headline):
+    assert matching.headline([Raised("Unsupported", message)]) == f"Unsupported: {headline}"
+
+
 def test_the_headline_is_the_error_inside_the_wrapper():
     wrapper = Raised("TorchRuntimeError", "RuntimeError when making fake tensor call")
     assert matching.headline([wrapper, KNOWN]) == f"RuntimeError: {MESSAGE}"
