@@ -22,6 +22,7 @@ from store.findings import Finding, Kind, Outcome, Verdict
 from store.issues import Issue
 from store.proposals import Actions, ProposalKind
 from store.repros import Source
+from store.symptoms import SymptomKind
 
 _DEALT_WITH = (Code.RESOLVED, Code.MARKED_DUPLICATE, Code.SAME_TEXT, Code.LABELLED_DUPLICATE)
 _ABOUT_OTHER_SCRIPTS = (Code.UNRUN_SCRIPT, Code.ERROR_REMAINS, Code.OTHER_SYMPTOM)
@@ -97,6 +98,13 @@ def _ran_as_written(draft: Draft) -> bool:
     repairs = draft.finding.repro.repairs if draft.finding.repro else ()
     is_altered = any(repair.name in ("move_to_cpu", "shrink_tensors", "cut_package") for repair in repairs)
     return not is_altered and not draft.has_note(Code.GUESSED_SCRIPT)
+
+
+def _is_unexpected(draft: Draft) -> bool:
+    """A result that is wrong for only some random inputs may lie at the edge of the tolerance."""
+    symptom = draft.finding.symptom
+    is_marginal = draft.finding.verdict == Verdict.FLAKY and symptom and symptom.kind == SymptomKind.WRONG_RESULT
+    return not is_marginal and not draft.has_note(*_MAY_BE_EXPECTED)
 
 
 def _has_only_known_values(draft: Draft) -> bool:
@@ -189,7 +197,7 @@ CONDITIONS = (
     Condition(
         "unexpected",
         _confirms,
-        lambda draft: not draft.has_note(*_MAY_BE_EXPECTED),
+        _is_unexpected,
         "What it shows may be expected: rounding, other random numbers, or a control's error.",
     ),
     Condition(

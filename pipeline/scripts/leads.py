@@ -1,5 +1,7 @@
 """What the prose just before a block says about it."""
 
+import re
+
 from pipeline.text.cues import Cue, normalise
 
 _WORKS = Cue(
@@ -32,7 +34,9 @@ _NEAR = 100  # characters; what stands further back is about something else
 
 
 def _last_clause(lead: str) -> str:
-    return _CLAUSE_END.regex.split(normalise(lead).strip().rstrip(".:"))[-1]
+    """Without its code spans, which quote and say nothing about the block."""
+    own_words = re.sub(r"`[^`\n]*`", "", normalise(lead))
+    return _CLAUSE_END.regex.split(own_words.strip().rstrip(".:"))[-1]
 
 
 def is_control(lead: str) -> bool:

@@ -1,13 +1,17 @@
 """Says what a run with the bug did, against what it should have done, as a comment tells it."""
 
+from dataclasses import replace
+
 from pipeline.scripts import comparisons
 from pipeline.symptoms import matching
 from pipeline.symptoms.rows import Row, RowKind
 from store.findings import Contrast
+from store.observations import Difference
 from store.runs import Run
 from store.symptoms import Symptom, SymptomKind
 
 _LONGEST_QUOTE, _LONGEST_OUTPUT = 300, 1500
+_IN_VALUES = (Difference.VALUES, Difference.INPUTS, Difference.GRADIENTS)
 
 
 def quote(text: str) -> str:
@@ -22,6 +26,12 @@ def as_block(output: str) -> str:
     return output if len(output) <= _LONGEST_OUTPUT else output[:_LONGEST_OUTPUT].rpartition("\n")[0] + "\n…"
 
 
+def with_output(contrast: Contrast, stdout: str) -> Contrast:
+    if not stdout.strip():
+        return contrast
+    return replace(contrast, seen=f"{contrast.seen}. The script prints", output=as_block(stdout))
+
+
 def contrast(run: Run, symptom: Symptom, case: Row) -> Contrast:
     match case.kind:
         case RowKind.ERROR:
@@ -34,9 +44,10 @@ def contrast(run: Run, symptom: Symptom, case: Row) -> Contrast:
             seen = "it is still running at our time limit" if symptom.kind == SymptomKind.HANG else case.text
             return Contrast(seen, "it finishes")
         case RowKind.DIFFERENCE:
-            return _of_difference(case)
+            return _of_difference(case, run)
         case RowKind.FINISHED:
-            return Contrast("it raises nothing", quote(symptom.errors[0].type) if symptom.errors else "an error")
+            expected = quote(symptom.errors[0].type) if symptom.errors else "an error"
+            return with_output(Contrast("it raises nothing", expected), run.stdout)
         case RowKind.GRAPH_BREAK:
             return Contrast(f"Dynamo breaks the graph: {quote(case.text.partition(': ')[2])}", "no graph break")
         case RowKind.RECOMPILE:
@@ -60,13 +71,15 @@ def _of_check(case: Row) -> Contrast:
     return Contrast(f"the script's own check {quote(matching.script_line(case.chain))} fails", "that check holds")
 
 
-def _of_difference(case: Row) -> Contrast:
+def _of_difference(case: Row, run: Run) -> Contrast:
     assert case.twin
     if case.twin.eager_error:
         error = quote(matching.headline([case.twin.eager_error]))
         return Contrast("the compiled call returns, and raises nothing", f"{error}, as in eager mode")
     compiled, eager = as_block(case.twin.compiled), as_block(case.twin.eager)
     seen = f"the compiled call differs from eager mode in its {case.twin.difference}"
+    if case.twin.difference not in _IN_VALUES:
+        return with_output(Contrast(f"{seen}: {quote(compiled)}", f"{quote(eager)}, as in eager mode"), run.stdout)
     if case.twin.distances and case.twin.distances[0] > case.twin.distances[1]:
         ours, eagers = case.twin.distances
         seen += f". It is up to {ours:.3g} away from the result in float64, and eager mode up to {eagers:.3g}"

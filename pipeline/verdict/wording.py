@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from pipeline.notes import Code, concluded, noted
 from pipeline.symptoms import matching
-from pipeline.symptoms.contrast import as_block, quote
+from pipeline.symptoms.contrast import quote, with_output
 from pipeline.verdict.decision import Decision
 from pipeline.verdict.evidence import Evidence, Tested, Tried
 from store.findings import Blocked, Contrast, Finding, Measured, Outcome, Verdict
@@ -41,8 +41,7 @@ def _of_seen(finding: Finding, evidence: Evidence, tested: Tested, decision: Dec
     if not contrast.seen and then.failure:
         contrast = Contrast(f"it fails with {quote(then.failure)}", "it passes")
     if Code.MAY_BE_A_CONTROL.is_in(decision.notes):  # nothing says which part is the bug
-        seen = f"as in the report, {contrast.seen}{', and prints' if then.stdout.strip() else ''}"
-        contrast = Contrast(seen, output=as_block(then.stdout))
+        contrast = with_output(Contrast(f"as in the report, {contrast.seen}"), then.stdout)
     if error := tested.hypothesis.symptom.correct_error:
         contrast = replace(
             contrast, expected=f"a proper error, such as {quote(matching.headline([error]))}", right_output=""

@@ -39,6 +39,7 @@ def proposal(config):
         ("no_baseline", {"codes": [{"code": "needs_newer_release", "values": {}}], "needs": ["2.15"]}, {}, "", False),
         ("reproduces", {}, {}, "comment", True),
         ("flaky", {}, {}, "comment", True),
+        ("flaky", {"symptom": Symptom(SymptomKind.WRONG_RESULT, "")}, {}, "comment", False),
         ("reproduces", {}, ASKED, "comment; remove label: needs reproduction", True),
         ("fixed", {}, {}, "comment; close: completed", True),
         ("fixed", {"strong": False}, {}, "comment; close: completed", False),
