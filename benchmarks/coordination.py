@@ -17,16 +17,16 @@ from functools import cache
 from pathlib import Path
 from unittest import mock
 
+from pipeline.execution.crews import Crew
+from pipeline.execution.desks import Seat
+from pipeline.execution.runs import RunBuffer
+from pipeline.sweep.shifts import Shifts
 from pydantic import TypeAdapter
 
 from pipeline.config import load_config
 from pipeline.errors import StoppedError
 from pipeline.execution.cluster import ray_session
-from pipeline.execution.crews import Crew
-from pipeline.execution.desks import Seat
-from pipeline.execution.runs import RunBuffer
 from pipeline.sweep.running import Investigation
-from pipeline.sweep.shifts import Shifts
 from pipeline.sweep.sweep import SweepOptions, sweep
 from store.findings import Finding
 from store.issues import Issue, digest

@@ -9,7 +9,8 @@ from pipeline.errors import SandboxError, UserError
 from pipeline.reports.rows import Report
 from pipeline.sources.files import read_issues
 from pipeline.sweep.loading import save_issues
-from pipeline.sweep.sweep import SweepOptions, sweep
+from pipeline.sweep.options import SweepOptions
+from pipeline.sweep.sweep import sweep
 from store.database import StoreError
 from store.store import Store
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import asdict
-from functools import partial, wraps
+from functools import cached_property, partial, wraps
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,6 +16,8 @@ from rich.console import Console
 
 from pipeline.config import Config
 from pipeline.errors import UserError
+from pipeline.execution.executor import Executor, open_executor
+from pipeline.execution.run_options import RunOptions
 from pipeline.proposers.dossier import shown_run
 from pipeline.proposers.submitting import checked_script, submission_of
 from pipeline.proposers.wanted import needing_help
@@ -23,8 +25,8 @@ from pipeline.reports import answers
 from pipeline.reports.rows import Report
 from pipeline.scripts.safety import review
 from pipeline.sources.references import stored_key
+from pipeline.sweep import single_issue, single_script
 from pipeline.sweep.progress import Reporter
-from pipeline.sweep.workbench import Workbench, open_workbench, releases_of
 from pipeline.tool_processes import EXPECTED_ERRORS, ToolProcesses
 from pipeline.triage.triage import is_kept_from_strangers
 from store.repros import Repro, Source
@@ -49,15 +51,21 @@ _Error = Annotated[str | None, Field(description="The error that is the bug, if 
 class _Tools:
     """Each public method is a tool, and its docstring is what the client reads."""
 
-    def __init__(self, store: Store, config: Config, workbench: Workbench) -> None:
-        self._store, self._config, self._workbench = store, config, workbench
+    def __init__(self, executor: Executor, releases: Sequence[str]) -> None:
+        self._store, self._config, self._idle, self._releases = executor.store, executor.config, executor, releases
+
+    @cached_property
+    def _executor(self) -> Executor:
+        """No environment is looked for until a tool needs one."""
+        single_issue.choose_releases(self._idle, self._releases)
+        return self._idle
 
     def _reviewed(self, script: str) -> str:
         script = checked_script(script)
         if flags := review(script):
             lines = "; ".join(f"line {flag.line}: {flag.reason}" for flag in flags)
             raise UserError(f"The safety review holds the script, so it was not run: {lines}.")
-        if is_kept_from_strangers(script, self._workbench.has_gpu, self._config):
+        if is_kept_from_strangers(script, self._executor.gpus > 0, self._config):
             raise UserError(
                 "The settings let only collaborators' scripts run unread. Submit it, and a maintainer will see it."
             )
@@ -79,7 +87,7 @@ class _Tools:
         self, script: _Script, releases: Annotated[list[str] | None, Field(description="Default: all in use.")] = None
     ) -> _Answer:
         """Runs a script once on each release, and gives its outcome, error, output and observations. Stores nothing."""
-        runs = self._workbench.run(self._reviewed(script), releases or ())
+        runs = single_script.run(self._executor, self._reviewed(script), RunOptions(), releases or ())
         return {"runs": [asdict(shown_run(run, _LONGEST_OUTPUT)) for run in runs]}
 
     def submit(
@@ -92,7 +100,8 @@ class _Tools:
     ) -> _Answer:
         """Stores a script for an issue and proves it. Gives the issue's finding, and what came of this submission."""
         key, submission = stored_key(self._store, str(issue)), submission_of(script, by, error, model)
-        self._workbench.submit(self._store, key, submission)
+        self._executor.refresh_cache()
+        single_issue.submit(self._executor, key, submission)
         return answers.of_submission(self._store, key, submission)
 
     def minimize(
@@ -102,19 +111,19 @@ class _Tools:
         good: Annotated[str | None, Field(description="One on which it passes, and must go on passing.")] = None,
     ) -> _Answer:
         """The smallest script that fails alike, and what the bug needs in order to show. It may take minutes."""
-        return answers.of_minimizing(self._workbench.minimize(self._reviewed(script), release, good))
+        return answers.of_minimizing(single_script.minimize(self._executor, self._reviewed(script), release, good))
 
     def bisect(self, script: _Script, error: _Error = None) -> _Answer:
         """The releases in which a script began and ceased to fail."""
         repro = Repro.of(self._reviewed(script), "the script", Source.FILE)
-        return answers.of_bisection(self._workbench.bisect(self._store, repro, error))
+        self._executor.refresh_cache()
+        return answers.of_bisection(single_script.bisect(self._executor, repro, error))
 
 
 @contextmanager
 def _open_tools(folder: Path, config: Config, releases: Sequence[str]) -> Iterator[_Tools]:
-    """No environment and no sandbox is opened until a tool needs it."""
-    with open_workbench(config, folder, releases, Reporter(Console(stderr=True))) as workbench:
-        yield _Tools(Store(folder), config, workbench)
+    with open_executor(config, Store(folder), Reporter(Console(stderr=True)).say, lingers=True) as executor:
+        yield _Tools(executor, releases)
 
 
 class _Server(MCPServer):
@@ -174,7 +183,7 @@ def serve(store: Store, config: Config, releases: Sequence[str], progress: Conso
     fetching_nothing = {"build_missing": False, "build_layers": False, "follow_releases": False}
     config = config.model_copy(update={"environments": config.environments.model_copy(update=fetching_nothing)})
     server = _Server("torchscrub", instructions=_INSTRUCTIONS, log_level="WARNING")
-    open_tools = partial(_open_tools, store.folder, config, releases or releases_of(store))
+    open_tools = partial(_open_tools, store.folder, config, releases or single_issue.releases_of(store))
     with open_tools() as tools, closing(ToolProcesses(open_tools)) as processes:
         for name in (*_READING, *_RUNNING):
             hints = ToolAnnotations(read_only_hint=name in _READING, destructive_hint=False, open_world_hint=False)

@@ -12,9 +12,11 @@ import pytest
 
 from pipeline import demo as example
 from pipeline.bundled import bundled
+from pipeline.execution.executor import open_executor
 from pipeline.sandbox.jobs import Job
-from pipeline.sweep.first_look import first_look
+from pipeline.sweep.cases import read_case
 from pipeline.sweep.loading import save_issues
+from pipeline.sweep.single_issue import investigate
 from store.runs import Mode
 from store.store import Store
 from tests.conftest import RELEASES, command
@@ -165,5 +167,7 @@ def test_the_releases_page_compares_two_builds(copy, browse):  # noqa: F811
 def test_a_first_verdict_needs_only_two_releases(config, store, ladder):
     save_issues(store, example.backlog())
     [key] = store.issues.numbered(example.FIRST)
-    finding = first_look(store, config, key, (RELEASES[0], RELEASES[-1]), example.AS_OF, print)
+    with open_executor(config, store) as executor:
+        executor.choose((RELEASES[0], RELEASES[-1]), early=True)
+        finding = investigate(executor, read_case(executor, key, example.AS_OF))
     assert (finding.verdict, store.findings.keys()) == ("fixed", [])

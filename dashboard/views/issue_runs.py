@@ -8,7 +8,7 @@ from dashboard.markup import clipped, draw, facts, html, quiet
 from dashboard.views.scripts import download
 from dashboard.visit import Visit
 from dashboard.words import spoken
-from pipeline.execution.replaying import Replay
+from pipeline.execution.run_options import arguments_to_repeat
 from pipeline.scripts.safety import review
 from pipeline.symptoms.failures import describe
 from pipeline.symptoms.outcomes import outcome
@@ -87,13 +87,13 @@ def _detail(visit: Visit, finding: Finding, run: Run) -> None:
     if finding.ci.test_result and not is_chosen:
         st.caption("This run needs PyTorch's test suite. The Test tab has the command for a checkout.")
     elif script := visit.store.runs.script(run.key.script):
-        _replay(finding, run, script)
+        _command_to_repeat(finding, run, script)
 
 
-def _replay(finding: Finding, run: Run, script: str) -> None:
+def _command_to_repeat(finding: Finding, run: Run, script: str) -> None:
     file = f"issue_{finding.number}_{run.key.script[:6]}.py"
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption("To replay it in the sandbox, download its script and run:")
+        st.caption("To run it again in the sandbox, download its script and run:")
         download(script, file)
     allow = ["--allow"] if review(script) else []  # it has run, so a maintainer has allowed this text
-    st.code(shlex.join(["torchscrub", "replay", file, *Replay.of(run).options(), *allow]), language="bash")
+    st.code(shlex.join(["torchscrub", "run", file, *arguments_to_repeat(run), *allow]), language="bash")

@@ -12,10 +12,11 @@ from pipeline.backtest.cases import FixedIssue
 from pipeline.backtest.results import Tested
 from pipeline.config import Config
 from pipeline.errors import UserError
-from pipeline.execution.workers import open_workers
-from pipeline.sweep.builds import Parted
+from pipeline.execution.executor import open_executor
+from pipeline.sweep.builds import releases_and_builds
+from pipeline.sweep.options import SweepOptions
 from pipeline.sweep.progress import Reporter
-from pipeline.sweep.sweep import SweepOptions, sweep
+from pipeline.sweep.sweep import sweep
 from store.culprits import Depth
 from store.findings import Finding
 from store.issues import Issue, IssueKey
@@ -31,9 +32,9 @@ class _SharedRuns(RunTables):
 
 def exact_releases(config: Config, requested: Sequence[str], address: str | None, reporter: Reporter) -> list[str]:
     """The releases that a sweep would use, oldest first."""
-    with open_workers(config, address or config.sweep.address or None, []) as workers:
-        workers.choose(requested, reporter.say, early=True)
-        releases = [environment.release for environment in Parted.of(workers.ladder).releases]
+    with open_executor(config, say=reporter.say, address=address or config.sweep.address) as executor:
+        executor.choose(requested, early=True)
+        releases = [environment.release for environment in releases_and_builds(executor.ladder)[0]]
     if len(releases) < 2:
         raise UserError(
             f"A backtest needs a release before the fixes and one after, and has {', '.join(releases) or 'none'}. "

@@ -12,8 +12,8 @@ from pipeline.errors import UserError
 if TYPE_CHECKING:
     from pipeline.config import Config
     from pipeline.config.assist import AssistConfig
+    from pipeline.proposers.assist.agenda import Assisted
     from pipeline.proposers.assist.endpoint import Endpoint
-    from pipeline.sweep.assisting import Assisted
     from pipeline.sweep.sweep import SweepResult
     from store.issues import IssueKey
     from store.store import Store

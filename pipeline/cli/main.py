@@ -18,8 +18,8 @@ from pipeline.cli import (
     minimize,
     posting,
     proposing,
-    replay,
     reports,
+    running,
     scrubbing,
     sweeps,
 )
@@ -34,7 +34,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_FINDING_OUT = (sweeps, scrubbing, checking, backtesting, replay, proposing, minimize, ci)
+_FINDING_OUT = (sweeps, scrubbing, checking, backtesting, running, proposing, minimize, ci)
 for module in (*_FINDING_OUT, reports, actions, posting, dashboard, environments, doctor):
     app.add_typer(module.app)
 

@@ -26,18 +26,19 @@ def minimize(
     config: ConfigOption = None,
 ) -> None:
     """Print the smallest script that fails as FILE does. The file itself is left as it is."""
-    from pipeline.reduction.files import minimize_script
+    from pipeline.execution.executor import open_executor
     from pipeline.reports import answers
     from pipeline.scripts.source import size
     from pipeline.sources.script_files import read_script_file
-    from pipeline.sweep.bisecting import read_script
+    from pipeline.sweep import single_script
     from pipeline.textfiles import printable
 
     chosen = settings(config)
     bad, passing = options.release("--release", release), good and options.release("--good", good)
-    script = read_script(read_script_file(file), file.name, allowed=allow).script
-    hidden = [(store or Path(chosen.store.path)).expanduser().absolute()]
-    result = minimize_script(script, chosen, bad, passing, thorough, hidden, say)
+    script = single_script.read_script(read_script_file(file), file.name, allowed=allow).script
+    with open_executor(chosen, say=say, hidden=[store or Path(chosen.store.path)]) as executor:
+        executor.choose([bad, passing] if passing else [bad])
+        result = single_script.minimize(executor, script, bad, passing, thorough=thorough)
     notes = [note.text for note in result.notes]
     if as_json:
         print(json.dumps(answers.of_minimizing(result)))

@@ -1,10 +1,10 @@
-"""The commands by which a person or a program proposes a script: `run`, `dossier`, `submit`, `withdraw` and `mcp`."""
+"""The commands by which a person or a program proposes a script: `dossier`, `submit`, `withdraw` and `mcp`."""
 
 import json
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,9 +13,6 @@ from pipeline.cli.common import ConfigOption, StoreOption, err, maintainer, open
 from pipeline.cli.scrubbing import IssueArgument, IssuesArgument
 from pipeline.errors import UserError
 
-if TYPE_CHECKING:
-    from pipeline.proposers.dossier import ShownRun
-
 app = typer.Typer()
 
 ScriptArgument = Annotated[Path, typer.Argument(metavar="FILE|-", show_default=False)]
@@ -23,45 +20,6 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JS
 SweptReleasesOption = Annotated[
     str | None, typer.Option("--releases", metavar="A,B,C", help="Default: those of the store's last sweep.")
 ]
-
-
-def _print_run(run: "ShownRun") -> None:
-    from pipeline.textfiles import printable
-
-    out.print(f"torch {run.release}: {run.outcome} in {run.seconds} s", style="bold")
-    observed = {name.replace("_", " "): value for name, value in asdict(run.observations).items()}
-    for name, value in {"error": run.error, "stdout": run.stdout, "stderr": run.stderr, **observed}.items():
-        if value:
-            text = "\n".join(value) if isinstance(value, tuple) else str(value)
-            out.print(printable(f"  {name}:\n{text.rstrip()}").replace("\n", "\n    "), soft_wrap=True)
-
-
-@app.command()
-def run(
-    file: ScriptArgument,
-    releases: Annotated[str | None, typer.Option(metavar="A,B,C", help="Default: all that are installed.")] = None,
-    allow: Annotated[bool, typer.Option("--allow", help="Run it although the safety review flags it.")] = False,
-    as_json: JsonOption = False,
-    store: StoreOption = None,
-    config: ConfigOption = None,
-) -> None:
-    """Run a script as it stands on each release, and show what it did."""
-    from pipeline.proposers.dossier import shown_run
-    from pipeline.proposers.submitting import checked_python
-    from pipeline.sources.script_files import read_script_file
-    from pipeline.sweep.bisecting import refuse_flagged
-    from pipeline.sweep.progress import Reporter
-    from pipeline.sweep.workbench import open_workbench
-
-    chosen, ladder, script = settings(config), options.releases(releases), checked_python(read_script_file(file))
-    if not allow:
-        refuse_flagged(script, "the script")
-    with open_workbench(chosen, store or Path(chosen.store.path), ladder, Reporter(err), with_builds=True) as workbench:
-        runs = [shown_run(made, None) for made in workbench.run(script)]
-    if as_json:
-        print(json.dumps({"runs": [asdict(shown) for shown in runs]}))
-    for shown in () if as_json else runs:
-        _print_run(shown)
 
 
 @app.command()
@@ -87,29 +45,31 @@ def submit(
     config: ConfigOption = None,
 ) -> None:
     """Propose a script for an issue, and see what it proves. Later sweeps keep using it."""
+    from pipeline.execution.executor import open_executor
     from pipeline.proposers.submitting import submission_of
     from pipeline.reports import answers
     from pipeline.reports.escaping import one_line
     from pipeline.reports.explanation import print_finding
     from pipeline.sources.script_files import read_script_file
-    from pipeline.sweep.progress import Reporter
-    from pipeline.sweep.workbench import open_workbench, releases_of
+    from pipeline.sweep import single_issue
 
     chosen, ladder = settings(config), options.releases(releases)
     submission = submission_of(read_script_file(file), by, error, model)
     opened = open_store(store, chosen)
     key = stored_issue(opened, issue)
-    with open_workbench(chosen, opened.folder, ladder or releases_of(opened), Reporter(err)) as workbench:
-        workbench.submit(opened, key, submission)
+    with open_executor(chosen, opened, say, lingers=True) as executor:
+        single_issue.choose_releases(executor, ladder or single_issue.releases_of(opened))
+        single_issue.submit(executor, key, submission)
     answer = answers.of_submission(opened, key, submission)
     if as_json:
         print(json.dumps(answer))
         return
-    print_finding(out, opened.findings.get([key])[0], f"{key} {answer['title']}", script=False)
     attempt = answer["submission"]
-    out.print(f"\nSubmission {submission.id}: {attempt['verdict'] or 'it proves nothing'}", style="bold")
+    out.print(f"Submission {submission.id}: {attempt['verdict'] or 'it does not settle the issue'}", style="bold")
     for sentence in (attempt["reason"], *attempt["notes"]):
         out.print(f"  {one_line(sentence)}", soft_wrap=True)
+    out.print()
+    print_finding(out, opened.findings.get([key])[0], f"{key} {answer['title']}", script=False)
 
 
 @app.command()

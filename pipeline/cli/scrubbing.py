@@ -73,8 +73,9 @@ def scrub(
     from pipeline.reports.wording import build_title
     from pipeline.sources.references import parse_reference
     from pipeline.sweep.loading import select
+    from pipeline.sweep.options import SweepOptions
     from pipeline.sweep.progress import Reporter
-    from pipeline.sweep.sweep import SweepOptions, sweep
+    from pipeline.sweep.sweep import sweep
     from store.questions import Questions
 
     parse_reference(issue)
@@ -127,17 +128,23 @@ def bisect(
     config: ConfigOption = None,
 ) -> None:
     """Find the releases in which a script began and ceased to fail."""
+    from pipeline.execution.executor import open_executor
+    from pipeline.history.stage import check_means
     from pipeline.reports import answers
     from pipeline.reports.explanation import print_finding
+    from pipeline.scripts.demands import compiles
     from pipeline.sources.script_files import read_script_file
-    from pipeline.sweep import bisecting
-    from pipeline.sweep.progress import Reporter
+    from pipeline.sweep import single_script
 
     chosen, ladder = settings(config), options.releases(releases)
     start = next((each for each in options.releases(reported) if each[0].isdigit()), None)
-    repro = bisecting.read_script(read_script_file(file), file.name, allowed=allow)
+    repro = single_script.read_script(read_script_file(file), file.name, allowed=allow)
     opened = open_store(store, chosen, create=True)
-    finding = bisecting.bisect(opened, chosen, repro, ladder, error, start, Reporter(err), to)
+    depth = to or chosen.history.to
+    check_means(chosen, depth)
+    with open_executor(chosen, opened, say, lingers=True) as executor:
+        executor.choose(ladder, early=not compiles(repro.script))
+        finding = single_script.bisect(executor, repro, error, start, depth)
     if as_json:
         print(json.dumps(answers.of_bisection(finding)))
     else:
@@ -192,7 +199,7 @@ def edit(
     """Have sweeps run your script in place of an issue's."""
     from pipeline.actions.drafting import catch_up
     from pipeline.sources.script_files import read_script_file
-    from pipeline.sweep.bisecting import read_script
+    from pipeline.sweep.single_script import read_script
     from store.questions import Questions
 
     script = read_script(read_script_file(file), file.name, allowed=True).script if file else None

@@ -64,7 +64,7 @@ def _summarize(store: "Store", config: "Config", result: "SweepResult", seconds:
     say(f"\nSweep {result.id} made {result.runs:,} runs in {seconds:.0f} s. The store is {store.folder}")
     if result.unfinished:
         say(f"The budget ran out with {result.unfinished:,} issues to go. The next sweep takes them first.")
-    for sentence in result.set_aside:
+    for sentence in result.warnings:
         say(sentence)
     advise_a_release(result)
     if len(result.releases) == 1:
@@ -100,13 +100,14 @@ def sweep(
     from pipeline.sources.references import parse_reference
     from pipeline.sweep import loading
     from pipeline.sweep import sweep as engine
+    from pipeline.sweep.options import SweepOptions
     from pipeline.sweep.progress import Reporter
 
     if repo and file:
         raise UserError("Give --repo or --from, not both.")
     chosen, period = settings(config), options.duration("--every", every)
     numbers = [parse_reference(each)[1] for each in issue or ()]
-    how = engine.SweepOptions(
+    how = SweepOptions(
         options.releases(releases), not no_run, not no_minimize, reverify, options.moment("--as-of", as_of), address,
         options.duration("--budget", budget), alone=not issue,
         assist=assisting.model_to_ask(chosen, assist, dry_run, run=not no_run),
@@ -154,12 +155,16 @@ def _show_first_verdict(store: "Store", config: "Config") -> None:
     """Only while some of the demo's releases have yet to be built, which takes minutes."""
     from pipeline import demo as example
     from pipeline.environments.installer import Installer
-    from pipeline.sweep.first_look import first_look
+    from pipeline.execution.executor import open_executor
+    from pipeline.sweep.cases import read_case
+    from pipeline.sweep.single_issue import investigate
 
     if {built.name for built in Installer(config).installed()}.issuperset(example.RELEASES):
         return
     [key], ends = store.issues.numbered(example.FIRST), (example.RELEASES[0], example.RELEASES[-1])
-    finding = first_look(store, config, key, ends, example.AS_OF, say)
+    with open_executor(config, store, say) as executor:
+        executor.choose(ends, early=True)
+        finding = investigate(executor, read_case(executor, key, example.AS_OF))
     say(f"A first verdict, from two releases: #{key.number} is {finding.verdict}. {finding.reason.text}")
 
 
@@ -172,13 +177,14 @@ def demo(no_minimize: NoMinimizeOption = False, store: StoreOption = None, confi
     from pipeline.reports.explanation import print_highlights
     from pipeline.sweep import sweep as engine
     from pipeline.sweep.loading import save_issues
+    from pipeline.sweep.options import SweepOptions
     from pipeline.sweep.progress import Reporter
 
     chosen, started, folder = settings(config), time.monotonic(), store or Path(example.STORE)
     opened = open_store(folder, chosen, create=True)
     keys = save_issues(opened, example.backlog())
     _show_first_verdict(opened, chosen)
-    how = engine.SweepOptions(example.RELEASES, minimize=not no_minimize, as_of=example.AS_OF)
+    how = SweepOptions(example.RELEASES, minimize=not no_minimize, as_of=example.AS_OF)
     result = engine.sweep(opened, chosen, keys, how, "the example backlog", Reporter(err))
     print_highlights(out, opened, keys)
     _summarize(opened, chosen, result, time.monotonic() - started)

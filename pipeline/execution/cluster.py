@@ -33,7 +33,7 @@ __all__ = ["at_node", "ray", "ray_session"]
 
 _SECRET = re.compile(r"^(?!RAY_).*(TOKEN|SECRET|PASSWORD|CREDENTIAL|_KEY)", re.IGNORECASE)
 _TOKEN = secrets.token_hex(32)  # keeps other users of this machine out; Ray reads it once in a process
-_JANITOR = str(Path(__file__).with_name("janitor.py"))
+_CLEANUP = str(Path(__file__).with_name("cleanup.py"))
 _TRIES = 3  # on a busy machine the first start can time out, with Ray's files not yet in memory
 _OBJECT_STORE_BYTES = 256 << 20  # only scripts and their logs pass through; the default is a third of the memory
 _LONGEST_TEMPORARY_PATH = 16  # Ray puts sockets some 90 characters below it, and their paths end at 107
@@ -65,14 +65,14 @@ def ray_session(cpus: int = 0, address: str | None = None) -> Iterator[None]:
         return
     short = len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_PATH
     folder = Path(tempfile.mkdtemp(prefix="ts-", dir=None if short else "/tmp"))
-    command, nowhere = [sys.executable, "-I", "-S", _JANITOR, str(folder)], subprocess.DEVNULL
+    command, nowhere = [sys.executable, "-I", "-S", _CLEANUP, str(folder)], subprocess.DEVNULL
     with subprocess.Popen(
         command, 0, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere, start_new_session=True
-    ) as janitor:
+    ) as cleanup:
         try:
             _join(address) if address else _embed(cpus, folder)
-            if janitor.stdin and sys.platform == "linux":
-                janitor.stdin.write("".join(f"{each.pid}\n" for each in _started_in(folder)).encode())
+            if cleanup.stdin and sys.platform == "linux":
+                cleanup.stdin.write("".join(f"{each.pid}\n" for each in _started_in(folder)).encode())
             yield
         finally:
             ray.shutdown()
@@ -84,7 +84,7 @@ def _started_in(folder: Path) -> set[psutil.Process]:
     found: set[psutil.Process] = set()
     for child in psutil.Process().children():
         with suppress(psutil.Error):
-            if _JANITOR not in (words := child.cmdline()) and any(str(folder) in word for word in words):
+            if _CLEANUP not in (words := child.cmdline()) and any(str(folder) in word for word in words):
                 found |= {child, *child.children(recursive=True)}
     return found
 

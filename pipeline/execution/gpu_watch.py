@@ -7,8 +7,8 @@ all but those that got a faulty one are ended again.
 from collections import Counter, defaultdict
 from typing import Any
 
+from pipeline.execution.capacity import Capacity, Node
 from pipeline.execution.cluster import at_node, ray
-from pipeline.execution.offers import Node, Offer
 from pipeline.sandbox.fault_texts import WORDS
 from pipeline.sandbox.gpus import machine_gpus, named
 from store.runs import Fault, Run
@@ -32,15 +32,20 @@ class GpuWatch:
         self._faulty: dict[str, set[str]] = defaultdict(set)  # by node
         self._held: dict[str, dict[str, Any]] = defaultdict(dict)  # by node, the actor that has each faulty device
         self._seeking: dict[str, dict[Any, Any]] = defaultdict(dict)  # by node, the other actors by their answers
-        self.said: list[str] = []  # a sentence for each GPU that was set aside
+        self._warnings: list[str] = []
+
+    def take_warnings(self) -> list[str]:
+        """A sentence for each GPU that was set aside since the last call."""
+        warnings, self._warnings = self._warnings, []
+        return warnings
 
     @property
     def counts(self) -> dict[str, int]:
         return {node: len(devices) for node, devices in self._faulty.items()}
 
-    def see(self, run: Run, offer: Offer) -> None:
+    def see(self, run: Run, capacity: Capacity) -> None:
         """A run on several GPUs does not tell which is at fault."""
-        if len(run.devices) != 1 or not (node := next((n for n in offer.nodes if n.id.startswith(run.node)), None)):
+        if len(run.devices) != 1 or not (node := next((n for n in capacity.nodes if n.id.startswith(run.node)), None)):
             return
         [device] = run.devices
         if not run.fault or not run.fault.may_pass:
@@ -53,7 +58,7 @@ class GpuWatch:
         self._faults[node.id, device] += 1
         if self._faults[node.id, device] >= self._most_faults and device not in self._faulty[node.id]:
             self._faulty[node.id].add(device)
-            self.said.append(
+            self._warnings.append(
                 f"GPU {device} of {node.host} ({run.hardware}) was set aside after {self._most_faults} faults "
                 f"in a row: {WORDS[run.fault]}."
             )
@@ -65,7 +70,7 @@ class GpuWatch:
             actor = _HOLDER.options(scheduling_strategy=there).remote()
             self._seeking[node.id][actor.devices.remote()] = actor
 
-    def tend(self) -> None:
+    def refresh(self) -> None:
         for node, seeking in self._seeking.items():
             for answer in ray.wait(list(seeking), num_returns=len(seeking), timeout=0)[0] if seeking else ():
                 try:

@@ -84,15 +84,19 @@ class IssueRuns:
         return _PATIENCE_SECONDS + _PATIENCE_FACTOR * max((run.seconds for run in ended), default=math.inf)
 
     def make(self, jobs: Sequence[Job]) -> list[Run]:
-        """Runs ``jobs`` side by side."""
+        """Runs ``jobs`` in parallel. Once a script of the issue has hung, they run one by one, on a single core."""
         new = list({job.key: job for job in jobs if job.key not in self._made}.values())
-        new = [replace(job, gpus=self._gpus_needed.get(job.script, job.gpus)) for job in new]
-        if sum(run.seconds for run in self._made.values()) > self._budget:
-            self._made |= {job.key: refused(job, Fault.OUT_OF_TIME) for job in new}
-        elif new:
-            for job, run in zip(new, self._runner(new), strict=True):
-                self._made[job.key] = self._with_enough_gpus(job, run)
+        may_hang = self.expects_hang or any(run.limit == Limit.TIME for run in self._made.values())
+        for batch in [[job] for job in new] if may_hang else [new]:
+            self._make_new([replace(job, gpus=self._gpus_needed.get(job.script, job.gpus)) for job in batch])
         return [self._made[job.key] for job in jobs]
+
+    def _make_new(self, jobs: list[Job]) -> None:
+        if sum(run.seconds for run in self._made.values()) > self._budget:
+            self._made |= {job.key: refused(job, Fault.OUT_OF_TIME) for job in jobs}
+        elif jobs:
+            for job, run in zip(jobs, self._runner(jobs), strict=True):
+                self._made[job.key] = self._with_enough_gpus(job, run)
 
     def _with_enough_gpus(self, job: Job, run: Run) -> Run:
         while run.fault == Fault.TOO_FEW and job.gpus < self._gpus:

@@ -11,10 +11,10 @@ from pipeline.config import Config
 from pipeline.environments.allowance import Allowance
 from pipeline.environments.requests import Request
 from pipeline.errors import SandboxError, UserError
+from pipeline.execution.capacity import Node, current_capacity
 from pipeline.execution.cluster import at_node, ray
 from pipeline.execution.environments import Environments, keeping
 from pipeline.execution.layers import Layers
-from pipeline.execution.offers import Node, current_offer
 from pipeline.execution.specs import GPU_MARK
 from pipeline.sandbox.check import working_sandbox
 from pipeline.sandbox.gpus import Gpu, local_gpus, visible_gpus
@@ -137,7 +137,7 @@ class Nodes:
 
     def admit(self) -> None:
         """Starts an actor on each node that can run scripts and has none yet."""
-        for node in current_offer().nodes:
+        for node in current_capacity().nodes:
             self._actor(node.id)
 
     def _actor(self, node: str) -> Any:
@@ -152,9 +152,9 @@ class Nodes:
         """Waits for one node, with a GPU if there is any, whose environments then stand for all."""
         seconds = self._config.sweep.node_seconds
         # A task that waits makes an autoscaler start a node.
-        if not current_offer().nodes and not ray.wait([ray.remote(lambda: None).remote()], timeout=seconds)[0]:
+        if not current_capacity().nodes and not ray.wait([ray.remote(lambda: None).remote()], timeout=seconds)[0]:
             raise UserError(f"The Ray cluster offered no node with a CPU within {seconds:g} seconds.")
-        first = max(current_offer().nodes, key=lambda node: node.gpus)
+        first = max(current_capacity().nodes, key=lambda node: node.gpus)
         try:
             setup: _Setup = ray.get(self._actor(first.id).setup.remote())
         except UserError as error:
@@ -170,7 +170,7 @@ class Nodes:
         there = at_node(self._first, soft=True)
         building = _LADDER_WITH.options(scheduling_strategy=there).remote(sandbox, packages)
         while not ray.wait([building], timeout=self._config.sweep.node_seconds)[0]:
-            if not current_offer().nodes:
+            if not current_capacity().nodes:
                 raise SandboxError("the cluster has no node left with a CPU")
         try:
             ladder: list[Environment] = ray.get(building)
@@ -197,7 +197,7 @@ def on_each_node(
     task: Any = ray.remote(function)
     asked = {
         node: task.options(num_cpus=0, max_retries=0, scheduling_strategy=at_node(node.id)).remote(config)
-        for node in current_offer().nodes
+        for node in current_capacity().nodes
     }
     deadline = time.monotonic() + seconds
     for node, answer in asked.items():

@@ -1,117 +1,98 @@
-"""Where a sweep's runs are made: an embedded Ray on this machine, or an existing cluster."""
+"""A worker: a Ray actor that carries out several tasks at once, each about one issue and in a thread of its own."""
 
-import math
-import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import Any, TypeVar
+import threading
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, Protocol
 
 from pipeline.config import Config
-from pipeline.execution.cluster import ray, ray_session
-from pipeline.execution.dispatch import Dispatcher
-from pipeline.execution.gpu_watch import GpuWatch
-from pipeline.execution.machine import Machine
-from pipeline.execution.nodes import Nodes, NodeSandbox
-from pipeline.execution.offers import Offer, current_offer
-from store.runs import Environment
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-_LEAST_UNDER_WAY = 10  # so that the workers go on while the driver reads or saves
-_TEND_SECONDS = 0.5
+from pipeline.errors import StoppedError
+from pipeline.execution.cache import CachedRunner, RunCache, UnsavedRun
+from pipeline.execution.capacity import Capacity
+from pipeline.execution.cluster import at_node, ray
+from pipeline.execution.ray_runs import RayRunner
+from pipeline.sandbox.jobs import Runner
+from store.findings import Finding
+from store.run_tables import RunTables
+from store.runs import Run
 
 
-def _call(function: Callable[[Item], Result], item: Item) -> Result:
-    return function(item)
+@dataclass(frozen=True)
+class TaskContext:
+    """What a worker gives each task."""
+
+    config: Config
+    runner: CachedRunner
+    sandbox: Runner  # of the worker's own node, for runs that are not stored
+    cpus: int
+    stopping: threading.Event  # once it is set, the task raises `StoppedError`
 
 
-_CALL: Any = ray.remote(num_cpus=1)(_call)
+class Task(Protocol):
+    """The work on one issue. It is sent to another process, and may be carried out twice."""
+
+    def __call__(self, context: TaskContext) -> Finding: ...
+
+    def failed(self, error: Exception) -> Finding:
+        """The finding if it cannot be carried out."""
 
 
-class Workers(Machine):
-    """It starts Ray only when that is first needed."""
-
-    def __init__(self, config: Config, address: str | None, hidden: Sequence[Path], stack: ExitStack) -> None:
-        super().__init__(config, hidden, stack)
-        self._address, self.is_cluster = address, bool(address)
-        self._started = False
-        self._cluster: tuple[Nodes, NodeSandbox] | None = None
-        self._dispatcher: Dispatcher | None = None
-        self._offer, self._offered_at = Offer(), -math.inf
-        self.gpu_watch = GpuWatch(config.sweep.gpu_faults)
-
-    def _start_ray(self) -> None:
-        if not self._started:
-            self._stack.enter_context(ray_session(self._config.sweep.cpus, self._address))
-            self._stack.callback(self.gpu_watch.close)
-            self._started = True
-
-    def _find_ladder(self, releases: Sequence[str], early: bool) -> Sequence[Environment]:
-        if not self._address:
-            return super()._find_ladder(releases, early)
-        self._start_ray()
-        nodes = Nodes(self._config, releases)
-        self._stack.callback(nodes.close)
-        self._cluster = nodes, nodes.sandbox(self._allowance)
-        self._gpus_present = self.offer.most_gpus
-        return self._cluster[1].ladder
-
-    def use(self, ladder: Sequence[Environment]) -> None:
-        super().use(ladder)
-        self.gpus = max(self.gpus, self._config.sweep.gpus if self._address else 0)
-
-    def _build_ladder(self, packages: Mapping[str, str]) -> Sequence[Environment]:
-        if not self._cluster:
-            return super()._build_ladder(packages)
-        nodes, sandbox = self._cluster
-        in_use = {environment.release for environment in self.ladder}
-        return [environment for environment in nodes.ladder_with(sandbox, packages) if environment.release in in_use]
-
-    def dispatcher(self) -> Dispatcher:
-        """With a machine to ourselves, one run more than it has cores: some wait for a server, and some hang."""
-        if not self._dispatcher:
-            sandbox = self._cluster[1] if self._cluster else self.local_sandbox()
-            share = 1 if self._address or self._config.sweep.cpus else 1000 * self.cpus // (self.cpus + 1) / 1000
-            self._dispatcher = Dispatcher(sandbox, self._config, share, self.offer)
-        return self._dispatcher
-
-    @property
-    def offer(self) -> Offer:
-        """As of the last `tend`."""
-        if not self._offer.nodes:
-            self._start_ray()
-            self.tend()
-        return self._offer
-
-    @property
-    def cpus(self) -> int:
-        return max(1, self.offer.cpus, self._config.sweep.cpus)
-
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """``function`` of each item, side by side and in order. Only a few items are in memory at once."""
-        most = max(_LEAST_UNDER_WAY, 2 * self.cpus)
-        under_way: deque[Any] = deque()
-        for item in items:
-            under_way.append(_CALL.remote(function, item))
-            if len(under_way) > most:
-                yield ray.get(under_way.popleft())
-        while under_way:
-            yield ray.get(under_way.popleft())
-
-    def tend(self) -> None:
-        """Takes in nodes that have joined, and notes what the cluster has. It may be called as often as one likes."""
-        if not self._started or time.monotonic() - self._offered_at < _TEND_SECONDS:
-            return
-        self._offer, self._offered_at = current_offer(self.gpu_watch.counts), time.monotonic()
-        self.gpu_watch.tend()
-        if self._cluster:
-            self._cluster[0].admit()
+class TaskResult(NamedTuple):
+    finding: Finding | None  # None if it was stopped
+    runs: list[UnsavedRun]  # those that `Worker.sync` has not returned
 
 
-@contextmanager
-def open_workers(config: Config, address: str | None = None, hidden: Sequence[Path] = ()) -> Iterator[Workers]:
-    with ExitStack() as stack:
-        yield Workers(config, address, hidden, stack)
+class RemoteRunTables:
+    """Reads stored runs from any node, through an actor on the driver's, which alone has the store."""
+
+    def __init__(self, tables: RunTables) -> None:
+        reader: Any = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=3)(_Reader)
+        self._reader = reader.options(scheduling_strategy=at_node()).remote(tables)
+
+    def script_digests(self) -> set[str]:
+        return set(ray.get(self._reader.call.remote("script_digests")))
+
+    def of_script(self, script: str) -> list[Run]:
+        return list(ray.get(self._reader.call.remote("of_script", script)))
+
+
+class _Reader:
+    def __init__(self, tables: RunTables) -> None:
+        self._tables = tables
+
+    def call(self, method: str, *arguments: object) -> object:
+        return getattr(self._tables, method)(*arguments)
+
+
+class Worker:
+    def __init__(self, ray_runner: RayRunner, tables: RunTables | RemoteRunTables) -> None:
+        self._ray_runner, self._tables = ray_runner, tables
+        self._stored_scripts = tables.script_digests()
+        self._stopping = threading.Event()
+        self._caches: dict[int, RunCache] = {}  # of the tasks under way, by thread
+        self._lock = threading.Lock()
+
+    def carry_out(self, task: Task, cpus: int) -> TaskResult:
+        config, sandbox = self._ray_runner.config, self._ray_runner.sandbox
+        cache = RunCache(config.sandbox, self._stored_scripts, self._tables.of_script)
+        runner = CachedRunner(cache, partial(self._ray_runner.make, stopping=self._stopping))
+        with self._lock:
+            self._caches[threading.get_ident()] = cache
+        try:
+            finding = task(TaskContext(config, runner, sandbox, cpus, self._stopping))
+        except StoppedError:
+            finding = None
+        finally:
+            with self._lock:
+                del self._caches[threading.get_ident()]
+        self._stored_scripts |= {run.key.script for run in runner.used.values()}
+        return TaskResult(finding, cache.take_unsaved())
+
+    def sync(self, capacity: Capacity) -> list[UnsavedRun]:
+        """Learns what the cluster has now, and returns the new runs of unfinished tasks, so that a kill loses few."""
+        self._ray_runner.capacity = capacity
+        with self._lock:
+            return [run for cache in self._caches.values() for run in cache.take_unsaved()]
+
+    def stop(self) -> None:
+        self._stopping.set()

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -10,8 +10,7 @@ from pipeline.config import Config
 from pipeline.environments.versions import name_of_build
 from pipeline.environments.wheels import Wheel, Wheels
 from pipeline.errors import StoppedError
-from pipeline.execution.local_runs import LocalRunner
-from pipeline.execution.runs import RunLog
+from pipeline.execution.executor import Executor
 from pipeline.history.quests import Quest, with_layers_of
 from pipeline.sandbox.gpus import local_gpus
 from pipeline.sandbox.jobs import Job
@@ -25,23 +24,25 @@ _OWN_COMMIT = re.compile(r"^git_version = ['\"]([0-9a-f]{40})", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Builds:
-    log: RunLog
+    executor: Executor
     deadline: float  # after which no run starts
-    say: Callable[[str], None]
+
+    def say(self, message: str) -> None:
+        self.executor.say(message)
 
     @property
     def config(self) -> Config:
-        return self.log.config
+        return self.executor.config
 
     def release(self, name: str, script: str = "") -> Environment:
         """With the allowed packages that ``script`` imports."""
-        ladder = self.log.workers.ladder_with(needed_modules(script))
+        ladder = self.executor.ladder_with(needed_modules(script))
         return next(environment for environment in ladder if environment.release == name)
 
     def host(self, quest: Quest) -> Environment:
         """The release that lends its Python to wheels. Quests share it where they can, and so share their nightlies."""
         python = self.release(quest.culprit.after).python_version.split(".")[:2]
-        ladder = reversed(self.log.workers.ladder)
+        ladder = reversed(self.executor.ladder)
         return next(environment for environment in ladder if environment.python_version.split(".")[:2] == python)
 
     def _job(self, quest: Quest, build: Environment, attempt: int) -> Job:
@@ -51,13 +52,13 @@ class Builds:
     def run(self, quests: Sequence[Quest], build: Environment, attempt: int = 0) -> list[Run]:
         self.check_time()
         try:
-            return LocalRunner(self.log)([self._job(quest, build, attempt) for quest in quests])
+            return self.executor.runner()([self._job(quest, build, attempt) for quest in quests])
         finally:
-            self.log.save()
+            self.executor.save_runs()
 
     def run_on_wheel(self, quests: Sequence[Quest], wheel: Wheel) -> list[Run]:
         """The wheel is fetched only if the store lacks one of the runs."""
-        host, runner = self.host(quests[0]), LocalRunner(self.log)
+        host, runner = self.host(quests[0]), self.executor.runner()
         planned = self._planned(wheel, host)
         if all(runner.has(self._job(quest, planned, 0)) for quest in quests):
             return self.run(quests, planned)

@@ -3,75 +3,59 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import replace
 
 from packaging.version import Version
 
-from pipeline.environments.allowance import load_allowance
 from pipeline.errors import SandboxError
-from pipeline.execution.layers import Layers
-from pipeline.execution.local_runs import LocalRunner
-from pipeline.execution.runs import RunLog
+from pipeline.execution.executor import Executor
+from pipeline.execution.issue_runs import IssueRuns
 from pipeline.history.differences import Difference, Seen, difference
 from pipeline.history.proven import Proven
 from pipeline.history.quests import with_layers_of
 from pipeline.history.targets import Target
+from pipeline.sandbox.jobs import Job
 from pipeline.scripts.demands import uses_inductor
 from pipeline.scripts.imports import needed_modules
 from pipeline.symptoms import failures
+from pipeline.verdict.evidence import Hypothesis
+from pipeline.verdict.trial import Trial
 from store.checks import Check, Checked
 from store.findings import Outcome
 from store.issues import Issue
-from store.runs import Capability, Environment
+from store.repros import Repro
+from store.runs import Capability, Mode, Run
 
 _SCRIPTS_PER_WRITE = 200
 _UNSTEADY = "its runs disagree with each other"
 
 
-@dataclass(frozen=True)
-class _Trial:
-    """One script on one build."""
+def _seen(trial: Trial) -> Seen:
+    [outcome] = trial.probe([trial.runs.current])
+    return Seen(outcome, trial.run(trial.runs.current))
 
-    proven: Proven
-    environment: Environment
-    runner: LocalRunner
 
-    def _seen(self, attempt: int, *, cold: bool = False) -> Seen:
-        try:
-            [run] = self.runner([self.proven.job(self.environment, attempt, cold=cold)])
-        except SandboxError:  # a build that cannot compile at all gets no server that has been warmed up for that
-            [run] = self.runner([self.proven.job(self.environment, attempt, cold=True)])
-        return Seen(self.proven.outcome(run), run)
-
-    def _first_failure(self, attempts: int, *, cold: bool = False) -> Seen:
-        """Or the last run, if all pass."""
-        for attempt in range(attempts):
-            if (seen := self._seen(attempt, cold=cold)).outcome != Outcome.PASS:
-                break
-        return seen
-
-    def look(self, *, cold: bool = False) -> Seen:
-        return self._first_failure(self.proven.passes if self.proven.is_flaky else 1, cold=cold)
-
-    def confirms(self, outcome: Outcome) -> bool:
-        if outcome != Outcome.PASS:
-            return self.look(cold=True).outcome == outcome
-        return self._first_failure(self.proven.passes).outcome == self._seen(0, cold=True).outcome == Outcome.PASS
+def _holds_up(trial: Trial, outcome: Outcome, passes: int) -> bool:
+    """Whether a new process ends alike. A pass must also be repeated ``passes`` times."""
+    if outcome != Outcome.PASS:
+        trial.go_cold()
+        return _seen(trial).outcome == outcome
+    trial.passes = passes
+    return _seen(trial).outcome == Outcome.PASS and trial.sample([trial.runs.current], cold=True) == [Outcome.PASS]
 
 
 class Checker:
-    def __init__(self, log: RunLog, build: Target, base: Target | None, say: Callable[[str], None]) -> None:
+    def __init__(self, executor: Executor, build: Target, base: Target | None) -> None:
         """With no ``base``, each script is compared with its own finding."""
-        self._log, self._build, self._base = log, build, base
-        self._allowance = load_allowance(log.config.environments)
-        self._layers = Layers(log.config, lambda: nullcontext(log.workers.local_sandbox()), say)
+        self._executor, self._build, self._base = executor, build, base
 
     def check(self, scripts: Sequence[Proven], update: Callable[[int], None]) -> Check:
         lists: dict[Difference, list[Checked]] = {kind: [] for kind in Difference}
         for start in range(0, len(scripts), _SCRIPTS_PER_WRITE):
             page = scripts[start : start + _SCRIPTS_PER_WRITE]
-            issues = {issue.key: issue for issue in self._log.store.issues.get([each.finding.key for each in page])}
+            issues = {
+                issue.key: issue for issue in self._executor.store.issues.get([each.finding.key for each in page])
+            }
             pool = ThreadPoolExecutor((os.cpu_count() or 1) + 1)
             try:
                 results = pool.map(self._compare, page, [issues[proven.finding.key] for proven in page])
@@ -80,30 +64,44 @@ class Checker:
                     update(done)
             finally:
                 pool.shutdown(cancel_futures=True)
-                self._log.save()
+                self._executor.save_runs()
         found = {kind.value: tuple(checked) for kind, checked in lists.items()}
         return Check(self._build.name, self._base.name if self._base else "", notes=self._build.notes, **found)
 
-    def _trial(self, proven: Proven, target: Target) -> _Trial:
-        packages = self._allowance.for_modules(needed_modules(proven.script))
-        layered = self._layers.over(target.beneath or target.environment, packages)
-        return _Trial(proven, with_layers_of(layered, target.environment), LocalRunner(self._log))
+    def _trial(self, proven: Proven, target: Target) -> Trial:
+        layered = self._executor.with_packages(target.beneath or target.environment, needed_modules(proven.script))
+        environment, runner = with_layers_of(layered, target.environment), self._executor.runner()
+
+        def run_cold_if_need_be(jobs: list[Job], /) -> list[Run]:
+            try:
+                return runner(jobs)
+            except SandboxError:  # a build that cannot compile at all gets no server that has been warmed up for that
+                return runner([replace(job, mode=Mode.COLD) for job in jobs])
+
+        trial = Trial(
+            Hypothesis(Repro.of(proven.script), proven.symptom),
+            IssueRuns([environment], run_cold_if_need_be, None),
+            proven.config,
+            job=lambda _, attempt, cold: proven.job(environment, attempt, cold=cold),
+        )
+        trial.passes = proven.passes if proven.is_flaky else 1
+        return trial
 
     def _compare(self, proven: Proven, issue: Issue) -> tuple[Difference, Checked]:
         finding, build = proven.finding, self._trial(proven, self._build)
         base = self._trial(proven, self._base) if self._base else None
         standing = Seen(Outcome.BUG if finding.verdict.still_broken else Outcome.PASS)
-        before, after = base.look() if base else standing, build.look()
-        base_release = base.environment.release if base else finding.measured.current or "0"
-        kind = difference(before, after, is_older=Version(build.environment.release) < Version(base_release))
+        before, after = _seen(base) if base else standing, _seen(build)
+        base_release = base.runs.current if base else finding.measured.current or "0"
+        kind = difference(before, after, is_older=Version(build.runs.current) < Version(base_release))
         was, now = _ending(before, proven), _ending(after, proven)
-        is_scalar = uses_inductor(proven.script) and Capability.VECTORS not in build.environment.capabilities
+        is_scalar = uses_inductor(proven.script) and Capability.VECTORS not in self._build.environment.capabilities
         if kind == Difference.FIXES and is_scalar:
             kind, now = Difference.UNJUDGED, "it passes, but Inductor writes no vector code here, which hides such bugs"
         if kind not in (Difference.UNCHANGED, Difference.UNJUDGED):
-            if not build.confirms(after.outcome):
+            if not _holds_up(build, after.outcome, proven.passes):
                 kind, now = Difference.UNJUDGED, _UNSTEADY
-            elif base and not base.confirms(before.outcome):
+            elif base and not _holds_up(base, before.outcome, proven.passes):
                 kind, was = Difference.UNJUDGED, _UNSTEADY
         lost = kind == Difference.UNJUDGED and before.outcome != Outcome.CANNOT_RUN and was != _UNSTEADY
         checked = Checked(

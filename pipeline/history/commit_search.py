@@ -14,9 +14,9 @@ from pipeline.errors import UserError
 from pipeline.history.building import build_wheel
 from pipeline.history.builds import Builds
 from pipeline.history.commits import Commits, Step
-from pipeline.history.halving import Halving, Side
 from pipeline.history.quests import Quest
 from pipeline.notes import Code
+from pipeline.verdict.binary_search import BinarySearch, Side
 from store.runs import Environment
 
 _MOST_SUSPECTS = 20
@@ -109,15 +109,16 @@ class CommitSearch:
         positions = [position for position in range(low + 1, high + 1) if matters(self._steps[position - 1])]
         if not positions:
             return None
-        halving = Halving(len(positions) - 1, self._settings.skips)  # the last behaves as `high` does
-        while (index := halving.next()) is not None:
-            halving.report(index, side := tell(self._ids[positions[index]], 0))
+        bisection = BinarySearch(len(positions) - 1, self._settings.skips)  # the last behaves as `high` does
+        while indexes := bisection.next():
+            [index] = indexes
+            bisection.report(index, side := tell(self._ids[positions[index]], 0))
             if side == Side.NEITHER:
                 self._quest.note(Code.COMMIT_SKIPPED(commit=self._ids[positions[index]][:10]))
-        if halving.untold:
-            self._suspect([self._steps[position - 1] for position in positions[halving.low + 1 : halving.high + 1]])
+        if bisection.undecided:
+            self._suspect([self._steps[position - 1] for position in positions[bisection.low + 1 : bisection.high + 1]])
             return None
-        found, parent = positions[halving.high], positions[halving.low] if halving.low >= 0 else low
+        found, parent = positions[bisection.high], positions[bisection.low] if bisection.low >= 0 else low
         if not self._differ(parent, found, tell, attempt=1):
             self._quest.note(Code.NOT_CONFIRMED(commit=self._ids[found][:10]))
             return None

@@ -14,10 +14,10 @@ from pipeline.environments.wheels import Wheel
 from pipeline.errors import UserError
 from pipeline.history.builds import Builds, own_commit
 from pipeline.history.commits import Commits
-from pipeline.history.halving import Halving, Side
 from pipeline.history.index import Days, NightlyIndex, UnusableIndexError, day_of, without_password
 from pipeline.history.quests import Quest
 from pipeline.notes import Code
+from pipeline.verdict.binary_search import BinarySearch, Side
 from store.culprits import Nightly
 
 # A nightly lags main by days, and without a clone the day of a branch cut is known only roughly.
@@ -29,11 +29,11 @@ _USUAL_CYCLE = timedelta(days=120)  # at most, for a release that is newer than 
 class _Search:
     quest: Quest
     wheels: list[Wheel]
-    halving: Halving
+    bisection: BinarySearch
     commits: dict[int, str] = field(default_factory=dict)  # what each nightly that was run says of itself
 
     def wants(self, wheel: Wheel) -> bool:
-        return wheel in self.wheels and self.halving.wants(self.wheels.index(wheel))
+        return wheel in self.wheels and self.bisection.wants(self.wheels.index(wheel))
 
 
 class Nightlies:
@@ -53,7 +53,9 @@ class Nightlies:
                 quest.is_cut_short = True
                 continue
             if wheels:
-                self._searches[quest] = _Search(quest, wheels, Halving(len(wheels), self._builds.config.history.skips))
+                self._searches[quest] = _Search(
+                    quest, wheels, BinarySearch(len(wheels), self._builds.config.history.skips)
+                )
 
     def _wheels(self, quest: Quest) -> list[Wheel]:
         settings, before, after = self._builds.config.history, quest.culprit.before, quest.culprit.after
@@ -83,8 +85,8 @@ class Nightlies:
         search = self._searches.get(quest)
         if not search:
             return None
-        while (position := search.halving.next()) is not None:
-            self._try(search.wheels[position])
+        while positions := search.bisection.next():
+            self._try(search.wheels[positions[0]])
         return self._conclude(self._searches.pop(quest))
 
     def _try(self, wheel: Wheel) -> None:
@@ -94,20 +96,20 @@ class Nightlies:
             runs = self._builds.run_on_wheel([search.quest for search in searches], wheel)
         except UserError as error:
             for search in searches:
-                search.halving.report(search.wheels.index(wheel), Side.NEITHER)
+                search.bisection.report(search.wheels.index(wheel), Side.NEITHER)
                 why = without_password(str(error))[:300]
                 search.quest.note(Code.NIGHTLY_NOT_INSTALLED(day=day_of(wheel), why=why))
             return
         for search, run in zip(searches, runs, strict=True):
             position, side = search.wheels.index(wheel), search.quest.side_of(run)
-            search.halving.report(position, side)
+            search.bisection.report(position, side)
             search.commits[position] = own_commit(run)
             search.quest.count_build()
             if side == Side.NEITHER:
                 search.quest.note(Code.NIGHTLY_BROKEN(day=day_of(wheel)))
 
     def _conclude(self, search: _Search) -> tuple[Wheel, Wheel] | None:
-        quest, wheels, low, high = search.quest, search.wheels, search.halving.low, search.halving.high
+        quest, wheels, low, high = search.quest, search.wheels, search.bisection.low, search.bisection.high
         if low < 0 or high == len(wheels):
             if high < len(wheels):
                 quest.note(Code.BEFORE_NIGHTLIES(day=day_of(wheels[high])))

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from pipeline.environments.versions import is_release
-from pipeline.history.halving import Side
 from pipeline.history.proven import Proven
 from pipeline.notes import worded
+from pipeline.verdict.binary_search import Side
 from store.culprits import Culprit, culprit_id
 from store.findings import Outcome
 from store.notes import Note

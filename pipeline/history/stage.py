@@ -1,12 +1,12 @@
 """Takes findings below the release, the most urgent first, and remembers each culprit."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from pipeline.config import Config
 from pipeline.errors import SandboxError, StoppedError, UserError
-from pipeline.execution.runs import RunLog
+from pipeline.execution.executor import Executor
 from pipeline.history.builds import Builds
 from pipeline.history.commit_search import CommitSearch
 from pipeline.history.commits import Commits
@@ -38,19 +38,18 @@ def check_means(config: Config, depth: Depth) -> None:
         Commits(config.github.clone).refuse_shallow()
 
 
-def with_culprits(
-    findings: Sequence[Finding], log: RunLog, depth: Depth, deadline: float, say: Callable[[str], None]
-) -> list[Finding]:
+def with_culprits(findings: Sequence[Finding], executor: Executor, depth: Depth, deadline: float) -> list[Finding]:
     """Each finding with all that is known by ``deadline``. At `Depth.RELEASE` that is what the store has."""
-    known = log.store.culprits.all()
-    quests = [quest for proven in proven_among(findings, log.config.verdict) for quest in quests_of(proven)]
+    store, config = executor.store, executor.config
+    known = store.culprits.all()
+    quests = [quest for proven in proven_among(findings, config.verdict) for quest in quests_of(proven)]
     quests.sort(key=urgency)
     culprits = {quest: known.get((quest.proven.finding.key, quest.id)) for quest in quests}
     if depth != Depth.RELEASE:
-        commits = Commits(log.config.github.clone) if log.config.github.clone else None
-        settings = log.config.history.model_dump(include={"index", "cuda_index", "skips", "build_command"})
+        commits = Commits(config.github.clone) if config.github.clone else None
+        settings = config.history.model_dump(include={"index", "cuda_index", "skips", "build_command"})
         means = digest(depth, settings, commits and commits.contents())
-        releases = {environment.release for environment in log.workers.ladder}
+        releases = {environment.release for environment in executor.ladder}
         waiting = [
             quest
             for quest in quests
@@ -59,13 +58,15 @@ def with_culprits(
         ]
         left = list(waiting)
         with suppress(StoppedError):
-            for quest in _pursue(waiting, Builds(log, deadline, say), commits, depth):
+            for quest in _pursue(waiting, Builds(executor, deadline), commits, depth):
                 culprit = replace(quest.culprit, means="" if quest.is_cut_short else means)
                 culprits[quest] = culprit = _better(culprit, culprits[quest])
-                log.store.culprits.save(quest.proven.finding.key, quest.id, culprit)
+                store.culprits.save(quest.proven.finding.key, quest.id, culprit)
                 left.remove(quest)
         if left:
-            say(f"The time for bisecting below releases ran out. The next sweep goes on with the other {len(left):,}.")
+            executor.say(
+                f"The time for bisecting below releases ran out. The next sweep goes on with the other {len(left):,}."
+            )
     by_issue: dict[IssueKey, list[Culprit]] = {}
     for quest in sorted(quests, key=lambda quest: not quest.culprit.began):
         if found := culprits[quest]:

@@ -143,11 +143,6 @@ class Sandbox:
         return int(struct.unpack("iII", extras[0][2])[0])
 
 
-def warmth_of(job: Job) -> tuple[object, ...] | None:
-    """The same for jobs that one warm server can serve. None for a job that has no use for one."""
-    return None if job.is_cold or job.gpus else (job.environment.base_id, _backends(job))
-
-
 def _backends(job: Job, *, with_inductor: bool = False) -> tuple[str, ...]:
     if not compiles(job.script):
         return ()

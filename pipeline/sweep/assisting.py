@@ -4,21 +4,21 @@ It stores exchanges and submissions, and no finding. The sweep then takes those 
 where their runs are already in the store. So a later sweep comes to the same finding, with or without a model.
 """
 
+import math
 import threading
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
 from pipeline.errors import StoppedError
-from pipeline.execution.errands import start_errand
+from pipeline.execution.cache import CachedRunner
 from pipeline.execution.issue_runs import IssueRuns
-from pipeline.execution.runs import IssueRunner, RunLog
-from pipeline.execution.workers import Workers
-from pipeline.proposers.assist.agenda import open_conversations
+from pipeline.execution.ray_runs import RayRunner
+from pipeline.proposers.assist.agenda import Assisted, open_conversations
 from pipeline.proposers.assist.budget import Budget
 from pipeline.proposers.assist.client import send
 from pipeline.proposers.assist.conversation import Conversation
@@ -27,8 +27,8 @@ from pipeline.proposers.assist.requests import Request
 from pipeline.proposers.brief import read_brief
 from pipeline.proposers.dossier import read_dossier, shown_attempt
 from pipeline.proposers.proving import Proof, prove
-from pipeline.sweep.progress import Reporter
-from pipeline.triage.triage import Context
+from pipeline.sweep import cases, classifying, running
+from pipeline.sweep.state import SweepState
 from store.database import StoreError
 from store.exchanges import Ending, Exchange, Reply
 from store.issues import IssueKey
@@ -38,79 +38,75 @@ _POLL_SECONDS = 0.5  # how soon a waiting thread notices that the sweep is stopp
 _ISSUES_PER_REQUEST = 2  # while one issue's script is run, another can ask
 
 
-@dataclass(frozen=True)
-class Assisted:
-    """What the stage did."""
+def ask_model(state: SweepState) -> None:
+    if not state.options.assist or not state.executor.ladder:
+        return
+    state.marker.note(stage="Asking a model")
+    state.assisted = _Assisting(state, state.options.assist).carry_out()
+    if again := state.assisted.submitted:
+        # Their runs have been made, so even a sweep whose time is up can give them their findings.
+        deadline, state.deadline, state.done = state.deadline, math.inf, state.done - len(again)
+        classifying.read_issues(state, only=again)
+        running.run_on_releases(state)
+        state.deadline = deadline
 
-    exchanges: tuple[Exchange, ...] = ()  # those of this sweep
-    submitted: tuple[IssueKey, ...] = ()  # these need a new finding
-    settled: int = 0
-    too_costly: int = 0  # issues whose next request would not fit into assist.issue_tokens
-    left: int = 0  # issues that the next sweep goes on with
 
-
-class Assisting:
-    def __init__(
-        self,
-        log: RunLog,
-        workers: Workers,
-        endpoint: Endpoint,
-        contexts: Callable[[IssueKey], Context],
-        sweep: int,
-        reporter: Reporter,
-    ) -> None:
-        self._log, self._endpoint, self._contexts, self._sweep = log, endpoint, contexts, sweep
-        self._reporter, self._store, self._config = reporter, log.store, log.config.assist
-        self._workers = workers
-        self._budget = Budget(self._config, log.stopping)
+class _Assisting:
+    def __init__(self, state: SweepState, endpoint: Endpoint) -> None:
+        self._state, self._executor, self._endpoint = state, state.executor, endpoint
+        self._reporter, self._store, self._config = state.reporter, state.store, state.config.assist
+        self._contexts = cases.contexts(state.executor, state.options.now(), state.options.reverify)
+        self._stopping = threading.Event()
+        self._budget = Budget(self._config, self._stopping)
         self._abandoned = threading.Event()
         self._exchanges: list[Exchange] = []
         self._submitted: set[IssueKey] = set()
         self._settled: set[IssueKey] = set()
         self._too_costly: set[IssueKey] = set()
 
-    def carry_out(self, keys: Sequence[IssueKey], deadline: float) -> Assisted:
-        conversations = open_conversations(self._store, keys, self._config)
+    def carry_out(self) -> Assisted:
+        conversations = open_conversations(self._store, self._state.keys, self._config)
         if not conversations:
             return Assisted()
-        self._workers.dispatcher()  # with Ray, and on the main thread
         ended: list[bool] = []
-        threads = _ISSUES_PER_REQUEST * self._config.at_once
-        batches = self._side_by_side(conversations, threads, deadline)
+        batches = self._in_parallel(conversations, self._executor.ray_runner)
         try:
             with self._reporter.stage(f"Asking {self._config.model}", len(conversations)) as update, closing(batches):
                 for batch in batches:
-                    self._log.save()
+                    self._executor.save_runs(self._state.id)
                     ended += batch
                     update(len(ended))
         finally:
             self._abandoned.set()
-            self._log.save()
-        self._log.stopping.clear()  # set if the time ran out. What has been proved still gets its finding
+            self._executor.save_runs(self._state.id)
         counts = len(self._settled), len(self._too_costly), len(conversations) - sum(ended)
         return Assisted(tuple(self._exchanges), tuple(sorted(self._submitted)), *counts)
 
-    def _side_by_side(self, talks: Sequence[Conversation], threads: int, deadline: float) -> Generator[list[bool]]:
+    def _in_parallel(self, conversations: Sequence[Conversation], ray_runner: RayRunner) -> Generator[list[bool]]:
         """Every `flush_seconds`, how those went that are over. They stay on the driver, which alone has the key."""
-        log, pool = self._log, ThreadPoolExecutor(threads)
-        waiting = {pool.submit(self._guarded, conversation) for conversation in talks}
+        pool, backend = ThreadPoolExecutor(_ISSUES_PER_REQUEST * self._config.at_once), self._executor.backend
+        make = partial(ray_runner.make, stopping=self._stopping)
+        waiting = {
+            pool.submit(self._guarded, conversation, CachedRunner(self._executor.cache, make))
+            for conversation in conversations
+        }
         try:
-            while waiting and time.monotonic() < deadline:
-                done, waiting = wait(waiting, timeout=log.config.sweep.flush_seconds)
-                self._workers.tend()
-                log.dispatcher().take_in(self._workers.offer)
+            while waiting and time.monotonic() < self._state.deadline:
+                done, waiting = wait(waiting, timeout=self._state.config.sweep.flush_seconds)
+                backend.refresh()
+                ray_runner.capacity = backend.capacity
                 yield [future.result() for future in done]
         finally:
             if waiting:
-                log.stopping.set()
+                self._stopping.set()
             pool.shutdown(cancel_futures=True)
         for future in waiting:
             with suppress(StoppedError):
                 yield [] if future.cancelled() else [future.result()]
 
-    def _guarded(self, conversation: Conversation) -> bool:
+    def _guarded(self, conversation: Conversation, runner: CachedRunner) -> bool:
         try:
-            return self._converse(conversation)
+            return self._converse(conversation, runner)
         except (StoppedError, StoreError):
             raise
         except Exception as error:  # noqa: BLE001 (one bad issue never stops a sweep, and the message names the cause)
@@ -118,12 +114,12 @@ class Assisting:
             self._reporter.say(f"{conversation.key}: could not go on with the model. {cause}")
             return False
 
-    def _converse(self, conversation: Conversation) -> bool:
+    def _converse(self, conversation: Conversation, runner: CachedRunner) -> bool:
         """Whether it came to its end. If not, the next sweep goes on from the last stored answer."""
-        key, releases = conversation.key, [environment.release for environment in self._workers.ladder]
+        key, releases = conversation.key, [environment.release for environment in self._executor.ladder]
         if self._budget.is_closed and not conversation.turns:
             return False
-        dossier, runner = read_dossier(self._store, key), IssueRunner(self._log)
+        dossier = read_dossier(self._store, key)
         while dossier:
             if submission := conversation.untried([attempt.id for attempt in dossier.attempts]):
                 proof = self._prove(key, submission, runner)
@@ -141,11 +137,11 @@ class Assisting:
             conversation = conversation.after(exchange)
         return True
 
-    def _prove(self, key: IssueKey, submission: Submission, runner: IssueRunner) -> Proof:
-        workers, config = self._workers, self._log.config
+    def _prove(self, key: IssueKey, submission: Submission, runner: CachedRunner) -> Proof:
+        executor, config = self._executor, self._state.config
         [issue] = self._store.issues.get([key])
         brief = read_brief(issue, self._contexts(key), config)
-        runs = IssueRuns(workers.ladder_with(brief.case.modules), runner, brief.around, workers.gpus)
+        runs = IssueRuns(executor.ladder_with(brief.case.modules), runner, brief.around, executor.gpus)
         proof = prove(brief, submission, runs, config)
         # Only now, so that a script over which we stumble does not turn the issue's verdict into `error`.
         self._store.submissions.add(key, submission, datetime.now(UTC))
@@ -166,20 +162,20 @@ class Assisting:
             self._budget.settle(request.most_tokens, reply, pause)
         whose = conversation.key, conversation.issue_digest, self._config.model, len(conversation.turns) + 1
         exchange = Exchange(*whose, request.instructions, request.prompt, reply, datetime.now(UTC))
-        self._store.exchanges.save(exchange, self._sweep)
+        self._store.exchanges.save(exchange, self._state.id)
         self._exchanges.append(exchange)
         return exchange
 
     def _send(self, key: IssueKey, request: Request) -> tuple[Reply, float] | None:
         """None if the task was lost."""
-        errand, has_warned = start_errand(partial(send, self._endpoint, request)), False
-        while not wait([errand], _POLL_SECONDS).done:
+        task, has_warned = self._executor.backend.send_request(partial(send, self._endpoint, request)), False
+        while not wait([task], _POLL_SECONDS).done:
             if self._abandoned.is_set():
                 raise StoppedError
-            if self._log.stopping.is_set() and not has_warned:
+            if self._stopping.is_set() and not has_warned:
                 self._reporter.say(f"Waiting for the answer on {key}, which is paid for. Ctrl-C drops it.")
                 has_warned = True
-        return None if errand.exception() else errand.result()
+        return None if task.exception() else task.result()
 
 
 def _is_held_for_its_author(proof: Proof) -> bool:

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from pipeline.config import Config
 from pipeline.errors import UserError
-from pipeline.execution.machine import open_machine
-from pipeline.execution.runs import RunLog
+from pipeline.execution.executor import open_executor
 from pipeline.history.check import Checker
 from pipeline.history.proven import Proven
 from pipeline.history.targets import Target, Targets
@@ -34,8 +33,8 @@ class Asked:
 
 def check(store: Store, config: Config, scripts: Sequence[Proven], asked: Asked, reporter: Reporter) -> Check:
     """The runs go into the store."""
-    with open_machine(config, hidden=[store.folder]) as workers, ExitStack() as stack:
-        targets = Targets(config, workers.local_sandbox(), reporter.say)
+    with open_executor(config, store, reporter.say) as executor, ExitStack() as stack:
+        targets = Targets(config, executor.sandbox, reporter.say)
         base = targets.release(asked.base) if asked.base else None
         if asked.checkout:
             build = stack.enter_context(targets.checkout(asked.checkout, base))
@@ -46,4 +45,4 @@ def check(store: Store, config: Config, scripts: Sequence[Proven], asked: Asked,
         if build.beneath and not base:  # then only the checkout's own changes make a difference
             base = Target(build.beneath.release, build.beneath)
         with reporter.stage("Checking", len(scripts)) as update:
-            return Checker(RunLog(store, workers, config), build, base, reporter.say).check(scripts, update)
+            return Checker(executor, build, base).check(scripts, update)

@@ -1,7 +1,7 @@
 """A fault of ours becomes the verdict `error`, and never a verdict about torch."""
 
 import traceback
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from pipeline.errors import SandboxError
 from pipeline.notes import Code, concluded, noted
@@ -15,3 +15,16 @@ def our_fault(finding: Finding, error: Exception) -> Finding:
     finding = provisional(replace(finding, notes=()))
     finding = concluded(finding, Verdict.ERROR, Code.FAULT(cause=" ".join(cause.split())[:400]))
     return noted(finding, Code.FAULT_FRAMES(frames=" from ".join(reversed(frames))))
+
+
+@dataclass(frozen=True)
+class Failed:
+    """A task that could not be prepared, and only has its finding to hand in."""
+
+    finding: Finding
+
+    def __call__(self, context: object) -> Finding:
+        return self.finding
+
+    def failed(self, error: Exception) -> Finding:
+        return self.finding

@@ -7,8 +7,7 @@ from dataclasses import astuple, replace
 from pipeline.actions.outdating import why_outdated
 from pipeline.bundled import bundled
 from pipeline.ci.stage import ci_digest
-from pipeline.config import Config
-from pipeline.execution.machine import Machine
+from pipeline.execution.executor import Executor
 from pipeline.rules import FINDING_RULES
 from pipeline.triage.triage import Case, Context, text_digest
 from store.findings import Finding, Inputs
@@ -32,16 +31,16 @@ def after_triage(case: Case, issue: Issue, context: Context) -> Case:
 class RunInputs:
     """What a finding that rests on runs depends on besides. It is made for one ladder."""
 
-    def __init__(self, config: Config, machine: Machine) -> None:
-        self._machine = machine
-        self._releases = tuple(environment.release for environment in machine.ladder)
+    def __init__(self, executor: Executor) -> None:
+        self._executor, config = executor, executor.config
+        self._releases = tuple(environment.release for environment in executor.ladder)
         sections = [section.model_dump() for section in (config.sandbox, config.verdict)]
         calendar = tomllib.loads(bundled("configs/releases.toml").read_text("utf-8"))
-        environments = [environment.id for environment in machine.ladder]
-        self._settings = digest(sections, calendar, environments, machine.gpus, ci_digest(config))
+        environments = [environment.id for environment in executor.ladder]
+        self._settings = digest(sections, calendar, environments, executor.gpus, ci_digest(config))
 
     def added_to(self, case: Case) -> Case:
-        settings = digest(self._settings, self._machine.allowed_digest(case.modules))
+        settings = digest(self._settings, self._executor.allowed_digest(case.modules))
         inputs = replace(case.finding.inputs, releases=self._releases, settings=settings)
         return replace(case, finding=replace(case.finding, inputs=inputs))
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 from pipeline.scripts import demands, imports
 from pipeline.scripts.demands import compiles
-from pipeline.sweep.estimate import Guess
 from pipeline.triage.triage import Case
 from store.findings import Kind
 from store.symptoms import SymptomKind
@@ -17,13 +16,11 @@ def _script(case: Case) -> str:
     return case.candidates[0].repro.script if case.candidates else ""
 
 
-def guess(case: Case, past: Mapping[str, float]) -> Guess:
-    seconds = sum(past.get(candidate.repro.digest, 0) for candidate in case.candidates)
-    return Guess(seconds, has_past=True) if seconds else Guess(_new_seconds(case))
+def _expected_seconds(case: Case, past: Mapping[str, float]) -> float:
+    return sum(past.get(candidate.repro.digest, 0) for candidate in case.candidates) or _new_seconds(case)
 
 
 def _new_seconds(case: Case) -> float:
-    """There are only a few values, each for a kind of script."""
     if SymptomKind.HANG in case.claims.in_title or any(
         demands.starts_interpreters(candidate.repro.script) for candidate in case.candidates
     ):
@@ -42,7 +39,7 @@ def _promise(case: Case) -> float:
 
 def longest_first(cases: Sequence[Case], past: Mapping[str, float]) -> list[Case]:
     """So that no long case is left to run by itself at the end. ``past`` has seconds by script digest."""
-    return sorted(cases, key=lambda case: -guess(case, past).seconds)
+    return sorted(cases, key=lambda case: -_expected_seconds(case, past))
 
 
 def most_valuable_first(cases: Sequence[Case], past: Mapping[str, float]) -> list[Case]:
@@ -50,6 +47,6 @@ def most_valuable_first(cases: Sequence[Case], past: Mapping[str, float]) -> lis
 
     def value(case: Case) -> tuple[bool, float]:
         is_new = not (case.candidates and case.candidates[0].repro.digest in past)
-        return is_new, _promise(case) / (guess(case, past).seconds + _PLAIN)
+        return is_new, _promise(case) / (_expected_seconds(case, past) + _PLAIN)
 
     return sorted(cases, key=value, reverse=True)

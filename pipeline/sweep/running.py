@@ -1,83 +1,84 @@
-"""The investigation of one issue, as work for a desk."""
+"""The stages that run the issues' scripts: on the releases, and then on each nightly or own build."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
-from pipeline.ci.stage import investigate_test, offer_trivial_fix, with_standalone_script
-from pipeline.errors import StoppedError
-from pipeline.execution.desks import Seat
-from pipeline.execution.issue_runs import IssueRuns
-from pipeline.execution.machine import Machine
-from pipeline.execution.runs import IssueRunner, RunBuffer
-from pipeline.proposers.brief import read_brief
-from pipeline.proposers.proving import prove
-from pipeline.proposers.settling import settle
-from pipeline.scripts.demands import compiles
-from pipeline.sweep.faults import our_fault
-from pipeline.sweep.inputs import provisional
+from packaging.version import Version
+
+from pipeline.execution import slots
+from pipeline.execution.executor import Executor
+from pipeline.execution.workers import Task
+from pipeline.sweep import classifying, inputs, ordering
+from pipeline.sweep.faults import Failed, our_fault
+from pipeline.sweep.investigation import Investigation
+from pipeline.sweep.state import SweepState
 from pipeline.triage.triage import Case
-from pipeline.verdict.scripted import investigate_scripts
-from store.database import StoreError
 from store.findings import Finding
-from store.issues import IssueKey
-from store.runs import Environment
+
+_PREPARED_AT_ONCE = 4
 
 
-@dataclass(frozen=True)
-class Investigation:
-    case: Case
-    ladder: Sequence[Environment]
-    layered: Sequence[Environment]  # the ladder with the allowed packages that its scripts import
-    gpus: int  # the most that one script can have
-    holds_gpus = False  # its runs do
-
-    @staticmethod
-    def of(case: Case, machine: Machine) -> "Investigation":
-        if _is_plain(case, machine):
-            return Investigation(case, machine.ladder, machine.ladder, machine.gpus)
-        return Investigation(case, machine.ladder_with(()), machine.ladder_with(case.modules), machine.gpus)
-
-    @staticmethod
-    def must_wait(case: Case, machine: Machine) -> bool:
-        """Whether `of` may have to wait for a probe, or for layers."""
-        return machine.adds_packages(case.modules) or (machine.is_probing and not _is_plain(case, machine))
-
-    @property
-    def key(self) -> IssueKey:
-        return self.case.finding.key
-
-    def __call__(self, runs: RunBuffer, seat: Seat) -> Finding:
-        return self.carry_out(IssueRunner(runs))
-
-    def given_up(self, error: Exception) -> Finding:
-        return our_fault(self.case.finding, error)
-
-    def carry_out(self, runner: IssueRunner) -> Finding:
-        try:
-            finding = replace(self._finding(runner), inputs=self.case.finding.inputs)
-        except (StoppedError, StoreError):
-            raise
-        except Exception as error:  # noqa: BLE001 (one bad issue never stops a sweep, and the finding names the cause)
-            finding = self.given_up(error)
-        if any(run.fault and run.fault.may_pass for run in runner.used.values()):
-            finding = provisional(finding)
-        return replace(finding, measured=replace(finding.measured, runs=tuple(runner.used)))
-
-    def _finding(self, runner: IssueRunner) -> Finding:
-        case, ladder, config = self.case, self.ladder, runner.log.config
-        finding = investigate_test(case, ladder, runner, config) if case.finding.ci.test else None
-        if not finding:
-            case = with_standalone_script(case, ladder, runner, config) if case.finding.ci.test else case
-            runs = IssueRuns(self.layered, runner, case.setting.around, self.gpus, config.verdict.issue_seconds)
-            finding = investigate_scripts(case, runs, config.verdict)
-        if case.submitted:
-            brief = read_brief(*case.submitted, config)
-            runs = IssueRuns(self.layered, runner, brief.around, self.gpus)
-            finding = settle(finding, [prove(brief, submission, runs, config) for submission in brief.submissions])
-        return offer_trivial_fix(finding, ladder, runner, config)
+def run_on_releases(state: SweepState) -> None:
+    left = {case.finding.key: case for case in state.to_run}
+    for findings in _investigate(state, "Running", state.to_run):
+        for finding in findings:
+            del left[finding.key]
+        state.done += len(findings)
+        state.save(findings)
+    # An old finding stands until its turn comes, unless the issue has changed under it.
+    outdated = [
+        left[key].finding
+        for key, stamp in state.store.findings.stamps([*left])
+        if not stamp or stamp.inputs.text != left[key].finding.inputs.text
+    ]
+    state.save([inputs.provisional(finding) for finding in outdated])
+    state.unfinished, executor = len(left), state.executor
+    executor.use(executor.probed(executor.ladder))
+    state.builds = executor.probed(state.builds)
+    state.store.runs.save_environments([*executor.ladder, *state.builds])
 
 
-def _is_plain(case: Case, machine: Machine) -> bool:
-    """Whether it needs no added package, and nothing that the probe of the compiler finds out."""
-    may_compile = case.finding.ci.test or case.submitted or any(map(compiles, case.scripts))
-    return not may_compile and not machine.adds_packages(case.modules)
+def run_on_builds(state: SweepState) -> None:
+    """Takes each build in turn as the current one. What it shows is stored apart from the issue's finding."""
+    executor, releases = state.executor, state.executor.ladder
+    names = [build.release for build in state.builds]
+    for build in state.builds:
+        executor.use([*(older for older in releases if Version(older.release) < Version(build.release)), build])
+        run_inputs, known = inputs.RunInputs(executor), state.store.builds.inputs(build.release)
+        batches = classifying.classify(state, sorted(state.runnable))
+        read = (case for batch in batches for case in batch if case.needs_runs)
+        cases = [case for case in map(run_inputs.added_to, read) if known.get(case.finding.key) != case.finding.inputs]
+        state.unfinished = len(cases)
+        for findings in _investigate(state, f"Running on {build.release}", cases):
+            state.store.builds.save(findings, build, state.id, names)
+            state.unfinished -= len(findings)
+        if state.unfinished:
+            return
+
+
+def _investigate(state: SweepState, stage: str, cases: Sequence[Case]) -> Iterator[list[Finding]]:
+    """Issues whose environments are ready start while the others' are still being probed or given packages."""
+    if not cases:
+        return
+    executor, tasks, later = state.executor, [], []
+    order = ordering.most_valuable_first if state.options.budget else ordering.longest_first
+    preparing = ThreadPoolExecutor(_PREPARED_AT_ONCE)
+    try:
+        for case in order(cases, state.store.runs.seconds_by_script()):
+            if Investigation.must_wait(case, executor):
+                later.append(preparing.submit(_prepared, case, executor))
+            else:
+                tasks.append(Investigation.of(case, executor))
+        yield from state.carry_out(
+            stage, partial(slots.for_investigating, cpus=executor.config.sweep.cpus), tasks, later
+        )
+    finally:
+        preparing.shutdown(cancel_futures=True)
+
+
+def _prepared(case: Case, executor: Executor) -> Task:
+    try:
+        return Investigation.of(case, executor)
+    except Exception as error:  # noqa: BLE001 (one bad issue never stops a sweep, and the finding names the cause)
+        return Failed(our_fault(case.finding, error))

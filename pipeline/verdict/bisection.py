@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+from pipeline.verdict.binary_search import BinarySearch, Side
 from store.findings import Outcome, Span
 
 Probe = Callable[[Sequence[str]], list[Outcome]]
@@ -24,33 +25,30 @@ def span_of(ladder: Sequence[str], known: Mapping[str, Outcome]) -> Span:
     return Span(fixed_in, ladder[first_bug] if is_pinned else None, regressed)
 
 
-def _narrow(probe: Probe, between: Sequence[str], is_after: Callable[[Outcome], bool | None], width: int) -> None:
-    """Probes ``width`` releases at a time until it is known where ``is_after`` begins to hold. None says neither."""
-    left = list(between)
-    while left:
-        count = min(width, len(left))
-        chosen = sorted({(len(left) * step) // (count + 1) for step in range(1, count + 1)})
-        sides = dict(zip(chosen, map(is_after, probe([left[index] for index in chosen])), strict=True))
-        low = max((index for index in chosen if sides[index] is False), default=-1)
-        high = min((index for index in chosen if sides[index] and index > low), default=len(left))
-        left = [left[index] for index in range(low + 1, high) if index not in chosen]
+def _narrow(probe: Probe, between: Sequence[str], side_of: Callable[[Outcome], Side], width: int) -> None:
+    """Probes ``width`` releases at a time, until it is known where the change lies."""
+    search = BinarySearch(len(between), most_skips=len(between))
+    while chosen := search.next(width):
+        for index, outcome in zip(chosen, probe([between[index] for index in chosen]), strict=True):
+            if search.wants(index):
+                search.report(index, side_of(outcome))
 
 
 def _find_start(probe: Probe, ladder: Sequence[str], known: Mapping[str, Outcome], bug: int, width: int) -> None:
     """Going back, a release that lacks the API ends the stretch as surely as one that passes."""
     start = max((index + 1 for index in range(bug) if known.get(ladder[index]) == Outcome.PASS), default=0)
-    _narrow(probe, ladder[start:bug], lambda outcome: outcome == Outcome.BUG, width)
+    _narrow(probe, ladder[start:bug], lambda outcome: Side.AFTER if outcome == Outcome.BUG else Side.BEFORE, width)
 
 
 def probe_fixed(probe: Probe, ladder: Sequence[str], known: Mapping[str, Outcome], width: int) -> None:
     """For a bug that some release in ``known`` shows, and that the current one does not."""
 
-    def has_the_fix(outcome: Outcome) -> bool | None:
-        return None if outcome == Outcome.CANNOT_RUN else outcome == Outcome.PASS
+    def side_of_fix(outcome: Outcome) -> Side:
+        return {Outcome.CANNOT_RUN: Side.NEITHER, Outcome.PASS: Side.AFTER}.get(outcome, Side.BEFORE)
 
     last_failure = max(ladder.index(release) for release, outcome in known.items() if outcome in _FAILING)
     last_bug = max(ladder.index(release) for release, outcome in known.items() if outcome == Outcome.BUG)
-    _narrow(probe, ladder[last_failure + 1 : -1], has_the_fix, width)
+    _narrow(probe, ladder[last_failure + 1 : -1], side_of_fix, width)
     _find_start(probe, ladder, known, last_bug, width)
 
 

@@ -1,12 +1,14 @@
 """What there is to ask a model, by what the store holds."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from pipeline.config.assist import AssistConfig
 from pipeline.proposers.assist.conversation import Conversation
 from pipeline.proposers.assist.requests import Request
 from pipeline.proposers.dossier import read_dossier
 from pipeline.proposers.wanted import needing_help
+from store.exchanges import Exchange
 from store.issues import IssueKey
 from store.store import Store
 
@@ -31,3 +33,14 @@ def next_requests(
         dossier = read_dossier(store, conversation.key)
         if dossier and (request := conversation.next_request(dossier, releases)):
             yield conversation.key, request
+
+
+@dataclass(frozen=True)
+class Assisted:
+    """What came of asking a model in one sweep."""
+
+    exchanges: tuple[Exchange, ...] = ()
+    submitted: tuple[IssueKey, ...] = ()  # these need a new finding
+    settled: int = 0
+    too_costly: int = 0  # issues whose next request would not fit into assist.issue_tokens
+    left: int = 0  # issues that the next sweep goes on with

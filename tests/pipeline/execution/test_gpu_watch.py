@@ -2,8 +2,8 @@
 
 import pytest
 
+from pipeline.execution.capacity import Capacity, Node
 from pipeline.execution.gpu_watch import GpuWatch
-from pipeline.execution.offers import Node, Offer
 from store.runs import Fault, Mode, Run, RunKey
 
 NODE = Node("ab" * 28, "host", cpus=2, gpus=0)
@@ -17,5 +17,5 @@ def test_one_script_cannot_set_a_gpu_aside_with_a_fault_that_it_could_cause(scri
     watch = GpuWatch(most_faults=3)
     for script in scripts:
         key = RunKey(script, "", Mode.COLD, 0, 0)
-        watch.see(Run(key, "", "", node="abab", devices=("GPU-1",), fault=fault), Offer((NODE,)))
-    assert bool(watch.said) == is_set_aside
+        watch.see(Run(key, "", "", node="abab", devices=("GPU-1",), fault=fault), Capacity((NODE,)))
+    assert bool(watch.take_warnings()) == is_set_aside

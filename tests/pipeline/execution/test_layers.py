@@ -1,9 +1,11 @@
 """Layers over a real torch 2.4.1, whose day is in September 2024, from an index on loopback."""
 
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -14,11 +16,11 @@ from pipeline.environments.interpreters import Interpreter
 from pipeline.environments.layer_records import LayerRecords
 from pipeline.environments.layers import paired_wheel
 from pipeline.errors import UserError
+from pipeline.execution.cache import CachedRunner
+from pipeline.execution.executor import open_executor
 from pipeline.execution.layers import Layers
 from pipeline.execution.probe import describe
-from pipeline.execution.runs import IssueRunner, RunLog
 from pipeline.execution.specs import job_for
-from pipeline.execution.workers import open_workers
 from pipeline.sandbox.check import working_sandbox
 from pipeline.sandbox.jobs import Job
 from store.runs import Mode
@@ -160,17 +162,17 @@ def test_a_found_environment_gets_expecttest_and_is_not_changed(layers, base, in
 
 
 def on(config, base):
-    """Workers whose ladder is ``base``."""
-    with open_workers(config) as workers:
-        workers.ladder = [base]
-        return workers
+    """An executor whose ladder is ``base``."""
+    with open_executor(config) as executor:
+        executor.ladder = [base]
+        return executor
 
 
 def test_only_allowed_packages_are_fetched_and_any_thread_may_ask(settings, base, index):
-    with open_workers(settings(allowed=["shapes"])) as workers, ThreadPoolExecutor(4) as pool:
-        workers.ladder = [base]
-        assert workers.ladder_with(["stranger", "os"]) == workers.ladder
-        ladders = list(pool.map(workers.ladder_with, [["shapes", "stranger"], ["shapes"]] * 4))
+    with open_executor(settings(allowed=["shapes"])) as executor, ThreadPoolExecutor(4) as pool:
+        executor.ladder = [base]
+        assert executor.ladder_with(["stranger", "os"]) == executor.ladder
+        ladders = list(pool.map(executor.ladder_with, [["shapes", "stranger"], ["shapes"]] * 4))
     assert {ladder[0].packages for ladder in ladders} == {(("shapes", "2.0"),)}
     assert not any("stranger" in path for path in index.asked)
 
@@ -197,13 +199,13 @@ def test_an_index_that_is_down_calls_for_another_try(settings, layers, base, ind
 def test_each_node_of_a_cluster_runs_with_layers(settings, config, base, index, store, request):
     own = settings(allowed=["shapes"], interpreters=[base.python], build_missing=False)
     (own.environments.folder / "probes").symlink_to(config.environments.folder / "probes")
-    with open_workers(own, request.getfixturevalue("cluster").address) as workers:
-        workers.choose([base.release], print)
-        [layered] = workers.ladder_with(["shapes"])
-        log = RunLog(store, workers, own)
+    with open_executor(own, store, address=request.getfixturevalue("cluster").address) as executor:
+        executor.choose([base.release])
+        [layered] = executor.ladder_with(["shapes"])
+        runner = CachedRunner(executor.cache, partial(executor.ray_runner.make, stopping=threading.Event()))
         script = "import shapes, time\ntime.sleep(1)\nprint(shapes.__version__)"
-        runs = IssueRunner(log)([job_for(script, layered, 0, attempt=attempt) for attempt in range(12)])
-        log.save()
+        runs = runner([job_for(script, layered, 0, attempt=attempt) for attempt in range(12)])
+        executor.save_runs()
     assert {(run.stdout, run.key.environment) for run in runs} == {("2.0\n", layered.id)}
     assert len({run.node for run in runs}) == 2
     assert [environment.packages for environment in store.runs.environments()] == [(("shapes", "2.0"),)]

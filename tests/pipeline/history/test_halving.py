@@ -2,7 +2,6 @@ import math
 
 from hypothesis import given
 from hypothesis import strategies as st
-
 from pipeline.history.halving import Halving, Side
 
 

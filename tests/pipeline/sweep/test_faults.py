@@ -41,7 +41,7 @@ def test_the_driver_is_ended(sweeper, undisturbed, send, number, code):
     assert_the_next_sweep_goes_on(sweeper, undisturbed, recorded)
 
 
-@pytest.mark.parametrize("word", ["ray::_run", "inside.server"], ids=["worker", "fork server"])
+@pytest.mark.parametrize("word", ["ray::_run", "ray::Worker", "inside.server"], ids=["task", "worker", "fork server"])
 def test_a_process_is_killed_under_a_run(sweeper, undisturbed, word):
     sweeper.start()
     sweeper.wait_for_runs()

@@ -13,7 +13,8 @@ from pipeline.execution.probe import forget
 from pipeline.sources.github.sync import fetch_issues
 from pipeline.stats import stats
 from pipeline.sweep import loading
-from pipeline.sweep.sweep import SweepOptions, sweep
+from pipeline.sweep.options import SweepOptions
+from pipeline.sweep.sweep import sweep
 from store.store import Store
 from tests.fake_github.fixtures import NO_WAITING, github  # noqa: F401
 from tests.pipeline.sweep.sweeper import BROKEN, FIXED, record

@@ -20,7 +20,7 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Offer:
+class Capacity:
     nodes: tuple[Node, ...] = ()  # those that can run scripts
 
     @property
@@ -37,7 +37,7 @@ class Offer:
         return self.most_gpus < gpus and any(node.gpus >= gpus for node in self.nodes)
 
 
-def current_offer(set_aside: Mapping[str, int] | None = None) -> Offer:
+def current_capacity(set_aside: Mapping[str, int] | None = None) -> Capacity:
     """``set_aside`` counts GPUs by node."""
     nodes = []
     for node in ray.nodes():  # type: ignore[no-untyped-call]
@@ -45,4 +45,4 @@ def current_offer(set_aside: Mapping[str, int] | None = None) -> Offer:
         if node["Alive"] and has.get("CPU"):
             cpus, gpus = max(1, int(has["CPU"])), int(has.get("GPU", 0))
             nodes.append(Node(identity, node["NodeManagerHostname"], cpus, gpus, (set_aside or {}).get(identity, 0)))
-    return Offer(tuple(nodes))
+    return Capacity(tuple(nodes))

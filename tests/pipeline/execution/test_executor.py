@@ -1,5 +1,5 @@
 from pipeline.config import load_config
-from pipeline.execution.machine import open_machine
+from pipeline.execution.executor import open_executor
 from pipeline.execution.probe import is_probed
 from pipeline.sandbox import bubblewrap
 from store.runs import Capability
@@ -8,7 +8,7 @@ from store.runs import Capability
 def test_an_environment_can_be_used_before_its_compiler_is_probed(config, current, tmp_path):
     settings = {"home": str(tmp_path), "discover": False, "interpreters": [current.python]}
     own = load_config(environments=settings, sandbox={"bubblewrap": str(bubblewrap.ensure(config))})
-    with open_machine(own) as machine:
-        machine.choose([], print, early=True)
-        [early] = machine.ladder
+    with open_executor(own) as executor:
+        executor.choose([], early=True)
+        [early] = executor.ladder
     assert (early.id, Capability.EAGER in early.capabilities, is_probed(early)) == (current.id, True, False)

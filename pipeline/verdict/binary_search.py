@@ -1,4 +1,4 @@
-"""A binary search over builds, of which some cannot tell. It runs nothing: its caller asks what to try, and reports."""
+"""A binary search over releases, nightlies or commits that skips broken ones. Its caller makes the runs."""
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -12,7 +12,7 @@ class Side(Enum):
 
 
 @dataclass
-class Halving:
+class BinarySearch:
     """Over the builds 0 to ``count`` - 1. The two ends lie just outside, and are taken to differ."""
 
     count: int
@@ -25,20 +25,23 @@ class Halving:
         self.high = self.count
 
     @property
-    def untold(self) -> range:
+    def undecided(self) -> range:
         """The builds that may be on either side."""
         return range(self.low + 1, self.high)
 
     def wants(self, build: int) -> bool:
-        in_the_way = self.skipped.intersection(self.untold)
-        return build in self.untold and build not in in_the_way and len(in_the_way) <= self.most_skips
+        skipped = self.skipped.intersection(self.undecided)
+        return build in self.undecided and build not in skipped and len(skipped) <= self.most_skips
 
-    def next(self) -> int | None:
-        """None when it is over. Broken builds come in stretches, so it keeps away from those that it has met."""
-        known = sorted({self.low, self.high, *self.skipped.intersection(self.untold)})
-        _, start, end = max((end - start, start, end) for start, end in pairwise(known))
-        middle = (start + end) // 2
-        return middle if self.wants(middle) else None
+    def next(self, count: int = 1) -> list[int]:
+        """Up to ``count`` builds to try, the latest first, or none once it is over.
+
+        They divide the widest gap, which keeps them away from skipped builds: broken ones come in stretches.
+        """
+        known = sorted({self.low, self.high, *self.skipped.intersection(self.undecided)})
+        gap, start = max((end - start, start) for start, end in pairwise(known))
+        spread = {start + gap * step // (count + 1) for step in range(1, count + 1)}
+        return sorted(filter(self.wants, spread), reverse=True)
 
     def report(self, build: int, side: Side) -> None:
         if side == Side.NEITHER:
