@@ -2,9 +2,6 @@
 
 import fcntl
 import json
-import subprocess
-import sys
-import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,8 +9,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from dashboard.visit import Site
+from pipeline.detached import start_detached
 from pipeline.textfiles import printable
 from store.issues import IssueKey
+from store.locks import is_held
 
 _KEPT_LOGS = 20
 _TAIL_BYTES = 4000
@@ -26,12 +25,7 @@ class Job:
     @property
     def running(self) -> bool:
         """The job's output holds a lock on the log. So it ends with the job, however that ends."""
-        with self.log.open("rb") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return not self._status()
-        return False
+        return is_held(self.log) and not self._status()
 
     @property
     def failed(self) -> bool:
@@ -77,19 +71,13 @@ def _new_log(site: Site, command: str) -> Path:
 
 def _start(site: Site, command: str, log: Path, arguments: Sequence[str]) -> Job:
     settings = ["--config", str(site.config_file)] if site.config_file else []
-    line = [sys.executable, "-P", "-m", "pipeline.cli", command, "--store", str(site.store.folder), *settings]
+    line = [command, "--store", str(site.store.folder), *settings, *arguments]
     # Under another name until it is locked, or a page could take it for the log of a job that was killed.
     with log.with_suffix(".new").open("wb") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
-        process = subprocess.Popen(
-            ["/bin/sh", "-c", '"$@"; echo $? > "$0"', log.with_suffix(".status"), *line, *arguments],
-            stdin=subprocess.DEVNULL,
-            stdout=file,
-            stderr=file,
-            start_new_session=True,
-        )
+        saving_status = ["/bin/sh", "-c", '"$@"; echo $? > "$0"', str(log.with_suffix(".status"))]
+        start_detached("pipeline.cli", line, file, wrapper=saving_status)
         log.with_suffix(".new").rename(log)
-    threading.Thread(target=process.wait, daemon=True).start()
     for old in jobs(site, command)[_KEPT_LOGS:]:
         if not old.running:
             for suffix in (".log", ".status", ".issues"):

@@ -11,10 +11,11 @@ from dashboard import edits, links
 from dashboard.markup import html, join, literal, pill
 from dashboard.notices import tell
 from dashboard.visit import Visit
-from dashboard.words import counted, numbers, spoken
+from dashboard.words import numbers, spoken
 from pipeline.actions import background, posting
 from pipeline.actions.deciding import Decided
 from pipeline.errors import UserError
+from pipeline.quantities import counted
 from store.issues import IssueKey
 from store.proposals import QUEUED, Proposal, Ticket
 from store.store import Store

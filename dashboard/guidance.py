@@ -10,9 +10,9 @@ from dashboard import background, live
 from dashboard.markup import literal
 from dashboard.notices import tell
 from dashboard.visit import Visit
-from dashboard.words import counted
 from minimize import parsing
 from pipeline.actions.drafting import catch_up
+from pipeline.quantities import counted
 from pipeline.sweep.locking import RunningSweep, running_sweeps
 from store.issues import IssueKey
 from store.questions import Answer

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlencode
 
 import streamlit as st
@@ -13,9 +13,6 @@ from dashboard.markup import clipped, link, literal
 from store.browse import IssueFilter
 from store.issues import IssueKey
 
-if TYPE_CHECKING:
-    from streamlit.navigation.page import Page
-
 Query = dict[str, str | list[str]]
 
 _FILTER = TypeAdapter(IssueFilter)
@@ -24,12 +21,12 @@ _NO_FILTER = IssueFilter()
 _MOST_DIGITS = 15
 
 
-def register(pages: Mapping[str, "Page"]) -> None:
+def register(pages: Mapping[str, st.Page]) -> None:
     st.session_state["pages"] = pages
 
 
-def page(path: str) -> "Page":
-    found: Page = st.session_state["pages"][path]
+def page(path: str) -> st.Page:
+    found: st.Page = st.session_state["pages"][path]
     return found
 
 

@@ -30,10 +30,6 @@ def spoken(value: str) -> str:
     return value.replace("_", " ")
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def verdict_pill(verdict: Verdict, strong: bool = True) -> Markup:
     if verdict == Verdict.FIXED:
         return pill("fixed" if strong else "fixed, weak evidence", "fixed")
@@ -42,13 +38,6 @@ def verdict_pill(verdict: Verdict, strong: bool = True) -> Markup:
 
 def when(moment: datetime | None) -> str:
     return f"{moment:%Y-%m-%d %H:%M} UTC" if moment else ""
-
-
-def duration(seconds: float) -> str:
-    minutes = round(seconds / 60)
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"
 
 
 def numbers(keys: Sequence[IssueKey], most: int = 8) -> str:

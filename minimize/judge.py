@@ -1,11 +1,9 @@
 """Gets the oracle's answers from the workers, and never asks the same thing twice."""
 
-import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass
-from typing import Any
 
 from minimize.oracle import Answer, Oracle
 
@@ -20,27 +18,16 @@ class Budget:
     seconds: float
 
 
-@dataclass(frozen=True)
-class Wish:
-    """A script that will probably be asked about."""
-
-    script: str
-    checks: int = 0  # how many of the oracle's it must pass
-    whole: bool = False  # start its later checks without waiting for its first
-    observed: bool = False  # it is its output that is wanted, and no verdict
-
-
 class Judge:
-    """Idle workers look ahead. That changes how soon an answer is there, but never which answers are used."""
+    """Idle workers start on the next candidates. That changes how soon an answer is there, and never the result."""
 
     def __init__(self, oracle: Oracle, workers: Executor, count: int, budget: Budget) -> None:
         self.oracle, self._workers, self._count = oracle, workers, count
         self._runs_left, self._deadline = budget.runs, time.monotonic() + budget.seconds
         self._asked: dict[tuple[str, int], Future[Answer]] = {}
-        self._observed: dict[str, Future[str]] = {}
-        self._running: set[Future[Any]] = set()
+        self._observed: dict[str, str] = {}
+        self._running: set[Future[Answer]] = set()
         self._counted: set[tuple[str, int]] = set()
-        self._held: list[list[bool]] = [[] for _ in range(oracle.checks)]
         self.used = 0  # the runs of candidates that one worker would have made
 
     @property
@@ -55,26 +42,25 @@ class Judge:
     def observe(self, script: str) -> None:
         """Waits until `output` has that of ``script``."""
         self._spend()
-        while script not in self._observed:
-            self._dispatch([Wish(script, observed=True)])
-            wait(self._running, return_when=FIRST_COMPLETED)
-        self._observed[script].result()
+        if script not in self._observed:
+            self._observed[script] = self._workers.submit(self.oracle.observe, script).result()
 
     def output(self, script: str) -> str | None:
-        future = self._observed.get(script)
-        return future.result() if future and _is_in(future) else None
+        return self._observed.get(script)
 
-    def accepts(self, script: str, checks: int, wishes: Callable[[], Iterable[Wish]]) -> bool:
-        """Whether it passes the first ``checks``. ``wishes`` begin with it, and are read as far as workers are idle."""
+    def accepts(self, script: str, checks: int, upcoming: Sequence[str] = (), *, at_once: bool = False) -> bool:
+        """Whether it passes the first ``checks``. With ``at_once``, each starts without waiting for the one before."""
         self._spend()
-        while self.known(script, checks) is None:
-            self._dispatch(wishes())
+        while self._known(script, checks) is None:
+            self._running = {future for future in self._running if not future.done()}
+            started = (future for text in (script, *upcoming) for future in self._start(text, checks, at_once))
+            while len(self._running) < self._count and (future := next(started, None)):
+                self._running.add(future)
             wait(self._running, return_when=FIRST_COMPLETED)
         answers = [each.result() for each in self._settled(script, checks)]
         for index, answer in enumerate(answers):
             if (script, index) not in self._counted:
                 self._counted.add((script, index))
-                self._held[index].append(answer.holds)
                 self.used += answer.runs
         return answers[-1].holds
 
@@ -90,38 +76,23 @@ class Judge:
                 break
         return ended
 
-    def known(self, script: str, checks: int) -> bool | None:
+    def _known(self, script: str, checks: int) -> bool | None:
         """The verdict, if it is in."""
         ended = self._settled(script, checks)
         if ended and not _holds(ended[-1]):
             return False
         return True if len(ended) == checks else None
 
-    def chance(self, script: str, checks: int) -> float:
-        """That it passes the checks which are still to come, going by earlier scripts."""
-        to_come = self._held[len(self._settled(script, checks)) : checks]
-        return math.prod((sum(held) + 1) / (len(held) + 2) for held in to_come)
-
-    def _dispatch(self, wishes: Iterable[Wish]) -> None:
-        self._running = {each for each in self._running if not each.done()}
-        started = (future for wish in wishes for future in self._start(wish))
-        while len(self._running) < self._count and (future := next(started, None)):
-            self._running.add(future)
-
-    def _start(self, wish: Wish) -> Iterator[Future[Any]]:
-        script = wish.script
-        if wish.observed and script not in self._observed:
-            self._observed[script] = self._workers.submit(self.oracle.observe, script)
-            yield self._observed[script]
-        elif not wish.observed and self.known(script, wish.checks) is None:
-            due = len(self._settled(script, wish.checks))
-            for index in range(due, wish.checks if wish.whole else due + 1):
+    def _start(self, script: str, checks: int, at_once: bool) -> Iterator[Future[Answer]]:
+        if self._known(script, checks) is None:
+            due = len(self._settled(script, checks))
+            for index in range(due, checks if at_once else due + 1):
                 if (script, index) not in self._asked:
                     self._asked[script, index] = self._workers.submit(self.oracle.check, script, index)
                     yield self._asked[script, index]
 
 
-def _is_in(future: Future[Any]) -> bool:
+def _is_in(future: Future[Answer]) -> bool:
     return future.done() and not future.exception()
 
 

@@ -1,10 +1,15 @@
-"""Python's own parser, made quiet and safe for threads."""
+"""Python's own parser and pyflakes, made quiet and safe for threads."""
 
 import ast
+import io
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from pyflakes import api
+from pyflakes.messages import Message
+from pyflakes.reporter import Reporter
 
 _lock = threading.RLock()
 
@@ -27,3 +32,20 @@ def parse(text: str, type_comments: bool = False) -> ast.Module:
 def parse_expression(text: str) -> ast.expr:
     with quietly():
         return ast.parse(text, mode="eval").body
+
+
+class _Collector(Reporter):
+    """A text that cannot be parsed gives no message."""
+
+    def __init__(self) -> None:
+        super().__init__(io.StringIO(), io.StringIO())
+        self.messages: list[Message] = []
+
+    def flake(self, message: Message) -> None:
+        self.messages.append(message)
+
+
+def pyflakes_messages(text: str) -> list[Message]:
+    with quietly():
+        api.check(text, "", collector := _Collector())
+    return collector.messages

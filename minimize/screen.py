@@ -3,9 +3,10 @@
 import ast
 from collections.abc import Sequence
 
-from pyflakes import checker, messages
+from pyflakes import messages
 
 from minimize.assertions import comparisons
+from minimize.parsing import pyflakes_messages
 from minimize.tidy import parse
 
 _FATAL = (
@@ -14,8 +15,8 @@ _FATAL = (
 )  # fmt: skip
 
 
-def _faults(tree: ast.Module) -> set[str]:
-    found = checker.Checker(tree, withDoctest=False).messages
+def _faults(text: str) -> set[str]:
+    found = pyflakes_messages(text)
     return {f"{type(each).__name__} {each.message_args[:1]}" for each in found if isinstance(each, _FATAL)}
 
 
@@ -45,7 +46,7 @@ class Screen:
         tree = parse(original) or ast.Module([], [])
         self._members = _members(tree)[0]
         self._comparisons = comparisons(tree)
-        self._faults = _faults(tree)
+        self._faults = _faults(original)
         self._pinned = [_flat(each) for each in pinned if _flat(each) in _flat(original)]
 
     def passes(self, text: str) -> bool:
@@ -54,4 +55,4 @@ class Screen:
             return False
         defined, read = _members(tree)
         lost = (read - defined) & self._members
-        return not lost and comparisons(tree) <= self._comparisons and _faults(tree) <= self._faults
+        return not lost and comparisons(tree) <= self._comparisons and _faults(text) <= self._faults

@@ -5,7 +5,6 @@ the result is the same for any number of workers. A trial that wins on a script 
 believed, since edits interact: it is merged with the other such winners, and tried again.
 """
 
-import copy
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,7 +19,6 @@ class Trial:
     edits: list[Edit]
     text: str
     after: int  # how many edits had been kept when it was opened
-    likely: bool  # to be accepted
 
 
 class Search:
@@ -32,23 +30,17 @@ class Search:
         self.refused: list[Edit] = []  # each was tried by itself
         self.open: deque[Trial] = deque()
         self._kept: list[Edit] = []
-        self._waiting = deque([(list(edits), True)] if together else (([each], False) for each in edits))
+        self._waiting = deque([list(edits)] if together else ([edit] for edit in edits))
         self._winners: list[Edit] = []
-
-    def fork(self) -> "Search":
-        """One that can be given other answers."""
-        other = copy.copy(self)
-        vars(other).update({name: each.copy() for name, each in vars(self).items() if isinstance(each, list | deque)})
-        return other
 
     def next(self) -> Trial | None:
         """The trial whose answer is due, or None at the end."""
         # Winners wait for the other trials that are out of date, so that one run verifies them all.
         if self._winners and all(each.after == len(self._kept) for each in self.open):
-            self._waiting.appendleft((self._winners, True))
+            self._waiting.appendleft(self._winners)
             self._winners = []
         while self._waiting and len(self.open) < self._window:
-            self._try(*self._waiting.popleft())
+            self._try(self._waiting.popleft())
         return self.open[0] if self.open else None
 
     def answer(self, accepted: bool) -> None:
@@ -61,16 +53,16 @@ class Search:
         else:
             self._keep(trial)
 
-    def _try(self, edits: list[Edit], likely: bool) -> None:
+    def _try(self, edits: list[Edit]) -> None:
         chosen: list[Edit] = []
         rivals: list[Edit] = []
         for edit in edits:
             if not conflicts(edit, self._kept):
                 (rivals if conflicts(edit, chosen) else chosen).append(edit)
         if rivals:
-            self._waiting.append((rivals, likely))
+            self._waiting.append(rivals)
         if chosen and (text := self._candidate(chosen)):
-            self.open.append(Trial(chosen, text, len(self._kept), likely))
+            self.open.append(Trial(chosen, text, len(self._kept)))
         else:
             self._split(chosen)
 
@@ -80,7 +72,7 @@ class Search:
         for each in list(self.open):
             if any(conflicts(edit, trial.edits) for edit in each.edits) or not self._candidate(each.edits):
                 self.open.remove(each)
-                self._waiting.append((each.edits, each.likely))
+                self._waiting.append(each.edits)
 
     def _candidate(self, edits: list[Edit]) -> str | None:
         return self._build([*self._kept, *edits], self.history[-1])
@@ -88,4 +80,4 @@ class Search:
     def _split(self, edits: list[Edit]) -> None:
         if len(edits) > 1:
             half = len(edits) // 2
-            self._waiting.extendleft([(edits[half:], False), (edits[:half], False)])
+            self._waiting.extendleft([edits[half:], edits[:half]])

@@ -4,19 +4,16 @@ The files are written in a hidden folder, with a manifest of their checksums. Re
 which the export exists. Its files then move up, and until the last has, each is read from wherever it is.
 """
 
-import fcntl
 import hashlib
 import json
-import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
 
 from store.database import FORMAT_VERSION, Connection, Database, StoreError, apply_migrations, scalar
 from store.files import copy_permissions, sync
+from store.locks import locked
 
 _MANIFEST, _WRITING, _WRITTEN = "manifest.json", ".export-writing", ".export-written"
 _FIRST_WITH_MANIFEST = 9  # the format
@@ -31,7 +28,7 @@ def write(database: Database, folder: Path) -> list[Path]:
     staging = folder / _WRITING
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with _locked(folder, fcntl.LOCK_EX):
+        with locked(folder):
             _move_up(folder)  # what a killed export left
             shutil.rmtree(staging, ignore_errors=True)
             try:
@@ -100,7 +97,7 @@ def load(export: Path, connection: Connection) -> None:
         return "".join(f"[{letter}]" if letter in "*?[" else letter for letter in path)  # DuckDB reads it as a glob
 
     source = "read_parquet(?, hive_partitioning = false)"
-    with _locked(export, fcntl.LOCK_SH):
+    with locked(export, shared=True):
         version = scalar(connection, f"SELECT count(*) FROM {source}", [pattern("migrations")])
         if version > FORMAT_VERSION:
             raise StoreError(f"The export has format {version}, and this torchscrub reads up to {FORMAT_VERSION}.")
@@ -125,13 +122,3 @@ def _read_manifest(file: Path) -> dict[str, str]:
 def _checksum(file: Path) -> str:
     with file.open("rb") as content:
         return hashlib.file_digest(content, "sha256").hexdigest()
-
-
-@contextmanager
-def _locked(folder: Path, how: int) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, how)
-        yield
-    finally:
-        os.close(descriptor)

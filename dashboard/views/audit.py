@@ -8,8 +8,9 @@ from dashboard import downloads, filters
 from dashboard.markup import draw, literal, quiet
 from dashboard.tables import audit_table
 from dashboard.visit import Visit
-from dashboard.words import counted, spoken
+from dashboard.words import spoken
 from pipeline.errors import UserError
+from pipeline.quantities import counted
 from pipeline.sources.references import parse_reference
 from store.audit import AuditFilter, AuditLog
 from store.proposals import Event

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from dashboard import downloads, filters, links, rows
 from dashboard.markup import bar, clipped, draw, heading, html, link, literal, quiet, table
 from dashboard.visit import Visit
-from dashboard.words import counted
+from pipeline.quantities import counted
 from store.ci_tables import CiGroup, Grouping, ci_failures, grouped
 
 

@@ -10,10 +10,11 @@ from dashboard import decisions, edits
 from dashboard.markup import draw, html, join, literal, table
 from dashboard.notices import tell
 from dashboard.visit import Visit
-from dashboard.words import counted, numbers, spoken
+from dashboard.words import numbers, spoken
 from pipeline.actions import batches, deciding
 from pipeline.actions.record import distrust
 from pipeline.errors import UserError
+from pipeline.quantities import counted
 from store.issues import IssueKey
 from store.proposals import Proposal, Ticket
 

@@ -1,4 +1,4 @@
-"""Each run behind a finding, with its log, its environment and a command to replay it."""
+"""Each run behind a finding, with its log, its environment and a command to repeat it."""
 
 import shlex
 

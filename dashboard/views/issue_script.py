@@ -6,7 +6,8 @@ from dashboard import guidance
 from dashboard.markup import clipped, draw, html, literal, quiet
 from dashboard.views import scripts, waiting
 from dashboard.visit import Visit
-from dashboard.words import counted, when
+from dashboard.words import when
+from pipeline.quantities import counted
 from pipeline.reports.edits import why_discounted
 from pipeline.textfiles import printable
 from store.findings import Finding, Guidance, Kind, Verdict

@@ -6,7 +6,7 @@ from dashboard import downloads, filters, links, rows
 from dashboard.markup import draw, heading, html
 from dashboard.notices import nothing_swept
 from dashboard.visit import Visit
-from dashboard.words import counted
+from pipeline.quantities import counted
 from store.browse import IssueFilter
 
 

@@ -8,7 +8,8 @@ from dashboard.links import to_issues
 from dashboard.markup import bar, clipped, draw, heading, html, join, quiet, table
 from dashboard.tables import changes_table, count_link, record_table, tile
 from dashboard.visit import Visit
-from dashboard.words import MEANINGS, counted, spoken, when
+from dashboard.words import MEANINGS, spoken, when
+from pipeline.quantities import counted
 from store.analytics import Progress
 from store.browse import IssueFilter
 from store.findings import Verdict

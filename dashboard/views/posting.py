@@ -9,11 +9,12 @@ from dashboard.markup import clipped, draw, heading, html, literal, quiet
 from dashboard.notices import tell
 from dashboard.views import audit, confirming, standing
 from dashboard.visit import Visit
-from dashboard.words import counted, duration, when
+from dashboard.words import when
 from pipeline.actions import batches
 from pipeline.actions.background import Status, posting_status, stop_posting
 from pipeline.actions.posting import dry_run
 from pipeline.actions.trouble import Cause
+from pipeline.quantities import counted, duration
 from pipeline.textfiles import printable
 from store.outbox import Batch, Outbox
 from store.proposals import QUEUED, State, Ticket

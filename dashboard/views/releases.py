@@ -12,7 +12,8 @@ from dashboard.rows import short
 from dashboard.tables import count_link
 from dashboard.views import comparing
 from dashboard.visit import Visit
-from dashboard.words import counted, spoken
+from dashboard.words import spoken
+from pipeline.quantities import counted
 from pipeline.stats import date_releases, share
 from store.analytics import History
 from store.analytics_records import EVERYTHING, Basis, Change, Group, Regression, ReleaseStats, State

@@ -10,10 +10,11 @@ from dashboard import decisions, downloads, edits, filters, links, rows, ticks
 from dashboard.markup import draw, heading, html, join, literal, our_comment, pill, quiet
 from dashboard.views.confirming import confirm_approval, confirm_rejection
 from dashboard.visit import Visit
-from dashboard.words import counted, numbers, spoken
+from dashboard.words import numbers, spoken
 from pipeline.actions.deciding import preview
 from pipeline.actions.drafting import catch_up
 from pipeline.actions.record import Distrust, distrust
+from pipeline.quantities import counted
 from store.browse import Evidence, IssueFilter, Listing, Offer
 from store.issues import IssueKey
 from store.proposals import ProposalKind, State

@@ -10,7 +10,8 @@ from dashboard import background, downloads, filters, links, live, notices, rows
 from dashboard.markup import clipped, draw, heading, html, join, link, pill, quiet, table
 from dashboard.tables import changes_table
 from dashboard.visit import Visit
-from dashboard.words import counted, duration, when
+from dashboard.words import when
+from pipeline.quantities import counted, duration
 from pipeline.sweep.locking import RunningSweep, running_sweeps
 from store.browse import IssueFilter
 from store.findings import Sweep, Verdict

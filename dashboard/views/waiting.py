@@ -9,8 +9,8 @@ from dashboard import downloads, filters, guidance, links, rows
 from dashboard.markup import clipped, draw, heading, html, join, quiet, table
 from dashboard.views import issue_test, scripts
 from dashboard.visit import Visit
-from dashboard.words import counted
 from pipeline.ci import patches
+from pipeline.quantities import counted
 from store.browse import IssueFilter
 from store.finding_tables import Unlock
 from store.findings import Finding, Ruling, Verdict

@@ -1,9 +1,7 @@
 """Posting in a process of its own, which outlives whoever started it; how far it has got; and stopping it."""
 
 import os
-import subprocess
 import sys
-import threading
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,6 +10,7 @@ from pipeline.actions.dispatch import Dispatch
 from pipeline.actions.posting import log_file, pace_of, queued, require_access, send_listed, writes_left
 from pipeline.actions.trouble import Trouble
 from pipeline.config import Config
+from pipeline.detached import start_detached
 from pipeline.errors import UserError
 from store.database import StoreError
 from store.proposals import Entry, Event, State
@@ -49,18 +48,10 @@ def start_posting(store: Store, config: Config, only: Collection[int] | None = N
     try:
         log_file(store).write_text("")
         with log_file(store).open("ab") as log:
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(store.folder), str(turn), config.model_dump_json()],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                pass_fds=[turn],
-                start_new_session=True,
-            )
+            arguments = [str(store.folder), str(turn), config.model_dump_json()]
+            return start_detached(__name__, arguments, log, pass_fds=[turn])
     finally:
         os.close(turn)
-    threading.Thread(target=process.wait, daemon=True).start()
-    return process.pid
 
 
 def stop_posting(store: Store, by: str) -> bool:

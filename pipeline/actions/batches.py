@@ -8,6 +8,7 @@ from datetime import datetime
 
 from pipeline.actions import deciding
 from pipeline.actions.deciding import Decided
+from pipeline.config import Config
 from pipeline.errors import UserError
 from store.outbox import Batch, Outbox
 from store.proposals import Proposal, State, Ticket
@@ -44,6 +45,12 @@ def members(store: Store, batch: int) -> list[Proposal]:
 def take_back(store: Store, batch: int, by: str, at: datetime) -> Decided:
     """Returns to review all of it of which nothing has been sent."""
     return _for_all(store, batch, lambda proposal: proposal.is_unsent, deciding.take_back, by, at)
+
+
+def return_to_review(store: Store, config: Config, batch: int, by: str, at: datetime) -> Decided:
+    """Also those that were rejected or undone since."""
+    ended = [proposal.ticket for proposal in members(store, batch) if proposal.can_reopen]
+    return take_back(store, batch, by, at) + deciding.reopen(store, config, ended, by, at)
 
 
 def undo(store: Store, batch: int, by: str, at: datetime) -> tuple[Decided, Decided]:

@@ -9,8 +9,9 @@ from pipeline.actions.pacing import Pace
 from pipeline.actions.subscriptions import Subscriptions
 from pipeline.actions.trouble import Cause
 from pipeline.config import Config
+from pipeline.quantities import duration
 from pipeline.sources.github.access import Access
-from pipeline.sources.github.client import Client, LimitedError, RefusedError, Say, UnsureError, duration
+from pipeline.sources.github.client import Client, LimitedError, RefusedError, Say, UnsureError
 from store.proposals import Proposal
 from store.store import Store
 

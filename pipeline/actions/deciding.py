@@ -16,6 +16,7 @@ from pipeline.actions.outdating import why_outdated
 from pipeline.config import Config
 from pipeline.environments.history import newer_than
 from pipeline.errors import UserError
+from pipeline.quantities import counted
 from pipeline.text.marker import MARKER, marker
 from pipeline.textfiles import tidy
 from store.issues import IssueKey
@@ -38,6 +39,9 @@ class Decided:
     done: tuple[Proposal, ...]
     refused: tuple[Refusal, ...]
 
+    def __add__(self, other: "Decided") -> "Decided":
+        return Decided(self.done + other.done, self.refused + other.refused)
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -49,10 +53,6 @@ class Tally:
     def __str__(self) -> str:
         counts = ((self.comments, "comment"), (self.labels, "label change"), (self.closures, "closure"))
         return ", ".join(counted(*each) for each in counts)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def tally(proposals: Sequence[Proposal]) -> Tally:
@@ -132,7 +132,7 @@ def approve(
         if why := why_outdated(finding, issue, given[proposal.key]):
             raise UserError(why)
         if proposal.basis != basis_of(issue, finding):
-            raise UserError(_OUTDATED + " Reopen it first." * (proposal.state == State.REJECTED))
+            raise UserError(_OUTDATED + " Take it back first." * (proposal.state == State.REJECTED))
         if not proposal.repo:
             raise UserError("It has no repository, so nothing can be posted to it.")
         if proposal.progress.tried:
@@ -205,6 +205,13 @@ def reopen(store: Store, config: Config, tickets: Sequence[Ticket], by: str, at:
     proposals = store.proposals.get(reopened)
     moot = [Refusal(one.key, f"By now, {_standing(one)}.") for one in proposals if one.state != State.PROPOSED]
     return Decided(tuple(one for one in proposals if one.state == State.PROPOSED), (*decided.refused, *moot))
+
+
+def return_to_review(store: Store, config: Config, proposals: Sequence[Proposal], by: str, at: datetime) -> Decided:
+    """Whether they are approved, rejected or undone."""
+    ended = [proposal for proposal in proposals if proposal.state in (State.REJECTED, State.UNDONE)]
+    taken_back = take_back(store, [proposal.ticket for proposal in proposals if proposal not in ended], by, at)
+    return taken_back + reopen(store, config, [proposal.ticket for proposal in ended], by, at)
 
 
 def retry(store: Store, tickets: Sequence[Ticket], by: str, at: datetime) -> Decided:

@@ -9,15 +9,15 @@ from pathlib import Path
 
 from pipeline.actions import calls, trouble
 from pipeline.actions.channel import Channel, StoppedError
-from pipeline.actions.deciding import counted
 from pipeline.actions.delivery import Delivery, OvertakenError
 from pipeline.actions.dispatch import Dispatch
 from pipeline.actions.pacing import Pace
 from pipeline.actions.trouble import Trouble
 from pipeline.config import Config
 from pipeline.errors import UserError
+from pipeline.quantities import counted, duration
 from pipeline.sources.github.access import Access, find_access
-from pipeline.sources.github.client import QuotaError, Say, TokenError, UnsureError, duration
+from pipeline.sources.github.client import QuotaError, Say, TokenError, UnsureError
 from pipeline.sources.github.rest import Live, issue_path
 from store.proposals import QUEUED, Proposal, State, Ticket
 from store.store import Store

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from pipeline.backtest.cases import describe
 from pipeline.backtest.results import Backtest, Tested
+from pipeline.quantities import counted
 from pipeline.reports.escaping import one_line
 from store.findings import Finding
 
@@ -51,7 +52,7 @@ def _row(issue: Tested, newest: str) -> dict[str, object]:
 
 def print_table(backtest: Backtest, console: Console) -> None:
     total = len(backtest.tested)
-    console.print(f"Backtest of {total:,} fixed issue{'s' * (total != 1)} on torch {', '.join(backtest.releases)}\n")
+    console.print(f"Backtest of {counted(total, 'fixed issue')} on torch {', '.join(backtest.releases)}\n")
     console.print(_counts(backtest))
     console.print(Text(f"\n{_about_bound(backtest)}", "bold"))
     early = [(issue, issue.before.reason.text + _about_cherry_pick(issue)) for issue in backtest.closed_too_early]

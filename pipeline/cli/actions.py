@@ -18,6 +18,7 @@ from pipeline.cli.deciders import (
     show,
 )
 from pipeline.errors import UserError
+from pipeline.quantities import counted
 
 if TYPE_CHECKING:
     from pipeline.actions.deciding import Decided
@@ -62,11 +63,12 @@ def proposals(
             {"proposals": [documents.of_proposal(one, preview(one, loaded, name)) for one in found]}
         )
         return
+    titles = {issue.key: " ".join(issue.title.split()) for issue in opened.issues.get([one.key for one in found])}
     for proposal in found:
         standing = "preselected" if proposal.preselected and proposal.state == "proposed" else proposal.state
         remark = " ".join((proposal.reason or proposal.problem or proposal.why).split())
         actions = "; ".join(proposal.actions.describe())
-        show("\t".join([str(proposal.key), proposal.verdict, standing, actions, remark]).rstrip())
+        show("\t".join([str(proposal.key), titles[proposal.key], proposal.verdict, standing, actions, remark]).rstrip())
         if issues:
             for part in filter(None, (proposal.fix_note, preview(proposal, loaded, name))):
                 show(f"\n{part}\n")
@@ -105,7 +107,7 @@ def approve(
         say(f"Warning: {warning} `torchscrub take-back --batch last` returns them to review.")
     batch = Outbox(opened.database).batch_of(decided.done[0].id) if decided.done else None
     if decided.done:
-        count, tally = deciding.counted(len(decided.done), "proposal"), deciding.tally(decided.done)
+        count, tally = counted(len(decided.done), "proposal"), deciding.tally(decided.done)
         say(f"Approved {count} as batch {batch}: {tally}. `torchscrub post` sends what is approved.")
     _conclude(decided, as_json, batch=batch)
 
@@ -130,7 +132,7 @@ def reject(
     tickets = [proposal.ticket for proposal in _chosen(opened, issues, verdict, label, everything)]
     decided = deciding.reject(opened, tickets, name_of(by, loaded), datetime.now(UTC), reason)
     if decided.done:
-        say(f"Rejected {deciding.counted(len(decided.done), 'proposal')}.")
+        say(f"Rejected {counted(len(decided.done), 'proposal')}.")
     _conclude(decided, as_json)
 
 
@@ -143,44 +145,19 @@ def take_back(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Return approved proposals to review, if nothing of them is posted yet. It works while posting runs."""
+    """Return approved, rejected or undone proposals to review. It works while posting runs."""
     from pipeline.actions import batches, deciding
 
     require_issues_or_batch(issues, batch)
     loaded = settings(config)
     opened, name, now = open_store(store, loaded), name_of(by, loaded), datetime.now(UTC)
     if batch is None:
-        decided = deciding.take_back(opened, [proposal.ticket for proposal in named(opened, issues or [])], name, now)
+        decided = deciding.return_to_review(opened, loaded, named(opened, issues or []), name, now)
     else:
         number = batches.find(opened, batch).number
-        decided = batches.take_back(opened, number, name, now)
+        decided = batches.return_to_review(opened, loaded, number, name, now)
         say(f"Batch {number} now has {batches.standing(batches.find(opened, str(number)))}.")
-    say(f"Returned {deciding.counted(len(decided.done), 'proposal')} to review.")
-    _conclude(decided, as_json)
-
-
-@app.command()
-def reopen(
-    issues: Issues = None,
-    batch: InBatch = None,
-    by: By = None,
-    as_json: AsJson = False,
-    store: StoreOption = None,
-    config: ConfigOption = None,
-) -> None:
-    """Return rejected or undone proposals to review."""
-    from pipeline.actions import batches, deciding
-
-    require_issues_or_batch(issues, batch)
-    loaded = settings(config)
-    opened = open_store(store, loaded)
-    if batch is None:
-        chosen = named(opened, issues or [])
-    else:
-        chosen = [one for one in batches.members(opened, batches.find(opened, batch).number) if one.can_reopen]
-    tickets = [proposal.ticket for proposal in chosen]
-    decided = deciding.reopen(opened, loaded, tickets, name_of(by, loaded), datetime.now(UTC))
-    say(f"Returned {deciding.counted(len(decided.done), 'proposal')} to review.")
+    say(f"Returned {counted(len(decided.done), 'proposal')} to review.")
     _conclude(decided, as_json)
 
 
@@ -192,7 +169,6 @@ def _chosen(
     everything: bool,
     distrust: "Distrust | None" = None,
 ) -> list["Proposal"]:
-    from pipeline.actions.deciding import counted
     from pipeline.actions.selecting import matching
 
     if bool(issues) == bool(verdicts or labels or everything):

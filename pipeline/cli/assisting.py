@@ -8,6 +8,7 @@ import typer
 
 from pipeline.cli.common import say
 from pipeline.errors import UserError
+from pipeline.quantities import counted
 
 if TYPE_CHECKING:
     from pipeline.config import Config
@@ -66,7 +67,7 @@ def _print_requests(
         issues, tokens = issues + 1, tokens + request.input_tokens
     most = min(config.sweep_tokens, issues * config.issue_tokens)
     say(
-        f"Nothing was sent. {config.model or 'A model'} would be asked about {_counted(issues, 'issue')}, in about "
+        f"Nothing was sent. {config.model or 'A model'} would be asked about {counted(issues, 'issue')}, in about "
         f"{tokens:,} tokens. With answers and further tries, the budgets allow at most {most:,}."
     )
 
@@ -79,21 +80,17 @@ def _summarize(assisted: "Assisted", config: "AssistConfig") -> None:
         raise UserError(f"The sweep is saved, but {config.model} could not be asked: {replies[-1].text}")
     if replies:
         issues, tokens = len({exchange.key for exchange in exchanges}), sum(reply.tokens for reply in replies)
-        asked = f"{_counted(issues, 'issue')}, in {_counted(len(replies), 'request')} and {tokens:,} tokens"
+        asked = f"{counted(issues, 'issue')}, in {counted(len(replies), 'request')} and {tokens:,} tokens"
         say(f"Asked {config.model} about {asked}. Its scripts settled {assisted.settled:,}.")
     elif not assisted.left:
         say(f"There was nothing new to ask {config.model}. It is asked only about what `report --needs-help` lists.")
     failures = Counter(reply.text for reply in replies if not reply.ending.is_the_models)
     for cause, count in failures.most_common(_MOST_FAILURES):
-        say(f"{_counted(count, 'request')} failed: {cause}")
+        say(f"{counted(count, 'request')} failed: {cause}")
     if assisted.too_costly:
-        say(f"For {_counted(assisted.too_costly, 'issue')}, the next try would not fit into assist.issue_tokens.")
+        say(f"For {counted(assisted.too_costly, 'issue')}, the next try would not fit into assist.issue_tokens.")
     if assisted.left:
         say(
-            f"A failed request, assist.sweep_tokens or --budget left {_counted(assisted.left, 'issue')} "
+            f"A failed request, assist.sweep_tokens or --budget left {counted(assisted.left, 'issue')} "
             "for the next sweep with --assist."
         )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -16,6 +16,8 @@ ConfigOption = Annotated[Path | None, typer.Option("--config", metavar="FILE", h
 
 # Markup is off, since much of what we print comes from issues.
 out = Console(markup=False, highlight=False, emoji=False)
+if not out.is_terminal:  # a pipe or a file gets each line whole
+    out.width = 100_000
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 

@@ -4,8 +4,10 @@ import gc
 import io
 import os
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from pipeline.cli import (
     actions,
@@ -27,15 +29,37 @@ from pipeline.errors import SandboxError, UserError
 
 _OBJECTS_PER_COLLECTION = 50_000  # with Python's 700, imports spend a fifth of their time looking for cycles
 
+_COMMANDS_BY_JOB = {
+    "Sweep a backlog": ("demo", "sweep", "dashboard", "report", "stats", "backtest"),
+    "Look into one issue or script": ("scrub", "run", "bisect", "minimize", "decode"),
+    "Help a sweep with an issue": ("allow", "skip", "edit", "dossier", "submit", "withdraw", "mcp"),
+    "Act on GitHub": ("proposals", "approve", "reject", "take-back", "post", "stop", "undo", "batches", "audit"),
+    "Work on PyTorch": ("check", "fixes"),
+    "Look after this machine": ("doctor", "envs", "export", "restore", "prune"),
+}
+
+
+class _GroupedHelp(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """Each with the whole first sentence of its help."""
+        for job, names in _COMMANDS_BY_JOB.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(9), self.commands[name].get_short_help_str(200)) for name in names])
+
+
 app = typer.Typer(
+    cls=_GroupedHelp,
     help="Finds out which PyTorch issues still reproduce, and which release fixed the others.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_FINDING_OUT = (sweeps, scrubbing, checking, backtesting, running, proposing, minimize, ci)
-for module in (*_FINDING_OUT, reports, actions, posting, dashboard, environments, doctor):
+_MODULES = (
+    actions, backtesting, checking, ci, dashboard, doctor, environments, minimize, posting, proposing, reports, running,
+    scrubbing, sweeps,
+)  # fmt: skip
+for module in _MODULES:
     app.add_typer(module.app)
 
 

@@ -12,6 +12,7 @@ from pipeline.cli import options
 from pipeline.cli.common import ConfigOption, StoreOption, open_store, say, settings, stored_issue
 from pipeline.cli.deciders import AsJson, By, InBatch, Issues, fail_if_refused, name_of, require_issues_or_batch, show
 from pipeline.errors import UserError
+from pipeline.quantities import counted
 
 if TYPE_CHECKING:
     from pipeline.actions.deciding import Decided
@@ -39,7 +40,7 @@ def post(
 ) -> None:
     """Send what is approved to GitHub, each action once. It can be stopped at any moment, and run again."""
     from pipeline.actions import batches, deciding, posting
-    from pipeline.sources.github.client import duration
+    from pipeline.quantities import duration
     from store.proposals import State
 
     loaded = settings(config)
@@ -49,7 +50,7 @@ def post(
         members = {proposal.id for proposal in batches.members(opened, batches.find(opened, batch).number)}
         failed, queue = [one for one in failed if one.id in members], [one for one in queue if one.id in members]
     if failed and not retry:
-        say(f"{deciding.counted(len(failed), 'proposal')} failed earlier. Add --retry to try again.")
+        say(f"{counted(len(failed), 'proposal')} failed earlier. Add --retry to try again.")
     elif dry_run:
         queue += failed
     elif failed:
@@ -57,7 +58,7 @@ def post(
         queue += deciding.retry(opened, [proposal.ticket for proposal in failed], name_of(None, loaded), now).done
     if queue:
         seconds = posting.pace_of(opened, loaded, now).time_for(posting.writes_left(queue), now.timestamp())
-        say(f"{deciding.counted(len(queue), 'issue')} in the queue, which takes at least {duration(seconds)}.")
+        say(f"{counted(len(queue), 'issue')} in the queue, which takes at least {duration(seconds)}.")
     else:
         say("Nothing is waiting to be posted.")
     if dry_run or not queue:
@@ -70,7 +71,6 @@ def post(
 def stop(by: By = None, as_json: AsJson = False, store: StoreOption = None, config: ConfigOption = None) -> None:
     """Stop posting after the issue in hand, wherever it was started. The rest stays approved."""
     from pipeline.actions.background import posting_status, stop_posting
-    from pipeline.actions.deciding import counted
     from pipeline.actions.dispatch import Dispatch
     from pipeline.cli import documents
 
@@ -198,7 +198,6 @@ def _show_calls(store: "Store", proposals: list["Proposal"], as_json: bool) -> N
 
 
 def _conclude(store: "Store", summary: "Summary", as_json: bool, decided: "Decided | None" = None) -> None:
-    from pipeline.actions.deciding import counted
     from pipeline.actions.trouble import Cause
     from pipeline.cli import documents
 

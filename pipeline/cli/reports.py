@@ -63,7 +63,7 @@ def report(
         from pipeline.proposers.wanted import needing_help
 
         keys = needing_help(opened, keys)
-    found = Report(opened, keys)
+    found = Report(opened, keys, ranked=needs_help)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file is UTF-8 whatever the locale
         sys.stdout.reconfigure(encoding=None if format == Format.TABLE else "utf-8", errors="replace")
     if format == Format.TABLE:

@@ -24,8 +24,3 @@ class MinimizeConfig(Section):
     text_match: _UpToAll
     kept_rate: _UpToAll
     clear_difference: NonNegativeFloat
-
-    @property
-    def useful_actors(self) -> int:
-        """Those beyond the window work on guesses, each of which is less likely than the one before."""
-        return self.window + 3

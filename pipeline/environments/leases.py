@@ -1,9 +1,11 @@
 """Marks a folder as in use, so that nothing removes it meanwhile. The mark ends with the process, however that ends."""
 
-import fcntl
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+
+from store.locks import locked
 
 
 def _lease_of(folder: Path) -> Path:
@@ -13,17 +15,17 @@ def _lease_of(folder: Path) -> Path:
 @contextmanager
 def using(folder: Path) -> Iterator[None]:
     """Any number of processes may use one folder. Its lease's time of change says when it was last used."""
-    with _lease_of(folder).open("w") as lease:
-        fcntl.flock(lease, fcntl.LOCK_SH)
+    with locked(_lease_of(folder), shared=True) as lease:
+        os.utime(lease)
         yield
 
 
 @contextmanager
 def if_unused(folder: Path) -> Iterator[bool]:
     """Whether nobody uses the folder. If so, nobody starts to until the block ends."""
-    with _lease_of(folder).open("a") as lease:
+    with ExitStack() as stack:
         try:
-            fcntl.flock(lease, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            stack.enter_context(locked(_lease_of(folder), wait=False))
         except BlockingIOError:
             yield False
         else:

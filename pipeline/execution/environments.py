@@ -23,6 +23,7 @@ from pipeline.environments.wheels import Wheels
 from pipeline.errors import SandboxError, UserError
 from pipeline.execution.layers import Layers
 from pipeline.execution.probe import BrokenEnvironmentError, describe, forget, probe, probe_quickly, remembered
+from pipeline.quantities import counted
 from pipeline.sandbox.check import working_sandbox
 from pipeline.sandbox.gpus import local_gpus
 from store.runs import Capability, Environment
@@ -123,13 +124,13 @@ class Environments:
         missing = {}
         for release, issues in waiting.items():
             if any(is_requested(version, release) for version in installed):
-                self._say(f"Skipping {release}: it is installed. Sweep with it to settle {_issues(issues)}.")
+                self._say(f"Skipping {release}: it is installed. Sweep with it to settle {counted(issues, 'issue')}.")
             else:
                 missing[release] = issues
         room, built = backlog.room(self._config.environments, gigabytes), []
         for candidate in backlog.rank(missing, like, self._config.environments, self._say):
             release = candidate.request.release
-            why = f"{_issues(candidate.issues)} for about {candidate.gigabytes:g} GB"
+            why = f"{counted(candidate.issues, 'issue')} for about {candidate.gigabytes:g} GB"
             if candidate.gigabytes > room:
                 self._say(f"Skipping {release}: {why}, and only {room:.1f} GB are left to spend.")
                 continue
@@ -226,10 +227,6 @@ def keeping(ladder: Sequence[Environment], config: Config) -> Iterator[None]:
             if not is_release(environment.release) and prefix.is_relative_to(config.environments.folder):
                 stack.enter_context(leases.using(prefix))
         yield
-
-
-def _issues(count: int) -> str:
-    return "1 issue" if count == 1 else f"{count:,} issues"
 
 
 def _best(request: str, installed: Sequence[Environment]) -> Environment | None:

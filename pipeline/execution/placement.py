@@ -19,7 +19,7 @@ class Placement:
 
     def pool_size(self, config: Config) -> int:
         cpus = self.cpus or config.sweep.cpus or len(os.sched_getaffinity(0))
-        size = config.minimize.actors or min(cpus, config.minimize.useful_actors)
+        size = config.minimize.actors or min(cpus, config.minimize.window + 1)
         return min(size, max(1, int(1 / self.gpus))) if self.gpus else size
 
     def pool(self, config: Config) -> AbstractContextManager[Executor]:

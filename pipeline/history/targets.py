@@ -16,6 +16,7 @@ from pipeline.environments.versions import is_release, plain, series
 from pipeline.environments.wheels import Wheels, host_for, read_wheel
 from pipeline.errors import UserError
 from pipeline.execution.environments import Environments
+from pipeline.quantities import counted
 from pipeline.sandbox.jobs import Job
 from pipeline.sandbox.sandbox import Sandbox
 from pipeline.symptoms.failures import describe
@@ -85,7 +86,7 @@ class Targets:
             differing = len(overlay.changed) + len(overlay.deleted)
             note = (
                 f"The checkout's Python files were laid over torch {beneath.release}, and differ from it in "
-                f"{differing:,} file{'s' * (differing != 1)}. A change to native code does not show."
+                f"{counted(differing, 'file')}. A change to native code does not show."
             )
             yield Target(f"the checkout {folder.expanduser().resolve().name}", overlay.environment, beneath, (note,))
 

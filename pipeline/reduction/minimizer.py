@@ -81,7 +81,6 @@ def _options(subject: Subject, calibration: Calibration, config: Config, thoroug
         own.window,
         limits=None if thorough else Limits(own.minimal_lines, own.enough_lines, own.idle_rounds),
         workers=actors,
-        speculate=calibration.seconds >= own.slow_run_seconds,
         pinned=pinned_statements(subject.script, calibration.symptom.check),
         careful=calibration.symptom.kind not in _HARD_TO_FAKE and not calibration.is_controlled,
         first_checks=calibration.oracle.all_checks.index(calibration.oracle.bug) + 1,

@@ -10,6 +10,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from pipeline.quantities import counted
 from pipeline.reports.escaping import markdown_text, one_line
 from store.checks import Check, Checked
 
@@ -32,7 +33,7 @@ def summary(check: Check) -> str:
     lost = f" It cannot judge {len(check.lost):,} that the base could, and may break those too." if check.lost else ""
     return (
         f"Against {check.base or 'the latest sweep'}, {check.build} fixes {len(check.fixes):,} and breaks "
-        f"{len(check.breaks):,} of {total:,} proven script{'s' * (total != 1)}.{lost}"
+        f"{len(check.breaks):,} of {counted(total, 'proven script')}.{lost}"
     )
 
 

@@ -1,5 +1,6 @@
 """Findings, explained in the terminal."""
 
+import textwrap
 from collections.abc import Sequence
 
 from rich.console import Console
@@ -33,7 +34,7 @@ def print_finding(
     def code(name: str, text: str, language: str = "python") -> None:
         console.print(Text(f"\n{name}", "bold"))
         console.print(
-            Syntax(printable(text).rstrip(), language, theme="ansi_dark", word_wrap=True, padding=(0, 0, 0, 2))
+            Syntax(textwrap.indent(printable(text).rstrip(), "  "), language, theme="ansi_dark", word_wrap=True)
         )
 
     console.print(Text(one_line(title), "bold"))

@@ -100,6 +100,7 @@ class Report:
     store: Store
     keys: Sequence[IssueKey]
     counted: bool = False  # those by which the figures count the issues, in place of the current ones
+    ranked: bool = False  # their order matters, and is kept in every format
 
     @cached_property
     def _duplicates(self) -> dict[IssueKey, tuple[int, ...]]:
@@ -118,9 +119,10 @@ class Report:
         return self._rows(self.keys, self.store.proposals.pending_actions())
 
     def by_verdict(self, order: Sequence[Verdict]) -> Iterator[tuple[Verdict, Iterator[Row]]]:
-        """The rows of each of these verdicts that has any."""
+        """The rows of each of these verdicts that has any. In a ranked report, a verdict can come more than once."""
         verdicts = self.store.findings.verdicts()
-        keys = [key for verdict in order for key in self.keys if verdicts.get(key) == verdict]
+        keys = [key for key in self.keys if verdicts.get(key) in order]
+        keys = keys if self.ranked else sorted(keys, key=lambda key: order.index(verdicts[key]))
         return groupby(self._rows(keys, {}), lambda row: verdicts[row.finding.key])
 
     def _rows(self, keys: Sequence[IssueKey], actions: Mapping[IssueKey, Sequence[str]]) -> Iterator[Row]:

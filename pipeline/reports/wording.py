@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
+from pipeline.quantities import counted
 from store.build_findings import Comparison
 from store.finding_tables import Tally, Unlock
 from store.findings import Finding, Verdict
@@ -54,7 +55,7 @@ def _verdicts(tallies: Sequence[Tally]) -> Overview:
     counts = Counter[Verdict]()
     for tally in tallies:
         counts[tally.verdict] += tally.issues
-    title = f"{counts.total():,} issue{'s' * (counts.total() != 1)}"
+    title = f"{counted(counts.total(), 'issue')}"
     return Overview(title, ("Verdict", "Issues", "Meaning"), [(v, counts[v], MEANINGS[v]) for v in ORDER if counts[v]])
 
 

@@ -1,7 +1,7 @@
 """A folder of servers that outlasts a short command, so that the next one finds them warm.
 
-A keeper process holds its lease. Each command holds a shared lock on its file `users`, and touches that as it leaves.
-Once nobody has used it for the stated time, the keeper ends, and with the lease go all servers and the folder.
+A process of its own, the idle timer, holds its lease. Each command holds a shared lock on its file `users`, and touches
+that as it leaves. Once nobody has used it for the stated time, the timer ends, and so do the servers and the folder.
 """
 
 import fcntl
@@ -17,6 +17,7 @@ from filelock import FileLock
 
 from pipeline.sandbox.servers import INSIDE, new_folder
 from store.issues import digest
+from store.locks import is_held
 
 
 @contextmanager
@@ -38,15 +39,12 @@ def lingering_folder(home: Path, seconds: float, settings: object) -> Iterator[P
 
 def _join(folder: Path) -> IO[bytes] | None:
     """None if it has ended, or is about to. Anybody could have made a folder of that name since."""
-    with suppress(OSError), ExitStack() as stack, (folder / "lease").open("rb") as lease:
+    with suppress(OSError), ExitStack() as stack:
         users = stack.enter_context((folder / "users").open("rb"))
         fcntl.flock(users, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        try:
-            fcntl.flock(lease, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:  # its keeper is there
-            if folder.lstat().st_uid == os.getuid() and (folder / "users").exists():
-                stack.pop_all()
-                return users
+        if is_held(folder / "lease") and folder.lstat().st_uid == os.getuid() and (folder / "users").exists():
+            stack.pop_all()
+            return users
     return None
 
 
@@ -54,7 +52,14 @@ def _start(seconds: float) -> IO[bytes]:
     with new_folder() as (folder, lease):
         users = (folder / "users").open("wb")
         fcntl.flock(users, fcntl.LOCK_SH)
-        command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py")), str(folder), str(seconds)]
+        command = [
+            sys.executable,
+            "-I",
+            "-S",
+            str(Path(__file__).with_name("idle_timer.py")),
+            str(folder),
+            str(seconds),
+        ]
         nowhere = subprocess.DEVNULL
         subprocess.run(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, pass_fds=[lease], cwd="/", check=True)
     return users

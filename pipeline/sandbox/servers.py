@@ -4,7 +4,6 @@ They share a temporary folder and are coordinated by file locks alone, so that a
 process can start or use one, and any can die.
 """
 
-import fcntl
 import json
 import os
 import shutil
@@ -16,15 +15,18 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from pipeline.sandbox import bubblewrap, memory, variables
 from pipeline.sandbox.gpus import Gpu
 from pipeline.sandbox.procfs import is_proc_covered
 from store.issues import digest
+from store.locks import locked
 from store.runs import Environment
 
 INSIDE = Path(__file__).parent / "inside"
+_locked = partial(locked, mode=0o600)  # the folder of servers can be read by every user
 _PREFIX = "torchscrub-servers-"
 
 
@@ -43,21 +45,11 @@ class Server:
 
 
 @contextmanager
-def _locked(path: Path, how: int) -> Iterator[int]:
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-    try:
-        fcntl.flock(descriptor, how)
-        yield descriptor
-    finally:
-        os.close(descriptor)
-
-
-@contextmanager
 def new_folder() -> Iterator[tuple[Path, int]]:
     """A folder for servers, and its lease. They end, and remove it, when no process has that descriptor any more."""
     _remove_abandoned_folders()
     folder = Path(tempfile.mkdtemp(prefix=_PREFIX))
-    with _locked(folder / "lease", fcntl.LOCK_EX) as lease:
+    with _locked(folder / "lease") as lease:
         (folder / "servers").mkdir(mode=0o700)
         (folder / "kernels").mkdir(mode=0o700)
         (folder / "etc").mkdir()
@@ -83,23 +75,23 @@ def open_folder() -> Iterator[Path]:
 
 
 def _remove_abandoned_folders() -> None:
-    """A folder whose owner was killed is removed by its wardens, unless it had none."""
+    """A folder whose owner was killed is removed by its launchers, unless it had none."""
     for code in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/code"):
         with suppress(OSError):
             if code.parent.lstat().st_uid == os.getuid():  # anybody can make such a name in the temporary folder
-                with _locked(code.parent / "lease", fcntl.LOCK_SH | fcntl.LOCK_NB):
+                with _locked(code.parent / "lease", shared=True, wait=False):
                     shutil.rmtree(code.parent)
 
 
 def _stop(alive: Path) -> None:
-    """Ends a server and waits for that. Its warden holds the lock on ``alive``, and has written its id there."""
+    """Ends a server and waits for that. Its launcher holds the lock on ``alive``, and has written its id there."""
     try:
-        with _locked(alive, fcntl.LOCK_EX | fcntl.LOCK_NB):
+        with _locked(alive, wait=False):
             pass
     except BlockingIOError:
         with suppress(ProcessLookupError, ValueError):
             os.kill(int(alive.read_text()), signal.SIGTERM)
-            with _locked(alive, fcntl.LOCK_EX):
+            with _locked(alive):
                 pass
     alive.unlink(missing_ok=True)
 
@@ -131,14 +123,14 @@ class Servers:
     def connect(self, server: Server) -> Iterator[socket.socket]:
         """A connection to ``server``, which is started if need be and not evicted meanwhile."""
         with ExitStack() as stack:
-            os.utime(stack.enter_context(_locked(self._file(server, "busy"), fcntl.LOCK_SH)))
+            os.utime(stack.enter_context(_locked(self._file(server, "busy"), shared=True)))
             # A socket's path is limited to 108 bytes, and the temporary folder's may be longer.
             sockets = os.open(self.folder / "servers", os.O_PATH)
             stack.callback(os.close, sockets)
             address = f"/proc/self/fd/{sockets}/{server.name}.socket"
             connection = stack.enter_context(socket.socket(socket.AF_UNIX))
             connection.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
-            with _locked(self._file(server, "start"), fcntl.LOCK_EX):
+            with _locked(self._file(server, "start")):
                 if connection.connect_ex(address) != 0:
                     _stop(self._file(server, "alive"))
                     self._make_room()
@@ -156,7 +148,7 @@ class Servers:
         for path in sorted(busy, key=os.path.getmtime):
             if memory.available_mb() >= self.reserve_mb:
                 return
-            with suppress(BlockingIOError), _locked(path, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            with suppress(BlockingIOError), _locked(path, wait=False):
                 path.with_suffix(".socket").unlink(missing_ok=True)
                 _stop(path.with_suffix(".alive"))
 
@@ -168,7 +160,7 @@ class Servers:
                 self.program, environment, self.folder, self.layers, self.hidden, server.gpus
             )
             command = isolation + command
-        with _locked(self._file(server, "alive"), fcntl.LOCK_EX) as alive, self._file(server, "log").open("w") as log:
+        with _locked(self._file(server, "alive")) as alive, self._file(server, "log").open("w") as log:
             plan = {
                 "command": command,
                 "variables": self._variables(server),
@@ -180,7 +172,7 @@ class Servers:
                 "alive": alive,
             }
             subprocess.run(
-                [sys.executable, "-S", "-m", "inside.warden", json.dumps(plan)],
+                [sys.executable, "-S", "-m", "inside.launcher", json.dumps(plan)],
                 cwd=self.folder / "code",
                 env={name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
                 stdin=subprocess.DEVNULL,

@@ -8,9 +8,11 @@ import typing
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from pyflakes import checker, messages
+from pyflakes import messages
 
 from minimize import parsing
+
+_HANDLER_OF_NAMES = re.compile(r"\bexcept\b(?: *|[^:\n]{0,200}\bNameError\b[^:\n]{0,200}?)(?=:| as \w+:)")
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 Import = ast.Import | ast.ImportFrom
@@ -110,22 +112,17 @@ def imported_modules(script: str) -> set[str]:
     return {name.split(".")[0] for name in names}
 
 
-class _Checker(checker.Checker):
-    def TRY(self, node: ast.Try) -> None:
-        """pyflakes excuses a name under a bare ``except``, where a missing import would then pass for the bug."""
-        self.handleChildren(node)
-
-
 @lru_cache(maxsize=128)
 def undefined_names(script: str) -> frozenset[str]:
     """The names that are read where nothing has bound them yet, as ``model`` is in ``model = wrap(model)``."""
     try:
-        with parsing.quietly():
-            complaints = _Checker(tree(script), builtins=_ALWAYS_DEFINED, withDoctest=False).messages
+        # pyflakes excuses a name under a handler of NameError, where a missing import would then pass for the bug.
+        complaints = parsing.pyflakes_messages(_HANDLER_OF_NAMES.sub("except Exception", script))
     except RecursionError:
         return frozenset()
     kinds = (messages.UndefinedName, messages.ImportStarUsage)
     names = frozenset(str(complaint.message_args[0]) for complaint in complaints if isinstance(complaint, kinds))
+    names -= frozenset(_ALWAYS_DEFINED)
     starred = {
         node.module for node in _imports(script) if isinstance(node, ast.ImportFrom) and node.names[0].name == "*"
     }

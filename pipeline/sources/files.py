@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pipeline.config import Config
 from pipeline.errors import UserError
+from pipeline.quantities import counted
 from pipeline.sources.entries import Entry
 from pipeline.sources.formats import FORMATS, file_entries
 from pipeline.sources.pages import unwrapped
@@ -45,7 +46,7 @@ def read_issues(path: Path, config: Config, say: Callable[[str], None]) -> Itera
     if unsaid:
         raise UserError(f"{path} holds no usable issue. At {unsaid[0]}. {FORMATS}")
     if pulls:
-        say(f"Left out {pulls} pull request{'s' * (pulls != 1)} in {path}.")
+        say(f"Left out {counted(pulls, 'pull request')} in {path}.")
 
 
 def _update(entry: Entry) -> Update | None:

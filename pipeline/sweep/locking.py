@@ -3,7 +3,6 @@
 Each running sweep holds the lock on a file of its own, its marker, which the kernel frees however the sweep ends.
 """
 
-import fcntl
 import json
 import math
 import uuid
@@ -15,6 +14,7 @@ from typing import Any, TextIO
 
 from pipeline.errors import UserError
 from store.issues import IssueKey
+from store.locks import is_held, locked
 from store.questions import Questions
 from store.store import Store
 
@@ -47,16 +47,16 @@ def sweeping(store: Store, keys: Sequence[IssueKey] = (), *, alone: bool) -> Ite
     with ExitStack() as stack:
         if alone:
             try:
-                fcntl.flock(stack.enter_context((store.folder / "sweep.lock").open("a")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+                stack.enter_context(locked(store.folder / "sweep.lock", wait=False))
             except BlockingIOError:
                 raise UserError(f"Another sweep is running on the store in {store.folder}.") from None
         for left_behind in _markers(store):
-            if _read_if_held(left_behind) is None:
+            if not is_held(left_behind):
                 left_behind.unlink(missing_ok=True)
         path = store.folder / f"running-{uuid.uuid4().hex}.jsonl"
         # Under another name until it is locked, or the next sweep could take it for that of a killed one.
         file = stack.enter_context(path.with_suffix(".new").open("w", encoding="utf-8"))
-        fcntl.flock(file, fcntl.LOCK_EX)
+        stack.enter_context(locked(path.with_suffix(".new")))
         marker = Marker(file)
         marker.note(keys=list(keys), revision=Questions(store.database).newest_revision())
         path.with_suffix(".new").rename(path)
@@ -77,7 +77,7 @@ def running_sweeps(store: Store) -> list[RunningSweep]:
 
 
 def is_sweeping(store: Store) -> bool:
-    return any(map(_read_if_held, _markers(store)))
+    return any(map(is_held, _markers(store)))
 
 
 def _markers(store: Store) -> list[Path]:
@@ -85,9 +85,6 @@ def _markers(store: Store) -> list[Path]:
 
 
 def _read_if_held(marker: Path) -> str | None:
-    with suppress(FileNotFoundError), marker.open(encoding="utf-8") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return file.read()
+    with suppress(FileNotFoundError):
+        return marker.read_text("utf-8") if is_held(marker) else None
     return None

@@ -27,7 +27,7 @@ def minimize_scripts(state: SweepState) -> None:
     on_cpus = [task for task in tasks if not task.finding.measured.gpus]
     on_gpus = [task for task in tasks if task.finding.measured.gpus]
     for group, placed in ((on_cpus, slots.for_minimizing), (on_gpus, slots.for_minimizing_on_gpus)):
-        group_slots = partial(placed, cpus_per_search=settings.actors or settings.useful_actors)
+        group_slots = partial(placed, cpus_per_search=settings.actors or settings.window)
         for findings in state.carry_out("Minimizing", group_slots, group):
             for finding in findings:
                 save_repro(finding, state.store.folder / "repros")

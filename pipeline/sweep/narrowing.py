@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pipeline.actions.spans import narrowing
 from pipeline.config import Config
 from pipeline.environments.installer import Installer, release_of
+from pipeline.quantities import counted
 from store.findings import Verdict
 from store.issues import IssueKey
 from store.store import Store
@@ -20,7 +21,7 @@ def advice(store: Store, keys: Sequence[IssueKey], config: Config) -> Iterator[s
     counts = narrowing(findings, installed).most_common()
 
     def listed(wanted: list[tuple[str, int]]) -> str:
-        return ", ".join(f"{release} ({issues:,} issue{'s' * (issues != 1)})" for release, issues in wanted[:_MOST])
+        return ", ".join(f"{release} ({counted(issues, 'issue')})" for release, issues in wanted[:_MOST])
 
     if at_hand := [(release, issues) for release, issues in counts if release in installed]:
         yield f"Installed releases that {_NARROW}: {listed(at_hand)}. Add them to --releases."

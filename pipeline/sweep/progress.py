@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from pipeline.quantities import counted
 from pipeline.textfiles import printable
 
 _LOG_SECONDS = 30
@@ -39,5 +40,5 @@ class Reporter:
                     logged = time.monotonic()
 
             if not live:
-                self.say(f"{name}: {total:,} issue{'s' * (total != 1)}")
+                self.say(f"{name}: {counted(total, 'issue')}")
             yield update

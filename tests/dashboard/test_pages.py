@@ -61,7 +61,7 @@ def test_the_issue_page_shows_the_evidence_and_keeps_the_filter(browse, swept_on
 @pytest.mark.parametrize(
     ("number", "tab", "shown"),
     [
-        (1, "Runs", "torchscrub replay issue_1_"),
+        (1, "Runs", "torchscrub run issue_1_"),
         (1, "Test", "instantiate_device_type_tests(TestIssue1"),
         (backlog.BROKEN, "Test", "-k test_out_abs_cpu_int8 -x"),
         (backlog.MARKUP, "Report", "image, not loaded"),

@@ -5,7 +5,6 @@ Here a read is repeated until it works, and a write is sent once: its caller mus
 """
 
 import json
-import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -14,9 +13,11 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 import github
+from requests.utils import parse_header_links
 
 from pipeline.config.github import GitHubConfig
 from pipeline.errors import UserError
+from pipeline.quantities import duration
 from pipeline.sources.github.access import Access, find_access
 
 Say = Callable[[str], None]
@@ -24,7 +25,6 @@ Json = dict[str, Any]
 
 _API_VERSION = {"X-GitHub-Api-Version": "2022-11-28", "Accept": "application/vnd.github+json"}
 _LIMITED = ("rate limit", "abuse detection", "submitted too quickly")
-_NEXT = re.compile(r'<([^>]+)>;\s*rel="next"')
 # With waits that double, the time limit comes first. This ends a run of limits that each ask for no wait at all.
 _MOST_LIMITS = 30
 
@@ -89,15 +89,8 @@ class Reply:
 
     @property
     def next_page(self) -> str | None:
-        found = _NEXT.search(self.headers.get("link", ""))
-        return found[1] if found else None
-
-
-def duration(seconds: float) -> str:
-    minutes = round(seconds / 60)
-    if minutes < 2:
-        return f"{seconds:.0f} s"
-    return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+        links = parse_header_links(self.headers.get("link", ""))
+        return next((link["url"] for link in links if link.get("rel") == "next"), None)
 
 
 class Patience:

@@ -87,7 +87,7 @@ def test_stop_take_back_retry_and_undo_a_batch(desk, github, run):
     run("approve", 4)
     run("undo", "--batch", 1)
     assert desk.states(1, 2, 3, 4) == ["undone", "proposed", "proposed", "approved"]
-    run("reopen", "--batch", 1)
+    run("take-back", "--batch", 1)
     assert [line.split("\t")[::3] for line in run("batches").out.splitlines()] == [
         ["2", "1 queued"],
         ["1", "3 back in review"],
@@ -132,7 +132,7 @@ def test_a_filter_leaves_out_an_action_type_that_is_often_rejected(desk, github,
     run("reject", 1, 2)
     assert "“fixed” is no longer preselected" in run("approve", "--all").err
     assert "\tproposed\t" in run("proposals").out
-    run("reopen", 1)
+    run("take-back", 1)
     run("approve", "--all")
     assert desk.states(1, 2, 3) == ["approved", "rejected", "approved"]
 
@@ -155,7 +155,7 @@ def test_mistakes_are_explained_and_change_nothing(desk, github, run):
         (["undo"], "Either name the issues"),
         (["take-back", "--batch", "last"], "there is no batch"),
         (["take-back", 3], "cannot be taken back"),
-        (["reopen", 3], "cannot be reopened"),
+        (["take-back", 3], "cannot be taken back"),
         (["reject", 3, "--reason", "x" * 2001], "the limit is 2,000"),
         (["proposals", "--state", "gone"], "no state 'gone'"),
         (["audit", "--event", "gone"], "no event 'gone'"),

@@ -4,7 +4,7 @@ import pytest
 
 from pipeline.execution.issue_runs import IssueRuns
 from pipeline.sandbox.sandbox import limit_value
-from store.runs import Limit
+from store.runs import Limit, Run
 
 SCRIPT = "print(1)"
 
@@ -36,3 +36,16 @@ def test_patience_never_lengthens_the_configured_limit(runs, config):
     runs.now(SCRIPT)
     strict = config.sandbox.model_copy(update={"seconds": 3})
     assert limit_value(Limit.TIME, runs.job(SCRIPT, runs.current, 1), strict) == 3
+
+
+def test_once_a_script_has_hung_its_runs_are_made_one_at_a_time(ladder):
+    batches = []
+
+    def hanging(jobs):
+        batches.append(len(jobs))
+        return [Run(job.key, job.environment.release, "", limit=Limit.TIME) for job in jobs]
+
+    runs = IssueRuns(ladder, hanging, None)
+    runs.now(SCRIPT)
+    runs.make([runs.job(SCRIPT, runs.current, attempt) for attempt in (1, 2, 3)])
+    assert batches == [1, 1, 1, 1]

@@ -15,9 +15,9 @@ def test_servers_stay_for_the_next_command_and_end_once_nobody_has_used_them(cur
     for _ in range(2):
         with open_sandbox(config, [tmp_path], lingers=True) as sandbox:
             seen.append((sandbox.servers.folder, sandbox.run(Job(WHICH_SERVER, current)).stdout))
-            [warden] = (alive.read_text() for alive in sandbox.servers.folder.glob("servers/*.alive"))
+            [launcher] = (alive.read_text() for alive in sandbox.servers.folder.glob("servers/*.alive"))
     assert seen[0] == seen[1] and seen[0][1]
-    wait_for(lambda: not seen[0][0].exists() and not _is_alive(int(warden)), 30)
+    wait_for(lambda: not seen[0][0].exists() and not _is_alive(int(launcher)), 30)
     with open_sandbox(config, [tmp_path], lingers=True) as sandbox:
         assert sandbox.servers.folder != seen[0][0]
 

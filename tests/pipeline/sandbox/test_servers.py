@@ -32,13 +32,13 @@ def sleeper(marker, seconds=600):
     return f"import subprocess; subprocess.run(['sh', '-c', 'sleep {seconds}; : {marker}']); print('woke')"
 
 
-def wardens(sandbox):
+def launchers(sandbox):
     return {psutil.Process(int(each.read_text())) for each in sandbox.servers.folder.glob("servers/*.alive")}
 
 
 def fork_server(sandbox):
-    (warden,) = wardens(sandbox)
-    return next(each for each in warden.children(recursive=True) if each.name() != "bwrap")
+    (launcher,) = launchers(sandbox)
+    return next(each for each in launcher.children(recursive=True) if each.name() != "bwrap")
 
 
 def alive(processes):
@@ -66,13 +66,13 @@ def own(config, temporary):
         yield opened
 
 
-@pytest.mark.parametrize("victim", [fork_server, lambda sandbox: wardens(sandbox).pop()], ids=["server", "warden"])
+@pytest.mark.parametrize("victim", [fork_server, lambda sandbox: launchers(sandbox).pop()], ids=["server", "launcher"])
 def test_a_run_whose_server_is_killed_is_made_again(own, plain, processes_with, eventually, victim):
     marker = uuid.uuid4()
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(own.run, plain(sleeper(marker, 1.5)))
         eventually(lambda: processes_with(marker))
-        first = family(wardens(own))
+        first = family(launchers(own))
         victim(own).kill()
     assert (running.result().exit_code, running.result().stdout) == (0, "woke\n")
     assert alive(first) == []
@@ -100,7 +100,7 @@ def test_a_server_that_cannot_start_says_why(own, plain):
 def test_closing_leaves_no_process_or_folder(config, temporary, plain):
     with open_sandbox(config) as sandbox:
         sandbox([plain(""), elsewhere(plain(""), "other")])
-        started = family(wardens(sandbox))
+        started = family(launchers(sandbox))
     assert len(started) >= 4
     assert alive(started) == []
     assert list(temporary.iterdir()) == []
@@ -143,7 +143,7 @@ def test_a_killed_worker_ends_its_run_and_not_the_server_that_it_started(own, pl
 def test_servers_stay_while_there_is_memory(temporary, plain):
     with open_sandbox(load_config(sandbox={"reserve_mb": 0})) as sandbox:
         sandbox([elsewhere(plain(""), name) for name in "abca"])
-        assert len(alive(wardens(sandbox))) == 3
+        assert len(alive(launchers(sandbox))) == 3
 
 
 def test_idle_servers_are_evicted_for_memory_and_busy_ones_are_not(temporary, plain, processes_with, eventually):
@@ -151,9 +151,9 @@ def test_idle_servers_are_evicted_for_memory_and_busy_ones_are_not(temporary, pl
     with open_sandbox(load_config(sandbox={"reserve_mb": 1 << 40})) as sandbox, ThreadPoolExecutor(1) as pool:
         running = pool.submit(sandbox.run, elsewhere(plain(sleeper(marker)), "busy"))
         script = eventually(lambda: processes_with(marker))
-        busy = wardens(sandbox)
+        busy = launchers(sandbox)
         sandbox.run(elsewhere(plain(""), "idle"))
-        idle = family(wardens(sandbox) - busy)
+        idle = family(launchers(sandbox) - busy)
         sandbox.run(elsewhere(plain(""), "new"))
         survivors = alive([*idle, *busy])
         again = sandbox.run(elsewhere(plain(""), "idle"))

@@ -1,6 +1,7 @@
 import math
 import shutil
 
+from pipeline.config import load_config
 from pipeline.execution.executor import open_executor
 from pipeline.sweep.history import changed_findings
 from store.culprits import Depth

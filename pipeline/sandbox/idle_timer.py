@@ -7,7 +7,7 @@ import sys
 import time
 
 
-def keep(folder: str, seconds: float) -> None:
+def wait_until_idle(folder: str, seconds: float) -> None:
     with open(os.path.join(folder, "users"), "rb") as users:
         while True:
             fcntl.flock(users, fcntl.LOCK_EX)  # waits until nobody uses it
@@ -21,4 +21,4 @@ def keep(folder: str, seconds: float) -> None:
 
 if __name__ == "__main__" and not os.fork():
     os.setsid()
-    keep(sys.argv[1], float(sys.argv[2]))
+    wait_until_idle(sys.argv[1], float(sys.argv[2]))

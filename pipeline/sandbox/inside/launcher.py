@@ -40,7 +40,7 @@ def _stage(sources: list[str], needs_proc: bool) -> dict[str, str]:
     return {source: f"/tmp/{index}" for index, source in enumerate(opened)}
 
 
-def _become_server(plan: dict[str, Any], warden: int) -> None:
+def _become_server(plan: dict[str, Any], launcher: int) -> None:
     command = plan["command"]
     if plan["isolated"] and os.geteuid() == 0:
         # Under root, RLIMIT_NPROC is ignored, a fresh /proc fails, and kernel settings look writable.
@@ -55,7 +55,7 @@ def _become_server(plan: dict[str, Any], warden: int) -> None:
         os.setgid(_NOBODY)
         os.setuid(_NOBODY)
     linux.die_with_parent()
-    if os.getppid() == warden:  # or it was killed before it could take us with it
+    if os.getppid() == launcher:  # or it was killed before it could take us with it
         os.execve(command[0], command, plan["variables"])
 
 
@@ -71,7 +71,7 @@ def main() -> None:
         signal.signal(number, signal.SIG_DFL)
     os.write(plan["alive"], str(os.getpid()).encode())
     lease = os.open(plan["lease"], os.O_RDONLY)
-    launch = [sys.executable, "-S", "-m", "inside.warden", sys.argv[1], str(os.getpid())]
+    launch = [sys.executable, "-S", "-m", "inside.launcher", sys.argv[1], str(os.getpid())]
     linux.adopt_orphans()
     server = subprocess.Popen(launch, pass_fds=[plan["listener"]])
     os.close(plan["listener"])
