@@ -8,7 +8,7 @@ from functools import cached_property
 from pipeline.scripts import judging, source
 from pipeline.symptoms import failures
 from pipeline.symptoms.claims import Claims
-from pipeline.symptoms.lines import alike, has_come_right, holding, lines_in, outcome_in, sides_agree, without
+from pipeline.symptoms.lines import has_come_right, holding, lines_in, outcome_in, sides_agree, without
 from pipeline.symptoms.pasted import Pasted, read_beside_prints, read_pasted
 from pipeline.symptoms.rows import Row, RowKind, rows_of
 from pipeline.symptoms.words import values_in
@@ -36,12 +36,18 @@ class Printed:
 
     def is_heading(self, row: Row) -> bool:
         """Whether the script would print this very text whatever torch does."""
-        text = self.script.repro.script
-        literals = (node.value for node in source.nodes(text) if isinstance(node, ast.Constant))
-        is_literal = any(isinstance(literal, str) and row.text.strip() in literal for literal in literals)
-        is_chosen = any(isinstance(judging.deciding_statement(text, line), ast.If) for line in row.lines)
-        is_chosen = is_chosen or " if " in self.code_of(row)
-        return (is_literal and not is_chosen) or not any(map(str.isalnum, row.text))
+        text = row.text.strip()
+        is_a_rule = len(set(text)) == 1 and not text.isalnum()
+        return is_a_rule or (any(map(str.isalpha, text)) and any(text in literal for literal in self._fixed_texts))
+
+    @cached_property
+    def _fixed_texts(self) -> list[str]:
+        """The script's strings that no `if` chooses."""
+        nodes = source.nodes(self.script.repro.script)
+        choices = (node for node in nodes if isinstance(node, ast.If | ast.IfExp))
+        chosen = {part for node in choices if "__name__" not in source.names_read(node.test) for part in ast.walk(node)}
+        constants = (node.value for node in nodes if isinstance(node, ast.Constant) and node not in chosen)
+        return [value for value in constants if isinstance(value, str)]
 
     def as_reported(self, run: Run) -> list[str]:
         """The lines of an output that is just what the report shows. Empty for any other output."""
@@ -57,8 +63,8 @@ class Printed:
         results = [
             row.text for row in self.script.rows(run) if row.kind == RowKind.PRINTED and not self.is_heading(row)
         ]
-        is_all_there = len(results) > 1 and all(any(alike(line, said) for said in self._report) for line in results)
-        return results if is_all_there else []
+        is_transcript = self.script.candidate.transcript  # it says exactly what each input printed
+        return results if len(results) > 1 and not is_transcript and not without(results, self._report) else []
 
     @cached_property
     def _report(self) -> list[str]:

@@ -110,6 +110,7 @@ def _ranked(lead: Rated, peers: Sequence[Rated], rated: Sequence[Rated]) -> Rank
     if history.kind == RowKind.PRINTED:
         wrong = [seen.row for row in group if row in peers for seen in row.history.showings if seen.run is showing.run]
         right, only_changed = lead.printed.right_output(wrong, showing.run)
+        right = right or ([] if history.stays else _as_without_the_trigger(script, showing.run.release, rated))
         symptom = _of_output(symptom, script, showing.run, {row.text for row in wrong}, right)
     beside = tuple(replace(chain[0], frames=()) for chain in failures.caught(showing.run) if chain != showing.row.chain)
     is_quoted = any(row.support.is_quoted for row in peers if row.history.script is script)
@@ -141,6 +142,14 @@ def _widened(symptom: Symptom, lead: Rated, group: Sequence[Rated]) -> Symptom:
         case RowKind.RECOMPILE:
             return replace(symptom, count=lead.history.symptom.count)
     return symptom
+
+
+def _as_without_the_trigger(script: ScriptRuns, release: str, rated: Sequence[Rated]) -> list[str]:
+    """What the script prints now, if another form of it, such as one without a variable, printed that all along."""
+    now = script.steady_lines(script.now)
+    forms = {row.history.script for row in rated if row.history.script.candidate == script.candidate} - {script}
+    earlier = (form.steady_lines(run) for form in forms if (run := form.on(release)) and run.succeeded)
+    return now if script.now.succeeded and now in earlier else []
 
 
 def _of_output(symptom: Symptom, script: ScriptRuns, run: Run, wrong: set[str], right: Sequence[str]) -> Symptom:

@@ -258,7 +258,10 @@ class Rated:
                 is_quoted = is_wrapper and any(error.type == row.chain[0].type for error in claims.errors)
                 return not is_quoted and (row.is_caught or claims.says(COMPILER) or not self.support.is_quoted)
             case RowKind.ERROR:
-                is_shown_beside = row.is_caught and not self.support.is_suspect and not self.support.naming
+                # A report that asks for an error often shows, in a script of its own, a call that does raise one.
+                is_the_model = history.stays and claims.says(ASKS_FOR_ERROR) and bool(script.candidate.neighbours)
+                is_unnamed = row.is_caught and not self.support.naming
+                is_shown_beside = (is_the_model or is_unnamed) and not self.support.is_suspect
                 in_eager = [twin.eager_error for twin in failures.twins(run) if twin.line in row.lines]
                 eager_fails = any(in_eager) or bool(eager and not failures.twins(run) and failures.failure(eager))
                 return is_shown_beside or self._is_the_cpus_side() or (eager_fails and not self.support.is_quoted)
