@@ -19,7 +19,7 @@ _TAIL_BYTES = 4000
 
 
 @dataclass(frozen=True)
-class Job:
+class BackgroundJob:
     log: Path
 
     @property
@@ -52,7 +52,7 @@ class Job:
         return status.read_text().strip() if status.exists() else ""
 
 
-def start_sweep(site: Site, keys: Sequence[IssueKey], options: Sequence[str]) -> Job:
+def start_sweep(site: Site, keys: Sequence[IssueKey], options: Sequence[str]) -> BackgroundJob:
     log = _new_log(site, "sweep")
     # For the seconds that pass before the sweep itself can say which issues it has.
     log.with_suffix(".issues").write_text(json.dumps(list(keys)))
@@ -69,7 +69,7 @@ def _new_log(site: Site, command: str) -> Path:
     return _folder(site) / f"{command}-{time.time_ns()}.log"
 
 
-def _start(site: Site, command: str, log: Path, arguments: Sequence[str]) -> Job:
+def _start(site: Site, command: str, log: Path, arguments: Sequence[str]) -> BackgroundJob:
     settings = ["--config", str(site.config_file)] if site.config_file else []
     line = [command, "--store", str(site.store.folder), *settings, *arguments]
     # Under another name until it is locked, or a page could take it for the log of a job that was killed.
@@ -82,12 +82,12 @@ def _start(site: Site, command: str, log: Path, arguments: Sequence[str]) -> Job
         if not old.running:
             for suffix in (".log", ".status", ".issues"):
                 old.log.with_suffix(suffix).unlink(missing_ok=True)
-    return Job(log)
+    return BackgroundJob(log)
 
 
-def jobs(site: Site, command: str = "sweep") -> list[Job]:
+def jobs(site: Site, command: str = "sweep") -> list[BackgroundJob]:
     """Those that were started from the dashboard, the latest first."""
-    return [Job(log) for log in sorted(_folder(site).glob(f"{command}-*.log"), reverse=True)]
+    return [BackgroundJob(log) for log in sorted(_folder(site).glob(f"{command}-*.log"), reverse=True)]
 
 
 def _folder(site: Site) -> Path:

@@ -7,7 +7,7 @@ import streamlit as st
 
 from dashboard import links
 from pipeline.stats import share
-from store.analytics_records import Basis, Change, FixSpan, ReleaseStats, State
+from store.analytics_records import FixSpan, RateBasis, ReleaseChange, ReleaseState, ReleaseStats
 from store.browse import IssueFilter
 
 # Okabe and Ito's blue and vermilion stay apart under every kind of colour blindness. Inferred is the paler tint.
@@ -35,12 +35,12 @@ def by_release(releases: Sequence[ReleaseStats], scope: IssueFilter) -> None:
     bars = []
     for each in releases:
         parts = (
-            ("broken", each.broken_measured, State.BROKEN, Basis.MEASURED),
-            ("broken, inferred", each.broken_inferred, State.BROKEN, Basis.INFERRED),
-            ("fixed, inferred", each.fixed_inferred, State.FIXED, Basis.INFERRED),
-            ("fixed", each.fixed_measured, State.FIXED, Basis.MEASURED),
-            ("unaffected", each.unaffected_measured + each.unaffected_inferred, State.UNAFFECTED, None),
-            ("unknown", each.unknown, State.UNKNOWN, None),
+            ("broken", each.broken_measured, ReleaseState.BROKEN, RateBasis.MEASURED),
+            ("broken, inferred", each.broken_inferred, ReleaseState.BROKEN, RateBasis.INFERRED),
+            ("fixed, inferred", each.fixed_inferred, ReleaseState.FIXED, RateBasis.INFERRED),
+            ("fixed", each.fixed_measured, ReleaseState.FIXED, RateBasis.MEASURED),
+            ("unaffected", each.unaffected_measured + each.unaffected_inferred, ReleaseState.UNAFFECTED, None),
+            ("unknown", each.unknown, ReleaseState.UNKNOWN, None),
         )
         rate = f"fixed by then: {share(each.fixed, each.affected)}"
         for series, issues, state, basis in parts:
@@ -53,7 +53,7 @@ def changes(releases: Sequence[ReleaseStats], scope: IssueFilter) -> None:
     bars = [
         Bar(each.release, change, issues, replace(scope, release=each.release, change=change))
         for each in releases
-        for change, issues in ((Change.FIXED, each.newly_fixed), (Change.BROKE, each.newly_broken))
+        for change, issues in ((ReleaseChange.FIXED, each.newly_fixed), (ReleaseChange.BROKE, each.newly_broken))
     ]
     _draw("changes", bars, "Issues that each torch release fixed and broke", height=260, stacked=False)
 

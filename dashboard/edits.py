@@ -14,7 +14,7 @@ from store.proposals import Proposal, Ticket
 
 
 @dataclass(frozen=True)
-class Edit:
+class ProposalEdit:
     """Of one revision of a proposal. None is as it was."""
 
     ticket: Ticket
@@ -23,12 +23,12 @@ class Edit:
     close: bool | None = None
 
 
-def unsaved() -> dict[IssueKey, Edit]:
-    edits: dict[IssueKey, Edit] = st.session_state.setdefault("unsaved_edits", {})
+def unsaved() -> dict[IssueKey, ProposalEdit]:
+    edits: dict[IssueKey, ProposalEdit] = st.session_state.setdefault("unsaved_edits", {})
     return edits
 
 
-def of(proposal: Proposal) -> Edit | None:
+def of(proposal: Proposal) -> ProposalEdit | None:
     edit = unsaved().get(proposal.key)
     return edit if edit and edit.ticket == proposal.ticket else None
 
@@ -43,7 +43,7 @@ def keep(proposal: Proposal) -> None:
     stored = {"comment": proposal.actions.comment, "note": proposal.note, "close": bool(proposal.actions.close)}
     typed = {name: st.session_state.get(widget(name, proposal.ticket), value) for name, value in stored.items()}
     if changed := {name: value for name, value in typed.items() if value != stored[name]}:
-        unsaved()[proposal.key] = Edit(proposal.ticket, **changed)
+        unsaved()[proposal.key] = ProposalEdit(proposal.ticket, **changed)
     else:
         unsaved().pop(proposal.key, None)
 

@@ -10,7 +10,7 @@ from dashboard import links
 from dashboard.markup import literal
 from dashboard.visit import Visit
 from dashboard.words import spoken
-from store.analytics_records import Basis
+from store.analytics_records import RateBasis
 from store.browse import IssueFilter, Openness, Order
 from store.findings import Kind, Verdict
 from store.search import LONGEST_SEARCH
@@ -81,7 +81,7 @@ def verdict_and_kind(chosen: IssueFilter) -> None:
 def _chips(chosen: IssueFilter) -> None:
     """What came with a link from a chart or a table, and has no control of its own."""
     on = chosen.release or "some release"
-    basis = f" ({chosen.basis})" if chosen.basis in (Basis.MEASURED, Basis.INFERRED) else ""
+    basis = f" ({chosen.basis})" if chosen.basis in (RateBasis.MEASURED, RateBasis.INFERRED) else ""
     change = f"{spoken(chosen.before or 'any verdict')} to {spoken(chosen.after or 'another')}"
     chips = {
         ("age",): chosen.age and f"age: {chosen.age}",

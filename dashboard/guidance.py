@@ -84,7 +84,7 @@ def under_way(visit: Visit) -> UnderWay:
 
 def progress(visit: Visit, swept: Collection[IssueKey]) -> None:
     """Follows the sweeps of the issues ``swept`` and all that this visitor started, and says how those ended."""
-    started: list[background.Job] = st.session_state.get("sweeps", [])
+    started: list[background.BackgroundJob] = st.session_state.get("sweeps", [])
     running = [job for job in started if job.running]
     for job in started:
         if job in running:

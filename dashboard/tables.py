@@ -10,7 +10,7 @@ from dashboard.words import spoken, verdict_pill, when
 from pipeline.stats import share
 from store.analytics_records import TrackRecord, VerdictChange
 from store.browse import IssueFilter
-from store.proposals import Entry
+from store.proposals import AuditEntry
 
 
 def tile(name: str, figure: int | str, detail: str, address: str) -> Markup:
@@ -44,7 +44,7 @@ def record_table(record: Sequence[TrackRecord]) -> Markup:
     return table(headers, rows, figures=range(1, 6)) if rows else quiet("No proposal has been decided yet.")
 
 
-def audit_table(entries: Sequence[Entry], issues: bool = True) -> Markup:
+def audit_table(entries: Sequence[AuditEntry], issues: bool = True) -> Markup:
     """The latest first."""
     rows = [
         [

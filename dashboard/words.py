@@ -14,7 +14,7 @@ MEANINGS = {
     Verdict.DIFFERENT_ERROR: "fails, but not as reported",
     Verdict.INCONCLUSIVE: "nothing tells the bug from correct behaviour",
     Verdict.NEEDS_REVIEW: "held by the safety review",
-    Verdict.NEEDS_HARDWARE: "needs a device or system that no worker has",
+    Verdict.NEEDS_HARDWARE: "needs a device or system that is not available here",
     Verdict.NEEDS_PACKAGES: "imports a package that is not installed",
     Verdict.NEEDS_FILES: "reads files that the issue does not give",
     Verdict.NEEDS_REPRODUCTION: "no script, or no symptom",

@@ -8,7 +8,7 @@ import libcst as cst
 
 from minimize.edits import Change
 from minimize.names import is_import_rooted, names_of
-from minimize.script import Script, callee, dotted, positional, simple, sole_target
+from minimize.script import ParsedScript, callee, dotted, positional, simple, sole_target
 
 COMPILERS = re.compile(r"compile|optimize|script|trace|export|symbolic_trace|make_fx")
 ENTRIES = ("forward", "__call__")
@@ -24,7 +24,7 @@ def body_of(node: cst.FunctionDef | cst.ClassDef) -> list[cst.CSTNode]:
     return [each for each in node.body.body if not says_nothing(simple(each))]
 
 
-def class_of(script: Script, function: cst.FunctionDef) -> cst.ClassDef | None:
+def class_of(script: ParsedScript, function: cst.FunctionDef) -> cst.ClassDef | None:
     holder = script.parent(script.parent(function))
     return holder if isinstance(holder, cst.ClassDef) else None
 
@@ -33,7 +33,7 @@ def decorators(node: cst.FunctionDef | cst.ClassDef) -> list[str]:
     return [callee(each.decorator) or dotted(each.decorator).rpartition(".")[2] for each in node.decorators]
 
 
-def parameters(script: Script, function: cst.FunctionDef) -> list[cst.Param] | None:
+def parameters(script: ParsedScript, function: cst.FunctionDef) -> list[cst.Param] | None:
     """Those that a caller gives. None if there is a ``*args`` or the like."""
     given = function.params
     if isinstance(given.star_arg, cst.Param) or given.star_kwarg or given.posonly_params:
@@ -43,7 +43,7 @@ def parameters(script: Script, function: cst.FunctionDef) -> list[cst.Param] | N
 
 
 @dataclass(frozen=True)
-class Site:
+class CallSite:
     """The arguments of one call. In ``trace(f, (x, y))`` they are the elements of a tuple."""
 
     holder: cst.Call | cst.Tuple
@@ -61,21 +61,21 @@ class Site:
         bound |= {by_name[name]: item for name, item in named.items()}
         return bound if all(each in bound or each.default for each in wanted) else None
 
-    def rewritten(self, script: Script, items: list[str]) -> Change:
+    def rewritten(self, script: ParsedScript, items: list[str]) -> Change:
         start, end = script.span(self.holder)
         if isinstance(self.holder, cst.Tuple):
             return Change(start, end, f"({''.join(f'{each}, ' for each in items)})")
         return Change(script.span(self.items[0])[0] if self.items else end - 1, end - 1, ", ".join(items))
 
 
-def sites(script: Script, function: cst.FunctionDef) -> list[Site]:
+def sites(script: ParsedScript, function: cst.FunctionDef) -> list[CallSite]:
     """A best guess, which the oracle checks."""
     name, owner = function.name.value, class_of(script, function)
     calls = [each for each in script.find(cst.Call) if not script.contains(function, each)]
     if owner and name == "__init__":
-        return [Site(each, each.args) for each in calls if dotted(each.func) == owner.name.value]
+        return [CallSite(each, each.args) for each in calls if dotted(each.func) == owner.name.value]
     if owner and name not in ENTRIES:
-        return [Site(each, each.args) for each in calls if dotted(each.func).endswith(f".{name}")]
+        return [CallSite(each, each.args) for each in calls if dotted(each.func).endswith(f".{name}")]
     aliases = set() if owner else {name}
 
     def denotes(node: cst.CSTNode) -> bool:
@@ -96,24 +96,24 @@ def sites(script: Script, function: cst.FunctionDef) -> list[Site]:
     for call in calls:
         given = [each.value for each in positional(call)]
         if denotes(call.func):
-            found.append(Site(call, call.args))
+            found.append(CallSite(call, call.args))
         elif len(given) > 1 and denotes(given[0]) and isinstance(given[1], cst.Tuple):
-            found.append(Site(given[1], given[1].elements))
+            found.append(CallSite(given[1], given[1].elements))
         elif len(given) > 1 and denotes(given[0]) and denotes(given[1]):  # a helper that compares the two
-            found.append(Site(call, call.args[2:]))
+            found.append(CallSite(call, call.args[2:]))
     return found
 
 
-def is_compiler_call(script: Script, node: cst.CSTNode) -> bool:
+def is_compiler_call(script: ParsedScript, node: cst.CSTNode) -> bool:
     function = node.func if isinstance(node, cst.Call) else node
     return is_import_rooted(script, function) and bool(COMPILERS.fullmatch(dotted(function).rpartition(".")[2]))
 
 
-def compiler_calls(script: Script) -> list[cst.CSTNode]:
+def compiler_calls(script: ParsedScript) -> list[cst.CSTNode]:
     """With decorators that have no parentheses."""
     nodes = [*script.find(cst.Call), *(each.decorator for each in script.find(cst.Decorator))]
     return [each for each in dict.fromkeys(nodes) if is_compiler_call(script, each)]
 
 
-def reads_of(script: Script, parameter: cst.Param) -> list[cst.Name]:
+def reads_of(script: ParsedScript, parameter: cst.Param) -> list[cst.Name]:
     return names_of(script).variables[parameter.name].reads

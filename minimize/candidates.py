@@ -7,13 +7,15 @@ from itertools import chain
 from minimize import order, tidy
 from minimize.edits import Edit, apply
 from minimize.passes import Stage
-from minimize.script import Script
+from minimize.script import ParsedScript
 
 _complexity = lru_cache(maxsize=512)(order.complexity)
 
 
 class Candidates:
-    def __init__(self, script: Script, stage: Stage, pinned: Sequence[str], admits: Callable[[str], bool]) -> None:
+    def __init__(
+        self, script: ParsedScript, stage: Stage, pinned: Sequence[str], admits: Callable[[str], bool]
+    ) -> None:
         self._text, self._sweeps, self._admits = script.text, stage.sweeps, cache(admits)
         self._spared = tidy.unused_keys(script.text)
         self._edited = cache(self._apply)

@@ -11,7 +11,7 @@ from minimize.calls import compiler_calls
 from minimize.edits import Change, Edit, apply
 from minimize.names import names_of
 from minimize.passes import options, sizes
-from minimize.script import Script, callee, dotted, keyword, positional, simple
+from minimize.script import ParsedScript, callee, dotted, keyword, positional, simple
 from minimize.values import FACTORIES
 
 _VIEWS = ("t", "transpose", "permute", "expand", "expand_as", "movedim", "swapaxes", "as_strided", "unfold", "diagonal")
@@ -32,7 +32,7 @@ class Flip:
 _Found = Iterator[tuple[str, str, Edit]]
 
 
-def _backend(script: Script) -> _Found:
+def _backend(script: ParsedScript) -> _Found:
     used = {options.backend_of(script, each) for each in options.compile_calls(script)}
     if len(used) == 1 and (backend := used.pop()) != options.BACKENDS[0]:
         lower = options.BACKENDS[options.BACKENDS.index(backend) - 1] if backend in options.BACKENDS else "eager"
@@ -40,7 +40,7 @@ def _backend(script: Script) -> _Found:
         yield needs, f'with backend="{lower}"', options.use_backend(script, lower)
 
 
-def _dynamic_shapes(script: Script) -> _Found:
+def _dynamic_shapes(script: ParsedScript) -> _Found:
     compiled = options.compile_calls(script)
     given = [keyword(each, "dynamic") for each in compiled if isinstance(each, cst.Call)]
     marks = [script.statement_of(each) for each in script.find(cst.Call) if callee(each).endswith("mark_dynamic")]
@@ -54,20 +54,20 @@ def _dynamic_shapes(script: Script) -> _Found:
         yield "static shapes", "with dynamic=True", dynamic
 
 
-def _tensors(script: Script) -> list[cst.Call]:
+def _tensors(script: ParsedScript) -> list[cst.Call]:
     return [
         each for each in script.find(cst.Call) if callee(each) in FACTORIES and dotted(each.func).startswith("torch.")
     ]
 
 
-def _set_first(script: Script, code: str) -> Edit:
+def _set_first(script: ParsedScript, code: str) -> Edit:
     """Puts a global setting after the imports."""
     rest = (each for each in script.module.body if not isinstance(simple(each), cst.Import | cst.ImportFrom))
     first = next(rest, None)
     return (script.insert_before(first, code),) if first and "torch" in names_of(script).imported else ()
 
 
-def _dtype(script: Script) -> _Found:
+def _dtype(script: ParsedScript) -> _Found:
     floats = options.OTHER_FLOATS.findall(script.text) + re.findall(r"\.(half|bfloat16|double)\(\)", script.text)
     narrow = [each for each in script.find(cst.Attribute) if re.fullmatch(r"torch\.u?int(8|16|32)", dotted(each))]
     if floats:
@@ -79,11 +79,11 @@ def _dtype(script: Script) -> _Found:
         yield needs, "in int64", tuple(script.replace(each, "torch.int64") for each in narrow)
 
 
-def _device(script: Script) -> _Found:
+def _device(script: ParsedScript) -> _Found:
     yield "a GPU", "on the CPU", next(options.move_to_cpu(script))
 
 
-def _grad(script: Script) -> _Found:
+def _grad(script: ParsedScript) -> _Found:
     found = script.find(cst.Call)
     off = [each.func for each in found if callee(each) in _GRAD_OFF]
     asked = [each for call in found if (each := keyword(call, "requires_grad")) and dotted(each.value) == "True"]
@@ -97,7 +97,7 @@ def _grad(script: Script) -> _Found:
         yield "inputs without grad", "with requires_grad=True", edit
 
 
-def _size(script: Script) -> _Found:
+def _size(script: ParsedScript) -> _Found:
     found = sizes.integers(script)
     shaped = [each for each in _tensors(script) if callee(each) in ("randn", "rand", "ones", "zeros", "empty")]
     dimensions = [node for call in shaped for each in positional(call) for node in script.find(cst.Integer, each)]
@@ -114,7 +114,7 @@ def _size(script: Script) -> _Found:
         yield f"a size such as {max(values)}", f"with {_LARGE}", larger
 
 
-def _contiguity(script: Script) -> _Found:
+def _contiguity(script: ParsedScript) -> _Found:
     views: list[cst.CSTNode] = [each for each in script.find(cst.Call) if callee(each) in _VIEWS]
     views += [each for each in script.find(cst.Attribute) if each.attr.value in ("T", "mT")]
     views += [script.parent(script.parent(each)) for each in script.find(cst.Slice) if each.step]
@@ -128,7 +128,7 @@ def _contiguity(script: Script) -> _Found:
     )
 
 
-def _training(script: Script) -> _Found:
+def _training(script: ParsedScript) -> _Found:
     evals = [each.func for each in script.find(cst.Call) if callee(each) == "eval" and not each.args]
     if evals:
         edit = tuple(script.replace(each.attr, "train") for each in evals if isinstance(each, cst.Attribute))
@@ -148,7 +148,7 @@ def _training(script: Script) -> _Found:
         yield "train mode", "in eval mode", tuple(Change(end, end, ".eval()") for end in ends)
 
 
-_FACTORS: dict[str, Callable[[Script], _Found]] = {
+_FACTORS: dict[str, Callable[[ParsedScript], _Found]] = {
     "backend": _backend,
     "dynamic shapes": _dynamic_shapes,
     "dtype": _dtype,
@@ -160,10 +160,10 @@ _FACTORS: dict[str, Callable[[Script], _Found]] = {
 }
 
 
-def _parsed(text: str) -> Script | None:
+def _parsed(text: str) -> ParsedScript | None:
     normal = tidy.normalize(text)
     try:
-        return Script(normal) if normal else None
+        return ParsedScript(normal) if normal else None
     except (cst.ParserSyntaxError, RecursionError):
         return None
 

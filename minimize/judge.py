@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass
 
-from minimize.oracle import Answer, Oracle
+from minimize.oracle import CheckResult, Oracle
 
 
 class OutOfBudget(Exception):
@@ -24,9 +24,9 @@ class Judge:
     def __init__(self, oracle: Oracle, workers: Executor, count: int, budget: Budget) -> None:
         self.oracle, self._workers, self._count = oracle, workers, count
         self._runs_left, self._deadline = budget.runs, time.monotonic() + budget.seconds
-        self._asked: dict[tuple[str, int], Future[Answer]] = {}
+        self._asked: dict[tuple[str, int], Future[CheckResult]] = {}
         self._observed: dict[str, str] = {}
-        self._running: set[Future[Answer]] = set()
+        self._running: set[Future[CheckResult]] = set()
         self._counted: set[tuple[str, int]] = set()
         self.used = 0  # the runs of candidates that one worker would have made
 
@@ -64,7 +64,7 @@ class Judge:
                 self.used += answer.runs
         return answers[-1].holds
 
-    def _settled(self, script: str, checks: int) -> list[Future[Answer]]:
+    def _settled(self, script: str, checks: int) -> list[Future[CheckResult]]:
         """Its checks that have ended, up to the first that has not, or has said no."""
         ended = []
         for index in range(checks):
@@ -83,7 +83,7 @@ class Judge:
             return False
         return True if len(ended) == checks else None
 
-    def _start(self, script: str, checks: int, at_once: bool) -> Iterator[Future[Answer]]:
+    def _start(self, script: str, checks: int, at_once: bool) -> Iterator[Future[CheckResult]]:
         if self._known(script, checks) is None:
             due = len(self._settled(script, checks))
             for index in range(due, checks if at_once else due + 1):
@@ -92,9 +92,9 @@ class Judge:
                     yield self._asked[script, index]
 
 
-def _is_in(future: Future[Answer]) -> bool:
+def _is_in(future: Future[CheckResult]) -> bool:
     return future.done() and not future.exception()
 
 
-def _holds(future: Future[Answer]) -> bool:
+def _holds(future: Future[CheckResult]) -> bool:
     return _is_in(future) and future.result().holds

@@ -7,7 +7,7 @@ from itertools import count
 
 import libcst as cst
 
-from minimize.script import Script, dotted, sole_target
+from minimize.script import ParsedScript, dotted, sole_target
 
 _SCOPES = (cst.FunctionDef, cst.Lambda, cst.ClassDef, cst.BaseComp)
 _CONSTANTS = ("True", "False", "None")
@@ -37,7 +37,7 @@ class Names:
         return [each for each in dict.fromkeys(self.variables.values()) if each.scope is scope]
 
 
-def is_read(script: Script, node: cst.CSTNode) -> bool:
+def is_read(script: ParsedScript, node: cst.CSTNode) -> bool:
     """Whether an expression is evaluated, as opposed to assigned to or deleted."""
     parent = script.parent(node)
     if isinstance(parent, cst.Element | cst.StarredElement):
@@ -47,7 +47,7 @@ def is_read(script: Script, node: cst.CSTNode) -> bool:
     return node is not getattr(parent, "target", None) and node is not getattr(parent, "name", None)
 
 
-def scope_of(script: Script, node: cst.CSTNode) -> cst.CSTNode:
+def scope_of(script: ParsedScript, node: cst.CSTNode) -> cst.CSTNode:
     """A definition's name, decorators, bases and defaults belong to the scope around it."""
     path = [node, *script.ancestors(node)]
     for index, scope in enumerate(path[1:]):
@@ -58,7 +58,7 @@ def scope_of(script: Script, node: cst.CSTNode) -> cst.CSTNode:
     return script.module
 
 
-def is_plain_name(script: Script, name: cst.Name) -> bool:
+def is_plain_name(script: ParsedScript, name: cst.Name) -> bool:
     """Whether it names a variable, an import or a built-in, and not an attribute or a keyword."""
     parent = script.parent(name)
     label = name is getattr(parent, "attr", None) or name is getattr(parent, "keyword", None)
@@ -66,7 +66,7 @@ def is_plain_name(script: Script, name: cst.Name) -> bool:
 
 
 @lru_cache(maxsize=8)
-def names_of(script: Script) -> Names:
+def names_of(script: ParsedScript) -> Names:
     aliases = script.find(cst.ImportAlias)
     imported = frozenset(dotted(each.asname.name if each.asname else each.name).split(".")[0] for each in aliases)
     importing = [*script.find(cst.Import), *script.find(cst.ImportFrom)]
@@ -88,7 +88,7 @@ def names_of(script: Script) -> Names:
     return Names(variables, imported)
 
 
-def is_import_rooted(script: Script, node: cst.CSTNode) -> bool:
+def is_import_rooted(script: ParsedScript, node: cst.CSTNode) -> bool:
     """Whether it is a dotted name such as ``torch.float32``."""
     while isinstance(node, cst.Attribute):
         node = node.value
@@ -96,7 +96,7 @@ def is_import_rooted(script: Script, node: cst.CSTNode) -> bool:
     return isinstance(node, cst.Name) and node.value in names.imported and not names.of(node)
 
 
-def is_literal(script: Script, node: cst.CSTNode) -> bool:
+def is_literal(script: ParsedScript, node: cst.CSTNode) -> bool:
     """Whether it may be written out again anywhere, and mean the same."""
     if isinstance(node, cst.UnaryOperation):
         return is_literal(script, node.expression)
@@ -106,7 +106,7 @@ def is_literal(script: Script, node: cst.CSTNode) -> bool:
     return constant or is_import_rooted(script, node)
 
 
-def definition(script: Script, variable: Variable | None) -> cst.Assign | None:
+def definition(script: ParsedScript, variable: Variable | None) -> cst.Assign | None:
     """The assignment that is the only source of a variable's value."""
     if not variable or len(variable.stores) != 1:
         return None
@@ -114,11 +114,11 @@ def definition(script: Script, variable: Variable | None) -> cst.Assign | None:
     return assignment if isinstance(assignment, cst.Assign) and sole_target(assignment) is variable.stores[0] else None
 
 
-def names_in(script: Script, node: cst.CSTNode) -> set[str]:
+def names_in(script: ParsedScript, node: cst.CSTNode) -> set[str]:
     return {each.value for each in script.find(cst.Name, node) if is_plain_name(script, each)}
 
 
-def taken_in(script: Script, scope: cst.CSTNode) -> set[str]:
+def taken_in(script: ParsedScript, scope: cst.CSTNode) -> set[str]:
     """The names that a new variable of ``scope`` would clash with or hide."""
     names = names_of(script)
     plain = (each for each in script.find(cst.Name, scope) if is_plain_name(script, each))

@@ -5,7 +5,7 @@ from typing import Protocol
 
 
 @dataclass(frozen=True)
-class Answer:
+class CheckResult:
     holds: bool
     runs: int = 1
 
@@ -20,7 +20,7 @@ class Oracle(Protocol):
     def admits(self, script: str) -> bool:
         """Whether the script may be run at all. This runs nothing."""
 
-    def check(self, script: str, index: int) -> Answer: ...
+    def check(self, script: str, index: int) -> CheckResult: ...
 
     def observe(self, script: str) -> str:
         """What the script prints when it runs as plain Python, with no compiler in the way."""

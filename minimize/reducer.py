@@ -15,8 +15,8 @@ from minimize.oracle import Oracle
 from minimize.passes import Stage
 from minimize.schedule import Limits, Position, Schedule, Stop
 from minimize.screen import Screen
-from minimize.script import Script
-from minimize.search import Search
+from minimize.script import ParsedScript
+from minimize.search import EditSearch
 from minimize.tracing import instrument, read_trace
 from minimize.values import Trace
 
@@ -83,7 +83,7 @@ class _Reducer:
         self._judge, self._options, self._say = judge, options, say
         self._schedule = Schedule(options.limits, options.pinned, options.careful)
         self._screen = Screen(text, options.pinned)
-        self._parse = lru_cache(maxsize=4)(lambda each: Script(each, self._trace))
+        self._parse = lru_cache(maxsize=4)(lambda each: ParsedScript(each, self._trace))
         self._instrument = lru_cache(maxsize=4)(instrument)
         self._candidates = lru_cache(maxsize=32)(self._work_out)
         self.history = [text]
@@ -106,7 +106,7 @@ class _Reducer:
             return self._options.first_checks
         return self._judge.oracle.checks
 
-    def _trace(self, script: Script) -> Trace:
+    def _trace(self, script: ParsedScript) -> Trace:
         output = self._judge.output(instrumented := self._instrument(script))
         if output is None:
             raise _Untraced(instrumented)
@@ -118,12 +118,12 @@ class _Reducer:
 
         return Candidates(self._parse(text), stage, self._options.pinned, admits)
 
-    def _search(self, position: Position) -> Search:
+    def _search(self, position: Position) -> EditSearch:
         candidates = self._candidates(position.text, position.stage)
         edits = candidates.edits(position.refused)
-        return Search(position.text, edits, position.stage.together, candidates.build, self._options.window)
+        return EditSearch(position.text, edits, position.stage.together, candidates.build, self._options.window)
 
-    def _after(self, position: Position, search: Search) -> Position | Stop:
+    def _after(self, position: Position, search: EditSearch) -> Position | Stop:
         keys = self._candidates(position.text, position.stage).keys
         return self._schedule.after(position, search.history[-1], {keys[edit] for edit in search.refused})
 

@@ -17,10 +17,10 @@ Statement = cst.SimpleStatementLine | cst.BaseCompoundStatement
 _NOT_CODE = (cst.BaseParenthesizableWhitespace, cst.TrailingWhitespace, cst.EmptyLine, cst.Comma)
 
 
-class Script:
+class ParsedScript:
     """``text`` is in the normal form of `minimize.tidy`: a statement to a line, and no comments."""
 
-    def __init__(self, text: str, record: Callable[["Script"], Trace] = lambda _: Trace()) -> None:
+    def __init__(self, text: str, record: Callable[["ParsedScript"], Trace] = lambda _: Trace()) -> None:
         self.text, self._record = text, record
         wrapper = MetadataWrapper(cst.parse_module(text), unsafe_skip_copy=True)
         self.module = wrapper.module

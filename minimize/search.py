@@ -15,25 +15,25 @@ Build = Callable[[list[Edit], str], str | None]
 
 
 @dataclass(frozen=True)
-class Trial:
+class OpenCandidate:
     edits: list[Edit]
     text: str
     after: int  # how many edits had been kept when it was opened
 
 
-class Search:
+class EditSearch:
     """With ``together``, all edits are tried at once, and a group that fails is tried in halves."""
 
     def __init__(self, text: str, edits: Sequence[Edit], together: bool, build: Build, window: int) -> None:
         self._build, self._window = build, window
         self.history = [text]
         self.refused: list[Edit] = []  # each was tried by itself
-        self.open: deque[Trial] = deque()
+        self.open: deque[OpenCandidate] = deque()
         self._kept: list[Edit] = []
         self._waiting = deque([list(edits)] if together else ([edit] for edit in edits))
         self._winners: list[Edit] = []
 
-    def next(self) -> Trial | None:
+    def next(self) -> OpenCandidate | None:
         """The trial whose answer is due, or None at the end."""
         # Winners wait for the other trials that are out of date, so that one run verifies them all.
         if self._winners and all(each.after == len(self._kept) for each in self.open):
@@ -62,11 +62,11 @@ class Search:
         if rivals:
             self._waiting.append(rivals)
         if chosen and (text := self._candidate(chosen)):
-            self.open.append(Trial(chosen, text, len(self._kept)))
+            self.open.append(OpenCandidate(chosen, text, len(self._kept)))
         else:
             self._split(chosen)
 
-    def _keep(self, trial: Trial) -> None:
+    def _keep(self, trial: OpenCandidate) -> None:
         self._kept += trial.edits
         self.history.append(trial.text)
         for each in list(self.open):

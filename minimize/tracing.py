@@ -9,7 +9,7 @@ import libcst as cst
 
 from minimize.names import is_import_rooted, is_read, names_of
 from minimize.parsing import parse_expression
-from minimize.script import Script, simple
+from minimize.script import ParsedScript, simple
 from minimize.values import Literal, Other, Tensor, Trace, Value
 
 _RECORDER = (Path(__file__).parent / "recorder.py").read_text("utf-8")
@@ -21,7 +21,7 @@ _UNTOUCHABLE = (cst.Annotation, cst.Decorator, cst.FormattedString, cst.Import, 
 _LINE = re.compile(r"^@(\d{1,9}) (.*)$", re.MULTILINE)
 
 
-def _is_recorded(script: Script, node: cst.BaseExpression) -> bool:
+def _is_recorded(script: ParsedScript, node: cst.BaseExpression) -> bool:
     parent = script.parent(node)
     if isinstance(node, cst.Name):
         wanted = node in names_of(script).variables
@@ -33,7 +33,7 @@ def _is_recorded(script: Script, node: cst.BaseExpression) -> bool:
     return not any(isinstance(each, _UNTOUCHABLE) for each in script.ancestors(node))
 
 
-def instrument(script: Script) -> str:
+def instrument(script: ParsedScript) -> str:
     insertions: list[tuple[int, int, str]] = []  # where, in which order at that place, and what
     start = 0
     for statement in script.statements:

@@ -25,7 +25,7 @@ class Code(Enum):
     NO_SYMPTOM = "It has a script, but names neither an error nor the expected behaviour."
     IDLE_SCRIPT = "Its code only defines things, and no way of calling them showed the reported error."
     SCREENSHOT = "It has a screenshot, and no code as text."
-    OTHER_PLATFORM = "It is about {platform}, which no worker has, and has no script that could do without."
+    OTHER_PLATFORM = "It is about {platform}, which is not available here, and has no script that could do without."
     NO_SCRIPT = "It has no Python script that stands alone."
     TOO_LONG = "A post is longer than the {limit} characters that are read (input.text_characters)."
     STALE = "It is unassigned, nobody has written in it since {day}, and it says too little to act on."
@@ -48,7 +48,7 @@ class Code(Enum):
         "It prints the reported output on {last_bad} and another on {current}, which may or may not be right."
     )
     FAILS_OTHERWISE = "The bug shows on {last_bad}, and {current} fails in another way: {ending}."
-    OBSERVING_CHANGED_IT = "The script ends differently when it is not observed, so its runs prove nothing."
+    OBSERVING_CHANGED_IT = "The script ends differently when it is not observed, so its runs are no evidence."
     ONLY_OBSERVED = "The script does not fail by itself: torchscrub observed the bug while it ran."
     CASES_REMAIN = "Of {before} cases on {release}, these remain: {cases}."
     ONLY_ROUNDING = "The compiled values are within rounding of eager mode's."
@@ -67,7 +67,7 @@ class Code(Enum):
     RAISES_INSTEAD = "The line that crashed now raises {error}."
 
     # The vetoes of pipeline/verdict/vetoes.py.
-    REPORT_IS_NEWER = "It was reported on {reported}, which is newer than {current}, so a pass proves nothing."
+    REPORT_IS_NEWER = "It was reported on {reported}, which is newer than {current}, so a pass does not show a fix."
     REPORT_HAS_THE_FIX = (
         "The {noun} passes from {fixed_in}, yet the report is about {reported}, so it may be another bug."
     )
@@ -109,19 +109,21 @@ class Code(Enum):
     FORBIDDEN = "Line {line} {what}, which a submitted script may not."
     ECHOES_ERROR = "The script itself supplies the words of the error, which must be torch's."
     NOT_TORCHS_ERROR = "The error on {release} does not come out of torch: {ending}."
-    NO_ORACLE = "Line {line} needs an oracle: eager mode, NumPy, float64, or values that the report quotes. It {why}."
+    NO_ORACLE = "Line {line} must compare with eager mode, NumPy, float64 or values that the report quotes. It {why}."
     FAILS_WHATEVER = "No release passes the script, and nothing tells its failure from a mistake in it: {ending}."
     FAILS_UNCOMPILED = "The report is about a compiler, and the script fails alike with nothing compiled: {ending}."
 
     # The bug showed nowhere.
     NEEDS_PACKAGES = "The {noun} needs {packages}, which is not allowed (see `envs allow`) or cannot be had."
-    NEEDS_HARDWARE = "It needs {hardware}, which no worker has, and the bug did not show without."
+    NEEDS_HARDWARE = "It needs {hardware}, which is not available here, and the bug did not show without it."
     NEEDS_FILE = "The {noun} reads {file}, which the issue does not include."
     INCOMPLETE = "The script is incomplete: {what}."
     CANNOT_RUN = "torch {current} cannot run the {noun}, and no release showed the bug: {ending}."
     FAILS_UNREPORTED = "It fails on {current}, but not in a way that the report describes: {ending}."
     NEEDS_TOOL = "The script runs on {current}, but the report relies on a type checker or a sanitizer."
-    NEVER_SHOWN = "The {noun} passes on {current}, but no release that was tried showed the bug, so that proves no fix."
+    NEVER_SHOWN = (
+        "The {noun} passes on {current}, but no release that was tried showed the bug, so this is no sign of a fix."
+    )
     NO_OLDER_RELEASE = "The {noun} passes on {current}; with a single release there is no baseline and no bisection."
     NEEDS_NEWER_RELEASE = "The {noun} passes on {current}, but the report is about {wanted}, which is newer."
     RELEASE_MISSING = "It was reported around torch {wanted}, which is not among the releases."

@@ -9,11 +9,11 @@ from store.analytics_records import (
     Blocker,
     Dimension,
     FixSpan,
+    FunnelStage,
     GroupBlocker,
     GroupStats,
     Regression,
     ReleaseStats,
-    Stage,
     TrackRecord,
     VerdictChange,
 )
@@ -25,7 +25,7 @@ from store.store import Store
 @dataclass(frozen=True)
 class Stats:
     totals: GroupStats | None  # None when the store has no issue
-    funnel: list[Stage]
+    funnel: list[FunnelStage]
     blockers: list[Blocker]
     unlocks: list[Unlock]
     releases: list[ReleaseStats]

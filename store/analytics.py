@@ -15,12 +15,12 @@ from store.analytics_records import (
     Cell,
     Dimension,
     FixSpan,
+    FunnelStage,
     Group,
     GroupBlocker,
     GroupStats,
     Regression,
     ReleaseStats,
-    Stage,
     TrackRecord,
     VerdictChange,
 )
@@ -37,7 +37,7 @@ _IN_GROUP = "SEMI JOIN (FROM issue_groups WHERE dimension = ? AND name = ?) USIN
 class Progress:
     """How far the backlog is decided, and what holds up the rest."""
 
-    funnel: list[Stage]
+    funnel: list[FunnelStage]
     blockers: list[Blocker]
     unlocks: list[Unlock]
     fixed: int  # of the funnel's last stage; the others are still broken
@@ -45,7 +45,7 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class History:
+class GroupHistory:
     """What the releases did to one group of issues."""
 
     totals: GroupStats | None  # None for a group with no issue
@@ -77,7 +77,7 @@ class Analytics:
     def progress(self) -> Progress:
         with self._database.connect() as connection:
             return Progress(
-                records(connection, Stage, "funnel ORDER BY stage"),
+                records(connection, FunnelStage, "funnel ORDER BY stage"),
                 records(connection, Blocker, "blockers ORDER BY stage, issues DESC, verdict"),
                 records(connection, Unlock, "unlocks ORDER BY issues DESC, need"),
                 scalar(connection, "SELECT count(*) FROM counted_findings WHERE verdict = 'fixed'"),
@@ -96,12 +96,12 @@ class Analytics:
         with self._database.connect() as connection:
             return [Group(Dimension(dimension), name) for dimension, name in connection.execute(query).fetchall()]
 
-    def history(self, group: Group) -> History:
+    def history(self, group: Group) -> GroupHistory:
         chosen = "WHERE dimension = ? AND name = ?"
         regressed = f"regressions JOIN issues USING (repo, number) {_IN_GROUP} ORDER BY number DESC, repo"
         timed = f"(SELECT span, count(*) AS issues FROM fix_times {_IN_GROUP} GROUP BY span)"
         with self._database.connect() as connection:
-            return History(
+            return GroupHistory(
                 next(iter(records(connection, GroupStats, f"group_stats {chosen}", group)), None),
                 records(connection, ReleaseStats, f"group_release_stats {chosen} ORDER BY position", group),
                 records(connection, Regression, regressed, group),

@@ -29,7 +29,7 @@ class Group(NamedTuple):
 EVERYTHING = Group(Dimension.ALL, "all")
 
 
-class State(StrEnum):
+class ReleaseState(StrEnum):
     """How a decided issue stands on one release."""
 
     BROKEN = "broken"
@@ -38,19 +38,19 @@ class State(StrEnum):
     UNKNOWN = "unknown"
 
 
-class Basis(StrEnum):
+class RateBasis(StrEnum):
     MEASURED = "measured"
     INFERRED = "inferred"
     UNKNOWN = "unknown"
 
 
-class Change(StrEnum):
+class ReleaseChange(StrEnum):
     FIXED = "fixed"
     BROKE = "broke"
 
 
 @dataclass(frozen=True)
-class Stage:
+class FunnelStage:
     stage: int
     name: str
     issues: int
@@ -125,8 +125,8 @@ class Cell:
     repo: str
     number: int
     release: str
-    state: State
-    basis: Basis
+    state: ReleaseState
+    basis: RateBasis
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from store.database import Database, to_column
 from store.issues import IssueKey
-from store.proposals import Entry, Event
+from store.proposals import AuditEntry, Event
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class AuditFilter:
 
 @dataclass(frozen=True)
 class AuditPage:
-    entries: list[Entry]  # oldest first
+    entries: list[AuditEntry]  # oldest first
     total: int  # that match, on all pages
 
 
@@ -52,7 +52,7 @@ class AuditLog:
             skipped = min(total, (page - 1) * (size or total))
             rows = connection.execute(query, {**given, "size": size, "skipped": skipped}).fetchall()
         entries = [
-            Entry(at.replace(tzinfo=UTC), proposal, IssueKey(repo, number), Event(event), actor, detail)
+            AuditEntry(at.replace(tzinfo=UTC), proposal, IssueKey(repo, number), Event(event), actor, detail)
             for at, proposal, repo, number, event, actor, detail in reversed(rows)
         ]
         return AuditPage(entries, total)

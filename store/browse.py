@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from store.analytics import records
-from store.analytics_records import Basis, Change, Dimension, Group, State
+from store.analytics_records import Dimension, Group, RateBasis, ReleaseChange, ReleaseState
 from store.database import Connection, Database, staged
 from store.finding_tables import finding_source
 from store.findings import Kind, Outcome, Verdict
@@ -25,7 +25,7 @@ class Order(StrEnum):
     FIXING_RELEASE = "fixing_release"
 
 
-class Evidence(StrEnum):
+class Strength(StrEnum):
     STRONG = "strong"  # its proposal is preselected
     DOUBTFUL = "doubtful"
 
@@ -52,9 +52,9 @@ class IssueFilter:
     stopped: int | None = None  # at this stage
     need: str = ""
     release: str = ""  # the one that state, basis and change are about
-    state: State | None = None
-    basis: Basis | None = None
-    change: Change | None = None
+    state: ReleaseState | None = None
+    basis: RateBasis | None = None
+    change: ReleaseChange | None = None
     regressed: bool = False
     span: str = ""  # from report to fix
     sweep: int | None = None  # this sweep changed its verdict
@@ -63,7 +63,7 @@ class IssueFilter:
     only: tuple[int, ...] = ()  # these numbers
     status: ProposalState | None = None  # of its proposal
     proposal: ProposalKind | None = None
-    evidence: Evidence | None = None
+    evidence: Strength | None = None
     order: Order = Order.NEWEST
 
     @property
@@ -120,7 +120,7 @@ class Listing:
 
 
 @dataclass(frozen=True)
-class Offer:
+class PendingProposal:
     """A proposal that waits for a decision."""
 
     ticket: Ticket
@@ -225,11 +225,11 @@ class Browser:
             found = connection.execute(query, key).fetchall()
         return [IssueKey(key.repo, number) for (number,) in found if number != key.number]
 
-    def offers(self) -> dict[IssueKey, Offer]:
+    def offers(self) -> dict[IssueKey, PendingProposal]:
         query = "SELECT repo, number, id, revision, preselected FROM current_proposals WHERE state = 'proposed'"
         with self._database.connect() as connection:
             rows = connection.execute(query).fetchall()
-        return {IssueKey(*row[:2]): Offer(Ticket(*row[2:4]), row[4]) for row in rows}
+        return {IssueKey(*row[:2]): PendingProposal(Ticket(*row[2:4]), row[4]) for row in rows}
 
     def labels(self) -> list[str]:
         """The most used first."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class Database(StrEnum):
+class SampleDatabase(StrEnum):
     """The list in torch.testing._internal that a test was expanded over."""
 
     OPERATORS = "op_db"
@@ -32,7 +32,7 @@ class CiTest:
     dtypes: tuple[str, ...] = ()
     op: str | None = None  # an operator, a module or an optimizer
     variant: str | None = None
-    database: Database | None = None
+    database: SampleDatabase | None = None
     parameters: tuple[tuple[str, str], ...] = ()  # the name is empty where the test's name does not give it
     sample: int | None = None
     file: str | None = None  # the one to run, from the root of a checkout

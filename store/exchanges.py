@@ -9,7 +9,7 @@ from store.database import Database, from_column, insert, to_column
 from store.issues import IssueKey
 
 
-class Ending(StrEnum):
+class ReplyEnding(StrEnum):
     ANSWERED = "answered"
     CUT_OFF = "cut_off"  # at the limit of tokens
     REFUSED = "refused"
@@ -21,12 +21,12 @@ class Ending(StrEnum):
     @property
     def is_the_models(self) -> bool:
         """Such an ending stands. After any other, the next sweep asks again."""
-        return self in (Ending.ANSWERED, Ending.CUT_OFF, Ending.REFUSED)
+        return self in (ReplyEnding.ANSWERED, ReplyEnding.CUT_OFF, ReplyEnding.REFUSED)
 
 
 @dataclass(frozen=True)
 class Reply:
-    ending: Ending
+    ending: ReplyEnding
     text: str  # the model's, or else what went wrong
     input_tokens: int = 0
     output_tokens: int = 0
@@ -83,7 +83,7 @@ class ExchangeTable:
         wanted = set(keys)
         found: dict[IssueKey, list[Exchange]] = {}
         for repo, number, issue_digest, model, turn, instructions, prompt, asked_at, ending, *rest in rows:
-            key, reply, moment = IssueKey(repo, number), Reply(Ending(ending), *rest), from_column(asked_at)
+            key, reply, moment = IssueKey(repo, number), Reply(ReplyEnding(ending), *rest), from_column(asked_at)
             if key in wanted and moment:
                 exchange = Exchange(key, issue_digest, model, turn, instructions, prompt, reply, moment)
                 found.setdefault(key, []).append(exchange)

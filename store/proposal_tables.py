@@ -17,11 +17,11 @@ from store.proposals import (
     PENDING,
     QUEUED,
     Actions,
+    AuditEntry,
     Basis,
     CloseReason,
-    Entry,
     Event,
-    Progress,
+    PostingProgress,
     Proposal,
     ProposalKind,
     Redraft,
@@ -29,7 +29,7 @@ from store.proposals import (
     Ticket,
 )
 
-_PROGRESS = TypeAdapter(Progress)
+_PROGRESS = TypeAdapter(PostingProgress)
 _BASIS = TypeAdapter(Basis)
 _ACTIONS = tuple(field.name for field in fields(Actions))
 _OWN = tuple(field.name for field in fields(Proposal) if field.name != "actions")
@@ -97,13 +97,13 @@ class ProposalTables:
                 query = "SELECT id, revision FROM proposals SEMI JOIN staged USING (id)"
                 stored = set(connection.execute(query).fetchall())
             fresh = {each.id: (each, detail) for each, detail in changes if each.ticket in stored}.values()
-            _log(connection, [Entry(at, each.id, each.key, event, by, detail) for each, detail in fresh])
+            _log(connection, [AuditEntry(at, each.id, each.key, event, by, detail) for each, detail in fresh])
             if ended := [each.key._asdict() for each, _ in fresh if each.state not in PENDING]:
                 with staged(connection, ended):  # what is proposed next, and when, depends on how this one ended
                     connection.execute("DELETE FROM drafts WHERE (repo, number) IN (FROM staged)")
             return _overwrite(connection, [each for each, _ in fresh])
 
-    def log(self, entry: Entry) -> None:
+    def log(self, entry: AuditEntry) -> None:
         """For what changes no proposal."""
         with recording(self._database) as connection:
             _log(connection, [entry])
@@ -161,7 +161,7 @@ class ProposalTables:
             approved = [each for each in replaced if each.state in (State.APPROVED, State.FAILED)]
             lapsed = [replace(each, state=State.LAPSED, problem=reasons[each.key]) for each in approved]
             unseen = [each for each in replaced if each.state in (State.PROPOSED, State.NOTHING)]
-            _log(connection, [Entry(at, each.id, each.key, Event.LAPSED, "", each.problem) for each in lapsed])
+            _log(connection, [AuditEntry(at, each.id, each.key, Event.LAPSED, "", each.problem) for each in lapsed])
             _overwrite(connection, lapsed)
             _overwrite(connection, [replace(each, state=State.SUPERSEDED) for each in unseen])
             first = scalar(connection, "SELECT coalesce(max(id), 0) + 1 FROM proposals")
@@ -187,7 +187,7 @@ class ProposalTables:
         with self._database.connect() as connection, staged(connection, [{"id": each} for each in runs]):
             return {run: (release, build) for run, release, build in connection.execute(query).fetchall()}
 
-    def audit(self, key: IssueKey | None = None, last: int | None = None) -> list[Entry]:
+    def audit(self, key: IssueKey | None = None, last: int | None = None) -> list[AuditEntry]:
         """The audit log, of one issue or of all, oldest first."""
         chosen = AuditFilter(key.repo, key.number) if key else AuditFilter()
         return AuditLog(self._database).page(chosen, last).entries
@@ -212,7 +212,7 @@ def _overwrite(connection: Connection, proposals: Sequence[Proposal]) -> list[Pr
     return revised
 
 
-def _log(connection: Connection, entries: Sequence[Entry]) -> None:
+def _log(connection: Connection, entries: Sequence[AuditEntry]) -> None:
     first = scalar(connection, "SELECT coalesce(max(id), 0) + 1 FROM audit_log")
     rows: list[Row] = [
         {

@@ -72,7 +72,7 @@ class Actions:
 
 
 @dataclass(frozen=True)
-class Progress:
+class PostingProgress:
     """The journal of a post. A step is noted before it is sent, so one that is tried but not done may have happened."""
 
     tried: tuple[str, ...] = ()
@@ -131,7 +131,7 @@ class Proposal:
     text: str | None = None  # the whole comment as approved
     posted_at: datetime | None = None
     problem: str = ""  # why it failed or lapsed, or a warning from posting
-    progress: Progress = Progress()
+    progress: PostingProgress = PostingProgress()
     id: int = 0  # given by the store
     revision: int = 0
 
@@ -177,7 +177,7 @@ class Event(StrEnum):
 
 
 @dataclass(frozen=True)
-class Entry:
+class AuditEntry:
     """A line of the audit log."""
 
     at: datetime

@@ -60,7 +60,7 @@ class Conflict:
 
 
 @dataclass(frozen=True)
-class Edit:
+class ScriptEdit:
     """The last that a maintainer did about one issue's script."""
 
     revision: int = 0  # 0 if nobody ever did anything
@@ -104,12 +104,12 @@ class Questions:
         with self._database.connect() as connection:
             return scalar(connection, "SELECT coalesce(max(id), 0) FROM guidance")
 
-    def last_edit(self, key: IssueKey) -> Edit:
+    def last_edit(self, key: IssueKey) -> ScriptEdit:
         query = """SELECT id, value, given_by, given_at FROM guidance
                    WHERE repo = ? AND number = ? AND subject = 'script' ORDER BY id DESC LIMIT 1"""
         with self._database.connect() as connection:
             row = connection.execute(query, key).fetchone()
-        return Edit(row[0], row[1], row[2], from_column(row[3])) if row else Edit()
+        return ScriptEdit(row[0], row[1], row[2], from_column(row[3])) if row else ScriptEdit()
 
     def answer(self, answers: Sequence[Answer], by: str, at: datetime) -> list[Conflict]:
         """Records ``answers`` in one step, but for those on issues that got other guidance since they were seen."""

@@ -23,13 +23,13 @@ _PLACE = """least(list_position($named, '#' || number), list_position($named, re
 
 
 @dataclass(frozen=True)
-class Search:
+class TextSearch:
     condition: str
     rank: str  # to order by first: the issues that were named, in the order in which they were
     parameters: dict[str, object]
 
 
-def read_search(text: str) -> Search | None:
+def read_search(text: str) -> TextSearch | None:
     """An issue must have every word, and be one of those named by ``#9``, ``owner/name#9`` or a URL, if any is.
 
     A bare number is a word too. Where there are no other words, each also names an issue.
@@ -53,12 +53,12 @@ def read_search(text: str) -> Search | None:
         parameters["named"] = [f"{(found['repo'] or '').lower()}#{int(found['number'])}" for found in references]
         parameters["numbers"] = [int(found["number"]) for found in references]
     if only_numbers and names_some:
-        return Search(is_named, _PLACE, parameters)
+        return TextSearch(is_named, _PLACE, parameters)
     parameters["words"] = list(dict.fromkeys(words))
     if only_numbers:
-        return Search(f"({is_named} OR {has_words})", _PLACE, parameters)
+        return TextSearch(f"({is_named} OR {has_words})", _PLACE, parameters)
     condition = f"({is_named} AND {has_words})" if names_some else has_words
-    return Search(condition, _PLACE if references else "", parameters)
+    return TextSearch(condition, _PLACE if references else "", parameters)
 
 
 def _references(term: str) -> list[re.Match[str]]:

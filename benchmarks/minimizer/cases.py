@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pipeline.config import Config
 from pipeline.execution.environments import Environments
-from pipeline.reduction.calibration import Subject
+from pipeline.reduction.calibration import Original
 
 HERE = Path(__file__).parent
 
@@ -18,9 +18,9 @@ class Case:
     good: str | None  # None while the bug is not fixed
     core: str  # a pattern that the result must match, so that slippage is judged by more than the oracle
 
-    def subject(self, config: Config) -> Subject:
+    def subject(self, config: Config) -> Original:
         bad, *good = (Environments(config).ladder([each])[0] for each in (self.bad, self.good) if each)
-        return Subject((HERE / "scripts" / f"{self.name}.py").read_text(), bad, *good)
+        return Original((HERE / "scripts" / f"{self.name}.py").read_text(), bad, *good)
 
 
 CASES = (

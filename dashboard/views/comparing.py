@@ -46,7 +46,7 @@ def show(visit: Visit) -> None:
             draw(quiet("These two have not been compared yet."))
 
 
-def _left_result(job: background.Job, visit: Visit, pairs: list[tuple[str, str]]) -> bool:
+def _left_result(job: background.BackgroundJob, visit: Visit, pairs: list[tuple[str, str]]) -> bool:
     """Its exit code cannot tell, since that is 1 also when the build breaks something."""
     latest = visit.store.checks.get(*pairs[0]) if pairs else None
     return bool(latest and latest[1] >= job.started_at)

@@ -15,7 +15,7 @@ from dashboard.views.releases import group_name
 from dashboard.visit import Visit
 from dashboard.words import spoken
 from pipeline.stats import date_releases, share
-from store.analytics_records import Dimension, GroupBlocker, GroupStats, ReleaseStats, State
+from store.analytics_records import Dimension, GroupBlocker, GroupStats, ReleaseState, ReleaseStats
 from store.browse import IssueFilter
 from store.findings import Verdict
 
@@ -129,7 +129,9 @@ def _rate(group: GroupStats, cell: ReleaseStats | None) -> Markup:
         return quiet("-")
     tone, lean = ("fixed" if cell.fixed_rate > 0.5 else "broken"), abs(cell.fixed_rate - 0.5)
     behind = replace(
-        IssueFilter.of(group.group), release=cell.release, state=State.FIXED if cell.fixed else State.BROKEN
+        IssueFilter.of(group.group),
+        release=cell.release,
+        state=ReleaseState.FIXED if cell.fixed else ReleaseState.BROKEN,
     )
     return html(
         '<a class="rate" style="background:color-mix(in srgb, var(--{}) {:.0%}, var(--wash))" href="{}" '

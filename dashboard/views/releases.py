@@ -15,12 +15,16 @@ from dashboard.visit import Visit
 from dashboard.words import spoken
 from pipeline.quantities import counted
 from pipeline.stats import date_releases, share
-from store.analytics import History
-from store.analytics_records import EVERYTHING, Basis, Change, Group, Regression, ReleaseStats, State
+from store.analytics import GroupHistory
+from store.analytics_records import EVERYTHING, Group, RateBasis, Regression, ReleaseChange, ReleaseState, ReleaseStats
 from store.browse import IssueFilter
 
 _MOST_REGRESSIONS = 10
-_MARKS = {State.BROKEN: ("bug", "✕"), State.FIXED: ("pass", "✓"), State.UNAFFECTED: ("unaffected", "○")}
+_MARKS = {
+    ReleaseState.BROKEN: ("bug", "✕"),
+    ReleaseState.FIXED: ("pass", "✓"),
+    ReleaseState.UNAFFECTED: ("unaffected", "○"),
+}
 
 
 def show(visit: Visit) -> None:
@@ -81,8 +85,8 @@ def _figures(releases: Sequence[ReleaseStats], scope: IssueFilter) -> Markup:
     def line(each: ReleaseStats) -> list[object]:
         here = replace(scope, release=each.release)
 
-        def state(state: State, measured: int, inferred: int) -> list[Markup]:
-            bases = ((measured, Basis.MEASURED), (inferred, Basis.INFERRED))
+        def state(state: ReleaseState, measured: int, inferred: int) -> list[Markup]:
+            bases = ((measured, RateBasis.MEASURED), (inferred, RateBasis.INFERRED))
             return [count_link(count, replace(here, state=state, basis=basis)) for count, basis in bases]
 
         rate = each.fixed_rate
@@ -90,11 +94,11 @@ def _figures(releases: Sequence[ReleaseStats], scope: IssueFilter) -> Markup:
             html("<b>{}</b>", each.release),
             bar() if rate is None else bar((rate, "fixed"), (1 - rate, "broken")),
             share(each.fixed, each.affected),
-            *state(State.FIXED, each.fixed_measured, each.fixed_inferred),
-            *state(State.BROKEN, each.broken_measured, each.broken_inferred),
-            count_link(each.unknown, replace(here, state=State.UNKNOWN)),
-            count_link(each.newly_fixed, replace(here, change=Change.FIXED)),
-            count_link(each.newly_broken, replace(here, change=Change.BROKE)),
+            *state(ReleaseState.FIXED, each.fixed_measured, each.fixed_inferred),
+            *state(ReleaseState.BROKEN, each.broken_measured, each.broken_inferred),
+            count_link(each.unknown, replace(here, state=ReleaseState.UNKNOWN)),
+            count_link(each.newly_fixed, replace(here, change=ReleaseChange.FIXED)),
+            count_link(each.newly_broken, replace(here, change=ReleaseChange.BROKE)),
         ]
 
     headers = [
@@ -115,14 +119,14 @@ def _figures(releases: Sequence[ReleaseStats], scope: IssueFilter) -> Markup:
     return join([shown, inexact and quiet(note)])
 
 
-def _median(history: History) -> str:
+def _median(history: GroupHistory) -> str:
     if not history.totals or history.totals.median_days_to_fix is None:
         return "No fix came after a dated report."
     fixes = counted(history.totals.timed_fixes, "fix", "fixes")
     return f"Until the fixing release came out. Median: {history.totals.median_days_to_fix:,.0f} days, over {fixes}."
 
 
-def _regressions(history: History, scope: IssueFilter) -> Markup:
+def _regressions(history: GroupHistory, scope: IssueFilter) -> Markup:
     rows = [
         [links.to_issue(each.key), clipped(each.title, 120), each.fixed_in, each.broke_in]
         for each in history.regressions[:_MOST_REGRESSIONS]
@@ -146,9 +150,9 @@ def _matrix(visit: Visit, scope: IssueFilter) -> None:
         ]
         for row in listing.rows
     ]
-    entries = [*((state, Basis.MEASURED) for state in _MARKS), (State.FIXED, Basis.INFERRED)]
-    legend = [html("<span>{} {}</span>", _mark(s, b), s if b == Basis.MEASURED else b) for s, b in entries]
-    unknown = html("<span>{} unknown</span>", _mark(State.UNKNOWN, Basis.UNKNOWN))
+    entries = [*((state, RateBasis.MEASURED) for state in _MARKS), (ReleaseState.FIXED, RateBasis.INFERRED)]
+    legend = [html("<span>{} {}</span>", _mark(s, b), s if b == RateBasis.MEASURED else b) for s, b in entries]
+    unknown = html("<span>{} unknown</span>", _mark(ReleaseState.UNKNOWN, RateBasis.UNKNOWN))
     draw(
         html('<span class="legend">{}{}</span>', join(legend), unknown),
         html('<div class="tight">{}</div>', table(["Issue", *map(short, listing.ladder)], rows)),
@@ -157,7 +161,7 @@ def _matrix(visit: Visit, scope: IssueFilter) -> None:
     filters.pager(listing.page, len(listing.keys), size)
 
 
-def _mark(state: State, basis: Basis) -> Markup:
+def _mark(state: ReleaseState, basis: RateBasis) -> Markup:
     tone, sign = _MARKS.get(state, ("not_run", ""))
-    said = state if state == State.UNKNOWN else f"{state}, {basis}"
+    said = state if state == ReleaseState.UNKNOWN else f"{state}, {basis}"
     return html('<i class="mark {0} {1}" role="img" title="{2}" aria-label="{2}">{3}</i>', tone, basis, said, sign)

@@ -15,11 +15,11 @@ from pipeline.actions.deciding import preview
 from pipeline.actions.drafting import catch_up
 from pipeline.actions.record import Distrust, distrust
 from pipeline.quantities import counted
-from store.browse import Evidence, IssueFilter, Listing, Offer
+from store.browse import IssueFilter, Listing, PendingProposal, Strength
 from store.issues import IssueKey
 from store.proposals import ProposalKind, State
 
-_EVIDENCE = {Evidence.STRONG: "Strong evidence", Evidence.DOUBTFUL: "Doubtful evidence"}
+_EVIDENCE = {Strength.STRONG: "Strong evidence", Strength.DOUBTFUL: "Doubtful evidence"}
 
 
 def show(visit: Visit) -> None:
@@ -53,10 +53,10 @@ def show(visit: Visit) -> None:
 def _own_filters(chosen: IssueFilter) -> None:
     kinds = [each for each in ProposalKind if each != ProposalKind.NOTHING]
     filters.choice("proposal", "Proposal", kinds, chosen.proposal, spoken)
-    filters.choice("evidence", "Evidence", list(Evidence), chosen.evidence, lambda each: _EVIDENCE[Evidence(each)])
+    filters.choice("evidence", "Evidence", list(Strength), chosen.evidence, lambda each: _EVIDENCE[Strength(each)])
 
 
-def _drop_stale(offers: Mapping[IssueKey, Offer]) -> None:
+def _drop_stale(offers: Mapping[IssueKey, PendingProposal]) -> None:
     selected = decisions.selection()
     stale = [key for key, ticket in selected.items() if key not in offers or offers[key].ticket != ticket]
     for key in stale:
@@ -65,7 +65,9 @@ def _drop_stale(offers: Mapping[IssueKey, Offer]) -> None:
         st.warning(f"No longer selected, since edited, decided or drafted anew after your tick: {numbers(stale)}.")
 
 
-def _toolbar(visit: Visit, matching: Mapping[IssueKey, Offer], chosen: IssueFilter, distrusted: Distrust) -> None:
+def _toolbar(
+    visit: Visit, matching: Mapping[IssueKey, PendingProposal], chosen: IssueFilter, distrusted: Distrust
+) -> None:
     selected = decisions.selection()
     strong = {
         key: offer.ticket

@@ -14,7 +14,7 @@ from pipeline.scripts.safety import review
 from pipeline.textfiles import printable, tidy
 from store.findings import Flag, Ruling
 from store.issues import IssueKey
-from store.questions import Answer, Edit
+from store.questions import Answer, ScriptEdit
 
 
 def flag_list(flags: Sequence[Flag]) -> Markup:
@@ -62,7 +62,7 @@ def editor(visit: Visit, key: IssueKey, script: str, revision: int) -> None:
         st.rerun()
 
 
-def _overtaken(key: IssueKey, edit: Edit, theirs: str, ours: str) -> bool:
+def _overtaken(key: IssueKey, edit: ScriptEdit, theirs: str, ours: str) -> bool:
     """Shows an edit that was made while the editor was open. Returns whether the visitor chose to replace it."""
     did = "saved another script" if edit.script else "went back to the issue's own script"
     st.warning(f"Your text is not saved: {literal(edit.by)} {did} on {when(edit.at)}, after you opened this.")

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 from minimize.edits import Edit
 from minimize.passes import classes, control, expressions, functions, model, options, sizes, tensors, unused, variables
-from minimize.script import Script
+from minimize.script import ParsedScript
 
-Pass = Callable[[Script], Iterable[Edit]]
+Pass = Callable[[ParsedScript], Iterable[Edit]]
 
 
 @dataclass(frozen=True)

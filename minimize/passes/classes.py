@@ -8,14 +8,14 @@ from minimize import calls
 from minimize.edits import Change, Edit
 from minimize.names import fresh, is_read, names_in, names_of, scope_of, taken_in
 from minimize.passes.functions import expand, is_straight, runs_once_in
-from minimize.script import Script, callee, dotted, positional, simple, sole_target
+from minimize.script import ParsedScript, callee, dotted, positional, simple, sole_target
 
 _PLAIN_BASES = ("Module", "object")
 _MOST_INSTANCES = 2  # each gets its own copy of the methods; two are common, as the sides of a comparison
 _REGISTRATIONS = ("register_buffer", "register_parameter", "add_module")
 
 
-def dissolve_classes(script: Script) -> Iterator[Edit]:
+def dissolve_classes(script: ParsedScript) -> Iterator[Edit]:
     """Each instance's attributes become variables, and ``forward`` takes the instance's name."""
     for node in script.find(cst.ClassDef):
         methods = [each for each in calls.body_of(node) if isinstance(each, cst.FunctionDef)]
@@ -39,7 +39,7 @@ def _is_plain(method: cst.FunctionDef) -> bool:
     return not special and not described and [each.name.value for each in method.params.params[:1]] == ["self"]
 
 
-def _registered(script: Script, node: cst.CSTNode) -> dict[cst.Call, str]:
+def _registered(script: ParsedScript, node: cst.CSTNode) -> dict[cst.Call, str]:
     """Calls such as ``self.register_buffer("name", value)``, with the name."""
     found = {}
     for call in script.find(cst.Call, node):
@@ -50,7 +50,12 @@ def _registered(script: Script, node: cst.CSTNode) -> dict[cst.Call, str]:
 
 
 def _dissolved(
-    script: Script, node: cst.ClassDef, methods: list[cst.FunctionDef], call: cst.Call, given: set[str], shared: bool
+    script: ParsedScript,
+    node: cst.ClassDef,
+    methods: list[cst.FunctionDef],
+    call: cst.Call,
+    given: set[str],
+    shared: bool,
 ) -> Edit:
     """The changes for the instance that ``call`` makes, if there are any. Its new names are added to ``given``."""
     statement, names = runs_once_in(script, call), names_of(script)
@@ -102,7 +107,7 @@ def _dissolved(
 
 
 def _constructed(
-    script: Script,
+    script: ParsedScript,
     constructor: cst.FunctionDef,
     registered: dict[cst.Call, str],
     members: dict[str, str],
@@ -120,7 +125,7 @@ def _constructed(
 
 
 def _as_function(
-    script: Script, method: cst.FunctionDef, members: dict[str, str], changes: list[Change], declaration: str
+    script: ParsedScript, method: cst.FunctionDef, members: dict[str, str], changes: list[Change], declaration: str
 ) -> str:
     listed = script.find(cst.Param, method.params)
     own = [script.replace(method.name, members[method.name.value]), script.drop_item(listed, listed[0])]
@@ -130,7 +135,7 @@ def _as_function(
     return script.code(method, changes + own)
 
 
-def unwrap_tests(script: Script) -> Iterator[Edit]:
+def unwrap_tests(script: ParsedScript) -> Iterator[Edit]:
     """The body of a test, in the place of its class and its runner."""
     runners = [script.statement_of(each) for each in script.find(cst.Call) if callee(each) in ("main", "run_tests")]
     for node in script.find(cst.ClassDef):

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 import libcst as cst
 
 from minimize.edits import Edit
-from minimize.script import Script, callee, keyword, positional
+from minimize.script import ParsedScript, callee, keyword, positional
 from minimize.values import Literal
 
 
-def _branches(script: Script, node: cst.If) -> tuple[str, str]:
+def _branches(script: ParsedScript, node: cst.If) -> tuple[str, str]:
     otherwise = node.orelse
     if isinstance(otherwise, cst.If):
         return script.block(node.body.body), script.code(otherwise).removeprefix("el")
     return script.block(node.body.body), script.block(otherwise.body.body) if otherwise else ""
 
 
-def take_branches(script: Script) -> Iterator[Edit]:
+def take_branches(script: ParsedScript) -> Iterator[Edit]:
     """The guard around a script's main part, and any branch that has been left empty."""
     for node in script.statements:
         if isinstance(node, cst.If):
@@ -31,7 +31,7 @@ def _indented(block: str) -> str:
     return "    " + block.replace("\n", "\n    ")
 
 
-def unwrap_blocks(script: Script) -> Iterator[Edit]:
+def unwrap_blocks(script: ParsedScript) -> Iterator[Edit]:
     for node in script.statements:
         if isinstance(node, cst.If):
             # Changing only the test leaves the edits inside the branches free to join this one.
@@ -48,7 +48,7 @@ def unwrap_blocks(script: Script) -> Iterator[Edit]:
     yield from _run_in_one_process(script)
 
 
-def _run_in_one_process(script: Script) -> Iterator[Edit]:
+def _run_in_one_process(script: ParsedScript) -> Iterator[Edit]:
     for call in script.find(cst.Call):
         if callee(call) == "spawn" and (given := positional(call)):
             rest = keyword(call, "args") or next(iter(given[1:]), None)
@@ -56,7 +56,7 @@ def _run_in_one_process(script: Script) -> Iterator[Edit]:
             yield (script.replace(call, f"{script.code(given[0].value)}({arguments})"),)
 
 
-def _first_item(script: Script, iterable: cst.BaseExpression) -> list[str]:
+def _first_item(script: ParsedScript, iterable: cst.BaseExpression) -> list[str]:
     """Ways to write one item of it, the plainest first."""
     given = [each.value for each in positional(iterable)] if isinstance(iterable, cst.Call) else []
     if callee(iterable) == "range":
@@ -75,7 +75,7 @@ def _first_item(script: Script, iterable: cst.BaseExpression) -> list[str]:
     )
 
 
-def unroll_loops(script: Script) -> Iterator[Edit]:
+def unroll_loops(script: ParsedScript) -> Iterator[Edit]:
     """Keeps one turn of a loop, or one element of a comprehension."""
     for node in script.statements:
         if isinstance(node, cst.For):

@@ -6,7 +6,7 @@ import libcst as cst
 
 from minimize.edits import Edit
 from minimize.names import is_import_rooted, is_literal, is_read, names_of
-from minimize.script import Script, callee, positional
+from minimize.script import ParsedScript, callee, positional
 from minimize.values import Literal, Other, Tensor, Value
 
 _LONGEST_CONSTANT = 20  # a longer one is clearer by its name or its formula
@@ -35,12 +35,12 @@ def operands(node: cst.CSTNode) -> list[cst.BaseExpression]:
     return []
 
 
-def _is_called(script: Script, node: cst.CSTNode) -> bool:
+def _is_called(script: ParsedScript, node: cst.CSTNode) -> bool:
     parent = script.parent(node)
     return isinstance(parent, cst.Call) and parent.func is node
 
 
-def _constants(script: Script, node: cst.CSTNode) -> list[str]:
+def _constants(script: ParsedScript, node: cst.CSTNode) -> list[str]:
     """The values that it had, latest first, if each is a short constant."""
     if is_literal(script, node) or any(callee(each) in _READS_DATA for each in script.find(cst.Call, node)):
         return []
@@ -58,7 +58,7 @@ def _short(code: str) -> str | None:
         return code if len(code) <= _LONGEST_CONSTANT else None
 
 
-def _is_foldable(script: Script, node: cst.CSTNode) -> bool:
+def _is_foldable(script: ParsedScript, node: cst.CSTNode) -> bool:
     """Not a statement of its own, and not what an assertion is about."""
     whole = isinstance(script.parent(node), cst.Expr)
     asserted = script.enclosing(cst.Assert, node) and not isinstance(node, cst.Name)
@@ -73,7 +73,7 @@ def _is_query(call: cst.Call) -> bool:
     return callee(call) in ("size", "dim", "numel", "len", "int", "float", "min", "max", "abs", "get", "round")
 
 
-def fold_constants(script: Script) -> Iterator[Edit]:
+def fold_constants(script: ParsedScript) -> Iterator[Edit]:
     """Writes out an expression that always had one value, such as ``config.width`` or ``x.size(0)``.
 
     All uses of one expression go together, since it is only then that its source can go.
@@ -88,7 +88,7 @@ def fold_constants(script: Script) -> Iterator[Edit]:
         yield tuple(script.replace(each, _constants(script, each)[0]) for each in nodes)
 
 
-def pick_recorded_values(script: Script) -> Iterator[Edit]:
+def pick_recorded_values(script: ParsedScript) -> Iterator[Edit]:
     """One of the values of an expression that had several, or of a call that `fold_constants` leaves alone."""
     for node in script.find(cst.BaseExpression):  # type: ignore[type-abstract]
         if not isinstance(script.parent(node), cst.Expr) and not script.enclosing(cst.Assert, node):
@@ -105,7 +105,7 @@ def _fits(result: Value | None, given: Value | None) -> bool:
     return isinstance(given, type(result))
 
 
-def simplify_operations(script: Script) -> Iterator[Edit]:
+def simplify_operations(script: ParsedScript) -> Iterator[Edit]:
     """Puts an operand in the place of its operation."""
     for node in script.find(cst.BaseExpression):  # type: ignore[type-abstract]
         is_method = isinstance(node, cst.Attribute) and _is_called(script, node)

@@ -8,7 +8,7 @@ import libcst as cst
 from minimize import calls
 from minimize.edits import Change, Edit
 from minimize.names import Variable, fresh, is_literal, names_of, scope_of, taken_in
-from minimize.script import Script, dotted, simple, sole_target
+from minimize.script import ParsedScript, dotted, simple, sole_target
 
 _GRAD_MODES = ("no_grad", "inference_mode", "enable_grad")
 
@@ -21,10 +21,10 @@ class Expansion:
     changes: list[Change] = field(default_factory=list)  # to the body's names
 
 
-def expand(script: Script, function: cst.FunctionDef, call: cst.Call, taken: set[str]) -> Expansion | None:
+def expand(script: ParsedScript, function: cst.FunctionDef, call: cst.Call, taken: set[str]) -> Expansion | None:
     """None if the arguments do not plainly fit. The names that it uses are added to ``taken``."""
     wanted = calls.parameters(script, function)
-    bound = calls.Site(call, call.args).bind(wanted) if wanted is not None else None
+    bound = calls.CallSite(call, call.args).bind(wanted) if wanted is not None else None
     if wanted is None or bound is None:
         return None
     names, expansion = names_of(script), Expansion()
@@ -43,7 +43,7 @@ def expand(script: Script, function: cst.FunctionDef, call: cst.Call, taken: set
     return expansion
 
 
-def _can_stand_for(script: Script, argument: cst.BaseExpression, parameter: Variable, call: cst.Call) -> bool:
+def _can_stand_for(script: ParsedScript, argument: cst.BaseExpression, parameter: Variable, call: cst.Call) -> bool:
     """Whether the body may use the argument itself, and needs no variable for it."""
     source = names_of(script).of(argument)
     if len(parameter.stores) == 1:
@@ -58,7 +58,7 @@ def _can_stand_for(script: Script, argument: cst.BaseExpression, parameter: Vari
     return not script.enclosing(cst.For, call) and list(later) == [argument]
 
 
-def _calls_of(script: Script, function: cst.FunctionDef) -> list[cst.Call]:
+def _calls_of(script: ParsedScript, function: cst.FunctionDef) -> list[cst.Call]:
     """All of its uses, if each is a plain call."""
     owner, name = calls.class_of(script, function), function.name.value
     if owner:
@@ -72,7 +72,7 @@ def _calls_of(script: Script, function: cst.FunctionDef) -> list[cst.Call]:
     return found if len(found) == len(uses) and not any(script.contains(function, each) for each in found) else []
 
 
-def is_straight(script: Script, function: cst.FunctionDef) -> bool:
+def is_straight(script: ParsedScript, function: cst.FunctionDef) -> bool:
     """Whether its body runs to its end, and means the same in another scope."""
     last = [simple(each) for each in function.body.body[-1:]]
     leaving = [each for each in script.find(cst.Return, function) if scope_of(script, each) is function]
@@ -80,7 +80,7 @@ def is_straight(script: Script, function: cst.FunctionDef) -> bool:
     return not special and all(each in last for each in leaving)
 
 
-def runs_once_in(script: Script, call: cst.CSTNode) -> cst.CSTNode | None:
+def runs_once_in(script: ParsedScript, call: cst.CSTNode) -> cst.CSTNode | None:
     """The statement before which ``call`` could as well be made."""
     statement = script.statement_of(call)
     for each in script.ancestors(call):
@@ -91,7 +91,7 @@ def runs_once_in(script: Script, call: cst.CSTNode) -> cst.CSTNode | None:
     return statement
 
 
-def inline_functions(script: Script) -> Iterator[Edit]:
+def inline_functions(script: ParsedScript) -> Iterator[Edit]:
     """A function that is called once, such as ``main``, or whose body is one expression."""
     for function in script.find(cst.FunctionDef):
         modes = calls.decorators(function)
@@ -109,7 +109,11 @@ def inline_functions(script: Script) -> Iterator[Edit]:
 
 
 def _inlined(
-    script: Script, function: cst.FunctionDef, call: cst.Call, steps: list[cst.CSTNode], result: cst.CSTNode | None
+    script: ParsedScript,
+    function: cst.FunctionDef,
+    call: cst.Call,
+    steps: list[cst.CSTNode],
+    result: cst.CSTNode | None,
 ) -> list[Change]:
     statement = runs_once_in(script, call)
     taken = taken_in(script, scope_of(script, call)) - {function.name.value}
@@ -133,7 +137,7 @@ def _inlined(
     return [*([script.insert_before(statement, before)] if statement and before else []), script.replace(call, value)]
 
 
-def drop_parameters(script: Script) -> Iterator[Edit]:
+def drop_parameters(script: ParsedScript) -> Iterator[Edit]:
     """Those that the body never reads, with their arguments, and defaults that no call relies on."""
     for function in script.find(cst.FunctionDef):
         wanted = calls.parameters(script, function) or []
@@ -157,7 +161,7 @@ def drop_parameters(script: Script) -> Iterator[Edit]:
                 yield (Change(script.span(parameter.annotation or parameter.name)[1], script.span(parameter)[1], ""),)
 
 
-def drop_results(script: Script) -> Iterator[Edit]:
+def drop_results(script: ParsedScript) -> Iterator[Edit]:
     """One of several results that every caller unpacks and ignores."""
     names = names_of(script)
     for function in script.find(cst.FunctionDef):
@@ -174,6 +178,6 @@ def drop_results(script: Script) -> Iterator[Edit]:
                 yield tuple(_without(script, each, index) for each in (result, *tuples))
 
 
-def _without(script: Script, node: cst.Tuple, index: int) -> Change:
+def _without(script: ParsedScript, node: cst.Tuple, index: int) -> Change:
     rest = [script.code(each) for place, each in enumerate(node.elements) if place != index]
     return script.replace(node, ", ".join(rest))

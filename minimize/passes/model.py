@@ -8,14 +8,14 @@ from minimize import calls
 from minimize.edits import Edit
 from minimize.names import is_literal
 from minimize.passes.expressions import operands
-from minimize.script import Script, callee, dotted, simple, sole_target
+from minimize.script import ParsedScript, callee, dotted, simple, sole_target
 from minimize.values import FACTORIES, Other, Tensor
 
 _MODULE = Other("module")
 _CONTAINERS = ("Sequential", "ModuleList")
 
 
-def bypass_layers(script: Script) -> Iterator[Edit]:
+def bypass_layers(script: ParsedScript) -> Iterator[Edit]:
     """Skips a layer or an operation whose result has the shape of its input, and a wrapper around a module."""
     for node in script.find(cst.BaseExpression):  # type: ignore[type-abstract]
         parts = [each for each in operands(node) if not is_literal(script, each)]
@@ -29,7 +29,7 @@ def bypass_layers(script: Script) -> Iterator[Edit]:
                 yield (script.hoist(node, part),)
 
 
-def skip_wrappers(script: Script) -> Iterator[Edit]:
+def skip_wrappers(script: ParsedScript) -> Iterator[Edit]:
     """A module that only calls its one child gives way to that child, wherever it is made."""
     for node in script.find(cst.ClassDef):
         if not (found := _only_child(script, node)):
@@ -52,7 +52,7 @@ def skip_wrappers(script: Script) -> Iterator[Edit]:
             yield tuple(changes)
 
 
-def _only_child(script: Script, node: cst.ClassDef) -> tuple[cst.FunctionDef, cst.BaseExpression] | None:
+def _only_child(script: ParsedScript, node: cst.ClassDef) -> tuple[cst.FunctionDef, cst.BaseExpression] | None:
     """Its constructor, and what that makes the child from."""
     methods = {each.name.value: each for each in calls.body_of(node) if isinstance(each, cst.FunctionDef)}
     entry = next((methods[name] for name in calls.ENTRIES if name in methods), None)
@@ -72,7 +72,7 @@ def _items(node: cst.CSTNode) -> Sequence[cst.CSTNode]:
     return node.elements if isinstance(node, cst.List | cst.Tuple | cst.Set | cst.Dict) else ()
 
 
-def shorten_sequences(script: Script) -> Iterator[Edit]:
+def shorten_sequences(script: ParsedScript) -> Iterator[Edit]:
     """Drops layers from a `Sequential`, and elements from any display but a shape. Long ones go by halves."""
     for node in script.nodes:
         items, outer = _items(node), script.parent(script.parent(node))
@@ -87,7 +87,7 @@ def shorten_sequences(script: Script) -> Iterator[Edit]:
             yield from ((script.drop_item(items, each),) for each in reversed(items))
 
 
-def replace_modules(script: Script) -> Iterator[Edit]:
+def replace_modules(script: ParsedScript) -> Iterator[Edit]:
     """A module that only changes the last dimension becomes a `Linear`."""
     nn = (
         "nn"

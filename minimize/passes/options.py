@@ -8,7 +8,7 @@ import libcst as cst
 from minimize.assertions import COMPARES, TOLERANCE
 from minimize.calls import compiler_calls
 from minimize.edits import Change, Edit
-from minimize.script import Script, callee, dotted, keyword
+from minimize.script import ParsedScript, callee, dotted, keyword
 
 BACKENDS = ("eager", "aot_eager", "inductor")  # each does all that those before it do
 OTHER_FLOATS = re.compile(r"torch\.(float16|bfloat16|float64|half|double)")
@@ -16,7 +16,7 @@ _CASTS = ("half", "bfloat16", "double")
 _ACCELERATOR = re.compile(r"'(cuda|mps|xpu)(:\d+)?'")
 
 
-def with_option(script: Script, node: cst.CSTNode, name: str, value: str) -> Change:
+def with_option(script: ParsedScript, node: cst.CSTNode, name: str, value: str) -> Change:
     """Sets a keyword argument of a call, or of a decorator that is not called yet."""
     end = script.span(node)[1]
     if not isinstance(node, cst.Call):
@@ -29,16 +29,16 @@ def with_option(script: Script, node: cst.CSTNode, name: str, value: str) -> Cha
     )
 
 
-def compile_calls(script: Script) -> list[cst.CSTNode]:
+def compile_calls(script: ParsedScript) -> list[cst.CSTNode]:
     return [each for each in compiler_calls(script) if (callee(each) or dotted(each)).endswith("compile")]
 
 
-def backend_of(script: Script, node: cst.CSTNode) -> str:
+def backend_of(script: ParsedScript, node: cst.CSTNode) -> str:
     given = keyword(node, "backend") if isinstance(node, cst.Call) else None
     return script.code(given.value).strip("'") if given else "inductor"
 
 
-def use_backend(script: Script, backend: str) -> Edit:
+def use_backend(script: ParsedScript, backend: str) -> Edit:
     """Also drops the options that only Inductor takes."""
     changes = []
     for node in compile_calls(script):
@@ -51,7 +51,7 @@ def use_backend(script: Script, backend: str) -> Edit:
     return tuple(changes)
 
 
-def step_down_backend(script: Script) -> Iterator[Edit]:
+def step_down_backend(script: ParsedScript) -> Iterator[Edit]:
     """One step, since a bug that does not survive it will not survive two."""
     in_use = {backend_of(script, node) for node in compile_calls(script)}
     yield use_backend(script, "aot_eager" if "inductor" in in_use else "eager")
@@ -60,7 +60,7 @@ def step_down_backend(script: Script) -> Iterator[Edit]:
         yield tuple(script.replace(each.args[0].value, repr(backend)) for each in optimizers if each.args)
 
 
-def move_to_cpu(script: Script) -> Iterator[Edit]:
+def move_to_cpu(script: ParsedScript) -> Iterator[Edit]:
     named = [each for each in script.find(cst.SimpleString) if _ACCELERATOR.fullmatch(each.value)]
     moves = [each.func for each in script.find(cst.Call) if callee(each) == "cuda" and not each.args]
     yield (
@@ -69,7 +69,7 @@ def move_to_cpu(script: Script) -> Iterator[Edit]:
     )
 
 
-def use_float32(script: Script) -> Iterator[Edit]:
+def use_float32(script: ParsedScript) -> Iterator[Edit]:
     """All at once, since dtypes must agree."""
     changes = []
     for node in script.find(cst.Attribute):
@@ -89,7 +89,7 @@ def use_float32(script: Script) -> Iterator[Edit]:
     yield tuple(changes)
 
 
-def drop_keywords(script: Script) -> Iterator[Edit]:
+def drop_keywords(script: ParsedScript) -> Iterator[Edit]:
     """One that several calls share goes from all of them first. What an assertion tolerates is left alone."""
     by_text: dict[str, list[Change]] = {}
     for call in script.find(cst.Call):
@@ -101,7 +101,7 @@ def drop_keywords(script: Script) -> Iterator[Edit]:
     yield from ((each,) for changes in by_text.values() for each in changes)
 
 
-def drop_decorators(script: Script) -> Iterator[Edit]:
+def drop_decorators(script: ParsedScript) -> Iterator[Edit]:
     for node in script.find(cst.Decorator):
         start = script.span(node)[0]
         following = re.compile(r"\n *").search(script.text, start)

@@ -7,7 +7,7 @@ import libcst as cst
 
 from minimize.assertions import TOLERANCE
 from minimize.edits import Edit
-from minimize.script import Script, callee, positional
+from minimize.script import ParsedScript, callee, positional
 from minimize.values import FACTORIES
 
 _SMALL = (4, 8)
@@ -17,7 +17,7 @@ _SIZED = FACTORIES - {"randint", "arange", "linspace", "full"}  # each of their 
 _NOT_SIZES = re.compile(r"\w*seed\w*|Seed")
 
 
-def integers(script: Script) -> dict[int, list[cst.Integer]]:
+def integers(script: ParsedScript) -> dict[int, list[cst.Integer]]:
     """The literals that could be sizes, by value."""
     found: dict[int, list[cst.Integer]] = {}
     for node in script.find(cst.Integer):
@@ -37,7 +37,7 @@ def _in_proportion(values: list[int], small: int) -> dict[int, int]:
     return mapping
 
 
-def shrink_sizes(script: Script) -> Iterator[Edit]:
+def shrink_sizes(script: ParsedScript) -> Iterator[Edit]:
     found = integers(script)
     large = sorted((each for each in found if each > max(_SMALL)), reverse=True)
 
@@ -60,7 +60,7 @@ def shrink_sizes(script: Script) -> Iterator[Edit]:
             yield (script.replace(given[0].value, "2"),)
 
 
-def drop_dimensions(script: Script) -> Iterator[Edit]:
+def drop_dimensions(script: ParsedScript) -> Iterator[Edit]:
     """The leading ones, down to two. Tensors that meet must mostly agree, so they first lose theirs together."""
     made = [call for call in script.find(cst.Call) if callee(call) in _SIZED]
     leading = [[script.drop_item(call.args, each) for each in positional(call)[:-2]] for call in made]

@@ -9,20 +9,20 @@ from minimize import calls
 from minimize.edits import Change, Edit
 from minimize.names import definition, fresh, is_literal, is_read, names_of, taken_in
 from minimize.passes.expressions import operands
-from minimize.script import Script, callee, dotted, simple, sole_target
+from minimize.script import ParsedScript, callee, dotted, simple, sole_target
 from minimize.values import FACTORIES, Literal, Tensor
 
 _WITH_VALUE = (cst.Assign, cst.AugAssign, cst.Expr, cst.Return)
 
 
-def is_new_tensor(script: Script, node: cst.CSTNode) -> bool:
+def is_new_tensor(script: ParsedScript, node: cst.CSTNode) -> bool:
     """Whether it makes a tensor from constants alone."""
     if not isinstance(node, cst.Call) or callee(node) not in FACTORIES:
         return False
     return not any(names_of(script).of(each) for each in script.find(cst.Name, node))
 
 
-def _name_for(script: Script, node: cst.CSTNode) -> str:
+def _name_for(script: ParsedScript, node: cst.CSTNode) -> str:
     """The author's name for a value: what it is assigned to, or else the last variable or attribute in it."""
     if target := sole_target(script.parent(node)):
         node = target
@@ -30,7 +30,7 @@ def _name_for(script: Script, node: cst.CSTNode) -> str:
     return next((name for each in words if (name := each.rpartition(".")[2]) not in ("", "self")), "x")
 
 
-def _with_torch(script: Script, *changes: Change) -> Edit:
+def _with_torch(script: ParsedScript, *changes: Change) -> Edit:
     imported = "torch" in names_of(script).imported
     return changes if imported else (script.insert_before(script.module.body[0], "import torch"), *changes)
 
@@ -40,7 +40,7 @@ def _variant(tensor: Tensor, index: int) -> str:
     return forms[min(index, len(forms) - 1)]
 
 
-def isolate_failure(script: Script) -> Iterator[Edit]:
+def isolate_failure(script: ParsedScript) -> Iterator[Edit]:
     """When a run ends at the bug, the operation that it was in may be enough, given inputs like those that it had."""
     if calls.compiler_calls(script):
         return
@@ -52,7 +52,7 @@ def isolate_failure(script: Script) -> Iterator[Edit]:
         yield from _alone(script, failing)
 
 
-def _unfinished_calls(script: Script, root: cst.BaseExpression) -> Iterator[cst.Call]:
+def _unfinished_calls(script: ParsedScript, root: cst.BaseExpression) -> Iterator[cst.Call]:
     """Those that got a tensor and never gave a result, the innermost first."""
     for call in reversed(script.find(cst.Call, root)):
         has_tensor = any(isinstance(script.value(each), Tensor) for each in operands(call))
@@ -60,7 +60,7 @@ def _unfinished_calls(script: Script, root: cst.BaseExpression) -> Iterator[cst.
             yield call
 
 
-def _alone(script: Script, failing: cst.BaseExpression) -> Iterator[Edit]:
+def _alone(script: ParsedScript, failing: cst.BaseExpression) -> Iterator[Edit]:
     inputs: dict[str, tuple[str, Tensor]] = {}
     changes = []
     for node in _inputs(script, failing):
@@ -78,7 +78,7 @@ def _alone(script: Script, failing: cst.BaseExpression) -> Iterator[Edit]:
         yield (Change(0, len(script.text), "\n".join(lines)),)
 
 
-def _inputs(script: Script, root: cst.CSTNode) -> Iterator[cst.CSTNode]:
+def _inputs(script: ParsedScript, root: cst.CSTNode) -> Iterator[cst.CSTNode]:
     """The largest parts that were evaluated before the failure."""
     last = None
     for node in script.find(cst.BaseExpression, root):  # type: ignore[type-abstract]
@@ -87,7 +87,7 @@ def _inputs(script: Script, root: cst.CSTNode) -> Iterator[cst.CSTNode]:
             yield (last := node)
 
 
-def _is_worth_replacing(script: Script, node: cst.CSTNode) -> bool:
+def _is_worth_replacing(script: ParsedScript, node: cst.CSTNode) -> bool:
     parent = script.parent(node)
     if isinstance(node, cst.Name):  # a plain variable is replaced where it is assigned
         variable = names_of(script).of(node)
@@ -97,14 +97,14 @@ def _is_worth_replacing(script: Script, node: cst.CSTNode) -> bool:
     return not asserted and not isinstance(parent, cst.Expr | cst.Return) and not is_literal(script, node)
 
 
-def _is_compared(script: Script, node: cst.CSTNode) -> bool:
+def _is_compared(script: ParsedScript, node: cst.CSTNode) -> bool:
     """Whether it is assigned to a variable that an assertion reads."""
     variable = names_of(script).of(sole_target(script.parent(node)))
     lines = (script.code(script.statement_of(each)) for each in (variable.reads if variable else ()))
     return any(re.match(r"(\w+\.)*assert", line) for line in lines)
 
 
-def replace_with_tensors(script: Script) -> Iterator[Edit]:
+def replace_with_tensors(script: ParsedScript) -> Iterator[Edit]:
     """The latest value first, since the most goes with it."""
     order = {number: place for place, number in enumerate(script.trace.executed)}
     nodes = [each for each in script.find(cst.BaseExpression) if isinstance(script.value(each), Tensor)]  # type: ignore[type-abstract]
@@ -123,14 +123,14 @@ def replace_with_tensors(script: Script) -> Iterator[Edit]:
                 yield _in_place(script, node, form)
 
 
-def _in_place(script: Script, node: cst.CSTNode, form: str) -> Edit:
+def _in_place(script: ParsedScript, node: cst.CSTNode, form: str) -> Edit:
     variable, statement = names_of(script).of(node), script.statement_of(node)
     if variable:
         return _with_torch(script, script.insert_before(statement, f"{variable.name} = {form}"))
     return _with_torch(script, script.replace(node, form))
 
 
-def _as_argument(script: Script, function: cst.FunctionDef, node: cst.CSTNode, form: str) -> Iterator[Edit]:
+def _as_argument(script: ParsedScript, function: cst.FunctionDef, node: cst.CSTNode, form: str) -> Iterator[Edit]:
     """Rewrites the signature and the calls, leaving out the parameters that nothing reads any more."""
     wanted, found = calls.parameters(script, function), calls.sites(script, function)
     bindings = [each.bind(wanted) for each in found] if wanted is not None else []
@@ -156,12 +156,12 @@ def _as_argument(script: Script, function: cst.FunctionDef, node: cst.CSTNode, f
     yield _with_torch(script, script.insert_before(first, f"{outside} = {form}"), *changes)
 
 
-def _is_only_read_in(script: Script, parameter: cst.Param, node: cst.CSTNode) -> bool:
+def _is_only_read_in(script: ParsedScript, parameter: cst.Param, node: cst.CSTNode) -> bool:
     reads = calls.reads_of(script, parameter)
     return bool(reads) and all(script.contains(node, each) for each in reads)
 
 
-def _only_passed(script: Script, found: list[calls.Site]) -> set[str]:
+def _only_passed(script: ParsedScript, found: list[calls.CallSite]) -> set[str]:
     """Globals that exist only to be passed at these calls, and whose names may thus be used again."""
     passed = {item.value for site in found for item in site.items}
     variables = [each for each in names_of(script).local_to(script.module) if definition(script, each)]
@@ -170,7 +170,7 @@ def _only_passed(script: Script, found: list[calls.Site]) -> set[str]:
     }
 
 
-def _earlier_stores(script: Script, function: cst.FunctionDef, node: cst.CSTNode, name: str) -> list[Change]:
+def _earlier_stores(script: ParsedScript, function: cst.FunctionDef, node: cst.CSTNode, name: str) -> list[Change]:
     """The assignments that would overwrite the new argument before it is used."""
     statement = script.statement_of(node)
     earlier = [each for each in script.find(cst.Assign, function) if script.span(each)[1] < script.span(statement)[0]]

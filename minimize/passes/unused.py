@@ -10,7 +10,7 @@ from minimize import liveness, tidy
 from minimize.calls import ENTRIES, body_of
 from minimize.edits import Change, Edit
 from minimize.names import is_literal, names_of
-from minimize.script import Script, callee, dotted, simple, sole_target
+from minimize.script import ParsedScript, callee, dotted, simple, sole_target
 
 _OUTPUT = re.compile(
     r"p?print|(\w+\.)*(log|logger|logging|_logging|warnings|pprint)\.\w+|sys\.std\w+\.\w+|.*set_printoptions"
@@ -31,7 +31,7 @@ def _is_assertion(statement: cst.CSTNode) -> bool:
     return isinstance(simple(statement), cst.Assert) or _called(statement).rpartition(".")[2].startswith("assert")
 
 
-def drop_unexecuted(script: Script) -> Iterator[Edit]:
+def drop_unexecuted(script: ParsedScript) -> Iterator[Edit]:
     executed = set(script.trace.executed)
     if not executed:
         return
@@ -48,14 +48,14 @@ def drop_unexecuted(script: Script) -> Iterator[Edit]:
             yield (script.delete(statement),)
 
 
-def _is_mentioned(script: Script, function: cst.FunctionDef, executed: set[int]) -> bool:
+def _is_mentioned(script: ParsedScript, function: cst.FunctionDef, executed: set[int]) -> bool:
     """A backend or a hook is only handed over. It may be entered only when the script is compiled."""
     name = function.name
     mentions = (each for each in script.find(cst.Name) if each.value == name.value and each is not name)
     return any(script.number(script.statement_of(each)) in executed for each in mentions) and name.value not in ENTRIES
 
 
-def drop_output(script: Script) -> Iterator[Edit]:
+def drop_output(script: ParsedScript) -> Iterator[Edit]:
     for statement in script.statements:
         inner = simple(statement)
         is_docstring = isinstance(inner, cst.Expr) and isinstance(inner.value, cst.SimpleString)
@@ -63,7 +63,7 @@ def drop_output(script: Script) -> Iterator[Edit]:
             yield (script.delete(statement),)
 
 
-def drop_noise(script: Script) -> Iterator[Edit]:
+def drop_noise(script: ParsedScript) -> Iterator[Edit]:
     """Output, seeds and other set-up, and distributed initialisation."""
     yield from drop_output(script)
     for statement in script.statements:
@@ -71,7 +71,7 @@ def drop_noise(script: Script) -> Iterator[Edit]:
             yield (script.delete(statement),)
 
 
-def drop_unused(script: Script) -> Iterator[Edit]:
+def drop_unused(script: ParsedScript) -> Iterator[Edit]:
     """Imports, definitions and variables that nothing reads."""
     tree = tidy.parse(script.text)
     by_line = {script.line(each): each for each in reversed(script.statements)}
@@ -85,7 +85,7 @@ def drop_unused(script: Script) -> Iterator[Edit]:
             yield (script.delete(by_line[line]),)
 
 
-def drop_annotations(script: Script) -> Iterator[Edit]:
+def drop_annotations(script: ParsedScript) -> Iterator[Edit]:
     for function in script.find(cst.FunctionDef):
         annotated = [each for each in script.find(cst.Param, function.params) if each.annotation]
         changes = [Change(script.span(each.name)[1], script.span(each.annotation or each)[1], "") for each in annotated]
@@ -96,7 +96,7 @@ def drop_annotations(script: Script) -> Iterator[Edit]:
             yield tuple(changes)
 
 
-def drop_statements(script: Script) -> Iterator[Edit]:
+def drop_statements(script: ParsedScript) -> Iterator[Edit]:
     """The last first, since it is what keeps the others alive."""
     for statement in sorted(script.statements, key=lambda each: (-script.span(each)[1], script.number(each))):
         inner = simple(statement)
@@ -114,11 +114,11 @@ def drop_statements(script: Script) -> Iterator[Edit]:
             yield (script.replace(statement, script.code(inner.value)),)
 
 
-def _has_effect(script: Script, node: cst.CSTNode) -> bool:
+def _has_effect(script: ParsedScript, node: cst.CSTNode) -> bool:
     return any(callee(each) for each in script.find(cst.Call, node))
 
 
-def drop_unrelated(script: Script) -> Iterator[Edit]:
+def drop_unrelated(script: ParsedScript) -> Iterator[Edit]:
     """Statements that share no variable with an assertion, however indirectly, and assertions beside another."""
     names = names_of(script)
     checking = [each for each in script.statements if _is_assertion(each) or isinstance(simple(each), cst.Raise)]

@@ -10,18 +10,18 @@ from minimize.edits import Edit
 from minimize.names import Variable, definition, is_literal, is_read, names_in, names_of, scope_of, taken_in
 from minimize.passes.functions import runs_once_in
 from minimize.passes.tensors import is_new_tensor
-from minimize.script import Script, callee, dotted, simple, sole_target
+from minimize.script import ParsedScript, callee, dotted, simple, sole_target
 
 _LONGEST_LINE = 72  # past this, a name helps the reader more than one line fewer does
 _LONGEST_REPEATED = 16
 
 
-def _variables(script: Script) -> list[Variable]:
+def _variables(script: ParsedScript) -> list[Variable]:
     found = dict.fromkeys(names_of(script).variables.values())
     return [each for each in found if not isinstance(each.scope, cst.ClassDef)]
 
 
-def split_assignments(script: Script) -> Iterator[Edit]:
+def split_assignments(script: ParsedScript) -> Iterator[Edit]:
     """``a, b = 1, 2`` becomes two statements, which other passes can then treat one by one."""
     for node in script.find(cst.Assign):
         targets, values = sole_target(node), node.value
@@ -38,7 +38,7 @@ def split_assignments(script: Script) -> Iterator[Edit]:
                 yield (script.replace(script.statement_of(node), "\n".join(lines)),)
 
 
-def _picked(script: Script, container: cst.CSTNode, access: cst.CSTNode) -> cst.CSTNode | None:
+def _picked(script: ParsedScript, container: cst.CSTNode, access: cst.CSTNode) -> cst.CSTNode | None:
     """The element that ``access`` takes from a container which is written out."""
     if isinstance(container, cst.Call) and callee(container) == "ModuleList" and container.args:
         container = container.args[0].value
@@ -52,7 +52,7 @@ def _picked(script: Script, container: cst.CSTNode, access: cst.CSTNode) -> cst.
     return None
 
 
-def open_containers(script: Script) -> Iterator[Edit]:
+def open_containers(script: ParsedScript) -> Iterator[Edit]:
     """A list or a dictionary that is only ever indexed by constants."""
     for node in script.find(cst.Subscript):
         if element := _picked(script, node.value, node):
@@ -78,7 +78,7 @@ def open_containers(script: Script) -> Iterator[Edit]:
             yield tuple(script.hoist(access, element) for access, element in zip(picks, elements, strict=True))
 
 
-def inline_aliases(script: Script) -> Iterator[Edit]:
+def inline_aliases(script: ParsedScript) -> Iterator[Edit]:
     """A variable that is only a short constant, or another name for a variable."""
     names = names_of(script)
     for variable in _variables(script):
@@ -101,13 +101,13 @@ def inline_aliases(script: Script) -> Iterator[Edit]:
     yield from _merge_handovers(script)
 
 
-def _only_leads_to(script: Script, source: Variable, read: cst.CSTNode, variable: Variable) -> bool:
+def _only_leads_to(script: ParsedScript, source: Variable, read: cst.CSTNode, variable: Variable) -> bool:
     assigned = all(isinstance(script.parent(each), cst.AssignTarget) for each in source.stores)
     last = all(script.number(each) <= script.number(read) for each in source.uses)
     return assigned and last and not re.search(r"_\d$", variable.name)
 
 
-def _merge_handovers(script: Script) -> Iterator[Edit]:
+def _merge_handovers(script: ParsedScript) -> Iterator[Edit]:
     """``b = a``, where ``a`` is never mentioned again and ``b`` never was before, but is assigned again later."""
     names = names_of(script)
     for assignment in script.find(cst.Assign):
@@ -119,7 +119,7 @@ def _merge_handovers(script: Script) -> Iterator[Edit]:
                 yield tuple(script.replace(each, source.name) for each in target.uses)
 
 
-def inline_single_uses(script: Script) -> Iterator[Edit]:
+def inline_single_uses(script: ParsedScript) -> Iterator[Edit]:
     """A value that the next statement uses once. Inputs, models and what an assertion compares keep their names."""
     for body in (script.module.body, *(block.body for block in script.find(cst.IndentedBlock))):
         for place, (statement, following) in enumerate(pairwise(body)):
@@ -140,7 +140,7 @@ def inline_single_uses(script: Script) -> Iterator[Edit]:
                 yield (script.replace(following, script.code(following, [change])), script.delete(statement))
 
 
-def inline_stray_self(script: Script) -> Iterator[Edit]:
+def inline_stray_self(script: ParsedScript) -> Iterator[Edit]:
     """The ``self`` that an unwrapped method leaves at the top level, where the name only puzzles."""
     for variable in _variables(script):
         assignment = definition(script, variable)
@@ -148,11 +148,11 @@ def inline_stray_self(script: Script) -> Iterator[Edit]:
             yield (script.delete(script.statement_of(assignment)), script.hoist(variable.reads[0], assignment.value))
 
 
-def _assigned(script: Script, statement: cst.CSTNode) -> Variable | None:
+def _assigned(script: ParsedScript, statement: cst.CSTNode) -> Variable | None:
     return names_of(script).of(sole_target(simple(statement)))
 
 
-def _deserves_name(script: Script, value: cst.BaseExpression, read: cst.Name) -> bool:
+def _deserves_name(script: ParsedScript, value: cst.BaseExpression, read: cst.Name) -> bool:
     parent = script.parent(read)
     if isinstance(parent, cst.Return | cst.Assign):
         return False
@@ -161,7 +161,7 @@ def _deserves_name(script: Script, value: cst.BaseExpression, read: cst.Name) ->
     return bool(compared) or makes_input or (callee(value)[:1].isupper() and not isinstance(parent, cst.Arg))
 
 
-def restore_names(script: Script) -> Iterator[Edit]:
+def restore_names(script: ParsedScript) -> Iterator[Edit]:
     """Takes the number off a name once nothing clashes with it."""
     for variable in _variables(script):
         name = re.sub(r"_\d$", "", variable.name)

@@ -13,7 +13,7 @@ from pipeline.config import Config
 from pipeline.detached import start_detached
 from pipeline.errors import UserError
 from store.database import StoreError
-from store.proposals import Entry, Event, State
+from store.proposals import AuditEntry, Event, State
 from store.store import Store
 
 _TAIL_BYTES = 2000
@@ -59,7 +59,7 @@ def stop_posting(store: Store, by: str) -> bool:
     listed = Dispatch(store).stop(by)
     if listed and (left := queued(store, listed)):
         detail = f"Posting was stopped here, with {len(left):,} to go."
-        store.proposals.log(Entry(datetime.now(UTC), left[0].id, left[0].key, Event.STOPPED, by, detail))
+        store.proposals.log(AuditEntry(datetime.now(UTC), left[0].id, left[0].key, Event.STOPPED, by, detail))
     return listed is not None
 
 

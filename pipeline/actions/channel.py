@@ -20,7 +20,7 @@ _WORTH_SAYING_SECONDS = 5
 _LIST_SECONDS, _STORE_SECONDS = 0.2, 3
 
 
-class StoppedError(Exception):
+class PostingStoppedError(Exception):
     """A maintainer stopped posting, or changed the proposal, while it waited."""
 
 
@@ -61,7 +61,7 @@ class Channel:
 
     def check_listed(self) -> None:
         if self.in_hand and self.in_hand.id not in self.dispatch.read().listed:
-            raise StoppedError
+            raise PostingStoppedError
 
     def _wait_out(self, error: UnsureError | LimitedError, seconds: float) -> None:
         self._wait(Cause.RATE_LIMIT if isinstance(error, LimitedError) else Cause.OUTAGE, str(error), seconds)
@@ -80,4 +80,4 @@ class Channel:
 
     def _check_unchanged(self) -> None:
         if (held := self.in_hand) and self.store.proposals.by_id([held.id])[held.id].ticket != held.ticket:
-            raise StoppedError
+            raise PostingStoppedError

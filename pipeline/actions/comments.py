@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 
 from pipeline.actions.escaping import Markdown, code, fenced, prose
-from pipeline.actions.news import is_much_shorter
+from pipeline.actions.novelty import is_much_shorter
 from pipeline.actions.spans import change_of, last_before
 from pipeline.bundled import bundled
 from pipeline.config.github import ActionsConfig
@@ -79,7 +79,7 @@ class Templates:
             untried=_untried(finding),
             device=None if (finding.reported.device or "").lower() == "cpu" else finding.reported.device,
             reasons=[note.text for note in (finding.reason, *finding.notes) if not _is_among(note, _FOR_MAINTAINERS)],
-            conditions=_news(finding.reduced.conditions, issue),
+            conditions=_not_yet_said(finding.reduced.conditions, issue),
             trivial_fix=finding.ci.trivial_fix,
             script=script if fits else None,
             script_left_out=not fits and changed_materially(finding, self._config),
@@ -163,7 +163,7 @@ def _untried(finding: Finding) -> str | None:
     return None if any(f"{name}.".startswith(f"{reported}.") for name, _ in finding.measured.releases) else reported
 
 
-def _news(conditions: tuple[str, ...], issue: Issue) -> list[str]:
+def _not_yet_said(conditions: tuple[str, ...], issue: Issue) -> list[str]:
     """The conditions that nobody has put into words yet. That a script meets one does not say that it matters."""
     if not conditions:
         return []

@@ -20,7 +20,7 @@ from pipeline.quantities import counted
 from pipeline.text.marker import MARKER, marker
 from pipeline.textfiles import tidy
 from store.issues import IssueKey
-from store.proposals import Event, Progress, Proposal, State, Ticket
+from store.proposals import Event, PostingProgress, Proposal, State, Ticket
 from store.store import Store
 
 _STALE = "It changed after it was shown. Look at it again."
@@ -44,7 +44,7 @@ class Decided:
 
 
 @dataclass(frozen=True)
-class Tally:
+class ActionCount:
     issues: int
     comments: int
     labels: int
@@ -55,9 +55,9 @@ class Tally:
         return ", ".join(counted(*each) for each in counts)
 
 
-def tally(proposals: Sequence[Proposal]) -> Tally:
+def tally(proposals: Sequence[Proposal]) -> ActionCount:
     actions = [proposal.actions for proposal in proposals]
-    return Tally(
+    return ActionCount(
         len(actions),
         sum(bool(each.comment) for each in actions),
         sum(len(each.add_labels + each.remove_labels + each.refresh_labels) for each in actions),
@@ -248,7 +248,7 @@ def _undecided(proposal: Proposal) -> Proposal:
         text=None,
         posted_at=None,
         problem="",
-        progress=Progress(),
+        progress=PostingProgress(),
     )
 
 

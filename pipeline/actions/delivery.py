@@ -20,7 +20,7 @@ from pipeline.sources.github.collaborators import with_access
 from pipeline.sources.github.listing import moment
 from pipeline.sources.github.rest import GoneError, Live, read_issue, read_labels
 from store.issues import Issue
-from store.proposals import Event, Progress, Proposal, State
+from store.proposals import Event, PostingProgress, Proposal, State
 
 # A reading of the issue is good for this long. That covers delays which are no wait of ours, such as a busy store.
 _FRESH_SECONDS = 15
@@ -107,7 +107,7 @@ class Delivery:
         if not todo and not self.proposal.progress.tried:
             return self._give_up(self.proposal.problem or "There was nothing to send.", State.FAILED)
         if not self.proposal.progress.tried:
-            progress = Progress(labels=live.issue.labels, subscription=self._read_subscription(live.node))
+            progress = PostingProgress(labels=live.issue.labels, subscription=self._read_subscription(live.node))
             self._require_fresh()
             self._channel.check_listed()  # the last moment at which a stop leaves the issue untouched
             self._record(Event.STARTED, "", replace(self.proposal, state=State.POSTING, progress=progress))
@@ -241,7 +241,7 @@ class Delivery:
                 Event.WARNING, warning, replace(self.proposal, problem=f"{self.proposal.problem} {warning}".strip())
             )
 
-    def _journal(self, event: Event, detail: str, progress: Progress) -> None:
+    def _journal(self, event: Event, detail: str, progress: PostingProgress) -> None:
         self._record(event, detail, replace(self.proposal, progress=progress))
 
     def _record(self, event: Event, detail: str, changed: Proposal) -> Proposal:

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from pipeline.actions.spans import last_before
 from pipeline.environments.history import main_on
 from pipeline.environments.versions import series
-from pipeline.history.clone import Clone, GitError, Span
+from pipeline.history.clone import Clone, CommitRange, GitError
 from pipeline.history.wording import name_of
 from pipeline.sources.github.mentions import issue_pattern, says_it_fixes
 from store.findings import Finding, Outcome, Verdict
@@ -22,7 +22,7 @@ _TORCH_FILE = re.compile(r"(?:.*/)?(torch/[\w/]+\.py)")
 
 
 @dataclass(frozen=True)
-class Fix:
+class FixingPull:
     pull: int | None = None  # only when it is clear
     note: str = ""  # what points to it, or to one that is only likely
 
@@ -36,19 +36,21 @@ class _Signs:
     alone_in_files: frozenset[int] = frozenset()
 
 
-def find_fix(finding: Finding, issue: Issue, torch_repo: str, clone: Clone | None) -> Fix:
+def find_fix(finding: Finding, issue: Issue, torch_repo: str, clone: Clone | None) -> FixingPull:
     bad, good = last_before(finding, Outcome.BUG, finding.span.fixed_in), finding.span.fixed_in
     if finding.verdict != Verdict.FIXED or not bad or not good:
-        return Fix()
+        return FixingPull()
     if commit := next((culprit.commit for culprit in finding.culprits if not culprit.began), None):
-        return Fix(None if commit.reverts else commit.pull, f"Bisection found {name_of(commit)}.")
+        return FixingPull(None if commit.reverts else commit.pull, f"Bisection found {name_of(commit)}.")
     linked = [each for each in issue.pulls if each.repo == torch_repo]
     if clone:
         clone.start_clock()
         if span := clone.span(bad, good):
             return _by_history(finding, issue, linked, torch_repo, clone, span)
     closing = {each.number for each in linked if each.closes and each.landed_at and _between(each.landed_at, bad, good)}
-    return _only(closing, f"says that it fixes the issue, and by its date landed between {bad} and {good}") or Fix()
+    return (
+        _only(closing, f"says that it fixes the issue, and by its date landed between {bad} and {good}") or FixingPull()
+    )
 
 
 def _between(landed: datetime, bad: str, good: str) -> bool:
@@ -57,8 +59,8 @@ def _between(landed: datetime, bad: str, good: str) -> bool:
 
 
 def _by_history(
-    finding: Finding, issue: Issue, linked: list[LinkedPull], torch_repo: str, clone: Clone, span: Span
-) -> Fix:
+    finding: Finding, issue: Issue, linked: list[LinkedPull], torch_repo: str, clone: Clone, span: CommitRange
+) -> FixingPull:
     messages = {pull: message for pull, message in span.messages.items() if str(issue.number) in message}
     pattern = re.compile(issue_pattern(issue.key, torch_repo), re.IGNORECASE)
     closing = {pull for pull, message in messages.items() if says_it_fixes(message, issue.key, torch_repo)}
@@ -74,14 +76,16 @@ def _by_history(
     fix = _only((closing or naming) & changed, f"refers to the issue, changed the code that failed, and {where}")
     fix = fix or _only(alone, f"removed the error, alone changed the files of its traceback, and {where}")
     likely = sorted(closing or signs.removed_error or naming or (changed if len(changed) <= _FRAMES else ()))
-    return fix or Fix(None, f"The fix is not clear. Look at {', '.join(f'#{n}' for n in likely)}." if likely else "")
+    return fix or FixingPull(
+        None, f"The fix is not clear. Look at {', '.join(f'#{n}' for n in likely)}." if likely else ""
+    )
 
 
-def _only(pulls: set[int] | frozenset[int], why: str) -> Fix | None:
-    return Fix(min(pulls), f"#{min(pulls)} {why}.") if len(pulls) == 1 else None
+def _only(pulls: set[int] | frozenset[int], why: str) -> FixingPull | None:
+    return FixingPull(min(pulls), f"#{min(pulls)} {why}.") if len(pulls) == 1 else None
 
 
-def _signs(chain: tuple[Raised, ...], clone: Clone, span: Span) -> _Signs:
+def _signs(chain: tuple[Raised, ...], clone: Clone, span: CommitRange) -> _Signs:
     """From the exception that showed the bug. Part of the signs would mislead, so running out of time gives none."""
     if not chain:
         return _Signs()

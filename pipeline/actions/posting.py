@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from pipeline.actions import calls, trouble
-from pipeline.actions.channel import Channel, StoppedError
+from pipeline.actions.channel import Channel, PostingStoppedError
 from pipeline.actions.delivery import Delivery, OvertakenError
 from pipeline.actions.dispatch import Dispatch
 from pipeline.actions.pacing import Pace
@@ -182,7 +182,7 @@ class _Sender:
                 continue
             try:
                 self._deliver(queue[0], queue[1:])
-            except (OvertakenError, StoppedError):
+            except (OvertakenError, PostingStoppedError):
                 self._dispatch.report(None)
                 continue
             self._dispatch.tick_off([listed[queue[0].id]], handled=True)

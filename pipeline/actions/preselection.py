@@ -10,7 +10,7 @@ from datetime import date
 
 from packaging.version import Version
 
-from pipeline.actions.news import is_news
+from pipeline.actions.novelty import adds_to_thread
 from pipeline.actions.spans import last_before
 from pipeline.config import Config
 from pipeline.environments import history
@@ -215,7 +215,7 @@ CONDITIONS = (
     Condition(
         "news",
         _confirms,
-        lambda draft: not draft.actions.comment or is_news(draft.finding, draft.issue, draft.config),
+        lambda draft: not draft.actions.comment or adds_to_thread(draft.finding, draft.issue, draft.config),
         "The comment gives the thread no newer release, no first bad release and no shorter script.",
     ),
     Condition(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from pipeline.actions.comments import Templates, changed_materially
-from pipeline.actions.fixing import Fix
+from pipeline.actions.fixing import FixingPull
 from pipeline.actions.preselection import Draft, why_not_preselected
 from pipeline.config import Config
 from pipeline.notes import Code
@@ -29,7 +29,7 @@ class Situation:
     now: datetime
     history: Sequence[Proposal] = ()  # the issue's earlier proposals, oldest first
     build: str | None = None  # the exact version of the current release
-    fix: Fix = Fix()
+    fix: FixingPull = FixingPull()
     newest: str | None = None  # the newest release on which a finding of the issue still stands
     outdated: str = ""  # why the finding's inputs no longer hold
 
@@ -187,5 +187,5 @@ def _not_yet_settled(wanted: Actions, finding: Finding, issue: Issue, history: S
     return wanted
 
 
-def _reference(fix: Fix, issue: Issue, torch_repo: str) -> str | None:
+def _reference(fix: FixingPull, issue: Issue, torch_repo: str) -> str | None:
     return f"{'' if issue.repo == torch_repo else torch_repo}#{fix.pull}" if fix.pull else None

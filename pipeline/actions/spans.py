@@ -12,7 +12,7 @@ from store.findings import Finding, Outcome, Verdict
 
 
 @dataclass(frozen=True)
-class Change:
+class ChangeSpan:
     """Two releases that were run and differ, with none between them that showed the bug or passed."""
 
     before: str
@@ -31,12 +31,12 @@ def last_before(finding: Finding, outcome: Outcome, release: str | None) -> str 
     return next((name for name in reversed(found) if not release or Version(name) < Version(release)), None)
 
 
-def change_of(finding: Finding) -> Change | None:
+def change_of(finding: Finding) -> ChangeSpan | None:
     """Where a fixed bug ended, or where one that is still there began."""
     is_fixed = finding.verdict == Verdict.FIXED
     after = finding.span.fixed_in if is_fixed else finding.span.introduced_in
     before = last_before(finding, Outcome.BUG if is_fixed else Outcome.PASS, after)
-    return Change(before, after) if before and after and finding.verdict.decided else None
+    return ChangeSpan(before, after) if before and after and finding.verdict.decided else None
 
 
 def narrowing(findings: Iterable[Finding], installed: Collection[str]) -> Counter[str]:

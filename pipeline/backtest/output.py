@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from pipeline.backtest.cases import describe
-from pipeline.backtest.results import Backtest, Tested
+from pipeline.backtest.results import Backtest, BacktestedIssue
 from pipeline.quantities import counted
 from pipeline.reports.escaping import one_line
 from store.findings import Finding
@@ -36,7 +36,7 @@ def _rounded_up(number: float, digits: int) -> float:
     return float(math.ceil(number * 10**digits) / 10**digits)
 
 
-def _row(issue: Tested, newest: str) -> dict[str, object]:
+def _row(issue: BacktestedIssue, newest: str) -> dict[str, object]:
     def side(finding: Finding, current: str) -> dict[str, object]:
         return {"current": current, "verdict": finding.verdict, "reason": finding.reason.text}
 
@@ -91,12 +91,12 @@ def _about_bound(backtest: Backtest) -> str:
     )
 
 
-def _about_cherry_pick(issue: Tested) -> str:
+def _about_cherry_pick(issue: BacktestedIssue) -> str:
     release = issue.case.releases_before[-1]
     return f" {release} came out after the fix, and may have it as a cherry-pick." if issue.may_be_cherry_picked else ""
 
 
-def _mistakes(listed: list[tuple[Tested, str]]) -> Table:
+def _mistakes(listed: list[tuple[BacktestedIssue, str]]) -> Table:
     table = Table.grid(padding=(0, 2))
     for issue, reason in listed:
         case = issue.case

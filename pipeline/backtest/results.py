@@ -13,7 +13,7 @@ _HALVINGS = 40  # far more digits than are shown
 
 
 @dataclass(frozen=True)
-class Tested:
+class BacktestedIssue:
     case: FixedIssue
     before: Finding  # on the releases that lack the fix
     after: Finding  # on all
@@ -28,15 +28,15 @@ class Tested:
 @dataclass(frozen=True)
 class Backtest:
     releases: tuple[str, ...]
-    tested: tuple[Tested, ...]
+    tested: tuple[BacktestedIssue, ...]
     left_out: Counter[Unusable]
 
     @property
-    def closed_too_early(self) -> list[Tested]:
+    def closed_too_early(self) -> list[BacktestedIssue]:
         return [issue for issue in self.tested if issue.before.verdict == Verdict.FIXED]
 
     @property
-    def broken_after_fix(self) -> list[Tested]:
+    def broken_after_fix(self) -> list[BacktestedIssue]:
         return [issue for issue in self.tested if issue.after.verdict.still_broken]
 
     @property

@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pipeline.backtest.cases import FixedIssue
-from pipeline.backtest.results import Tested
+from pipeline.backtest.results import BacktestedIssue
 from pipeline.config import Config
 from pipeline.errors import UserError
 from pipeline.execution.executor import open_executor
@@ -50,7 +50,7 @@ def sweep_twice(
     releases: Sequence[str],
     address: str | None,
     reporter: Reporter,
-) -> tuple[Tested, ...]:
+) -> tuple[BacktestedIssue, ...]:
     # A clone serves only to name the pull request in a comment, which takes time, and no comment is kept.
     config = config.model_copy(update={"github": config.github.model_copy(update={"clone": ""})})
 
@@ -73,4 +73,4 @@ def sweep_twice(
         before |= findings_on(ladder, [case.issue for case in cases if case.releases_before == ladder])
     reporter.say(f"After the fix, on torch {', '.join(releases)}:")
     after = findings_on(releases, [case.issue for case in cases])
-    return tuple(Tested(case, before[case.issue.key], after[case.issue.key]) for case in cases)
+    return tuple(BacktestedIssue(case, before[case.issue.key], after[case.issue.key]) for case in cases)

@@ -17,11 +17,11 @@ from pipeline.ci.operators import Catalog
 from pipeline.config import Config
 from pipeline.environments.versions import series
 from pipeline.errors import UserError
-from store.ci import CiTest, Database
+from store.ci import CiTest, SampleDatabase
 from store.issues import digest
 
 MACHINERY = "torch/testing/_internal"
-_EXPANDERS = {"ops": Database.OPERATORS, "modules": Database.MODULES, "optims": Database.OPTIMIZERS}
+_EXPANDERS = {"ops": SampleDatabase.OPERATORS, "modules": SampleDatabase.MODULES, "optims": SampleDatabase.OPTIMIZERS}
 _CLASS = re.compile(r"^[ \t]*class (\w+)", re.MULTILINE)
 _MOST_FILES = 8  # that are parsed for one name. A few class names, such as TestCommon, stand in several.
 
@@ -88,12 +88,12 @@ def called(node: ast.AST) -> str:
     return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
 
 
-def _parts(decorator: ast.expr) -> list[Database | Free | str]:
+def _parts(decorator: ast.expr) -> list[SampleDatabase | Free | str]:
     name = called(decorator)
     if not isinstance(decorator, ast.Call):
         return []
     if name in _EXPANDERS or name.endswith("_ops"):  # files make their own with functools.partial(ops, ...)
-        return [_EXPANDERS.get(name, Database.OPERATORS)]
+        return [_EXPANDERS.get(name, SampleDatabase.OPERATORS)]
     first = decorator.args[0] if decorator.args else None
     if "parametrize" not in name or not isinstance(first, ast.Constant) or not isinstance(first.value, str):
         return []

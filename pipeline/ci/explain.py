@@ -1,9 +1,13 @@
 """A decoded test, for programs and for people."""
 
 from pipeline.ci.command import command, file_of, variables_of
-from store.ci import CiTest, Database
+from store.ci import CiTest, SampleDatabase
 
-_ENTRY = {Database.OPERATORS: "operator", Database.MODULES: "module", Database.OPTIMIZERS: "optimizer"}
+_ENTRY = {
+    SampleDatabase.OPERATORS: "operator",
+    SampleDatabase.MODULES: "module",
+    SampleDatabase.OPTIMIZERS: "optimizer",
+}
 
 
 def as_record(test: CiTest) -> dict[str, object]:
@@ -40,7 +44,7 @@ def as_rows(test: CiTest) -> list[tuple[str, str]]:
     rows = [
         ("template", "none; this is not a generated name" if whole else test.template),
         ("source", _source(test)),
-        (_ENTRY[test.database or Database.OPERATORS], test.op),
+        (_ENTRY[test.database or SampleDatabase.OPERATORS], test.op),
         ("variant", test.variant),
         ("device", test.device),
         ("dtypes", ", ".join(test.dtypes)),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from store.ci import CiTest, Database
+from store.ci import CiTest, SampleDatabase
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ FAMILIES = (
 
 def family_of(test: CiTest) -> Family | None:
     if (
-        test.database != Database.OPERATORS
+        test.database != SampleDatabase.OPERATORS
         or not test.op
         or test.op.startswith(("_refs", "_foreach", "torch.", "ops."))
     ):

@@ -10,8 +10,8 @@ from pipeline.ci.ci_jobs import SLOW, foreign_platform
 from pipeline.ci.markers import find_markers
 from pipeline.ci.named_test import NamedTest
 from pipeline.ci.operators import Catalog
-from pipeline.ci.running import Report, report_of
-from pipeline.ci.suite_runs import Source, SuiteRuns
+from pipeline.ci.running import SuiteReport, report_of
+from pipeline.ci.suite_runs import SuiteRuns, SuiteTest
 from pipeline.config import Config
 from pipeline.environments.versions import series
 from pipeline.execution.issue_runs import IssueRuns
@@ -29,14 +29,14 @@ _SNAPSHOT_WORDS = ("EXPECTTEST_ACCEPT", "To accept the new output", "To accept t
 
 def _sources(
     case: Case, located: dict[Checkout, CiTest], ladder: Sequence[Environment], device: str | None
-) -> dict[str, Source]:
+) -> dict[str, SuiteTest]:
     """For each release its own checkout, or else the nearest newer one, or else the newest."""
     sources = []
     for checkout, test in sorted(located.items(), key=lambda item: item[0].series):
         edits = patches.removal(checkout, find_markers(checkout, case.finding.key, test), case.finding.key)
-        sources.append(Source(checkout, running.selection_of(test, device), edits))
+        sources.append(SuiteTest(checkout, running.selection_of(test, device), edits))
 
-    def source_for(release: str) -> Source:
+    def source_for(release: str) -> SuiteTest:
         return next((source for source in sources if source.checkout.series >= series(release)), sources[-1])
 
     return {environment.release: source_for(environment.release) for environment in ladder}
@@ -90,7 +90,7 @@ def _result(finding: Finding, now: Run) -> CiResult | None:
     return CiResult.PASSING if report.passed else CiResult.SKIPPED if report.letters else CiResult.NOT_COLLECTED
 
 
-def _differences(test: CiTest, device: str | None, here: Report, environment: Environment) -> Iterator[Note]:
+def _differences(test: CiTest, device: str | None, here: SuiteReport, environment: Environment) -> Iterator[Note]:
     """Where CI's machine was not like ours."""
     if device != test.device:
         yield Code.CI_DEVICE(device=test.device)

@@ -15,7 +15,7 @@ from pipeline.symptoms.claims import INTERMITTENT, Claims
 from pipeline.symptoms.obstacles import Lack, Obstacle, obstacle
 from pipeline.triage.triage import Case
 from pipeline.verdict import engine, measuring
-from pipeline.verdict.engine import Lead
+from pipeline.verdict.engine import Sighting
 from pipeline.verdict.evidence import Circumstances, Evidence, Hypothesis, Sample, Tested, Tried
 from pipeline.verdict.trial import Trial
 from store.ci import CiTest
@@ -57,7 +57,7 @@ class NamedTest:
         self.pollution: Pollution | None = None
         self.notes: list[Note] = []  # about the runs in company, which have no bearing on the verdict
 
-    def leads(self) -> Iterator[Lead]:
+    def sightings(self) -> Iterator[Sighting]:
         trial, runs = self._trial, self._suite.runs
         if trial.outcome(self._current) == Outcome.CANNOT_RUN:
             return

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pipeline.ci import parameters, suite
 from pipeline.ci.operators import NAMESPACED, Catalog, Operator, guess_operator
 from pipeline.ci.parameters import DTYPE, Parameters
-from store.ci import CiTest, Database
+from store.ci import CiTest, SampleDatabase
 
 DEVICES = ("cpu", "cuda", "mps", "xpu", "meta", "hpu", "xla", "lazy", "mtia", "npu", "openreg", "privateuse1")
 _DTYPES = re.compile(rf"(?:_{DTYPE}){{1,12}}$")
@@ -36,7 +36,7 @@ class Template:
     method: str
     file: str
     line: int
-    parts: tuple[Database | Free | str, ...] = ()  # a string is an argument of @parametrize
+    parts: tuple[SampleDatabase | Free | str, ...] = ()  # a string is an argument of @parametrize
 
 
 def _without_device(test: CiTest) -> CiTest:
@@ -135,7 +135,7 @@ def _by_source(test: CiTest, template: Template, catalog: Catalog, loose: bool) 
     operator = "|".join([*map(re.escape, spellings), *([".+?"] if loose else [])]) or "(?!)"
     parts, pattern = template.parts, ""
     for index, part in enumerate(parts):
-        if isinstance(part, Database):
+        if isinstance(part, SampleDatabase):
             pattern += rf"_({operator})(?:_({parameters.TRAINING}))?"
         elif isinstance(part, str):
             pattern += "_" + parameters.pattern_of(part)
@@ -145,7 +145,7 @@ def _by_source(test: CiTest, template: Template, catalog: Catalog, loose: bool) 
         return None
     groups, found, chosen = iter(match.groups()), [], None
     for part in parts:
-        if isinstance(part, Database):
+        if isinstance(part, SampleDatabase):
             spelling, mode = next(groups), next(groups)
             chosen = catalog.get(spelling) or replace(guess_operator(spelling), database=part)
             found += [parameters.is_training(mode)] if mode else []

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pipeline.ci import programs
 from pipeline.sandbox.jobs import Job, Runner
-from store.ci import Database
+from store.ci import SampleDatabase
 from store.runs import Environment
 
 
@@ -14,7 +14,7 @@ from store.runs import Environment
 class Operator:
     name: str
     variant: str | None = None
-    database: Database = Database.OPERATORS
+    database: SampleDatabase = SampleDatabase.OPERATORS
 
     @property
     def spelling(self) -> str:
@@ -45,7 +45,7 @@ def read_catalog(environment: Environment, runner: Runner) -> Catalog:
     (run,) = runner([Job(programs.script("catalog", {}), environment)])
     listed: dict[str, list[list[str]]] = programs.answer(run) or {}
     operators = [
-        Operator(name, variant or None, Database(database))
+        Operator(name, variant or None, SampleDatabase(database))
         for database, entries in listed.items()
         for name, variant in entries
     ]
@@ -55,7 +55,7 @@ def read_catalog(environment: Environment, runner: Runner) -> Catalog:
 def guess_operator(spelling: str) -> Operator:
     """The likely reading of a spelling that no catalog has."""
     if re.match(r"nn_[A-Z]", spelling):
-        return Operator(spelling.replace("_", ".", 1), None, Database.MODULES)
+        return Operator(spelling.replace("_", ".", 1), None, SampleDatabase.MODULES)
     parts = _TAKES_A_VARIANT.fullmatch(spelling) or _VARIANT.fullmatch(spelling)
     rest, variant = parts.groups() if parts else (spelling, None)
     path = ""

@@ -38,7 +38,7 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Report:
+class SuiteReport:
     """What the program in the sandbox answered. It is empty when the file could not be imported."""
 
     letters: str | None = None  # one for each selected test; see inside/suite.py
@@ -58,14 +58,14 @@ class Report:
         return not self.failed and bool(set(self.letters or "") & set("pu"))
 
 
-_REPORT = TypeAdapter(Report)
+_REPORT = TypeAdapter(SuiteReport)
 
 
-def report_of(run: Run) -> Report:
+def report_of(run: Run) -> SuiteReport:
     try:
         return _REPORT.validate_python(programs.answer(run) or {})
     except ValidationError:  # a test printed something that looks like an answer
-        return Report()
+        return SuiteReport()
 
 
 def has_gpu(environment: Environment) -> bool:

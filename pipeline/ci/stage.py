@@ -120,7 +120,7 @@ def with_standalone_script(case: Case, ladder: Sequence[Environment], runner: Ru
     return replace(case, finding=_without_checkout(finding, obstacles[-1]))
 
 
-def offer_trivial_fix(finding: Finding, ladder: Sequence[Environment], runner: Runner, config: Config) -> Finding:
+def with_trivial_fix(finding: Finding, ladder: Sequence[Environment], runner: Runner, config: Config) -> Finding:
     """For any fixed issue, with the markers that it left behind in the current release's checkout."""
     for checkout in _matching(ladder[-1:], config)[:1] if finding.verdict == Verdict.FIXED else ():
         return trivial.offer(finding, checkout, ladder[-1], runner, config)

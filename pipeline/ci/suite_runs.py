@@ -16,7 +16,7 @@ from store.symptoms import Symptom
 
 
 @dataclass(frozen=True)
-class Source:
+class SuiteTest:
     """The test as one checkout has it."""
 
     checkout: Checkout
@@ -27,11 +27,11 @@ class Source:
 @dataclass(frozen=True)
 class SuiteRuns:
     runs: IssueRuns
-    sources: dict[str, Source]  # by release
+    sources: dict[str, SuiteTest]  # by release
     config: CiConfig
 
     @property
-    def source(self) -> Source:
+    def source(self) -> SuiteTest:
         """That of the current release."""
         return self.sources[self.runs.current]
 
@@ -57,7 +57,7 @@ class SuiteRuns:
         return self.runs.make([replace(job, seed=attempt, attempt=attempt)])[0]
 
     def with_variable(self, name: str, value: str) -> "SuiteRuns":
-        def changed(source: Source) -> Source:
+        def changed(source: SuiteTest) -> SuiteTest:
             variables = (*source.selection.variables, (name, value))
             return replace(source, selection=replace(source.selection, variables=variables))
 

@@ -73,10 +73,10 @@ def _print_requests(
 
 
 def _summarize(assisted: "Assisted", config: "AssistConfig") -> None:
-    from store.exchanges import Ending
+    from store.exchanges import ReplyEnding
 
     exchanges, replies = assisted.exchanges, [exchange.reply for exchange in assisted.exchanges]
-    if replies and all(reply.ending == Ending.UNUSABLE for reply in replies):
+    if replies and all(reply.ending == ReplyEnding.UNUSABLE for reply in replies):
         raise UserError(f"The sweep is saved, but {config.model} could not be asked: {replies[-1].text}")
     if replies:
         issues, tokens = len({exchange.key for exchange in exchanges}), sum(reply.tokens for reply in replies)

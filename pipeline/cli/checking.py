@@ -25,7 +25,7 @@ LabelOption = Annotated[
 ]
 
 
-class Format(StrEnum):
+class CheckFormat(StrEnum):
     TABLE = "table"
     JSON = "json"
     MARKDOWN = "markdown"
@@ -52,7 +52,7 @@ def check(
     checkout: Annotated[Path | None, typer.Option(metavar="DIR", help="Its Python files, over a release.")] = None,
     base: Annotated[str | None, typer.Option(metavar="V", help="Compare with this, not with the last sweep.")] = None,
     label: LabelOption = None,
-    format: Annotated[Format, typer.Option(case_sensitive=False, help="How to write it.")] = Format.TABLE,
+    format: Annotated[CheckFormat, typer.Option(case_sensitive=False, help="How to write it.")] = CheckFormat.TABLE,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
@@ -71,10 +71,14 @@ def check(
     result = checking.check(opened, chosen, proven_scripts(opened, chosen, label), asked, Reporter(err))
     if not label:  # the dashboard shows what is stored as the comparison of all scripts
         opened.checks.save(result, datetime.now(UTC))
-    if format == Format.TABLE:
+    if format == CheckFormat.TABLE:
         checks.print_table(result, chosen.github.torch_repo, out)
     else:
-        writers = {Format.JSON: checks.as_json, Format.MARKDOWN: checks.as_markdown, Format.JUNIT: checks.as_junit}
+        writers = {
+            CheckFormat.JSON: checks.as_json,
+            CheckFormat.MARKDOWN: checks.as_markdown,
+            CheckFormat.JUNIT: checks.as_junit,
+        }
         print(writers[format](result, chosen.github.torch_repo))
     if result.breaks:
         raise typer.Exit(_BREAKS)

@@ -27,17 +27,17 @@ def doctor(
         raise typer.Exit(0 if _examine_cluster(settings(config), address, as_json) else 1)
     from rich.text import Text
 
-    from pipeline.doctor import State, examine
+    from pipeline.doctor import CheckState, examine
     from pipeline.textfiles import printable
 
-    colours = {State.OK: "green", State.OPTIONAL: "yellow", State.MISSING: "red"}
+    colours = {CheckState.OK: "green", CheckState.OPTIONAL: "yellow", CheckState.MISSING: "red"}
     checks = []
     for check in examine(settings(config), store, date.today(), say):
         checks.append(check)
         lines = printable(f"{check.subject}: {check.found}\n{check.remedy}".strip()).replace("\n", "\n" + " " * 9)
         if not as_json:
             out.print(Text.assemble((f"{check.state:9}", colours[check.state]), lines), soft_wrap=True)
-    healthy = all(check.state != State.MISSING for check in checks)
+    healthy = all(check.state != CheckState.MISSING for check in checks)
     if as_json:
         print(json.dumps({"healthy": healthy, "checks": [asdict(check) for check in checks]}))
     raise typer.Exit(0 if healthy else 1)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pipeline.actions.deciding import Decided
 from pipeline.actions.posting import Summary
 from store.outbox import Batch
-from store.proposals import Entry, Proposal
+from store.proposals import AuditEntry, Proposal
 
 Document = dict[str, object]
 
@@ -74,7 +74,7 @@ def of_batch(batch: Batch) -> Document:
     }
 
 
-def of_entry(entry: Entry) -> Document:
+def of_entry(entry: AuditEntry) -> Document:
     return {
         "at": _moment(entry.at),
         **entry.key._asdict(),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pipeline.cli.common import ConfigOption, StoreOption, open_store, out, say, settings
-from pipeline.environments.requests import Request, Source
+from pipeline.environments.requests import PackageSource, ReleaseRequest
 from pipeline.errors import UserError
 
 if TYPE_CHECKING:
@@ -63,7 +63,9 @@ def add(
         typer.Option("--with", metavar="PKG", help="Install this into the release itself; with none, into all."),
     ] = None,
     cuda: Annotated[bool, typer.Option("--cuda", help="A CUDA build.")] = False,
-    source: Annotated[Source, typer.Option(help="auto takes conda-forge's build if there is one.")] = Source.AUTO,
+    source: Annotated[
+        PackageSource, typer.Option(help="auto takes conda-forge's build if there is one.")
+    ] = PackageSource.AUTO,
     index: Annotated[
         str | None, typer.Option(metavar="URL", help="A wheel index to take torch from. A nightly needs one.")
     ] = None,
@@ -84,14 +86,16 @@ def add(
     if for_backlog:
         if wanted or packages or index:
             raise UserError("--for-backlog chooses the releases itself, so it takes no release, --with or --index.")
-        _add_for_backlog(store, settings(config), _gigabytes(disk), Request("", source, cuda))
+        _add_for_backlog(store, settings(config), _gigabytes(disk), ReleaseRequest("", source, cuda))
         return
     if disk is not None:
         raise UserError("--disk goes with --for-backlog.")
-    if not wanted and (not packages or cuda or index or source != Source.AUTO):
+    if not wanted and (not packages or cuda or index or source != PackageSource.AUTO):
         raise UserError("Name the releases to build, as in: torchscrub envs add 2.6 2.8.0 latest")
     environments = Environments(settings(config), say)
-    requests = [Request(release, source, cuda, index, tuple(packages or ())) for release in dict.fromkeys(wanted)]
+    requests = [
+        ReleaseRequest(release, source, cuda, index, tuple(packages or ())) for release in dict.fromkeys(wanted)
+    ]
     added = environments.add(requests) if requests else environments.add_packages(packages or ())
     _print(added)
     if cuda:
@@ -122,7 +126,7 @@ def _gigabytes(size: str | None) -> float | None:
         raise UserError(f"--disk takes a size such as 10GB or 1500MB, and {size!r} is none.") from error
 
 
-def _add_for_backlog(store: Path | None, config: "Config", gigabytes: float | None, like: Request) -> None:
+def _add_for_backlog(store: Path | None, config: "Config", gigabytes: float | None, like: ReleaseRequest) -> None:
     from pipeline.execution.environments import Environments
     from store.findings import Verdict
 

@@ -16,7 +16,7 @@ from store.findings import Kind, Verdict
 app = typer.Typer()
 
 
-class Format(StrEnum):
+class ReportFormat(StrEnum):
     TABLE = "table"
     JSONL = "jsonl"
     CSV = "csv"
@@ -25,7 +25,7 @@ class Format(StrEnum):
 
 @app.command()
 def report(
-    format: Annotated[Format, typer.Option(case_sensitive=False, help="How to write it.")] = Format.TABLE,
+    format: Annotated[ReportFormat, typer.Option(case_sensitive=False, help="How to write it.")] = ReportFormat.TABLE,
     verdict: Annotated[
         list[Verdict] | None, typer.Option(metavar="VERDICT", help="Only this verdict. May be repeated.")
     ] = None,
@@ -65,11 +65,11 @@ def report(
         keys = needing_help(opened, keys)
     found = Report(opened, keys, ranked=needs_help)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file is UTF-8 whatever the locale
-        sys.stdout.reconfigure(encoding=None if format == Format.TABLE else "utf-8", errors="replace")
-    if format == Format.TABLE:
+        sys.stdout.reconfigure(encoding=None if format == ReportFormat.TABLE else "utf-8", errors="replace")
+    if format == ReportFormat.TABLE:
         formats.print_table(found, out)
     else:
-        writers = {Format.JSONL: formats.write_jsonl, Format.CSV: formats.write_csv}
+        writers = {ReportFormat.JSONL: formats.write_jsonl, ReportFormat.CSV: formats.write_csv}
         writers.get(format, formats.write_markdown)(found, sys.stdout)
 
 

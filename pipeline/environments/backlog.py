@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from pipeline.config.sweeping import EnvironmentsConfig
 from pipeline.environments import recipes
-from pipeline.environments.requests import Request, Source
+from pipeline.environments.requests import PackageSource, ReleaseRequest
 from pipeline.environments.versions import check_request, series
 from pipeline.errors import UserError
 
@@ -14,8 +14,8 @@ _GIGABYTE = 10**9
 
 
 @dataclass(frozen=True)
-class Candidate:
-    request: Request
+class WantedRelease:
+    request: ReleaseRequest
     issues: int  # that wait for this series
     gigabytes: float
 
@@ -24,9 +24,9 @@ class Candidate:
         return self.issues / self.gigabytes
 
 
-def gigabytes_of(release: str, source: Source, cuda: bool) -> float:
+def gigabytes_of(release: str, source: PackageSource, cuda: bool) -> float:
     """About what an environment takes. PyPI's builds bring CUDA, which has been growing."""
-    if source == Source.CONDA and not cuda:
+    if source == PackageSource.CONDA and not cuda:
         return 1.5
     return 2.0 if series(release) < (1, 13) else 5.5
 
@@ -39,8 +39,8 @@ def room(config: EnvironmentsConfig, gigabytes: float | None) -> float:
 
 
 def rank(
-    waiting: Mapping[str, int], like: Request, config: EnvironmentsConfig, say: Callable[[str], None]
-) -> list[Candidate]:
+    waiting: Mapping[str, int], like: ReleaseRequest, config: EnvironmentsConfig, say: Callable[[str], None]
+) -> list[WantedRelease]:
     """The series of ``waiting`` that have a build, most issues per gigabyte first. ``like`` says which kind."""
     candidates = []
     for release, issues in waiting.items():
@@ -50,5 +50,5 @@ def rank(
         except UserError as error:
             say(f"Skipping {release}: {error}")
         else:
-            candidates.append(Candidate(request, issues, gigabytes_of(recipe.version, recipe.source, like.cuda)))
+            candidates.append(WantedRelease(request, issues, gigabytes_of(recipe.version, recipe.source, like.cuda)))
     return sorted(candidates, key=lambda candidate: (candidate.worth, candidate.issues), reverse=True)

@@ -17,7 +17,7 @@ from pipeline.environments.contents import index_file, read_base
 from pipeline.environments.interpreters import Interpreter
 from pipeline.environments.layers import conda_spec, paired_wheel
 from pipeline.environments.packages import PAIRED, UnavailableError, check_package
-from pipeline.environments.requests import Request, Source
+from pipeline.environments.requests import PackageSource, ReleaseRequest
 from pipeline.environments.versions import check_request, companions, matches
 from pipeline.errors import UserError
 
@@ -46,7 +46,7 @@ class Installer:
         markers = sorted(self._built.glob(f"*/{_COMPLETE}"))
         return [Interpreter(marker.parent.name, marker.parent / "bin/python", marker.read_text()) for marker in markers]
 
-    def prepare(self, requests: Sequence[Request]) -> None:
+    def prepare(self, requests: Sequence[ReleaseRequest]) -> None:
         """Refuses what cannot be built before anything is, and clears up after earlier builds."""
         for request in requests:
             for package in request.packages:
@@ -55,7 +55,7 @@ class Installer:
             raise UserError("Environments need Linux. Use a virtual machine or WSL 2, or sweep with --no-run.")
         self._remove_half_made()
 
-    def build(self, request: Request) -> Interpreter:
+    def build(self, request: ReleaseRequest) -> Interpreter:
         """Builds the release unless it is there, such that the requested packages can be added."""
         suffix = "-cuda" if request.cuda else ""
         prefix = self._built / f"{request.release}{suffix}"
@@ -68,27 +68,27 @@ class Installer:
                 if not (prefix / _COMPLETE).exists():
                     self._install_from_any(recipe, request, prefix)
         interpreter = Interpreter(prefix.name, prefix / "bin/python", (prefix / _COMPLETE).read_text())
-        wanted = Source.PYPI if request.index else request.source
+        wanted = PackageSource.PYPI if request.index else request.source
         lacks_index = request.index and not index_file(prefix).exists()
-        if wanted not in (Source.AUTO, interpreter.source) or lacks_index:
+        if wanted not in (PackageSource.AUTO, interpreter.source) or lacks_index:
             raise UserError(
                 f"{prefix.name} is already installed from {interpreter.source}. "
                 f"To replace it, first run: torchscrub envs remove {prefix.name}"
             )
         return interpreter
 
-    def _install_from_any(self, recipe: recipes.Recipe, request: Request, prefix: Path) -> None:
+    def _install_from_any(self, recipe: recipes.Recipe, request: ReleaseRequest, prefix: Path) -> None:
         try:
             self._install(recipe, request, prefix)
         except UnavailableError:
-            if recipe.source != Source.CONDA or request.source != Source.AUTO:
+            if recipe.source != PackageSource.CONDA or request.source != PackageSource.AUTO:
                 raise
             wanted = " with ".join([f"torch {recipe.version}", *request.packages])
             self._say(f"{self._config.environments.channel} cannot supply {wanted}. Trying PyPI.")
-            wheels = replace(request, release=recipe.version, source=Source.PYPI)
+            wheels = replace(request, release=recipe.version, source=PackageSource.PYPI)
             self._install(recipes.choose_recipe(wheels, "", self._home / "downloads"), wheels, prefix)
 
-    def _install(self, recipe: recipes.Recipe, request: Request, prefix: Path) -> None:
+    def _install(self, recipe: recipes.Recipe, request: ReleaseRequest, prefix: Path) -> None:
         _discard(prefix)
         if prefix.exists():
             raise UserError(f"{prefix} is in the way, and torchscrub did not make it.")

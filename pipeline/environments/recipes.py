@@ -10,7 +10,7 @@ from packaging.version import Version
 from pipeline.environments import conda, pypi
 from pipeline.environments.layers import conda_spec
 from pipeline.environments.packages import PAIRED, UnavailableError, name_of
-from pipeline.environments.requests import Request, Source
+from pipeline.environments.requests import PackageSource, ReleaseRequest
 from pipeline.environments.versions import companions, is_requested, newest, plain, series
 from pipeline.errors import UserError
 
@@ -20,25 +20,25 @@ class Recipe:
     """One exact build, and the Pythons that it exists for."""
 
     version: str
-    source: Source
+    source: PackageSource
     requirement: str
     pythons: tuple[str, ...]
 
 
-def choose_recipe(request: Request, channel: str, cache: Path) -> Recipe:
+def choose_recipe(request: ReleaseRequest, channel: str, cache: Path) -> Recipe:
     """The newest build that matches. conda-forge wins a tie, since its CPU builds are a quarter of the size."""
     if request.release == "nightly" and not request.index:
         raise UserError("A nightly needs --index URL: the wheel index that PyTorch's install page gives for it.")
-    if request.index and request.source == Source.CONDA:
+    if request.index and request.source == PackageSource.CONDA:
         raise UserError("--index names a wheel index, so it does not go with --source conda.")
     recipes: list[Recipe | None] = []
-    if request.source != Source.PYPI and not request.index:
+    if request.source != PackageSource.PYPI and not request.index:
         recipes.append(_from_conda(request, channel, cache))
-    if request.source != Source.CONDA and (request.release == "latest" or not any(recipes)):
+    if request.source != PackageSource.CONDA and (request.release == "latest" or not any(recipes)):
         recipes.append(_from_pypi(request))
     found = [recipe for recipe in recipes if recipe]
     if not found:
-        places = {Source.AUTO: f"{channel} or PyPI", Source.CONDA: channel, Source.PYPI: "PyPI"}
+        places = {PackageSource.AUTO: f"{channel} or PyPI", PackageSource.CONDA: channel, PackageSource.PYPI: "PyPI"}
         where = "the index" if request.index else places[request.source]
         raise UserError(f"There is no build of torch {request.release} for this machine on {where}.")
     best = max(found, key=lambda recipe: Version(recipe.version))
@@ -47,11 +47,11 @@ def choose_recipe(request: Request, channel: str, cache: Path) -> Recipe:
     return best
 
 
-def _from_conda(request: Request, channel: str, cache: Path) -> Recipe | None:
+def _from_conda(request: ReleaseRequest, channel: str, cache: Path) -> Recipe | None:
     device = "cuda" if request.cuda else "cpu"
     builds = [build for build in conda.torch_builds(channel, cache) if build.name.startswith(device)]
     # From 2.0 on, Inductor needs Triton for a GPU. All of PyPI's builds bring it.
-    avoids_some = request.cuda and request.source == Source.AUTO
+    avoids_some = request.cuda and request.source == PackageSource.AUTO
     avoided = {build for build in builds if avoids_some and not build.has_triton and series(build.version) >= (2, 0)}
     versions = {build.version for build in builds if build not in avoided}
     version = newest(v for v in versions if request.release == "latest" or is_requested(v, request.release))
@@ -64,26 +64,30 @@ def _from_conda(request: Request, channel: str, cache: Path) -> Recipe | None:
         pattern = "cpu_mkl*" if any(name.startswith("cpu_mkl") for name in names) else f"{device}*"
     names = [name for name in names if name.startswith(pattern[:-1])]
     pythons = [p for p in companions(version).pythons if any(f"py{p.replace('.', '')}" in name for name in names)]
-    return Recipe(plain(version), Source.CONDA, f"pytorch =={version} {pattern}", tuple(pythons)) if pythons else None
+    return (
+        Recipe(plain(version), PackageSource.CONDA, f"pytorch =={version} {pattern}", tuple(pythons))
+        if pythons
+        else None
+    )
 
 
-def _from_pypi(request: Request) -> Recipe | None:
+def _from_pypi(request: ReleaseRequest) -> Recipe | None:
     moving = request.release in ("latest", "nightly")
     wildcard = ".*" if re.fullmatch(r"\d+\.\d+", request.release) else ""
     constraint = "" if moving else f"=={request.release}{wildcard}"
     found: list[Recipe] = []
     for python in companions("99.0" if moving else request.release).pythons:
         if build := pypi.newest_torch(constraint, python, request.index, nightly=request.release == "nightly"):
-            found.append(Recipe(plain(build), Source.PYPI, f"torch=={build}", (python,)))
+            found.append(Recipe(plain(build), PackageSource.PYPI, f"torch=={build}", (python,)))
             if not moving:  # only the newest release may have left the preferred Python behind
                 break
     return max(found, key=lambda recipe: Version(recipe.version), default=None)
 
 
-def install(recipe: Recipe, request: Request, prefix: Path, channel: str, cache: Path) -> None:
+def install(recipe: Recipe, request: ReleaseRequest, prefix: Path, channel: str, cache: Path) -> None:
     """Fills ``prefix`` with Python, torch and the packages that go with it."""
     packages = companions(recipe.version).packages
-    from_conda = [recipe.requirement, *packages] if recipe.source == Source.CONDA else []
+    from_conda = [recipe.requirement, *packages] if recipe.source == PackageSource.CONDA else []
     paired = [conda_spec(name, recipe.version) for name in map(name_of, request.packages) if name in PAIRED]
     problem = None
     for python in recipe.pythons:

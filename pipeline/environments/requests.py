@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class Source(StrEnum):
+class PackageSource(StrEnum):
     AUTO = "auto"
     CONDA = "conda"
     PYPI = "pypi"
 
 
 @dataclass(frozen=True)
-class Request:
+class ReleaseRequest:
     release: str
-    source: Source = Source.AUTO
+    source: PackageSource = PackageSource.AUTO
     cuda: bool = False
     index: str | None = None
     packages: tuple[str, ...] = ()

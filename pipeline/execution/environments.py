@@ -17,7 +17,7 @@ from pipeline.environments.installer import Installer, Say, release_of
 from pipeline.environments.interpreters import Interpreter
 from pipeline.environments.layer_records import LayerRecords
 from pipeline.environments.packages import check_package
-from pipeline.environments.requests import Request
+from pipeline.environments.requests import ReleaseRequest
 from pipeline.environments.versions import check_request, companions, is_release, is_requested, matches, name_of_build
 from pipeline.environments.wheels import Wheels
 from pipeline.errors import SandboxError, UserError
@@ -77,7 +77,7 @@ class Environments:
             found = pool.map(self._usable, discover(self._config.environments) + own)
         return sorted(filter(None, found), key=lambda environment: Version(environment.release))
 
-    def add(self, requests: Sequence[Request]) -> list[Environment]:
+    def add(self, requests: Sequence[ReleaseRequest]) -> list[Environment]:
         """Builds each release that is not there yet, and adds the requested packages to it."""
         self._installer.prepare(requests)
         # Each probe keeps a core busy with the C++ compiler while the next release downloads.
@@ -85,7 +85,7 @@ class Environments:
             probes = [pool.submit(self._probed, self._build(request)) for request in requests]
             return [probing.result() for probing in probes]
 
-    def _build(self, request: Request) -> Interpreter:
+    def _build(self, request: ReleaseRequest) -> Interpreter:
         interpreter = self._installer.build(request)
         if request.packages:
             self._add_packages(interpreter, request.packages)
@@ -118,7 +118,9 @@ class Environments:
             raise UserError(f"No environment could take {', '.join(packages)}.")
         return self.all()
 
-    def add_for_backlog(self, waiting: Mapping[str, int], gigabytes: float | None, like: Request) -> list[Environment]:
+    def add_for_backlog(
+        self, waiting: Mapping[str, int], gigabytes: float | None, like: ReleaseRequest
+    ) -> list[Environment]:
         """Builds those series of ``waiting`` that the most issues wait for per gigabyte, while there is room."""
         installed = [environment.release for environment in self.all()]
         missing = {}
@@ -142,7 +144,7 @@ class Environments:
                 self._say(f"Skipping {release}: {error}")
         return built
 
-    def _add_or_leave_nothing(self, request: Request) -> list[Environment]:
+    def _add_or_leave_nothing(self, request: ReleaseRequest) -> list[Environment]:
         before = self._installer.installed()
         try:
             return self.add([request])
@@ -193,7 +195,7 @@ class Environments:
         if not settings.follow_releases or releases:
             return self.ladder(releases)
         try:
-            self.add([Request("latest", cuda=bool(local_gpus()))])
+            self.add([ReleaseRequest("latest", cuda=bool(local_gpus()))])
         except UserError as error:  # an index that is down must not cost the sweep
             self._say(f"Could not look for a new release: {error}")
         return self.ladder([*settings.releases, "latest"] if settings.releases else ())
@@ -210,7 +212,7 @@ class Environments:
                 raise UserError(
                     f"Not installed: torch {', '.join(missing)}. Run: torchscrub envs add {' '.join(missing)}"
                 )
-            installed += self.add([Request(request, cuda=bool(local_gpus())) for request in missing])
+            installed += self.add([ReleaseRequest(request, cuda=bool(local_gpus())) for request in missing])
         chosen = [_best(request, installed) for request in requests or [each.release for each in installed]]
         if not chosen:
             raise UserError("No torch release is installed. Run, for example: torchscrub envs add 2.6 2.8 latest")

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from pipeline.config import Config
 from pipeline.environments.allowance import Allowance
-from pipeline.environments.requests import Request
+from pipeline.environments.requests import ReleaseRequest
 from pipeline.errors import SandboxError, UserError
 from pipeline.execution.capacity import Node, current_capacity
 from pipeline.execution.cluster import at_node, ray
@@ -51,8 +51,8 @@ def on_node(wanted: Environment, drivers: Environment, own: Environment) -> Envi
 class _NodeActor:
     """One actor for each node. The driver owns it, so that warm servers outlive any task and never the sweep."""
 
-    def __init__(self, config: Config, releases: Sequence[str], leads: bool) -> None:
-        self._config, self._releases, self._leads = config, releases, leads
+    def __init__(self, config: Config, releases: Sequence[str], is_first: bool) -> None:
+        self._config, self._releases, self._is_first = config, releases, is_first
         self._stack = ExitStack()
         self._setup: _Setup | None = None
 
@@ -61,9 +61,12 @@ class _NodeActor:
             environments = Environments(self._config)
             if local_gpus() and self._config.environments.build_missing:
                 environments.add(
-                    [Request(release, cuda=True) for release in self._releases or self._config.environments.releases]
+                    [
+                        ReleaseRequest(release, cuda=True)
+                        for release in self._releases or self._config.environments.releases
+                    ]
                 )
-            ladder = tuple((environments.for_sweep if self._leads else environments.ladder)(self._releases))
+            ladder = tuple((environments.for_sweep if self._is_first else environments.ladder)(self._releases))
             self._stack.enter_context(keeping(ladder, self._config))
             self._setup = _Setup(self._stack.enter_context(working_sandbox(self._config)), ladder)
         return self._setup
@@ -144,8 +147,10 @@ class Nodes:
         if node not in self._actors:
             here = at_node(node)
             options = {"name": f"{self._sweep}-{node}", "num_cpus": 0, "max_restarts": -1, "scheduling_strategy": here}
-            leads = not self._actors  # the first node settles what the ladder is
-            self._actors[node] = ray.remote(_NodeActor).options(**options).remote(self._config, self._releases, leads)
+            is_first = not self._actors  # the first node settles what the ladder is
+            self._actors[node] = (
+                ray.remote(_NodeActor).options(**options).remote(self._config, self._releases, is_first)
+            )
         return self._actors[node]
 
     def sandbox(self, allowance: Allowance) -> NodeSandbox:

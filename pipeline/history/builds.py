@@ -1,4 +1,4 @@
-"""Runs a quest's script on a build that is no release. Each run is cold, since most builds are needed only once."""
+"""Runs a bisection's script on a build that is no release. Each run is cold, since most builds are needed only once."""
 
 import re
 import time
@@ -11,7 +11,7 @@ from pipeline.environments.versions import name_of_build
 from pipeline.environments.wheels import Wheel, Wheels
 from pipeline.errors import StoppedError
 from pipeline.execution.executor import Executor
-from pipeline.history.quests import Quest, with_layers_of
+from pipeline.history.bisections import Bisection, with_layers_of
 from pipeline.sandbox.gpus import local_gpus
 from pipeline.sandbox.jobs import Job
 from pipeline.scripts.imports import needed_modules
@@ -39,31 +39,31 @@ class Builds:
         ladder = self.executor.ladder_with(needed_modules(script))
         return next(environment for environment in ladder if environment.release == name)
 
-    def host(self, quest: Quest) -> Environment:
-        """The release that lends its Python to wheels. Quests share it where they can, and so share their nightlies."""
-        python = self.release(quest.culprit.after).python_version.split(".")[:2]
+    def host(self, bisection: Bisection) -> Environment:
+        """The release that lends its Python to wheels. Bisections that share it also share their nightlies."""
+        python = self.release(bisection.culprit.after).python_version.split(".")[:2]
         ladder = reversed(self.executor.ladder)
         return next(environment for environment in ladder if environment.python_version.split(".")[:2] == python)
 
-    def _job(self, quest: Quest, build: Environment, attempt: int) -> Job:
-        layered = self.release(quest.culprit.after, quest.proven.script)
-        return quest.proven.job(with_layers_of(layered, build), attempt, cold=True)
+    def _job(self, bisection: Bisection, build: Environment, attempt: int) -> Job:
+        layered = self.release(bisection.culprit.after, bisection.proven.script)
+        return bisection.proven.job(with_layers_of(layered, build), attempt, cold=True)
 
-    def run(self, quests: Sequence[Quest], build: Environment, attempt: int = 0) -> list[Run]:
+    def run(self, bisections: Sequence[Bisection], build: Environment, attempt: int = 0) -> list[Run]:
         self.check_time()
         try:
-            return self.executor.runner()([self._job(quest, build, attempt) for quest in quests])
+            return self.executor.runner()([self._job(bisection, build, attempt) for bisection in bisections])
         finally:
             self.executor.save_runs()
 
-    def run_on_wheel(self, quests: Sequence[Quest], wheel: Wheel) -> list[Run]:
+    def run_on_wheel(self, bisections: Sequence[Bisection], wheel: Wheel) -> list[Run]:
         """The wheel is fetched only if the store lacks one of the runs."""
-        host, runner = self.host(quests[0]), self.executor.runner()
+        host, runner = self.host(bisections[0]), self.executor.runner()
         planned = self._planned(wheel, host)
-        if all(runner.has(self._job(quest, planned, 0)) for quest in quests):
-            return self.run(quests, planned)
-        with self.installed(wheel, host, len(quests)) as build:
-            return self.run(quests, build)
+        if all(runner.has(self._job(bisection, planned, 0)) for bisection in bisections):
+            return self.run(bisections, planned)
+        with self.installed(wheel, host, len(bisections)) as build:
+            return self.run(bisections, build)
 
     @contextmanager
     def installed(self, wheel: Wheel, host: Environment, runs: int) -> Iterator[Environment]:

@@ -10,9 +10,9 @@ from packaging.version import Version
 from pipeline.errors import SandboxError
 from pipeline.execution.executor import Executor
 from pipeline.execution.issue_runs import IssueRuns
-from pipeline.history.differences import Difference, Seen, difference
+from pipeline.history.bisections import with_layers_of
+from pipeline.history.differences import BuildOutcome, CheckDifference, difference
 from pipeline.history.proven import Proven
-from pipeline.history.quests import with_layers_of
 from pipeline.history.targets import Target
 from pipeline.sandbox.jobs import Job
 from pipeline.scripts.demands import uses_inductor
@@ -30,9 +30,9 @@ _SCRIPTS_PER_WRITE = 200
 _UNSTEADY = "its runs disagree with each other"
 
 
-def _seen(trial: Trial) -> Seen:
+def _seen(trial: Trial) -> BuildOutcome:
     [outcome] = trial.probe([trial.runs.current])
-    return Seen(outcome, trial.run(trial.runs.current))
+    return BuildOutcome(outcome, trial.run(trial.runs.current))
 
 
 def _holds_up(trial: Trial, outcome: Outcome, passes: int) -> bool:
@@ -50,7 +50,7 @@ class Checker:
         self._executor, self._build, self._base = executor, build, base
 
     def check(self, scripts: Sequence[Proven], update: Callable[[int], None]) -> Check:
-        lists: dict[Difference, list[Checked]] = {kind: [] for kind in Difference}
+        lists: dict[CheckDifference, list[Checked]] = {kind: [] for kind in CheckDifference}
         for start in range(0, len(scripts), _SCRIPTS_PER_WRITE):
             page = scripts[start : start + _SCRIPTS_PER_WRITE]
             issues = {
@@ -87,30 +87,33 @@ class Checker:
         trial.passes = proven.passes if proven.is_flaky else 1
         return trial
 
-    def _compare(self, proven: Proven, issue: Issue) -> tuple[Difference, Checked]:
+    def _compare(self, proven: Proven, issue: Issue) -> tuple[CheckDifference, Checked]:
         finding, build = proven.finding, self._trial(proven, self._build)
         base = self._trial(proven, self._base) if self._base else None
-        standing = Seen(Outcome.BUG if finding.verdict.still_broken else Outcome.PASS)
+        standing = BuildOutcome(Outcome.BUG if finding.verdict.still_broken else Outcome.PASS)
         before, after = _seen(base) if base else standing, _seen(build)
         base_release = base.runs.current if base else finding.measured.current or "0"
         kind = difference(before, after, is_older=Version(build.runs.current) < Version(base_release))
         was, now = _ending(before, proven), _ending(after, proven)
         is_scalar = uses_inductor(proven.script) and Capability.VECTORS not in self._build.environment.capabilities
-        if kind == Difference.FIXES and is_scalar:
-            kind, now = Difference.UNJUDGED, "it passes, but Inductor writes no vector code here, which hides such bugs"
-        if kind not in (Difference.UNCHANGED, Difference.UNJUDGED):
+        if kind == CheckDifference.FIXES and is_scalar:
+            kind, now = (
+                CheckDifference.UNJUDGED,
+                "it passes, but Inductor writes no vector code here, which hides such bugs",
+            )
+        if kind not in (CheckDifference.UNCHANGED, CheckDifference.UNJUDGED):
             if not _holds_up(build, after.outcome, proven.passes):
-                kind, now = Difference.UNJUDGED, _UNSTEADY
+                kind, now = CheckDifference.UNJUDGED, _UNSTEADY
             elif base and not _holds_up(base, before.outcome, proven.passes):
-                kind, was = Difference.UNJUDGED, _UNSTEADY
-        lost = kind == Difference.UNJUDGED and before.outcome != Outcome.CANNOT_RUN and was != _UNSTEADY
+                kind, was = CheckDifference.UNJUDGED, _UNSTEADY
+        lost = kind == CheckDifference.UNJUDGED and before.outcome != Outcome.CANNOT_RUN and was != _UNSTEADY
         checked = Checked(
             *issue.key, issue.title, issue.url, issue.closed, before.outcome, after.outcome, was, now, lost
         )
         return kind, checked
 
 
-def _ending(seen: Seen, proven: Proven) -> str:
+def _ending(seen: BuildOutcome, proven: Proven) -> str:
     if seen.outcome == Outcome.PASS:
         return "passes"
     if seen.run and not seen.run.succeeded:

@@ -25,7 +25,7 @@ class GitError(Exception):
 
 
 @dataclass(frozen=True)
-class Span:
+class CommitRange:
     """The changes that one release has and an older one lacks."""
 
     bad: str  # the tags
@@ -45,7 +45,7 @@ class _Change:
 class Clone:
     def __init__(self, folder: str, seconds: float) -> None:
         self._folder, self._seconds = Path(folder).expanduser(), seconds
-        self._spans: dict[tuple[str, str], Span | None] = {}
+        self._spans: dict[tuple[str, str], CommitRange | None] = {}
         self.start_clock()
         try:
             self.tags = frozenset(self.git("tag", "--list", "v*").split())
@@ -56,7 +56,7 @@ class Clone:
         """From now, git has the time for one issue."""
         self._deadline = time.monotonic() + self._seconds
 
-    def span(self, bad: str, good: str) -> Span | None:
+    def span(self, bad: str, good: str) -> CommitRange | None:
         """None if the clone lacks a tag of these releases, or is too slow."""
         tags = (f"v{bad}", f"v{good}")
         if tags not in self._spans:
@@ -66,12 +66,12 @@ class Clone:
                 self._spans[tags] = None
         return self._spans[tags]
 
-    def touching(self, span: Span, files: Collection[str]) -> set[int | None]:
+    def touching(self, span: CommitRange, files: Collection[str]) -> set[int | None]:
         """The pull requests that changed ``files``. None stands for any other commit."""
         commits = self.git("log", "--no-merges", "--format=%H", f"{span.bad}..{span.good}", "--", *files).split()
         return {span.commits.get(commit) for commit in commits}
 
-    def removing(self, span: Span, text: str) -> set[int] | None:
+    def removing(self, span: CommitRange, text: str) -> set[int] | None:
         """The pull request that took ``text`` out of torch's source for good. None if it never was in there."""
         files = self._files_with(text, span.bad, _SOURCES)
         if not files:
@@ -81,7 +81,7 @@ class Clone:
         last = self.git("log", "-1", "--format=%H", f"-S{text}", f"{span.bad}..{span.good}", "--", *files).strip()
         return {span.commits[last]} if last in span.commits else set()
 
-    def rewriting(self, span: Span, file: str, function: str) -> set[int]:
+    def rewriting(self, span: CommitRange, file: str, function: str) -> set[int]:
         """The pull requests that blame names for lines of a function, as it is in the newer release."""
         if not self.git("ls-tree", span.good, "--", file):
             return set()
@@ -100,7 +100,7 @@ class Clone:
         found = self.git("grep", "-lIF", "-e", text, tag, "--", *paths, fine=(0, 1))
         return [line.removeprefix(f"{tag}:") for line in found.splitlines()]
 
-    def _span(self, bad: str, good: str) -> Span:
+    def _span(self, bad: str, good: str) -> CommitRange:
         newer = self._changes(f"{bad}..{good}")
         # One that the range first reverts was there before. The older release's own branch has the last word.
         in_bad = {change.pull: not change.lands for change in reversed(newer)}
@@ -110,7 +110,7 @@ class Clone:
         messages: dict[int, str] = {}
         for change in landed:
             messages[change.pull] = f"{messages.get(change.pull, '')}\n{change.message}"
-        return Span(bad, good, messages, {change.commit: change.pull for change in landed})
+        return CommitRange(bad, good, messages, {change.commit: change.pull for change in landed})
 
     def _changes(self, commits: str) -> list[_Change]:
         """Oldest first."""

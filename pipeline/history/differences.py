@@ -9,7 +9,7 @@ from store.findings import Outcome
 from store.runs import Run
 
 
-class Difference(StrEnum):
+class CheckDifference(StrEnum):
     """Each is the name of a list in a `Check`."""
 
     FIXES = "fixes"
@@ -20,26 +20,26 @@ class Difference(StrEnum):
 
 
 @dataclass(frozen=True)
-class Seen:
+class BuildOutcome:
     outcome: Outcome
     run: Run | None = None  # None where a finding stands for the base
 
 
-def difference(before: Seen, after: Seen, *, is_older: bool) -> Difference:
+def difference(before: BuildOutcome, after: BuildOutcome, *, is_older: bool) -> CheckDifference:
     """``is_older`` says that the build is older than the base, and so may lack an API without being at fault."""
     if before.outcome == Outcome.PASS and after.outcome == Outcome.CANNOT_RUN:
         stopped = after.run and obstacle(after.run)
         has_lost_api = stopped and stopped.lack == Lack.API and not is_older
-        return Difference.BREAKS if has_lost_api else Difference.UNJUDGED
+        return CheckDifference.BREAKS if has_lost_api else CheckDifference.UNJUDGED
     if Outcome.CANNOT_RUN in (before.outcome, after.outcome):
-        return Difference.UNJUDGED
+        return CheckDifference.UNJUDGED
     if before.outcome == after.outcome:
         is_same = before.outcome != Outcome.OTHER_FAILURE or _fail_alike(before.run, after.run)
-        return Difference.UNCHANGED if is_same else Difference.CHANGES
+        return CheckDifference.UNCHANGED if is_same else CheckDifference.CHANGES
     if before.outcome == Outcome.PASS:
-        return Difference.BREAKS
+        return CheckDifference.BREAKS
     is_fix = (before.outcome, after.outcome) == (Outcome.BUG, Outcome.PASS)
-    return Difference.FIXES if is_fix else Difference.CHANGES
+    return CheckDifference.FIXES if is_fix else CheckDifference.CHANGES
 
 
 def _fail_alike(one: Run | None, other: Run | None) -> bool:

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pipeline.config import Config
 from pipeline.errors import SandboxError, StoppedError, UserError
 from pipeline.execution.executor import Executor
+from pipeline.history.bisections import Bisection, bisections_of, urgency
 from pipeline.history.builds import Builds
 from pipeline.history.commit_search import CommitSearch
 from pipeline.history.commits import Commits
 from pipeline.history.nightlies import Nightlies
 from pipeline.history.proven import proven_among
-from pipeline.history.quests import Quest, quests_of, urgency
 from pipeline.notes import Code
 from store.culprits import Culprit, Depth
 from store.findings import Finding
@@ -42,35 +42,35 @@ def with_culprits(findings: Sequence[Finding], executor: Executor, depth: Depth,
     """Each finding with all that is known by ``deadline``. At `Depth.RELEASE` that is what the store has."""
     store, config = executor.store, executor.config
     known = store.culprits.all()
-    quests = [quest for proven in proven_among(findings, config.verdict) for quest in quests_of(proven)]
-    quests.sort(key=urgency)
-    culprits = {quest: known.get((quest.proven.finding.key, quest.id)) for quest in quests}
+    bisections = [bisection for proven in proven_among(findings, config.verdict) for bisection in bisections_of(proven)]
+    bisections.sort(key=urgency)
+    culprits = {bisection: known.get((bisection.proven.finding.key, bisection.id)) for bisection in bisections}
     if depth != Depth.RELEASE:
         commits = Commits(config.github.clone) if config.github.clone else None
         settings = config.history.model_dump(include={"index", "cuda_index", "skips", "build_command"})
         means = digest(depth, settings, commits and commits.contents())
         releases = {environment.release for environment in executor.ladder}
         waiting = [
-            quest
-            for quest in quests
-            if not _is_settled(culprits[quest], depth, means)
-            and {quest.culprit.before, quest.culprit.after} <= releases
+            bisection
+            for bisection in bisections
+            if not _is_settled(culprits[bisection], depth, means)
+            and {bisection.culprit.before, bisection.culprit.after} <= releases
         ]
         left = list(waiting)
         with suppress(StoppedError):
-            for quest in _pursue(waiting, Builds(executor, deadline), commits, depth):
-                culprit = replace(quest.culprit, means="" if quest.is_cut_short else means)
-                culprits[quest] = culprit = _better(culprit, culprits[quest])
-                store.culprits.save(quest.proven.finding.key, quest.id, culprit)
-                left.remove(quest)
+            for bisection in _pursue(waiting, Builds(executor, deadline), commits, depth):
+                culprit = replace(bisection.culprit, means="" if bisection.is_cut_short else means)
+                culprits[bisection] = culprit = _better(culprit, culprits[bisection])
+                store.culprits.save(bisection.proven.finding.key, bisection.id, culprit)
+                left.remove(bisection)
         if left:
             executor.say(
                 f"The time for bisecting below releases ran out. The next sweep goes on with the other {len(left):,}."
             )
     by_issue: dict[IssueKey, list[Culprit]] = {}
-    for quest in sorted(quests, key=lambda quest: not quest.culprit.began):
-        if found := culprits[quest]:
-            by_issue.setdefault(quest.proven.finding.key, []).append(found)
+    for bisection in sorted(bisections, key=lambda bisection: not bisection.culprit.began):
+        if found := culprits[bisection]:
+            by_issue.setdefault(bisection.proven.finding.key, []).append(found)
     return [replace(finding, culprits=tuple(by_issue.get(finding.key, ()))) for finding in findings]
 
 
@@ -86,20 +86,22 @@ def _better(new: Culprit, old: Culprit | None) -> Culprit:
     return replace(old, means=new.means) if old and is_worse else new
 
 
-def _pursue(quests: Sequence[Quest], builds: Builds, commits: Commits | None, depth: Depth) -> Iterator[Quest]:
+def _pursue(
+    bisections: Sequence[Bisection], builds: Builds, commits: Commits | None, depth: Depth
+) -> Iterator[Bisection]:
     nightlies, settings = Nightlies(builds, commits), builds.config.history
     if settings.index or settings.cuda_index:
-        nightlies.prepare([quest for quest in quests if not quest.proven.is_flaky])
-    for quest in quests:
-        if quest.proven.is_flaky:
-            quest.note(Code.TOO_FLAKY())
-            yield quest
+        nightlies.prepare([bisection for bisection in bisections if not bisection.proven.is_flaky])
+    for bisection in bisections:
+        if bisection.proven.is_flaky:
+            bisection.note(Code.TOO_FLAKY())
+            yield bisection
             continue
         try:
-            wheels = nightlies.bisect(quest)
+            wheels = nightlies.bisect(bisection)
             if commits and depth == Depth.COMMIT:
-                CommitSearch(quest, builds, commits).carry_out(wheels)
+                CommitSearch(bisection, builds, commits).carry_out(wheels)
         except (UserError, SandboxError) as error:  # one bad issue never stops a sweep
-            quest.note(Code.BISECTING_FAILED(cause=" ".join(str(error).split())[:300]))
-            quest.is_cut_short = True
-        yield quest
+            bisection.note(Code.BISECTING_FAILED(cause=" ".join(str(error).split())[:300]))
+            bisection.is_cut_short = True
+        yield bisection

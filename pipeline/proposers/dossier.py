@@ -20,7 +20,7 @@ _BODY, _COMMENT, _OUTPUT, _MOST_COMMENTS = 12_000, 3000, 1000, 20
 
 
 @dataclass(frozen=True)
-class Seen:
+class ShownObservations:
     """What the observer saw, a line each."""
 
     caught: tuple[str, ...] = ()
@@ -40,7 +40,7 @@ class ShownRun:
     stdout: str
     stderr: str
     seconds: float
-    observations: Seen
+    observations: ShownObservations
 
 
 @dataclass(frozen=True)
@@ -94,10 +94,10 @@ def shortened(text: str, most: int | None) -> str:
     return f"{text[: most // 2]}\n[{len(text) - most:,} characters left out]\n{text[-most // 2 :]}"
 
 
-def _seen(run: Run, most: int | None) -> Seen:
+def _seen(run: Run, most: int | None) -> ShownObservations:
     differing = [twin for twin in failures.twins(run) if twin.difference != Difference.NONE]
     sides = [f": {twin.compiled} instead of {twin.eager}" if twin.compiled else "" for twin in differing]
-    return Seen(
+    return ShownObservations(
         tuple(map(matching.headline, failures.caught(run))),
         tuple(shortened(warning, most) for warning in dict.fromkeys(run.warnings)),
         tuple(shortened(reason, most) for reason in run.observed.graph_breaks) if run.observed else (),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pipeline.config import Config
 from pipeline.execution.issue_runs import IssueRuns
 from pipeline.notes import Code, concluded, worded
-from pipeline.proposers import scrutiny
+from pipeline.proposers import checks
 from pipeline.proposers.brief import Brief
 from pipeline.proposers.screen import screen
 from pipeline.proposers.submitting import repro_of
@@ -16,10 +16,10 @@ from pipeline.symptoms.matching import named_error
 from pipeline.symptoms.obstacles import Lack, Obstacle
 from pipeline.triage.triage import flags_for, why_held
 from pipeline.verdict import engine
-from pipeline.verdict.engine import Lead
+from pipeline.verdict.engine import Sighting
 from pipeline.verdict.evidence import Evidence
-from pipeline.verdict.scripted import Scripts
-from pipeline.verdict.search import Script
+from pipeline.verdict.scripted import IssueScripts
+from pipeline.verdict.search import ScriptForms
 from pipeline.verdict.trial import Trial
 from store.findings import Attempt, Blocked, Finding, Verdict
 from store.issues import Author
@@ -48,7 +48,7 @@ class Proof:
         return Attempt(self.submission.id, verdict, self.reason, self.notes, tuple(run.id for run in self.runs))
 
 
-class _Submitted(Scripts):
+class _Submitted(IssueScripts):
     """The script gets no repair and no guess: its author can see the runs, and try again."""
 
     def __init__(self, candidate: Candidate, error: str | None, brief: Brief, runs: IssueRuns, config: Config) -> None:
@@ -61,20 +61,22 @@ class _Submitted(Scripts):
     def _add_scripts(self) -> None:
         repro, device = self._candidate.repro, self._case.finding.reported.device
         lacking = (Obstacle(Lack.HARDWARE, device),) if device and not self._runs.gpus_for(repro.script) else ()
-        self._search.scripts.append(Script([self._search.as_it_is(repro, self._candidate)], lacking))
+        self._search.scripts.append(ScriptForms([self._search.as_it_is(repro, self._candidate)], lacking))
 
     def _guesses(self) -> Iterator[None]:
         return iter(())
 
-    def leads(self) -> Iterator[Lead]:
-        for trial, release in super().leads():
-            if objection := scrutiny.objection(trial, release, self._brief):
+    def sightings(self) -> Iterator[Sighting]:
+        for trial, release in super().sightings():
+            if objection := checks.objection(trial, release, self._brief):
                 self.objections.append(objection)
             else:
                 yield trial, release
 
     def evidence(self, trial: Trial | None) -> Evidence:
-        return replace(super().evidence(trial), scrutiny=scrutiny.scrutinize(trial, self._brief) if trial else None)
+        return replace(
+            super().evidence(trial), submission=checks.check_submission(trial, self._brief) if trial else None
+        )
 
 
 def prove(brief: Brief, submission: Submission, runs: IssueRuns, config: Config) -> Proof:
@@ -86,7 +88,7 @@ def prove(brief: Brief, submission: Submission, runs: IssueRuns, config: Config)
     flags = flags_for(candidate, brief.context, config)
     refusals = [brief.closed_because] if brief.closed_because else screen(repro.script)
     errors = (*case.claims.telling_errors, *case.claims.warnings, *named_error(submission.error))
-    if scrutiny.echoes(repro.script, errors):
+    if checks.echoes(repro.script, errors):
         refusals.append(Code.ECHOES_ERROR())
     if refusals:
         reason, *notes = map(worded, [*refusals, why_held(flags)] if flags else refusals)

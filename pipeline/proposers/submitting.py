@@ -48,7 +48,7 @@ def repro_of(submission: Submission) -> Repro:
     """
     repro = Repro(submission.script, submission.script, submission.origin)
     bare = _without_comments(_without_docstrings(submission.script))
-    return repro.repaired(bare, "strip_remarks", "Removed its comments and docstrings, which prove nothing.")
+    return repro.repaired(bare, "strip_remarks", "Removed its comments and docstrings.")
 
 
 def _without_docstrings(script: str) -> str:

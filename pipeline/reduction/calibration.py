@@ -10,7 +10,7 @@ from pipeline.errors import UserError
 from pipeline.execution.specs import gpus_here
 from pipeline.notes import Code
 from pipeline.reduction.endings import ending
-from pipeline.reduction.oracle import Check, SameBug, Setting, concerns
+from pipeline.reduction.oracle import OracleCheck, RunSetting, SameBug, concerns
 from pipeline.sandbox.jobs import Runner
 from pipeline.scripts import checks, demands
 from pipeline.scripts.uncompiled import switches
@@ -29,7 +29,7 @@ class NotMinimizable(UserError):
 
 
 @dataclass(frozen=True)
-class Subject:
+class Original:
     """A script to minimize, and what is known of its bug."""
 
     script: str
@@ -54,10 +54,10 @@ class Calibration:
         return bool(self.oracle.good or (self.oracle.eager and self.symptom.kind != SymptomKind.RECOMPILE))
 
 
-def calibrate(subject: Subject, sandbox: Runner, config: Config, workers: Executor) -> Calibration:
+def calibrate(subject: Original, sandbox: Runner, config: Config, workers: Executor) -> Calibration:
     script, own = subject.script, config.minimize
     gpus = gpus_here(subject.bad) if subject.gpus is None else subject.gpus
-    warm = Setting(sandbox, subject.bad, seconds=own.max_timeout_seconds, gpus=gpus)
+    warm = RunSetting(sandbox, subject.bad, seconds=own.max_timeout_seconds, gpus=gpus)
     on_good = workers.submit(replace(warm, environment=subject.good).run, script) if subject.good else None
     setting, symptom, made = _find_bug(subject, warm, config, workers)
     runs = [run for run in made if run.key.mode == setting.mode or run.gpus]
@@ -67,7 +67,7 @@ def calibrate(subject: Subject, sandbox: Runner, config: Config, workers: Execut
     listed = replace(symptom, seen=()) if symptom.check in (checks.GRAPH_BREAK, checks.WARNING) else None
     if listed and outcomes.outcome(shown, listed, config.verdict.text_match) != Outcome.BUG:
         listed = replace(listed, errors=())  # this release words it otherwise than the report
-    bug = Check(
+    bug = OracleCheck(
         setting, ending(shown, script, listed is not None), own, listed=listed, text_match=config.verdict.text_match
     )
     hits = sum(bug.accepts(run, script) for run in runs)
@@ -80,19 +80,19 @@ def calibrate(subject: Subject, sandbox: Runner, config: Config, workers: Execut
     if switches(script):
         made.append(run := replace(setting, eager=True).run(script))
         if run.succeeded:
-            eager = Check(replace(setting, eager=True), ending(run, script), own)
+            eager = OracleCheck(replace(setting, eager=True), ending(run, script), own)
             eager_first = shown.seconds > max(own.slow_run_seconds, _MUCH_CHEAPER * run.seconds)
     good = None
     if on_good and subject.good:
         made.append(run := on_good.result())
         if _is_correct(run, symptom, shown, config) and not bug.accepts(run, script):
             there = replace(warm, environment=subject.good, seconds=_timeout(run, own))
-            good = Check(there, ending(run, script), own)
+            good = OracleCheck(there, ending(run, script), own)
         elif subject.symptom is None:
             raise NotMinimizable(f"torch {run.release} is not a good release for it: {failures.describe(run)}")
     reseeded = None
     if symptom.kind == SymptomKind.WRONG_RESULT and (control := eager or good):
-        other = replace(control, setting=replace(control.setting, shift=1))
+        other = replace(control, setting=replace(control.setting, seed_offset=1))
         made.append(run := other.setting.run(script))
         reseeded = other if other.accepts(run, script) else None
     oracle = SameBug(bug, eager, good, eager_first, concerns(script), reseeded)
@@ -103,7 +103,9 @@ def _timeout(run: Run, config: MinimizeConfig) -> float:
     return min(config.max_timeout_seconds, max(config.min_timeout_seconds, config.timeout_factor * run.seconds))
 
 
-def _find_bug(subject: Subject, warm: Setting, config: Config, workers: Executor) -> tuple[Setting, Symptom, list[Run]]:
+def _find_bug(
+    subject: Original, warm: RunSetting, config: Config, workers: Executor
+) -> tuple[RunSetting, Symptom, list[Run]]:
     """The cheaper of warm and cold in which the bug shows, its symptom, and the runs that this took."""
     made: list[Run] = []
     for setting in (warm, replace(warm, mode=Mode.COLD)):
@@ -127,7 +129,7 @@ def _find_bug(subject: Subject, warm: Setting, config: Config, workers: Executor
     raise NotMinimizable(_why_not(made[-1], subject))
 
 
-def _repeat(setting: Setting, script: str, seeds: range, workers: Executor) -> list[Run]:
+def _repeat(setting: RunSetting, script: str, seeds: range, workers: Executor) -> list[Run]:
     return [each.result() for each in [workers.submit(setting.run, script, seed) for seed in seeds]]
 
 
@@ -139,7 +141,7 @@ def _learn(run: Run) -> Symptom | None:
     return outcomes.learn_symptom(run)
 
 
-def _why_not(run: Run, subject: Subject) -> str:
+def _why_not(run: Run, subject: Original) -> str:
     where = f"on torch {subject.bad.release}"
     if run.succeeded:
         return f"It passes {where}. To minimize a wrong result, make the script assert the right one."

@@ -10,7 +10,7 @@ from itertools import product
 from packaging.version import Version
 
 from minimize import factors
-from pipeline.reduction.oracle import Check, SameBug
+from pipeline.reduction.oracle import OracleCheck, SameBug
 from pipeline.scripts import checks
 from pipeline.symptoms import obstacles
 from store.symptoms import Symptom, SymptomKind
@@ -46,7 +46,7 @@ if found:
 """
 
 
-def _all_pass(bug: Check, scripts: Sequence[str]) -> tuple[bool, int]:
+def _all_pass(bug: OracleCheck, scripts: Sequence[str]) -> tuple[bool, int]:
     """Whether they pass with every seed that the bug is measured with, and how many runs that took to learn."""
     for made, (script, seed) in enumerate(product(scripts, range(bug.seeds)), 1):
         run = bug.setting.run(script, seed)
@@ -55,7 +55,7 @@ def _all_pass(bug: Check, scripts: Sequence[str]) -> tuple[bool, int]:
     return True, len(scripts) * bug.seeds
 
 
-def _bisect(bug: Check, script: str) -> str | None:
+def _bisect(bug: OracleCheck, script: str) -> str | None:
     run = replace(bug.setting, seconds=None).run(_BISECT.format(script=script))
     found = re.search(r"^bisected: (\[.*\])$", run.stdout, re.MULTILINE)
     try:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field, replace
 
-from minimize.oracle import Answer
+from minimize.oracle import CheckResult
 from minimize.tidy import formatted
-from pipeline.reduction.oracle import Check, SameBug
+from pipeline.reduction.oracle import OracleCheck, SameBug
 from pipeline.scripts import source
 from store.runs import Mode
 
@@ -14,7 +14,7 @@ _SEED = "torch.manual_seed(0)"  # the seed with which the search saw the bug
 _CONTROL_SEED = 2  # one that the search has not used
 
 
-def _shows(bug: Check, script: str, seed: int) -> bool:
+def _shows(bug: OracleCheck, script: str, seed: int) -> bool:
     return bug.accepts(bug.setting.run(script, seed), script)
 
 
@@ -24,7 +24,7 @@ class Confirmation:
     repeats: int
     workers: Executor
     _begun: dict[str, str | None] = field(default_factory=dict)
-    _cold: dict[str, Future[Answer]] = field(default_factory=dict)
+    _cold: dict[str, Future[CheckResult]] = field(default_factory=dict)
     _warm_runs: int = 0
 
     @property

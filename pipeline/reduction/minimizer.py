@@ -12,7 +12,7 @@ from minimize.schedule import Limits, Stop
 from pipeline.config import Config
 from pipeline.execution.placement import Placement
 from pipeline.notes import Code, worded
-from pipeline.reduction.calibration import Calibration, NotMinimizable, Subject, calibrate
+from pipeline.reduction.calibration import Calibration, NotMinimizable, Original, calibrate
 from pipeline.reduction.conditions import Conditions
 from pipeline.reduction.confirmation import Confirmation
 from pipeline.reduction.pinned import pinned_statements
@@ -39,7 +39,7 @@ class Minimized:
 
 
 def minimize(
-    subject: Subject,
+    subject: Original,
     sandbox: Runner,
     config: Config,
     thorough: bool = False,
@@ -74,7 +74,7 @@ def minimize(
     )
 
 
-def _options(subject: Subject, calibration: Calibration, config: Config, thorough: bool, actors: int) -> Options:
+def _options(subject: Original, calibration: Calibration, config: Config, thorough: bool, actors: int) -> Options:
     own = config.minimize
     return Options(
         Budget(own.max_runs, own.max_seconds),

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from minimize.oracle import Answer
+from minimize.oracle import CheckResult
 from pipeline.config.minimize import MinimizeConfig
 from pipeline.execution import specs
 from pipeline.reduction.endings import Ending, ending
@@ -17,7 +17,7 @@ from store.symptoms import Symptom
 
 
 @dataclass(frozen=True)
-class Setting:
+class RunSetting:
     """One way of running scripts."""
 
     sandbox: Runner
@@ -25,22 +25,26 @@ class Setting:
     mode: Mode = Mode.WARM
     eager: bool = False
     seconds: float | None = None
-    shift: int = 0  # added to the seed, and to any that the script sets
+    seed_offset: int = 0  # added to the seed, and to any that the script sets
     gpus: int = 0  # for a script that asks for them. One that has lost its device runs warm, on the CPU
 
     def run(self, script: str, seed: int = 0) -> Run:
         gpus = self.gpus if specs.gpus_for(script, self.gpus) else 0
         text = uncompiled(script) if self.eager else script
-        text = re.sub(r"\bmanual_seed\((?=[\w(])(?!\w+=)", rf"\g<0>{self.shift} + ", text) if self.shift else text
+        text = (
+            re.sub(r"\bmanual_seed\((?=[\w(])(?!\w+=)", rf"\g<0>{self.seed_offset} + ", text)
+            if self.seed_offset
+            else text
+        )
         job = specs.exact_job(text, self.environment, gpus, cold=self.mode == Mode.COLD)
-        return self.sandbox([replace(job, seed=seed + self.shift, seconds=self.seconds)])[0]
+        return self.sandbox([replace(job, seed=seed + self.seed_offset, seconds=self.seconds)])[0]
 
 
 @dataclass(frozen=True)
-class Check:
+class OracleCheck:
     """That a script ends as the original did, with at least ``needed`` of the first ``seeds`` seeds."""
 
-    setting: Setting
+    setting: RunSetting
     expected: Ending
     config: MinimizeConfig
     seeds: int = 1
@@ -56,7 +60,7 @@ class Check:
             return False
         return ending(run, script, listing).is_like(self.expected, self.config, listing)
 
-    def __call__(self, script: str) -> Answer:
+    def __call__(self, script: str) -> CheckResult:
         hits = runs = 0
         while hits < self.needed <= hits + self.seeds - runs:
             run = self.setting.run(script, runs)
@@ -65,7 +69,7 @@ class Check:
                 hits += 1
             elif not run.succeeded and not hits and self.seeds > 1:
                 break  # it is broken, not unlucky
-        return Answer(hits >= self.needed, runs)
+        return CheckResult(hits >= self.needed, runs)
 
 
 def concerns(script: str) -> frozenset[str]:
@@ -77,15 +81,17 @@ def concerns(script: str) -> frozenset[str]:
 class SameBug:
     """A `minimize.oracle.Oracle`."""
 
-    bug: Check
-    eager: Check | None = None
-    good: Check | None = None
+    bug: OracleCheck
+    eager: OracleCheck | None = None
+    good: OracleCheck | None = None
     eager_first: bool = False  # it is so much cheaper that it should weed out broken candidates
     allowed: frozenset[str] = frozenset()  # the original's concerns, which a maintainer has accepted
-    reseeded: Check | None = None  # a control on other random values, since two unrelated results can agree by luck
+    reseeded: OracleCheck | None = (
+        None  # a control on other random values, since two unrelated results can agree by luck
+    )
 
     @property
-    def all_checks(self) -> list[Check]:
+    def all_checks(self) -> list[OracleCheck]:
         order = (self.eager, self.bug, self.good) if self.eager_first else (self.bug, self.eager, self.good)
         return [check for check in (*order, self.reseeded) if check]
 
@@ -96,12 +102,12 @@ class SameBug:
     def admits(self, script: str) -> bool:
         return concerns(script) <= self.allowed
 
-    def check(self, script: str, index: int) -> Answer:
+    def check(self, script: str, index: int) -> CheckResult:
         check = self.all_checks[index]
         if check is self.reseeded and not demands.draws(script):
-            return Answer(True, runs=0)
+            return CheckResult(True, runs=0)
         if check.setting.eager and uncompiled(script) == script:
-            return Answer(False, runs=0)  # with nothing compiled, it cannot both fail and pass
+            return CheckResult(False, runs=0)  # with nothing compiled, it cannot both fail and pass
         return check(script)
 
     def observe(self, script: str) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from minimize import tidy
-from pipeline.reduction.oracle import SameBug, Setting
+from pipeline.reduction.oracle import RunSetting, SameBug
 from pipeline.scripts import comparisons
 from pipeline.symptoms import failures
 from store.runs import Mode, Run
@@ -23,7 +23,7 @@ def plain_form(script: str, symptom: Symptom, oracle: SameBug) -> tuple[str | No
     if symptom.check != comparisons.WRONG_RESULT or oracle.bug.seeds > 1:
         return None, 0
 
-    def run(setting: Setting, text: str) -> Run:
+    def run(setting: RunSetting, text: str) -> Run:
         made.append(setting.run(text))
         return made[-1]
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 from pipeline.config import Config
 from pipeline.execution.placement import Placement
 from pipeline.notes import Code, noted
-from pipeline.reduction.calibration import NotMinimizable, Subject
+from pipeline.reduction.calibration import NotMinimizable, Original
 from pipeline.reduction.minimizer import minimize
 from pipeline.sandbox.jobs import Runner
 from store.findings import Finding, Outcome, Reduced, Verdict
 from store.runs import Environment
 
 
-def _subject(finding: Finding, script: str, ladder: Sequence[Environment]) -> Subject | None:
+def _subject(finding: Finding, script: str, ladder: Sequence[Environment]) -> Original | None:
     """On the newest release that shows the bug. The good release is the one that fixed it, or else the last before."""
     installed = {each.release: each for each in ladder}
     measured = [(installed[release], outcome) for release, outcome in finding.measured.releases if release in installed]
@@ -23,7 +23,7 @@ def _subject(finding: Finding, script: str, ladder: Sequence[Environment]) -> Su
     nearest_first = [*measured[bad:], *reversed(measured[:bad])]
     good = next((environment for environment, outcome in nearest_first if outcome == Outcome.PASS), None)
     flaky = finding.verdict == Verdict.FLAKY or finding.measured.ratio is not None
-    return Subject(script, measured[bad][0], good, finding.symptom, flaky, finding.measured.gpus)
+    return Original(script, measured[bad][0], good, finding.symptom, flaky, finding.measured.gpus)
 
 
 def minimize_finding(

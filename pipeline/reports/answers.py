@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline.errors import UserError
 from pipeline.proposers.dossier import Dossier, read_dossier
-from pipeline.reports.rows import Report, Row
+from pipeline.reports.rows import Report, ReportRow
 from store.findings import Finding
 from store.issues import IssueKey
 from store.store import Store
@@ -37,7 +37,7 @@ def of_submission(store: Store, key: IssueKey, submission: Submission) -> dict[s
 
 
 def of_bisection(finding: Finding) -> dict[str, Any]:
-    row = Row(finding).fields()
+    row = ReportRow(finding).fields()
     return {key: row[key] for key in (*_OF_A_BISECTION, "introduced_by", "fixed_by")}
 
 

@@ -20,7 +20,7 @@ def why_discounted(script: str, finding: Finding) -> str | None:
     if Code.FAILS_UNREPORTED.is_in((finding.reason, *finding.notes)):
         return _why_another_failure(finding)
     if finding.verdict == Verdict.NO_BASELINE:
-        return "It shows the bug on none of the releases that were tried, so its passing proves nothing."
+        return "It shows the bug on none of the releases that were tried, so its passing is no sign of a fix."
     if Code.NOTHING_TELLS.is_of(finding.reason):
         return "It exits 0, and checks nothing. Add an assertion that fails where the bug shows."
     return finding.reason.text

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from pipeline.reports.escaping import csv_text, markdown_text, one_line
-from pipeline.reports.rows import FIELDS, Report, Row
+from pipeline.reports.rows import FIELDS, Report, ReportRow
 from pipeline.reports.summary import COLOURS, print_builds, print_summary
 from pipeline.reports.wording import MEANINGS, ORDER, build_overviews, evidence, overviews
 
@@ -70,7 +70,7 @@ def _markdown_row(cells: Sequence[str]) -> str:
     return f"| {' | '.join(cells)} |\n"
 
 
-def _remarks(row: Row) -> Iterator[str]:
+def _remarks(row: ReportRow) -> Iterator[str]:
     yield row.finding.reason.text
     yield from (note.text for note in row.finding.notes)
     for found in row.builds:

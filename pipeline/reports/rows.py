@@ -20,7 +20,7 @@ _PAGE = 5000
 
 
 @dataclass(frozen=True)
-class Row:
+class ReportRow:
     finding: Finding
     title: str = ""
     url: str = ""
@@ -90,7 +90,7 @@ def _culprit(finding: Finding, *, began: bool) -> dict[str, Any] | None:
     }
 
 
-FIELDS = tuple(Row(Finding("", 0, Kind.BUG, Verdict.NOT_RUN, Note(""))).fields())
+FIELDS = tuple(ReportRow(Finding("", 0, Kind.BUG, Verdict.NOT_RUN, Note(""))).fields())
 
 
 @dataclass(frozen=True)
@@ -114,18 +114,18 @@ class Report:
         """The shortest name that tells the issue from the report's others."""
         return str(key) if self._several_repos else f"#{key.number}"
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[ReportRow]:
         """With each issue's actions."""
         return self._rows(self.keys, self.store.proposals.pending_actions())
 
-    def by_verdict(self, order: Sequence[Verdict]) -> Iterator[tuple[Verdict, Iterator[Row]]]:
+    def by_verdict(self, order: Sequence[Verdict]) -> Iterator[tuple[Verdict, Iterator[ReportRow]]]:
         """The rows of each of these verdicts that has any. In a ranked report, a verdict can come more than once."""
         verdicts = self.store.findings.verdicts()
         keys = [key for key in self.keys if verdicts.get(key) in order]
         keys = keys if self.ranked else sorted(keys, key=lambda key: order.index(verdicts[key]))
         return groupby(self._rows(keys, {}), lambda row: verdicts[row.finding.key])
 
-    def _rows(self, keys: Sequence[IssueKey], actions: Mapping[IssueKey, Sequence[str]]) -> Iterator[Row]:
+    def _rows(self, keys: Sequence[IssueKey], actions: Mapping[IssueKey, Sequence[str]]) -> Iterator[ReportRow]:
         for start in range(0, len(keys), _PAGE):
             page = keys[start : start + _PAGE]
             findings = {finding.key: finding for finding in self.store.findings.get(page, counted=self.counted)}
@@ -136,4 +136,4 @@ class Report:
             for key in page:
                 finding = findings.get(key) or Finding(*key, Kind.BUG, Verdict.NOT_RUN, worded(Code.NOT_SWEPT()))
                 title, url = headings.get(finding.key, ("", ""))
-                yield Row(finding, title, url, self._duplicates.get(key, ()), actions.get(key, ()), builds[key])
+                yield ReportRow(finding, title, url, self._duplicates.get(key, ()), actions.get(key, ()), builds[key])

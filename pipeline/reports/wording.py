@@ -22,7 +22,7 @@ MEANINGS = {
     Verdict.DIFFERENT_ERROR: "fails, but not as reported",
     Verdict.INCONCLUSIVE: "runs, but nothing tells the bug from correct behaviour",
     Verdict.NEEDS_REVIEW: "the script waits for a maintainer to allow it",
-    Verdict.NEEDS_HARDWARE: "needs hardware or a system that no worker has",
+    Verdict.NEEDS_HARDWARE: "needs hardware or a system that is not available here",
     Verdict.NEEDS_PACKAGES: "imports packages that are not installed",
     Verdict.NEEDS_FILES: "reads files that the issue does not include",
     Verdict.NEEDS_REPRODUCTION: "has no script, or does not say what goes wrong",

@@ -10,7 +10,7 @@ from itertools import islice
 
 from pipeline.scripts import compilers, entry, examples, imports, source
 from pipeline.scripts.candidates import Candidate
-from pipeline.scripts.subjects import Subject, find_subjects, top_level
+from pipeline.scripts.subjects import Callee, find_subjects, top_level
 from pipeline.scripts.variants import with_variant
 from pipeline.text.cues import Cue, normalise
 from store.repros import Repro
@@ -113,7 +113,7 @@ def _driven(repro: Repro, words: str, is_idle: bool) -> Iterator[Repro]:
         yield from under(compiler)
 
 
-def _called(repro: Repro, subject: Subject) -> Repro:
+def _called(repro: Repro, subject: Callee) -> Repro:
     script = source.append(repro.script, compilers.call(subject.code, subject))
     return repro.repaired(script, "try_call", f"Called {subject.name} with made-up inputs.")
 

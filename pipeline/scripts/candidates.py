@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from pipeline.scripts import entry, examples, imports, joining, leads, source, testcases, unattended
+from pipeline.scripts import entry, examples, imports, intros, joining, source, testcases, unattended
 from pipeline.scripts.snippets import Snippet, read_block
 from pipeline.scripts.transcripts import Transcript
 from pipeline.text.cues import Cue
@@ -68,13 +68,13 @@ def _is_contrasted(this: _Found, neighbours: Sequence[_Found]) -> bool:
     def lines(found: _Found) -> list[str]:
         return [line.strip() for line in found.script.split("\n") if line.strip()][:_MOST_COMPARED_LINES]
 
-    if not this.outputs or leads.names_failure(this.block.lead):
+    if not this.outputs or intros.names_failure(this.block.intro):
         return False
     return any(
         other.outputs[0].text != this.outputs[0].text
         and SequenceMatcher(None, lines(this), lines(other)).quick_ratio() >= _SHARED_LINES
         for other in neighbours
-        if other.position == this.position and other.outputs and not leads.is_control(other.block.lead)
+        if other.position == this.position and other.outputs and not intros.is_control(other.block.intro)
     )
 
 
@@ -109,7 +109,7 @@ def _completed(this: _Found, neighbours: Sequence[_Found], room: int) -> tuple[R
     """The block with what it needs from its neighbours, and which those are."""
     scripts = [neighbour.script for neighbour in neighbours]
     repro, used = joining.join(this.snippet.repro, scripts, room)
-    files = [(neighbour.script, neighbour.block.lead) for neighbour in neighbours]
+    files = [(neighbour.script, neighbour.block.intro) for neighbour in neighbours]
     for module in sorted(imports.third_party(repro.script))[:_MOST_NEIGHBOURS]:
         if (companion := joining.companion_for(module, repro.script, files)) is not None:
             repro = joining.write_companion(repro, module, scripts[companion])
@@ -188,7 +188,7 @@ def _only_prepares(reading: _Reading, readings: Sequence[_Reading]) -> bool:
         other.candidate
         for other in readings
         if other.is_whole and other.found.position == this.position and this in other.drew_on
-        if not other.candidate.undefined and not leads.is_control(other.found.block.lead)
+        if not other.candidate.undefined and not intros.is_control(other.found.block.intro)
     ]
     if this.outputs or not takers:
         return False
@@ -198,22 +198,22 @@ def _only_prepares(reading: _Reading, readings: Sequence[_Reading]) -> bool:
 
 def _rank(reading: _Reading, readings: Sequence[_Reading]) -> tuple[int, ...]:
     """Lowest first. Equals keep the order of the thread."""
-    candidate, lead = reading.candidate, reading.found.block.lead
+    candidate, intro = reading.candidate, reading.found.block.intro
     return (
-        leads.is_control(lead),
+        intros.is_control(intro),
         bool(candidate.undefined),
         not entry.does_something(candidate.repro.script),
         _only_prepares(reading, readings),
         bool(imports.third_party(candidate.repro.script)),
         not candidate.by_reporter,
         -reading.found.position,
-        not leads.is_minimal(lead),
+        not intros.is_minimal(intro),
     )
 
 
 def _without_controls(readings: Sequence[_Reading]) -> list[Candidate]:
-    """A control is no variant of the bug, but when it is all there is we may have misread its lead."""
-    others = [reading.candidate for reading in readings if not leads.is_control(reading.found.block.lead)]
+    """A control is no variant of the bug, but when it is all there is we may have misread its intro."""
+    others = [reading.candidate for reading in readings if not intros.is_control(reading.found.block.intro)]
     candidates = others or [reading.candidate for reading in readings if reading.candidate.by_reporter]
     by_script: dict[str, Candidate] = {}
     for candidate in candidates:
@@ -222,7 +222,7 @@ def _without_controls(readings: Sequence[_Reading]) -> list[Candidate]:
 
 
 @dataclass(frozen=True)
-class Scripts:
+class FoundScripts:
     candidates: tuple[Candidate, ...]  # the likeliest repro first
     set_aside: tuple[Candidate, ...]  # the reporter's other whole scripts: presented as working, or past the limit
     unread: tuple[str, ...]  # the places of the reporter's blocks that import torch, and are no script to us
@@ -236,7 +236,7 @@ def _unread(messages: Sequence[Message], found: Sequence[_Found]) -> Iterator[st
                 yield f"block {number} of {message.name}"
 
 
-def find_scripts(messages: Sequence[Message], most: int) -> Scripts:
+def find_scripts(messages: Sequence[Message], most: int) -> FoundScripts:
     """The reporter's latest script first, unless a commenter's is shorter and stands alone. Parts of scripts last."""
     found = _find(messages)
     readings = list(_read(found))
@@ -249,13 +249,13 @@ def find_scripts(messages: Sequence[Message], most: int) -> Scripts:
     taken = {part for reading in readings if reading.candidate in candidates for part in reading.drew_on}
     parts = [reading for reading in ranked if not reading.is_whole and reading.found not in taken]
     if candidates:
-        parts = [reading for reading in parts if not leads.is_control(reading.found.block.lead)]
+        parts = [reading for reading in parts if not intros.is_control(reading.found.block.intro)]
     chosen = [*candidates, *_without_controls(parts)][:most]
     whole = {reading.candidate.repro.script: reading.candidate for reading in ranked if reading.is_whole}
     for candidate in chosen:
         whole.pop(candidate.repro.script, None)
     set_aside = tuple(candidate for candidate in whole.values() if candidate.by_reporter)
-    return Scripts(tuple(chosen), set_aside, tuple(_unread(messages, found)))
+    return FoundScripts(tuple(chosen), set_aside, tuple(_unread(messages, found)))
 
 
 def _size(candidate: Candidate) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from pipeline.scripts.subjects import Subject
+from pipeline.scripts.subjects import Callee
 from pipeline.text.cues import Cue
 
 
@@ -13,18 +13,18 @@ class Compiler:
     verb: str
     cue: Cue
     marks: tuple[str, ...]  # a script with one of these uses it already
-    write: Callable[[Subject, str], str]  # from the subject and the report's words
+    write: Callable[[Callee, str], str]  # from the subject and the report's words
 
 
-def call(function: str, subject: Subject) -> str:
+def call(function: str, subject: Callee) -> str:
     return f"{function}({', '.join(subject.arguments)})"
 
 
-def _inputs(subject: Subject) -> str:
+def _inputs(subject: Callee) -> str:
     return f"({', '.join(subject.arguments)}{',' * (len(subject.arguments) == 1)})"
 
 
-def _as_module(subject: Subject) -> tuple[str, str]:
+def _as_module(subject: Callee) -> tuple[str, str]:
     """The code to put first, and the module. The exporters take no function."""
     if subject.is_module:
         return "", subject.code
@@ -34,7 +34,7 @@ def _as_module(subject: Subject) -> tuple[str, str]:
     return f"{wrapper}\n\n\n", "Exported()"
 
 
-def _script(subject: Subject, words: str) -> str:
+def _script(subject: Callee, words: str) -> str:
     scripted = f"torch.jit.script({subject.code})"
     if subject.is_module and ("freez" in words or "frozen" in words):
         scripted = f"torch.jit.freeze({scripted}.eval())"
@@ -44,11 +44,11 @@ def _script(subject: Subject, words: str) -> str:
     return call(scripted, subject)
 
 
-def _trace(subject: Subject, words: str) -> str:
+def _trace(subject: Callee, words: str) -> str:
     return call(f"torch.jit.trace({subject.code}, {_inputs(subject)})", subject)
 
 
-def _compile(subject: Subject, words: str) -> str:
+def _compile(subject: Callee, words: str) -> str:
     options = ""
     if "inductor" not in words and ("aot" in words or "dynamo" in words):  # far cheaper, and all that they need
         options += ', backend="aot_eager"' if "aot" in words else ', backend="eager"'
@@ -59,17 +59,17 @@ def _compile(subject: Subject, words: str) -> str:
     return call(f"torch.compile({subject.code}{options})", subject)
 
 
-def _export(subject: Subject, words: str) -> str:
+def _export(subject: Callee, words: str) -> str:
     first, module = _as_module(subject)
     return first + call(f"torch.export.export({module}, {_inputs(subject)}).module()", subject)
 
 
-def _onnx(subject: Subject, words: str) -> str:
+def _onnx(subject: Callee, words: str) -> str:
     first, module = _as_module(subject)
     return f'{first}torch.onnx.export({module}, {_inputs(subject)}, "model.onnx")'
 
 
-def _fx(subject: Subject, words: str) -> str:
+def _fx(subject: Callee, words: str) -> str:
     return "import torch.fx\n\n" + call(f"torch.fx.symbolic_trace({subject.code})", subject)
 
 

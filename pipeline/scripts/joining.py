@@ -69,17 +69,17 @@ def join(repro: Repro, others: Sequence[str], room: int) -> tuple[Repro, list[in
 
 
 def companion_for(module: str, script: str, others: Sequence[tuple[str, str]]) -> int | None:
-    """Which of ``others``, each a text and its lead, is the file of ``module``: by its name, or by what it defines."""
+    """Which of ``others``, each a text and its intro, is the file of ``module``: by its name, or by what it defines."""
     used = set()
     for node in source.nodes(script):
         if isinstance(node, ast.Attribute) and source.qualified(script, node.value) == module:
             used.add(node.attr)
         elif isinstance(node, ast.ImportFrom) and node.module == module:
             used |= {alias.name for alias in node.names}
-    for index, (text, lead) in enumerate(others):
+    for index, (text, intro) in enumerate(others):
         if module in source.imported_modules(text):
             continue
-        named = re.search(rf"\b{re.escape(module)}\.py\b", lead[-100:] + text.split("\n", 1)[0])
+        named = re.search(rf"\b{re.escape(module)}\.py\b", intro[-100:] + text.split("\n", 1)[0])
         defined = {node.name for node in source.tree(text).body if isinstance(node, source.Definition)}
         if named or (used and used <= defined):
             return index

@@ -11,7 +11,7 @@ _WRAPPERS = ("torch.compile", "torch.jit.", "torch.fx.symbolic_trace", "torch._d
 
 
 @dataclass(frozen=True)
-class Subject:
+class Callee:
     name: str
     code: str  # gives the function, or an instance of the module
     arguments: tuple[str, ...]
@@ -33,13 +33,13 @@ def _method(definition: ast.ClassDef, name: str) -> ast.FunctionDef | None:
     return next((node for node in definition.body if isinstance(node, ast.FunctionDef) and node.name == name), None)
 
 
-def _of_function(script: str, function: ast.FunctionDef) -> Subject:
+def _of_function(script: str, function: ast.FunctionDef) -> Callee:
     tensor = examples.input_for([function], examples.known_sizes(script, None, {}))
     arguments = ["None"] * entry.is_method(function) + examples.arguments(function, tensor)
-    return Subject(function.name, function.name, tuple(arguments), is_module=False)
+    return Callee(function.name, function.name, tuple(arguments), is_module=False)
 
 
-def _of_class(script: str, definition: ast.ClassDef, made: ast.Call | None = None) -> Subject | None:
+def _of_class(script: str, definition: ast.ClassDef, made: ast.Call | None = None) -> Callee | None:
     """``made`` is the script's own call of the class, whose sizes the input must fit."""
     forward, constructor = _method(definition, "forward"), _method(definition, "__init__")
     if forward is None:
@@ -47,7 +47,7 @@ def _of_class(script: str, definition: ast.ClassDef, made: ast.Call | None = Non
     if any(source.dotted(base).endswith("Function") for base in definition.bases):
         inputs = examples.arguments(forward, examples.input_for([], {}))
         takes_context = bool(forward.args.args) and forward.args.args[0].arg == "ctx"
-        return Subject(definition.name, f"{definition.name}.apply", tuple(inputs[takes_context:]), is_module=False)
+        return Callee(definition.name, f"{definition.name}.apply", tuple(inputs[takes_context:]), is_module=False)
     settings = examples.settings(constructor)
     code = f"{definition.name}({', '.join(settings.values())})"
     if made and constructor:
@@ -57,12 +57,12 @@ def _of_class(script: str, definition: ast.ClassDef, made: ast.Call | None = Non
     # A module that only holds others takes what the first layer of the script takes.
     layers = [definition] if examples.has_layer(definition) else [source.tree(script)]
     tensor = examples.input_for(layers, examples.known_sizes(script, constructor, settings))
-    return Subject(definition.name, code, tuple(examples.arguments(forward, tensor)), is_module=True)
+    return Callee(definition.name, code, tuple(examples.arguments(forward, tensor)), is_module=True)
 
 
 def _of_value(
-    script: str, value: ast.expr, known: dict[str, Subject], classes: dict[str, ast.ClassDef]
-) -> Subject | None:
+    script: str, value: ast.expr, known: dict[str, Callee], classes: dict[str, ast.ClassDef]
+) -> Callee | None:
     """For an expression that gives a module, or a compiled form of a subject."""
     if isinstance(value, ast.Name):
         return known.get(value.id)
@@ -76,23 +76,21 @@ def _of_value(
         return _of_value(script, value.args[0], known, classes) if value.args else None
     layer = name.removeprefix("torch.nn.")
     if layer != name and layer[:1].isupper() and not layer.startswith("Parameter") and not layer.endswith("Loss"):
-        return Subject(
-            layer, "", (examples.input_for([value], examples.known_sizes(script, None, {})),), is_module=True
-        )
+        return Callee(layer, "", (examples.input_for([value], examples.known_sizes(script, None, {})),), is_module=True)
     if isinstance(value.func, ast.Attribute) and value.func.attr in ("eval", "train", "to", "cpu", "cuda"):
         return _of_value(script, value.func.value, known, classes)
     return None
 
 
-def _with_own_call(script: str, subject: Subject, call: ast.Call) -> Subject:
+def _with_own_call(script: str, subject: Callee, call: ast.Call) -> Callee:
     """The author's arguments beat any that we make up."""
     arguments = [source.code_of(script, argument) for argument in call.args]
     return replace(subject, arguments=subject.arguments if call.keywords else tuple(arguments), is_called=True)
 
 
-def find_subjects(script: str) -> list[Subject]:
+def find_subjects(script: str) -> list[Callee]:
     """Those that are never called first, and the later before the earlier. A part of another is left out."""
-    known: dict[str, Subject] = {}
+    known: dict[str, Callee] = {}
     classes: dict[str, ast.ClassDef] = {}
     parts: set[str] = set()
     for statement in top_level(script):
@@ -119,7 +117,7 @@ def find_subjects(script: str) -> list[Subject]:
                 parts |= source.names_read(statement.value) - {target.id}
                 earlier = known.get(target.id)
                 arguments = earlier.arguments if earlier and earlier.is_called else subject.arguments
-                known[target.id] = Subject(target.id, target.id, arguments, subject.is_module)
+                known[target.id] = Callee(target.id, target.id, arguments, subject.is_module)
             else:
                 known.pop(target.id, None)
     subjects = [subject for name, subject in reversed(known.items()) if name not in parts or subject.is_called]

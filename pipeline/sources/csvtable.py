@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from pipeline.sources.entries import NOT_UTF8, REST_UNREAD, UNDECODED, Entry, too_large
+from pipeline.sources.entries import NOT_UTF8, REST_UNREAD, UNDECODED, InputEntry, too_large
 from pipeline.sources.records import FIELDS
 
 _DELIMITERS = ",;\t|"
@@ -46,7 +46,7 @@ def find_header(start: str) -> Header | None:
     return None
 
 
-def csv_entries(lines: Iterable[str], header: Header, largest: int) -> Iterator[Entry]:
+def csv_entries(lines: Iterable[str], header: Header, largest: int) -> Iterator[InputEntry]:
     csv.field_size_limit(largest)
     rows = csv.reader(islice(lines, header.line, None), delimiter=header.delimiter, skipinitialspace=True, strict=True)
     while True:
@@ -58,21 +58,21 @@ def csv_entries(lines: Iterable[str], header: Header, largest: int) -> Iterator[
         except csv.Error as error:
             # Where the row ends is now unknown, and lines of an issue's body must not be taken for rows.
             cause = too_large(largest) if "field limit" in str(error) else f"it is not valid CSV ({error})"
-            yield Entry(position, problem=f"{cause}; {REST_UNREAD}")
+            yield InputEntry(position, problem=f"{cause}; {REST_UNREAD}")
             return
         if any(cell.strip() for cell in cells):
             yield _entry(position, cells, header, largest)
 
 
-def _entry(position: str, cells: list[str], header: Header, largest: int) -> Entry:
+def _entry(position: str, cells: list[str], header: Header, largest: int) -> InputEntry:
     if sum(map(len, cells)) > largest:
-        return Entry(position, problem=too_large(largest))
+        return InputEntry(position, problem=too_large(largest))
     if any(UNDECODED.search(cell) for cell in cells):
-        return Entry(position, problem=NOT_UTF8)
+        return InputEntry(position, problem=NOT_UTF8)
     if len(cells) < len(header.fields) or any(cell.strip() for cell in cells[len(header.fields) :]):
-        return Entry(position, problem=f"it has {len(cells)} cells, and the header has {len(header.fields)}")
+        return InputEntry(position, problem=f"it has {len(cells)} cells, and the header has {len(header.fields)}")
     record: dict[str, str] = {}
     for field, cell in zip(header.fields, cells, strict=False):
         if field and not record.get(field):
             record[field] = cell
-    return Entry(position, record)
+    return InputEntry(position, record)

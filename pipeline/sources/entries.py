@@ -10,7 +10,7 @@ UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
-class Entry:
+class InputEntry:
     """A record, or else the problem that stands in its place."""
 
     position: str

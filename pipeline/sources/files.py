@@ -7,7 +7,7 @@ from pathlib import Path
 from pipeline.config import Config
 from pipeline.errors import UserError
 from pipeline.quantities import counted
-from pipeline.sources.entries import Entry
+from pipeline.sources.entries import InputEntry
 from pipeline.sources.formats import FORMATS, file_entries
 from pipeline.sources.pages import unwrapped
 from pipeline.sources.records import RecordError, is_pull, update_from
@@ -49,7 +49,7 @@ def read_issues(path: Path, config: Config, say: Callable[[str], None]) -> Itera
         say(f"Left out {counted(pulls, 'pull request')} in {path}.")
 
 
-def _update(entry: Entry) -> Update | None:
+def _update(entry: InputEntry) -> Update | None:
     """None for a pull request."""
     if entry.problem:
         raise RecordError(entry.problem)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pipeline.errors import UserError
 from pipeline.sources.csvtable import csv_entries, find_header
-from pipeline.sources.entries import REST_UNREAD, Entry
+from pipeline.sources.entries import REST_UNREAD, InputEntry
 from pipeline.sources.jsonstream import is_json_lines, json_lines_entries, json_stream_entries
 from pipeline.sources.parquet import parquet_entries
 from pipeline.textfiles import encoding_of
@@ -24,7 +24,7 @@ _PARQUET, _GZIP = b"PAR1", b"\x1f\x8b"
 _START = 1 << 16  # characters: enough to hold a table's header
 
 
-def file_entries(path: Path, largest: int) -> Iterator[Entry]:
+def file_entries(path: Path, largest: int) -> Iterator[InputEntry]:
     try:
         with path.expanduser().open("rb") as file:
             if file.peek(4).startswith(_PARQUET):
@@ -34,12 +34,12 @@ def file_entries(path: Path, largest: int) -> Iterator[Entry]:
                 text = io.TextIOWrapper(data, encoding_of(data.peek(4)), "surrogateescape")
                 yield from _text_entries(path, text, largest)
     except (EOFError, zlib.error, gzip.BadGzipFile, UnicodeError) as error:
-        yield Entry("its end", problem=f"the data is damaged or cut short ({error}); {REST_UNREAD}")
+        yield InputEntry("its end", problem=f"the data is damaged or cut short ({error}); {REST_UNREAD}")
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror or error}.") from error
 
 
-def _text_entries(path: Path, text: io.TextIOWrapper, largest: int) -> Iterator[Entry]:
+def _text_entries(path: Path, text: io.TextIOWrapper, largest: int) -> Iterator[InputEntry]:
     # A line is cut only past the limit, where its record is refused anyway.
     read_line = partial(text.readline, largest + 1)
     start = text.read(_START)

@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from pipeline.sources.entries import NOT_UTF8, REST_UNREAD, UNDECODED, Entry, too_large
+from pipeline.sources.entries import NOT_UTF8, REST_UNREAD, UNDECODED, InputEntry, too_large
 from pipeline.textfiles import DEEPEST, NestingError, check_nesting
 
 _CHUNK = 1 << 16
@@ -36,7 +36,7 @@ def _is_one_object(line: str, largest: int) -> bool:
     return not line[end:].strip()
 
 
-def json_lines_entries(lines: Iterable[str], largest: int) -> Iterator[Entry]:
+def json_lines_entries(lines: Iterable[str], largest: int) -> Iterator[InputEntry]:
     """A line past the limit comes in several parts."""
     number, continues = 0, False
     for line in lines:
@@ -46,25 +46,25 @@ def json_lines_entries(lines: Iterable[str], largest: int) -> Iterator[Entry]:
         continues = not line.endswith("\n")
 
 
-def _line_entries(position: str, line: str, largest: int) -> Iterator[Entry]:
+def _line_entries(position: str, line: str, largest: int) -> Iterator[InputEntry]:
     try:
         if len(line) > largest:
             raise _UnreadableError(too_large(largest))
         for value, problem in _records(line, lambda _: "", largest):
-            yield Entry(position, value, problem)
+            yield InputEntry(position, value, problem)
     except (NestingError, _UnreadableError) as error:
-        yield Entry(position, problem=str(error))
+        yield InputEntry(position, problem=str(error))
 
 
-def json_stream_entries(start: str, read: Callable[[int], str], largest: int) -> Iterator[Entry]:
+def json_stream_entries(start: str, read: Callable[[int], str], largest: int) -> Iterator[InputEntry]:
     """``read`` gives the text that follows ``start``."""
     number = 1
     try:
         for value, problem in _records(start, read, largest):
-            yield Entry(f"record {number}", value, problem)
+            yield InputEntry(f"record {number}", value, problem)
             number += 1
     except (NestingError, _UnreadableError) as error:
-        yield Entry(f"record {number}", problem=f"{error}; {REST_UNREAD}")
+        yield InputEntry(f"record {number}", problem=f"{error}; {REST_UNREAD}")
 
 
 def _records(text: str, read: Callable[[int], str], largest: int) -> Iterator[tuple[object, str]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pipeline.sources.entries import Entry
+from pipeline.sources.entries import InputEntry
 from pipeline.sources.references import number_of
 
 # Where a page keeps its records. GitHub's search answers with "items".
@@ -16,23 +16,23 @@ _NO_ISSUES = frozenset(
 _DEEPEST = 12
 
 
-def unwrapped(entry: Entry) -> Iterator[Entry]:
+def unwrapped(entry: InputEntry) -> Iterator[InputEntry]:
     """The records in ``entry`` if it is a page, and else the entry itself."""
     page = entry.value
     if not isinstance(page, Mapping) or _is_record(page):
         yield entry
         return
     if isinstance(page.get("node"), Mapping):
-        yield Entry(entry.position, page["node"])
+        yield InputEntry(entry.position, page["node"])
         return
     records, errors = _records_in(page, _DEEPEST), page.get("errors")
     for index, record in enumerate(records or (), 1):
-        yield Entry(f"{entry.position}, item {index}", record)
+        yield InputEntry(f"{entry.position}, item {index}", record)
     if errors and isinstance(errors, list):
         message = errors[0].get("message") if isinstance(errors[0], Mapping) else errors[0]
-        yield Entry(entry.position, problem=f"it holds GitHub's error message {str(message)[:200]!r}")
+        yield InputEntry(entry.position, problem=f"it holds GitHub's error message {str(message)[:200]!r}")
     elif records is None and isinstance(page.get("data"), Mapping):
-        yield Entry(entry.position, problem='it is a GraphQL reply that lists no issues; ask for their "nodes"')
+        yield InputEntry(entry.position, problem='it is a GraphQL reply that lists no issues; ask for their "nodes"')
     elif records is None:
         yield entry
 

@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.errors import UserError
-from pipeline.sources.entries import Entry, too_large
+from pipeline.sources.entries import InputEntry, too_large
 
 _BUFFER = 1 << 16
 _PARQUET_ROWS = 256
 
 
-def parquet_entries(path: Path, file: io.BufferedReader, largest: int) -> Iterator[Entry]:
+def parquet_entries(path: Path, file: io.BufferedReader, largest: int) -> Iterator[InputEntry]:
     try:
         table = pq.ParquetFile(file, pre_buffer=False, buffer_size=_BUFFER)
     except (pa.ArrowException, OSError) as error:
@@ -28,18 +28,20 @@ def parquet_entries(path: Path, file: io.BufferedReader, largest: int) -> Iterat
                     yield entry
                     row += 1
         except (pa.ArrowException, OSError) as error:
-            yield Entry(f"rows {row} to {after - 1}", problem=f"the Parquet data is damaged ({str(error).strip()})")
+            yield InputEntry(
+                f"rows {row} to {after - 1}", problem=f"the Parquet data is damaged ({str(error).strip()})"
+            )
         first = after
 
 
-def _rows(batch: pa.RecordBatch, first: int, largest: int) -> Iterator[Entry]:
+def _rows(batch: pa.RecordBatch, first: int, largest: int) -> Iterator[InputEntry]:
     heavy = batch.nbytes > largest
     for index in range(batch.num_rows):
         position, row = f"row {first + index}", batch.slice(index, 1)
         if heavy and row.nbytes > largest:
-            yield Entry(position, problem=too_large(largest))
+            yield InputEntry(position, problem=too_large(largest))
             continue
         try:
-            yield Entry(position, row.to_pylist()[0])
+            yield InputEntry(position, row.to_pylist()[0])
         except (ValueError, OverflowError) as error:
-            yield Entry(position, problem=f"a value cannot be read ({error})")
+            yield InputEntry(position, problem=f"a value cannot be read ({error})")

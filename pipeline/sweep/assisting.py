@@ -19,7 +19,7 @@ from pipeline.execution.cache import CachedRunner
 from pipeline.execution.issue_runs import IssueRuns
 from pipeline.execution.ray_runs import RayRunner
 from pipeline.proposers.assist.agenda import Assisted, open_conversations
-from pipeline.proposers.assist.budget import Budget
+from pipeline.proposers.assist.budget import TokenBudget
 from pipeline.proposers.assist.client import send
 from pipeline.proposers.assist.conversation import Conversation
 from pipeline.proposers.assist.endpoint import Endpoint
@@ -30,7 +30,7 @@ from pipeline.proposers.proving import Proof, prove
 from pipeline.sweep import cases, classifying, running
 from pipeline.sweep.state import SweepState
 from store.database import StoreError
-from store.exchanges import Ending, Exchange, Reply
+from store.exchanges import Exchange, Reply, ReplyEnding
 from store.issues import IssueKey
 from store.submissions import Submission
 
@@ -57,7 +57,7 @@ class _Assisting:
         self._reporter, self._store, self._config = state.reporter, state.store, state.config.assist
         self._contexts = cases.contexts(state.executor, state.options.now(), state.options.reverify)
         self._stopping = threading.Event()
-        self._budget = Budget(self._config, self._stopping)
+        self._budget = TokenBudget(self._config, self._stopping)
         self._abandoned = threading.Event()
         self._exchanges: list[Exchange] = []
         self._submitted: set[IssueKey] = set()
@@ -155,7 +155,10 @@ class _Assisting:
         if not self._budget.reserve(request.most_tokens):
             return None
         # Until more is known, as if its worker had died while the server went on.
-        reply, pause = Reply(Ending.FAILED, "the request was lost", request.input_tokens, request.answer_tokens), 0.0
+        reply, pause = (
+            Reply(ReplyEnding.FAILED, "the request was lost", request.input_tokens, request.answer_tokens),
+            0.0,
+        )
         try:
             reply, pause = self._send(conversation.key, request) or (reply, pause)
         finally:

@@ -30,7 +30,7 @@ class RunningSweep:
         return key in self.keys and revision <= self.revision
 
 
-class Marker:
+class SweepMarker:
     """A line of JSON for each change, since a reader could meet a rewritten file half empty."""
 
     def __init__(self, file: TextIO) -> None:
@@ -42,7 +42,7 @@ class Marker:
 
 
 @contextmanager
-def sweeping(store: Store, keys: Sequence[IssueKey] = (), *, alone: bool) -> Iterator[Marker]:
+def sweeping(store: Store, keys: Sequence[IssueKey] = (), *, alone: bool) -> Iterator[SweepMarker]:
     """Marks ``keys`` as being swept. A sweep of a few named issues need not be ``alone``."""
     with ExitStack() as stack:
         if alone:
@@ -57,7 +57,7 @@ def sweeping(store: Store, keys: Sequence[IssueKey] = (), *, alone: bool) -> Ite
         # Under another name until it is locked, or the next sweep could take it for that of a killed one.
         file = stack.enter_context(path.with_suffix(".new").open("w", encoding="utf-8"))
         stack.enter_context(locked(path.with_suffix(".new")))
-        marker = Marker(file)
+        marker = SweepMarker(file)
         marker.note(keys=list(keys), revision=Questions(store.database).newest_revision())
         path.with_suffix(".new").rename(path)
         stack.callback(path.unlink, missing_ok=True)

@@ -89,5 +89,5 @@ def minimize(executor: Executor, script: str, release: str, good: str | None, *,
         raise UserError(f"torch {bad.release} cannot be both the failing release and the good one.")
     sandbox, _ = executor.sandbox, executor.backend  # the minimizer's actors need Ray
     return minimizer.minimize(
-        calibration.Subject(script, bad, passing), sandbox, executor.config, thorough, executor.say
+        calibration.Original(script, bad, passing), sandbox, executor.config, thorough, executor.say
     )

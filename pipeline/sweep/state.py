@@ -13,7 +13,7 @@ from pipeline.execution.slots import Slot
 from pipeline.execution.workers import Task
 from pipeline.proposers.assist.agenda import Assisted
 from pipeline.sweep import inputs
-from pipeline.sweep.locking import Marker
+from pipeline.sweep.locking import SweepMarker
 from pipeline.sweep.options import SweepOptions
 from pipeline.sweep.progress import Reporter
 from pipeline.triage.triage import Case
@@ -30,7 +30,7 @@ class SweepState:
     options: SweepOptions
     executor: Executor
     reporter: Reporter
-    marker: Marker
+    marker: SweepMarker
     deadline: float
     builds: Sequence[Environment]  # the nightlies and own builds, which are not on the executor's ladder
     runnable: set[IssueKey] = field(default_factory=set)  # the issues that have something to run

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from pipeline.ci.stage import investigate_test, offer_trivial_fix, with_standalone_script
+from pipeline.ci.stage import investigate_test, with_standalone_script, with_trivial_fix
 from pipeline.config import Config
 from pipeline.execution.issue_runs import IssueRuns
 from pipeline.proposers.brief import read_brief
@@ -51,7 +51,7 @@ def _prove_submissions(context: StepContext, finding: Finding | None) -> Finding
 
 
 def _find_stale_test_markers(context: StepContext, finding: Finding | None) -> Finding | None:
-    return finding and offer_trivial_fix(finding, context.ladder, context.runner, context.config)
+    return finding and with_trivial_fix(finding, context.ladder, context.runner, context.config)
 
 
 STEPS: tuple[Callable[[StepContext, Finding | None], Finding | None], ...] = (

@@ -14,6 +14,7 @@ from store.runs import Limit, Run
 class Lack(StrEnum):
     PACKAGE = "package"
     HARDWARE = "hardware"
+    MEMORY = "memory"  # more than a run may have
     FILE = "file"
     LAUNCHER = "launcher"
     TOOL = "tool"

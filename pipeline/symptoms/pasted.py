@@ -69,9 +69,9 @@ def _is_distinct(value: str) -> bool:
     return bool(_VALUE_START.match(value) or _MANY_DECIMALS.search(value))
 
 
-def _is_right(lead: str) -> bool:
+def _is_right(intro: str) -> bool:
     """By the last word that tells."""
-    right, wrong = (max((found.start() for found in cue.regex.finditer(lead)), default=-1) for cue in (_RIGHT, _WRONG))
+    right, wrong = (max((found.start() for found in cue.regex.finditer(intro)), default=-1) for cue in (_RIGHT, _WRONG))
     return right > wrong
 
 
@@ -87,11 +87,11 @@ def _in_blocks(candidate: Candidate) -> Iterator[tuple[bool, str]]:
     if printed and any(quoted_errors(output) for _, output in candidate.transcript):
         yield False, "\n".join(printed)
     for block in candidate.outputs:
-        lead = normalise(block.lead[-120:]).split(". ")[-1]
+        intro = normalise(block.intro[-120:]).split(". ")[-1]
         if len(block.text) < _LONGEST and all(error.type.endswith("Warning") for error in quoted_errors(block.text)):
             lines = [line for line in block.text.split("\n") if line.strip() and not _LOG_LINE.search(line)]
-            called_wrong = _WRONG.search(lead.split("\n")[-1])
-            is_right = bool(_RIGHT.search(lead)) and not called_wrong
+            called_wrong = _WRONG.search(intro.split("\n")[-1])
+            is_right = bool(_RIGHT.search(intro)) and not called_wrong
             if is_right or called_wrong or not candidate.contrasted:
                 yield is_right, "\n".join(_ANNOTATION.sub("", line) for line in lines)
 

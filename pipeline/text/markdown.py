@@ -50,7 +50,7 @@ _LEAD, _LONGEST_CODE_LINE = 300, 300
 class Block:
     text: str
     tag: str = ""
-    lead: str = ""  # the prose just before it
+    intro: str = ""  # the prose just before it
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ def split(text: str) -> Post:
     prose: list[str] = []
     versions: list[str] = []
     blocks: list[Block] = []
-    lead, index, in_versions = "", 0, False
+    intro, index, in_versions = "", 0, False
     while index < len(lines):
         line, body, tag, after = lines[index], None, "", ""
         index += 1
@@ -146,13 +146,13 @@ def split(text: str) -> Post:
             in_versions = bool(_VERSIONS_HEADING.search(line))
         section = versions if in_versions else prose
         section.append(line)
-        lead = f"{lead}\n{line}"[-_LEAD:] if line.strip() else lead
+        intro = f"{intro}\n{line}"[-_LEAD:] if line.strip() else intro
         if body is not None:
-            blocks.append(Block("\n".join(body).strip("\n"), tag, lead.strip()))
+            blocks.append(Block("\n".join(body).strip("\n"), tag, intro.strip()))
             if in_versions:
                 section.extend(body)
             section.append(after)
-            lead = after[-_LEAD:]
+            intro = after[-_LEAD:]
     blocks += _code_among(prose)
     return Post("\n".join(prose), tuple(block for block in blocks if block.text.strip()), "\n".join(versions))
 

@@ -71,7 +71,7 @@ _FIRST_NUMBER = re.compile(rf"(?<![\w.=-])({_NUMBER})")
 
 
 @dataclass(frozen=True)
-class Build:
+class ReportedBuild:
     number: str | None  # as it was written; None for main
     fails: bool | None = None  # None if the text says neither
     and_later: bool = False  # as in "since 2.4": the writer may have had any later release
@@ -88,37 +88,37 @@ class Build:
         return history.main_on(day) if day else None
 
 
-def newest_build(builds: Iterable[Build], day: date | None) -> Build | None:
+def newest_build(builds: Iterable[ReportedBuild], day: date | None) -> ReportedBuild | None:
     """Main counts as the newest if there is no day to place it by."""
 
-    def order(build: Build) -> tuple[bool, Version, bool]:
+    def order(build: ReportedBuild) -> tuple[bool, Version, bool]:
         release = build.release_on(day)
         return release is None, Version(release or "0"), build.and_later
 
     return max(builds, key=order, default=None)
 
 
-def stated_build(text: str) -> Build | None:
+def stated_build(text: str) -> ReportedBuild | None:
     """The first that a dump of the environment, or else any line, gives as torch's version."""
     lowered = text.lower()
     found = _VERSION_LINE.search(lowered) or _TORCH_VERSION.search(lowered)
-    return Build(_ONE_NUMBER.findall(found[1])[0]) if found else None
+    return ReportedBuild(_ONE_NUMBER.findall(found[1])[0]) if found else None
 
 
-def build_under_versions(section: str) -> Build | None:
+def build_under_versions(section: str) -> ReportedBuild | None:
     """What the template's section on versions gives. There a bare number or "main" can only mean torch's."""
     if stated := stated_build(section):
         return stated
     start = section[:_START_OF_VERSIONS].lower()
     for number in _FIRST_NUMBER.findall(start):
         if history.released_on(number):
-            return Build(number)
-    return Build(None) if _MAIN_AS_VERSION.search(start) else None
+            return ReportedBuild(number)
+    return ReportedBuild(None) if _MAIN_AS_VERSION.search(start) else None
 
 
-def builds_in(prose: str, day: date | None) -> list[Build]:
+def builds_in(prose: str, day: date | None) -> list[ReportedBuild]:
     """In the order of the text, which was written on ``day``."""
-    builds: list[Build] = []
+    builds: list[ReportedBuild] = []
     previous: bool | None = None
     for sentence in sentences(prose[:_LONGEST_PROSE]):
         parts = clauses(sentence)
@@ -152,15 +152,15 @@ def _outcomes(parts: list[str], previous: bool | None) -> list[bool | None]:
     return outcomes
 
 
-def _builds_of(clause: str, fails: bool | None, day: date | None) -> Iterator[Build]:
+def _builds_of(clause: str, fails: bool | None, day: date | None) -> Iterator[ReportedBuild]:
     named = _ONE_NUMBER.findall(" ".join(_TORCH_VERSION.regex.findall(clause)))
     bare = _ONE_NUMBER.findall(" ".join(_BARE_VERSION.regex.findall(clause)))
     numbers = named + [number for number in bare if _existed(number, day)]
     and_later = bool(numbers and _AND_LATER.search(clause))
     for number in dict.fromkeys(numbers):
-        yield Build(number, fails, and_later)
+        yield ReportedBuild(number, fails, and_later)
     if _MAIN.search(clause):
-        yield Build(None, fails)
+        yield ReportedBuild(None, fails)
 
 
 def _existed(number: str, day: date | None) -> bool:

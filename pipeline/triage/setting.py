@@ -10,7 +10,7 @@ from pipeline.environments import history
 from pipeline.environments.versions import series
 from pipeline.text.cues import Cue
 from pipeline.text.markdown import Post
-from pipeline.triage.builds import Build, build_under_versions, builds_in, newest_build, stated_build
+from pipeline.triage.builds import ReportedBuild, build_under_versions, builds_in, newest_build, stated_build
 from pipeline.triage.platforms import read_platform
 from store.issues import Issue
 
@@ -80,7 +80,7 @@ def _filed_on(issue: Issue) -> date | None:
     return history.filed_on(issue.number) if issue.repo in ("", history.REPOSITORY) else None
 
 
-def _reported_build(issue: Issue, body: Post, whole: str, filed: date | None) -> Build | None:
+def _reported_build(issue: Issue, body: Post, whole: str, filed: date | None) -> ReportedBuild | None:
     """The newest that is said to fail. The reporter's own build is taken to fail, unless the prose says it works."""
     mentioned = builds_in(f"{issue.title}\n{body.prose}", filed)
     failing = [build for build in mentioned if build.fails]

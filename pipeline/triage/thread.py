@@ -96,7 +96,7 @@ _LONGEST = 3000  # people say these things first
 
 
 @dataclass(frozen=True)
-class Confirmation:
+class ConfirmingComment:
     at: datetime | None
     release: str | None
 
@@ -112,7 +112,7 @@ class Confirmation:
 class Thread:
     resolved: bool = False  # and not disputed since
     duplicate_of: int | None = None  # in the issue's own repository
-    confirmations: tuple[Confirmation, ...] = ()
+    confirmations: tuple[ConfirmingComment, ...] = ()
 
 
 def is_human(comment: Comment) -> bool:
@@ -155,7 +155,7 @@ def _duplicate_after(sentence: str, issue: Issue, known: int | None) -> int | No
     return None if _DENIAL.search(sentence[: claim.start()]) else number
 
 
-def _confirmation(comment: Comment, post: Post) -> Confirmation:
+def _confirmation(comment: Comment, post: Post) -> ConfirmingComment:
     """On the newest build that the comment names and does not say works."""
     day = comment.created_at.date() if comment.created_at else None
     builds = [build for build in builds_in(post.prose[:_LONGEST], day) if build.fails is not False]
@@ -164,13 +164,13 @@ def _confirmation(comment: Comment, post: Post) -> Confirmation:
         builds.append(stated)
     newest = newest_build(builds, day)
     release = newest.release_on(day) if newest and not newest.and_later else None
-    return Confirmation(comment.created_at, release)
+    return ConfirmingComment(comment.created_at, release)
 
 
 def read_thread(issue: Issue, comments: Sequence[tuple[Comment, Post]]) -> Thread:
     resolved = False
     duplicate_of: int | None = None
-    confirmations: list[Confirmation] = []
+    confirmations: list[ConfirmingComment] = []
     for comment, post in comments:
         said = sentences(post.prose[:_LONGEST])
         for sentence in said:

@@ -76,7 +76,7 @@ def _answer(adapted: Adapted, run: Run, claims: Claims, text_match: float) -> Ad
         case Obstacle(Lack.LAUNCHER):
             return replace(adapted, repro=repairs.launch_distributed(repro, claims.processes))
         case Obstacle(Lack.LIMIT, Limit.MEMORY) if SymptomKind.MEMORY not in claims.in_title:
-            return adapted.without(Obstacle(Lack.HARDWARE, "more memory"), repairs.shrink_tensors(repro))
+            return adapted.without(Obstacle(Lack.MEMORY, "more memory"), repairs.shrink_tensors(repro))
         case Obstacle(Lack.FILE, path) if any(word in repro.script for word in ("save", "dump", "export", "write")):
             folder = path if "Parent directory" in said else posixpath.dirname(path)
             return replace(adapted, repro=repairs.make_folder(repro, folder)) if folder else adapted

@@ -15,7 +15,7 @@ from pipeline.verdict.evidence import Circumstances, Tried
 from pipeline.verdict.expecting import expected_symptom
 from pipeline.verdict.histories import ScriptRuns
 from pipeline.verdict.neighbours import showing_neighbours
-from pipeline.verdict.search import Script
+from pipeline.verdict.search import ScriptForms
 from pipeline.verdict.trial import LONGEST_OUTPUT, Trial
 from store.findings import Outcome
 from store.observations import Difference
@@ -24,7 +24,7 @@ from store.runs import Mode, Run
 from store.symptoms import Symptom, SymptomKind
 
 
-def tried(script: Script, claims: Claims, runs: IssueRuns, text_match: float) -> Tried:
+def tried(script: ScriptForms, claims: Claims, runs: IssueRuns, text_match: float) -> Tried:
     """What became of a script on the current release."""
     form, lacking = script.forms[0], script.lacking
     run, candidate, posted = form.now, form.candidate, form.candidate.repro

@@ -7,9 +7,9 @@ from pipeline.notes import Code
 from pipeline.symptoms import matching
 from pipeline.verdict.bisection import span_of
 from pipeline.verdict.decision import Decision
-from pipeline.verdict.evidence import Evidence, Rightness, Scrutiny, Tested
+from pipeline.verdict.evidence import Evidence, Rightness, SubmissionChecks, Tested
 from pipeline.verdict.unseen import decide_unseen
-from pipeline.verdict.vetoes import REQUESTS, VETOES, Effect, Fix
+from pipeline.verdict.vetoes import REQUESTS, VETOES, Effect, FixEvidence
 from store.findings import Kind, Outcome, Span, Trust, Verdict
 from store.notes import Note
 
@@ -34,8 +34,8 @@ def decide(evidence: Evidence) -> Decision:
 
 def _decide(evidence: Evidence) -> Decision:
     tested = evidence.tested
-    if evidence.scrutiny and evidence.scrutiny.refusal:
-        return Decision(Verdict.INCONCLUSIVE, evidence.scrutiny.refusal)
+    if evidence.submission and evidence.submission.refusal:
+        return Decision(Verdict.INCONCLUSIVE, evidence.submission.refusal)
     if tested and Outcome.BUG in evidence.outcomes.values():
         decision = _decide_seen(evidence, tested)
         if tested.forks_differ:
@@ -79,7 +79,7 @@ def _decide_seen(evidence: Evidence, tested: Tested) -> Decision:
         case Outcome.BUG:
             return _broken(evidence, tested, span)
         case Outcome.PASS:
-            return _fixed(Fix(evidence, tested, last_bad, span.fixed_in or current), span)
+            return _fixed(FixEvidence(evidence, tested, last_bad, span.fixed_in or current), span)
         case Outcome.OTHER_FAILURE if failure:
             return Decision(Verdict.DIFFERENT_ERROR, Code.FAILS_OTHERWISE(**between, ending=failure))
         case Outcome.OTHER_FAILURE:
@@ -99,7 +99,7 @@ def _broken(evidence: Evidence, tested: Tested, span: Span) -> Decision:
     if evidence.circumstances.observing_changed_it:
         return Decision(Verdict.INCONCLUSIVE, Code.OBSERVING_CHANGED_IT())
     current, shown = evidence.current, _shown(tested, evidence.current)
-    doubts = tuple(_about_submitted(evidence.scrutiny or Scrutiny()))
+    doubts = tuple(_about_submitted(evidence.submission or SubmissionChecks()))
     notes = (*_about_broken(evidence, tested, span), *doubts)
     trust = Trust(dissent=evidence.thread.resolved, doubted=bool(doubts))
     shown_in, runs = tested.ratio(current)
@@ -133,17 +133,17 @@ def _about_broken(evidence: Evidence, tested: Tested, span: Span) -> Iterator[No
         yield Code.SINGLE_RELEASE()
 
 
-def _about_submitted(scrutiny: Scrutiny) -> Iterator[Note]:
+def _about_submitted(checks: SubmissionChecks) -> Iterator[Note]:
     """Why the bug that a submitted script still shows may not be the reported one."""
-    if not scrutiny.is_quoted:
+    if not checks.is_quoted:
         yield Code.NOT_THE_QUOTED_ERROR()
-    if not scrutiny.is_on_topic:
+    if not checks.is_on_topic:
         yield Code.OFF_TOPIC()
-    if not scrutiny.is_controlled:
+    if not checks.is_controlled:
         yield Code.UNCONTROLLED_FAILURE()
 
 
-def _fixed(fix: Fix, span: Span) -> Decision:
+def _fixed(fix: FixEvidence, span: Span) -> Decision:
     raised = [(veto.effect, note) for veto in VETOES if (note := veto.note(fix))]
     for effect, note in raised:
         if effect != Effect.WEAK:
@@ -156,7 +156,7 @@ def _fixed(fix: Fix, span: Span) -> Decision:
     return Decision(Verdict.FIXED, reason, (*_about_fixed(fix), *doubts), span, trust)
 
 
-def _about_fixed(fix: Fix) -> Iterator[Note]:
+def _about_fixed(fix: FixEvidence) -> Iterator[Note]:
     tested, releases = fix.tested, fix.evidence.releases
     if tested.hypothesis.rightness and (error := tested.hypothesis.symptom.correct_error):
         yield _RAISES[tested.hypothesis.rightness](error=matching.headline([error]))

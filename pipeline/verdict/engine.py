@@ -12,22 +12,22 @@ from pipeline.verdict.wording import word
 from store.findings import Finding
 from store.runs import Capability
 
-Lead = tuple[Trial, str]  # a hypothesis on trial, and a release that has shown the bug under it
+Sighting = tuple[Trial, str]  # a hypothesis on trial, and a release that has shown the bug under it
 
 
 class Subject(Protocol):
     """Something that can be run to look for a bug."""
 
-    def leads(self) -> Iterator[Lead]:
+    def sightings(self) -> Iterator[Sighting]:
         """The likeliest first. It makes runs only as more are asked for."""
 
     def evidence(self, trial: Trial | None) -> Evidence:
-        """All that is known, given a measured trial or that there was no lead."""
+        """All that is known, given a measured trial or that there was no sighting."""
 
 
 def gather(subject: Subject) -> Evidence:
-    """That of the best lead which new processes bear out."""
-    return subject.evidence(next((trial for trial, shown_on in subject.leads() if measure(trial, shown_on)), None))
+    """That of the best sighting which new processes bear out."""
+    return subject.evidence(next((trial for trial, shown_on in subject.sightings() if measure(trial, shown_on)), None))
 
 
 def investigate(subject: Subject, finding: Finding) -> Finding:

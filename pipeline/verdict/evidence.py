@@ -83,7 +83,7 @@ class Tested:
 
 
 @dataclass(frozen=True)
-class Scrutiny:
+class SubmissionChecks:
     """What is known of a submitted script, whose author may want a verdict more than the truth."""
 
     refusal: Note | None = None  # why its runs prove nothing at all
@@ -139,7 +139,7 @@ class Evidence:
     tested: Tested | None = None  # None if the bug showed nowhere
     circumstances: Circumstances = Circumstances()
     tried: tuple[Tried, ...] = ()  # beside the script of `tested`; the one that speaks for the issue first
-    scrutiny: Scrutiny | None = None  # if the script of `tested` was submitted
+    submission: SubmissionChecks | None = None  # if the script of `tested` was submitted
     noun: str = "script"  # or "test"
     kind: Kind = Kind.BUG
     has_report: bool = True

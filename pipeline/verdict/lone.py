@@ -12,10 +12,10 @@ from pipeline.symptoms.claims import Claims
 from pipeline.symptoms.matching import named_error
 from pipeline.verdict import checking, engine
 from pipeline.verdict.correct import correct_error
-from pipeline.verdict.engine import Lead
+from pipeline.verdict.engine import Sighting
 from pipeline.verdict.evidence import Evidence, Hypothesis
 from pipeline.verdict.ranking import rank, rate
-from pipeline.verdict.search import Search
+from pipeline.verdict.search import LadderSearch
 from pipeline.verdict.trial import Trial
 from store.findings import Finding, Kind, Outcome, Verdict
 from store.repros import Repro
@@ -32,9 +32,9 @@ class LoneFile:
         self._runs, self._config = runs, config
         # Somebody waits for this answer, and the first run on each release has to start its server.
         runs.make([runs.job(repro.script, release) for release in (runs.current, *runs.outward[:_AT_ONCE])])
-        self._script = Search(self._claims, runs, config).adapted(Candidate(repro, (), True))
+        self._script = LadderSearch(self._claims, runs, config).adapted(Candidate(repro, (), True))
 
-    def leads(self) -> Iterator[Lead]:
+    def sightings(self) -> Iterator[Sighting]:
         for release in self._runs.outward:
             run = self._runs.run(self._script.forms[0].repro.script, release)
             if hypothesis := self._hypothesis(run):

@@ -46,7 +46,7 @@ def rank(rated: Sequence[Rated]) -> list[Ranked]:
     staying = [
         row
         for row in counted
-        if row.history.stays and not any(_gives_way(row, other) for other in gone) and not _is_overtaken(row, rated)
+        if row.history.stays and not any(_yields_to(row, other) for other in gone) and not _is_overtaken(row, rated)
     ]
     fixes = [_ranked(row, gone, rated) for row in gone]
     fixes.sort(key=lambda fix: (fix.hypothesis.symptom.reported, _passes_now(fix, rated[0].text_match)), reverse=True)
@@ -67,7 +67,7 @@ def _is_mild(row: Rated) -> bool:
     return row.history.last.row.is_caught or row.history.kind in (RowKind.PRINTED, RowKind.FINISHED)
 
 
-def _gives_way(staying: Rated, gone: Rated) -> bool:
+def _yields_to(staying: Rated, gone: Rated) -> bool:
     """Whether what has changed says more about the bug than what has stayed."""
     if gone.support.nearness == Nearness.FAR and staying.support.nearness > Nearness.FAR:
         return False
@@ -101,46 +101,46 @@ def _passes_now(ranked: Ranked, text_match: float) -> bool:
     return outcomes.outcome(ranked.script.now, ranked.hypothesis.symptom, text_match) == Outcome.PASS
 
 
-def _ranked(lead: Rated, peers: Sequence[Rated], rated: Sequence[Rated]) -> Ranked:
-    """The symptom covers every row of the lead's kind in its script that the report supports."""
-    history = lead.history
-    script, showing = history.script, history.last if history.stays else lead.quoted_showing or history.last
+def _ranked(best: Rated, peers: Sequence[Rated], rated: Sequence[Rated]) -> Ranked:
+    """The symptom covers every row of the best's kind in its script that the report supports."""
+    history = best.history
+    script, showing = history.script, history.last if history.stays else best.quoted_showing or history.last
     group = [row for row in rated if row.counts and row.history.script is script and row.history.kind == history.kind]
-    symptom, only_changed = _widened(symptom_of(showing.row), lead, group), False
+    symptom, only_changed = _widened(symptom_of(showing.row), best, group), False
     if history.kind == RowKind.PRINTED:
         wrong = [seen.row for row in group if row in peers for seen in row.history.showings if seen.run is showing.run]
-        right, only_changed = lead.printed.right_output(wrong, showing.run)
+        right, only_changed = best.printed.right_output(wrong, showing.run)
         right = right or ([] if history.stays else _as_without_the_trigger(script, showing.run.release, rated))
         symptom = _of_output(symptom, script, showing.run, {row.text for row in wrong}, right)
     beside = tuple(replace(chain[0], frames=()) for chain in failures.caught(showing.run) if chain != showing.row.chain)
     is_quoted = any(row.support.is_quoted for row in peers if row.history.script is script)
-    symptom = replace(symptom, reported=lead.is_described, quoted=is_quoted and lead.is_described, beside=beside)
+    symptom = replace(symptom, reported=best.is_described, quoted=is_quoted and best.is_described, beside=beside)
     hypothesis = Hypothesis(script.repro, symptom, only_changed and bool(symptom.right_output))
     if history.stays:
-        return Ranked(replace(hypothesis, doubt=_doubt(lead)), script, showing.run)
-    if outcomes.outcome(script.now, symptom, lead.text_match) == Outcome.OTHER_FAILURE:
-        error, rightness = correct_error(symptom, script, showing.run, lead.claims)
+        return Ranked(replace(hypothesis, doubt=_doubt(best)), script, showing.run)
+    if outcomes.outcome(script.now, symptom, best.text_match) == Outcome.OTHER_FAILURE:
+        error, rightness = correct_error(symptom, script, showing.run, best.claims)
         hypothesis = replace(hypothesis, symptom=replace(symptom, correct_error=error), rightness=rightness)
     return Ranked(replace(hypothesis, remaining=tuple(_remaining(hypothesis, script, rated))), script, showing.run)
 
 
-def _widened(symptom: Symptom, lead: Rated, group: Sequence[Rated]) -> Symptom:
-    claims, text = lead.claims, lead.history.script.repro.script
-    match lead.history.kind:
+def _widened(symptom: Symptom, best: Rated, group: Sequence[Rated]) -> Symptom:
+    claims, text = best.claims, best.history.script.repro.script
+    match best.history.kind:
         case RowKind.ERROR:
             chains = (row.quoted_showing.row.chain for row in group if row.quoted_showing)
-            errors = tuple(dict.fromkeys(error for chain in chains for error in lead.quotes_of(chain)))
+            errors = tuple(dict.fromkeys(error for chain in chains for error in best.quotes_of(chain)))
             return replace(symptom, errors=errors, exact=bool(errors) and claims.says(WORDING))
         case RowKind.DIFFERENCE:
             alike = (row.history.symptom for row in group if row.history.symptom.differences == symptom.differences)
             return replace(symptom, lines=tuple(dict.fromkeys(line for other in alike for line in other.lines)))
         case RowKind.FINISHED:
-            return replace(symptom, errors=claims.errors_asked_for, count=lead.history.symptom.count)
+            return replace(symptom, errors=claims.errors_asked_for, count=best.history.symptom.count)
         case RowKind.GRAPH_BREAK:  # where the report quotes none, any break is the bug
-            errors = lead.quoted_showing.row.chain if lead.quoted_showing else ()
+            errors = best.quoted_showing.row.chain if best.quoted_showing else ()
             return replace(symptom, errors=errors, ignored=claims.breaks_on_purpose(text))
         case RowKind.RECOMPILE:
-            return replace(symptom, count=lead.history.symptom.count)
+            return replace(symptom, count=best.history.symptom.count)
     return symptom
 
 
@@ -163,12 +163,12 @@ def _of_output(symptom: Symptom, script: ScriptRuns, run: Run, wrong: set[str], 
     return replace(symptom, description=description, lines=lines, output=output, right_output=tuple(right))
 
 
-def _doubt(lead: Rated) -> Code | None:
+def _doubt(best: Rated) -> Code | None:
     """Why a bug that still shows may be none."""
-    if lead.may_be_a_control:
+    if best.may_be_a_control:
         return Code.MAY_BE_A_CONTROL
-    differences = {twin.difference for twin in failures.twins(lead.history.last.run)} - {Difference.NONE}
-    is_explained = lead.history.kind in (RowKind.CHECK, RowKind.PRINTED) and differences <= _EXPECTED.keys()
+    differences = {twin.difference for twin in failures.twins(best.history.last.run)} - {Difference.NONE}
+    is_explained = best.history.kind in (RowKind.CHECK, RowKind.PRINTED) and differences <= _EXPECTED.keys()
     return _EXPECTED[min(differences)] if differences and is_explained else None
 
 

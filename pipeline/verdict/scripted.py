@@ -12,23 +12,23 @@ from pipeline.symptoms.claims import INTERMITTENT, TOOL
 from pipeline.symptoms.obstacles import Lack, Obstacle
 from pipeline.triage.triage import Case
 from pipeline.verdict import checking, engine
-from pipeline.verdict.engine import Lead
+from pipeline.verdict.engine import Sighting
 from pipeline.verdict.evidence import Evidence, Tried
 from pipeline.verdict.ranking import Ranked, rank, rate
-from pipeline.verdict.search import Script, Search
+from pipeline.verdict.search import LadderSearch, ScriptForms
 from pipeline.verdict.trial import Trial
 from store.findings import Finding, Outcome, Verdict
 
 _LOGS = {"TORCH_LOGS": "dynamo,aot,inductor,graph_breaks,recompiles", "TORCHDYNAMO_VERBOSE": "1"}
 
 
-class Scripts:
+class IssueScripts:
     def __init__(self, case: Case, runs: IssueRuns, config: VerdictConfig) -> None:
         self._case, self._runs, self._config = case, runs, config
-        self._search = Search(case.claims, runs, config)
+        self._search = LadderSearch(case.claims, runs, config)
         self._on_trial: dict[Trial, Ranked] = {}
 
-    def leads(self) -> Iterator[Lead]:
+    def sightings(self) -> Iterator[Sighting]:
         for ranked in self._best_first():
             is_known = any(
                 trial.hypothesis.repro == ranked.hypothesis.repro and trial.judge(ranked.run) == Outcome.BUG
@@ -93,7 +93,7 @@ class Scripts:
             evidence = replace(evidence, tested=trial.tested(), circumstances=circumstances)
         return replace(evidence, spent_budget=self._config.issue_seconds) if self._runs.ran_out else evidence
 
-    def _tried(self, scripts: list[Script]) -> list[Tried]:
+    def _tried(self, scripts: list[ScriptForms]) -> list[Tried]:
         return [checking.tried(script, self._case.claims, self._runs, self._config.text_match) for script in scripts]
 
     def _others(self, is_fix: bool) -> Iterator[Tried]:
@@ -119,7 +119,7 @@ def investigate_scripts(case: Case, runs: IssueRuns, config: VerdictConfig) -> F
 def _investigate(case: Case, runs: IssueRuns, config: VerdictConfig) -> Finding:
     if not case.candidates:
         return case.finding
-    finding = engine.investigate(Scripts(case, runs, config), case.finding)
+    finding = engine.investigate(IssueScripts(case, runs, config), case.finding)
     if finding.verdict == Verdict.DIFFERENT_ERROR and finding.repro and demands.compiles(finding.repro.script):
         # A maintainer will want torch's own log of an unclear failure of the compiler. It stays with the run.
         logging = runs.job(repairs.set_variables(finding.repro, _LOGS).script, runs.current, cold=True)

@@ -25,20 +25,20 @@ _HIDDEN_BY_FORKS = frozenset({SymptomKind.CRASH, SymptomKind.HANG})
 
 
 @dataclass(eq=False)
-class Script:
+class ScriptForms:
     """One candidate, adapted to run here."""
 
     forms: list[ScriptRuns]  # itself, and then with each repair or guess that could bring a hidden bug out
     lacking: tuple[Obstacle, ...] = ()  # what it runs without
 
 
-class Search:
+class LadderSearch:
     """Each of its generators makes more runs at every step, after which `forms` has them."""
 
     def __init__(self, claims: Claims, runs: IssueRuns, config: VerdictConfig) -> None:
         self._claims, self._runs, self._config = claims, runs, config
         self._ladder = Ladder(tuple(runs.outward), runs.current, tuple(runs.near), runs.reported)
-        self.scripts: list[Script] = []
+        self.scripts: list[ScriptForms] = []
         runs.expects_hang = SymptomKind.HANG in claims.in_title
 
     @property
@@ -49,11 +49,11 @@ class Search:
         """With its run on the current release."""
         return self._with_run(ScriptRuns(repro, candidate, self._ladder, ()), self._runs.now(repro.script))
 
-    def adapted(self, candidate: Candidate) -> Script:
+    def adapted(self, candidate: Candidate) -> ScriptForms:
         adapted = adapt(candidate.repro, self._claims, self._runs, self._config.text_match)
-        return Script([self.as_it_is(adapted.repro, candidate)], adapted.lacking)
+        return ScriptForms([self.as_it_is(adapted.repro, candidate)], adapted.lacking)
 
-    def add(self, candidate: Candidate) -> Script:
+    def add(self, candidate: Candidate) -> ScriptForms:
         script = self.adapted(candidate)
         repro = script.forms[0].repro
         with_variables = repairs.set_variables(repro, dict(self._claims.variables))
@@ -64,7 +64,7 @@ class Search:
         self.scripts.append(script)
         return script
 
-    def _add_forms(self, script: Script, forms: Sequence[Repro], *, is_guess: bool = False) -> None:
+    def _add_forms(self, script: ScriptForms, forms: Sequence[Repro], *, is_guess: bool = False) -> None:
         candidate = script.forms[0].candidate
         for repro in forms:
             is_new = all(form.repro.script != repro.script for form in script.forms)
@@ -84,7 +84,7 @@ class Search:
             extended = replace(extended, eager={**form.eager, release: self._runs.run(twin, release, observing=False)})
         return extended
 
-    def _run_on(self, script: Script, releases: Sequence[str]) -> None:
+    def _run_on(self, script: ScriptForms, releases: Sequence[str]) -> None:
         for index, form in enumerate(script.forms):
             for release in releases:
                 if not form.on(release):
@@ -108,17 +108,17 @@ class Search:
             if release not in runs.near[:-1]:
                 yield
 
-    def _is_stuck(self, script: Script) -> bool:
+    def _is_stuck(self, script: ScriptForms) -> bool:
         """Whether what stops it on the current release would stop it on every other."""
         stopped = obstacle(script.forms[0].now)
         if stopped and stopped.lack == Lack.PACKAGE:  # a package may suit only the releases of its day
             return not any(environment.packages for environment in self._runs.environments.values())
         return bool(stopped and stopped.lack not in (Lack.API, Lack.TOOL))
 
-    def _is_described(self, script: Script) -> bool:
+    def _is_described(self, script: ScriptForms) -> bool:
         return expected_symptom(script.forms[0], self._claims) is not None
 
-    def _deserves_more(self, script: Script) -> bool:
+    def _deserves_more(self, script: ScriptForms) -> bool:
         return self._is_described(script) and not demands.starts_interpreters(script.forms[0].repro.script)
 
     def guesses(self) -> Iterator[None]:
@@ -128,7 +128,7 @@ class Search:
         for script in own[:_MOST_PURSUED] if self._claims.telling_errors else ():
             first = script.forms[0]
             for guess in attempts(replace(first.candidate, repro=first.repro), words):
-                guessed = Script([first])
+                guessed = ScriptForms([first])
                 self._add_forms(guessed, [guess], is_guess=True)
                 if guessed.forms[1:]:
                     del guessed.forms[0]
@@ -151,7 +151,7 @@ class Search:
             forms[0] = replace(forms[0], runs=(*forms[0].runs, *cold))
             yield
 
-    def _with_other_seeds(self, script: Script, releases: list[str]) -> Iterator[None]:
+    def _with_other_seeds(self, script: ScriptForms, releases: list[str]) -> Iterator[None]:
         text, config = script.forms[0].repro.script, self._config
         if not demands.is_random(text) and not self._claims.title_says(INTERMITTENT):
             return
@@ -164,7 +164,7 @@ class Search:
                     script.forms[0] = self._with_run(script.forms[0], run)
                     yield
 
-    def _deserves_new_process(self, script: Script) -> bool:
+    def _deserves_new_process(self, script: ScriptForms) -> bool:
         """Before the reporter is told that it showed nowhere, and where threads or shutdown are a likely cause."""
         passes = script.forms[0].now.succeeded and not script.lacking
         return self._deserves_more(script) and (passes or self._may_be_hidden)

@@ -64,8 +64,8 @@ def _waiting(tried: Tried, evidence: Evidence) -> Decision | None:
     if fault := lacks.get(Lack.MACHINE):
         reason = Code.MACHINE_FAULT(current=evidence.current, noun=evidence.noun, fault=fault)
         return Decision(Verdict.NEEDS_HARDWARE, reason, needs=("CUDA",))
-    if hardware := lacks.get(Lack.HARDWARE):
-        need = hardware if hardware == "more memory" else evidence.device or hardware
+    if Lack.HARDWARE in lacks or Lack.MEMORY in lacks:
+        need = evidence.device or lacks[Lack.HARDWARE] if Lack.HARDWARE in lacks else lacks[Lack.MEMORY]
         return Decision(Verdict.NEEDS_HARDWARE, Code.NEEDS_HARDWARE(hardware=need), needs=(need,))
     if file := lacks.get(Lack.FILE):
         return Decision(Verdict.NEEDS_FILES, Code.NEEDS_FILE(noun=evidence.noun, file=file), needs=(file,))

@@ -11,7 +11,7 @@ from enum import Enum
 
 from pipeline.notes import Code
 from pipeline.verdict.chance import chance_of_luck
-from pipeline.verdict.evidence import Circumstances, Evidence, Rightness, Scrutiny, Tested
+from pipeline.verdict.evidence import Circumstances, Evidence, Rightness, SubmissionChecks, Tested
 from store.findings import Kind, Outcome, Verdict
 from store.notes import Note
 from store.repros import Source
@@ -22,7 +22,7 @@ _UNJUDGED = (Rightness.BETTER_THAN_A_CRASH, Rightness.REWORDED)
 
 
 @dataclass(frozen=True)
-class Fix:
+class FixEvidence:
     """The fix that is being considered."""
 
     evidence: Evidence
@@ -35,9 +35,9 @@ class Fix:
         return self.evidence.circumstances
 
     @property
-    def scrutiny(self) -> Scrutiny:
+    def submission(self) -> SubmissionChecks:
         """Nothing is doubted in a script that was not submitted."""
-        return self.evidence.scrutiny or Scrutiny()
+        return self.evidence.submission or SubmissionChecks()
 
     @property
     def baseline(self) -> str:
@@ -61,9 +61,9 @@ _Values = Mapping[str, object] | bool  # whether it applies, or the parameters o
 class Veto:
     code: Code
     effect: Effect
-    applies: Callable[[Fix], _Values]
+    applies: Callable[[FixEvidence], _Values]
 
-    def note(self, fix: Fix) -> Note | None:
+    def note(self, fix: FixEvidence) -> Note | None:
         values = self.applies(fix)
         if not values:
             return None
@@ -73,44 +73,44 @@ class Veto:
         return self.code(**used, **(values if isinstance(values, Mapping) else {}))
 
 
-def _reported(fix: Fix) -> dict[str, object]:
+def _reported(fix: FixEvidence) -> dict[str, object]:
     setting = fix.evidence.setting
     return {"reported": setting.release or ("main" if setting.on_main else f"the torch of {setting.filed}")}
 
 
-def _report_is_newer(fix: Fix) -> _Values:
+def _report_is_newer(fix: FixEvidence) -> _Values:
     return fix.evidence.setting.is_newer_than(fix.evidence.current) and _reported(fix)
 
 
-def _report_has_the_fix(fix: Fix) -> _Values:
+def _report_has_the_fix(fix: FixEvidence) -> _Values:
     return fix.evidence.setting.may_include(fix.fixed_in) and _reported(fix)
 
 
-def _reported_release_passes(fix: Fix) -> _Values:
+def _reported_release_passes(fix: FixEvidence) -> _Values:
     reported = fix.evidence.setting.release
     return fix.evidence.outcomes.get(reported or "") == Outcome.PASS and _reported(fix)
 
 
-def _too_rare(fix: Fix) -> _Values:
+def _too_rare(fix: FixEvidence) -> _Values:
     shown_in, runs = fix.tested.ratio(fix.baseline)
     passes = fix.tested.ratio(fix.evidence.current)[1]
     is_luck = shown_in < runs and chance_of_luck(shown_in, runs, passes) > 1 - fix.evidence.confidence
     return is_luck and {"shown_in": shown_in, "runs": runs, "release": fix.baseline, "passes": passes}
 
 
-def _no_cold_pass(fix: Fix) -> _Values:
+def _no_cold_pass(fix: FixEvidence) -> _Values:
     return not any(sample.cold and sample.outcome == Outcome.PASS for sample in fix.tested.on(fix.evidence.current))
 
 
-def _other_script_fails(fix: Fix) -> _Values:
-    for tried in () if fix.evidence.scrutiny else fix.evidence.tried:
+def _other_script_fails(fix: FixEvidence) -> _Values:
+    for tried in () if fix.evidence.submission else fix.evidence.tried:
         is_excused = tried.lacking or tried.stopped or tried.may_raise or not tried.is_whole
         if tried.failure and tried.repro and not is_excused:
             return {"origin": tried.repro.origin.label, "ending": tried.failure}
     return False
 
 
-def _error_remains(fix: Fix) -> _Values:
+def _error_remains(fix: FixEvidence) -> _Values:
     """One that is caught, or that has an excuse: it may be a control's, or the fault of a script that was replaced."""
     for tried in fix.evidence.tried:
         if tried.repro and tried.is_whole and not tried.stopped and (ending := tried.failure or tried.swallowed):
@@ -118,15 +118,15 @@ def _error_remains(fix: Fix) -> _Values:
     return False
 
 
-def _unfinished_runs(fix: Fix) -> _Values:
+def _unfinished_runs(fix: FixEvidence) -> _Values:
     return any(sample.outcome == Outcome.CANNOT_RUN for sample in fix.tested.on(fix.evidence.current))
 
 
-def _dissent(fix: Fix) -> _Values:
+def _dissent(fix: FixEvidence) -> _Values:
     return any(confirmation.speaks_against(fix.fixed_in) for confirmation in fix.evidence.thread.confirmations)
 
 
-def _unrun_script(fix: Fix) -> _Values:
+def _unrun_script(fix: FixEvidence) -> _Values:
     whole = (tried for tried in fix.evidence.tried if tried.by_reporter and tried.is_whole)
     unrun = [
         tried.posted.origin.label for tried in whole if tried.posted and (tried.flags or tried.stopped or tried.lacking)
@@ -134,23 +134,23 @@ def _unrun_script(fix: Fix) -> _Values:
     return _listing("origin", (*unrun, *fix.evidence.unread)[:1])
 
 
-def _other_gpu(fix: Fix) -> _Values:
+def _other_gpu(fix: FixEvidence) -> _Values:
     ours, theirs = fix.around.hardware, fix.evidence.setting.gpu
     words = ours.replace("-", " ").replace(",", " ").split()
     return bool(ours and theirs and theirs not in words) and {"ours": ours, "theirs": theirs}
 
 
-def _packages_differ(fix: Fix) -> _Values:
+def _packages_differ(fix: FixEvidence) -> _Values:
     builds = {build.release: build for build in fix.evidence.ladder}
     changed = set(builds[fix.last_bad].packages) ^ set(builds[fix.fixed_in].packages)
     return bool(changed) and {"packages": ", ".join(sorted({name for name, _ in changed}))}
 
 
-def _pollution_unruled(fix: Fix) -> _Values:
+def _pollution_unruled(fix: FixEvidence) -> _Values:
     return next(({"company": company, "ending": ending} for company, ending in fix.around.pollution_unruled), False)
 
 
-def _is(*kinds: SymptomKind) -> Callable[[Fix], bool]:
+def _is(*kinds: SymptomKind) -> Callable[[FixEvidence], bool]:
     return lambda fix: fix.tested.hypothesis.symptom.kind in kinds
 
 
@@ -198,6 +198,6 @@ VETOES = (
         lambda fix: fix.evidence.kind in REQUESTS and {"what": REQUESTS[fix.evidence.kind]},
     ),
     Veto(Code.LISTS_MORE, Effect.WEAK, lambda fix: fix.evidence.lists_more),
-    Veto(Code.NOT_THE_QUOTED_ERROR, Effect.WEAK, lambda fix: not fix.scrutiny.is_quoted),
-    Veto(Code.OFF_TOPIC, Effect.WEAK, lambda fix: not fix.scrutiny.is_on_topic),
+    Veto(Code.NOT_THE_QUOTED_ERROR, Effect.WEAK, lambda fix: not fix.submission.is_quoted),
+    Veto(Code.OFF_TOPIC, Effect.WEAK, lambda fix: not fix.submission.is_on_topic),
 )

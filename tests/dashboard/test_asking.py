@@ -7,7 +7,7 @@ import pytest
 
 from dashboard import background
 from dashboard.visit import Site
-from store.exchanges import Ending, Exchange, Reply
+from store.exchanges import Exchange, Reply, ReplyEnding
 from tests.dashboard import backlog
 from tests.dashboard.conftest import keys_of, text_of
 from tests.fake_model.server import KEY, KEY_VARIABLE, FakeModel, as_toml
@@ -35,7 +35,7 @@ def test_a_maintainer_is_offered_a_configured_model_for_an_undecided_issue(
 def test_what_a_model_said_is_shown_as_text_and_one_that_refused_is_not_offered_again(browse, swept):
     [finding] = swept.findings.get([backlog.key(backlog.STALE)])
     whose = finding.key, finding.inputs.text, "scripted-1", 1
-    reply = Reply(Ending.REFUSED, backlog.HOSTILE, 1000, 200)
+    reply = Reply(ReplyEnding.REFUSED, backlog.HOSTILE, 1000, 200)
     swept.exchanges.save(Exchange(*whose, "Be brief.", "The report.", reply, datetime.now(UTC)))
     app = browse(swept, "issue", number=backlog.STALE, settings=MODEL)
     app.session_state["tab"] = "Model"

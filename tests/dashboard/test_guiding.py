@@ -24,7 +24,7 @@ def asked(monkeypatch):
         sweeps.append(([key.number for key in keys], options))
         (log := site.store.folder / "ended.log").touch()
         log.with_suffix(".status").write_text("0")
-        return background.Job(log)
+        return background.BackgroundJob(log)
 
     monkeypatch.setattr(background, "start_sweep", start_sweep)
     return sweeps

@@ -16,14 +16,14 @@ from hypothesis import strategies as st
 from minimize import order, tidy
 from minimize.edits import apply
 from minimize.judge import Budget
-from minimize.oracle import Answer
+from minimize.oracle import CheckResult
 from minimize.passes.classes import dissolve_classes
 from minimize.passes.model import skip_wrappers
 from minimize.passes.tensors import isolate_failure
 from minimize.passes.variables import inline_stray_self
 from minimize.reducer import Options, reduce
 from minimize.schedule import Limits, Stop
-from minimize.script import Script
+from minimize.script import ParsedScript
 from minimize.values import Tensor, Trace
 
 PROGRAM = """\
@@ -76,8 +76,8 @@ class Raises:
             exec(script, {"__name__": "__main__", "print": lambda *_: None})
         except Exception as error:  # noqa: BLE001 (a candidate may raise anything)
             self.errors.append(type(error))
-            return Answer(type(error) is self.kind)
-        return Answer(False)
+            return CheckResult(type(error) is self.kind)
+        return CheckResult(False)
 
     def observe(self, script):
         return subprocess.run([sys.executable, "-S", "-c", script], capture_output=True, text=True).stdout
@@ -110,7 +110,7 @@ def test_a_stage_that_slips_past_a_later_check_is_done_again_with_care():
         checks = 2
 
         def check(self, script, index):
-            return Answer("factor" in script) if index else super().check(script, index)
+            return CheckResult("factor" in script) if index else super().check(script, index)
 
     result = reduced(PROGRAM, Controlled(ValueError), first_checks=1)
     assert all("factor" in each for each in result.history)
@@ -126,7 +126,7 @@ def test_the_failing_operation_is_tried_alone_although_a_cleanup_ran_after_it():
         values = {number: [Tensor(sizes[code], "float32")] for number, code in codes.items() if code in sizes}
         return Trace(values, tuple(map(parsed.number, parsed.statements)))
 
-    first = tidy.normalize(apply(script, next(isolate_failure(Script(script, trace)))))
+    first = tidy.normalize(apply(script, next(isolate_failure(ParsedScript(script, trace)))))
     assert first == "import torch\nx = torch.randn(3)\nx_2 = torch.randn(2)\ntorch.dot(x, x_2)\n"
 
 
@@ -138,9 +138,11 @@ def test_modules_that_only_call_one_child_give_way_to_it():
         return self.inner(x)
 """
     text = wrapper.format("Inner", "functools.partial(pow, exp=size * power)") + wrapper.format("Outer", "Inner(size)")
-    script = Script(tidy.normalize(f"import functools\n{text}models = [Outer(3), Outer(size=-1)]\nmodels[1](0)\n"))
+    script = ParsedScript(
+        tidy.normalize(f"import functools\n{text}models = [Outer(3), Outer(size=-1)]\nmodels[1](0)\n")
+    )
     for _ in range(2):
-        script = Script(tidy.normalize(apply(script.text, next(skip_wrappers(script)))))
+        script = ParsedScript(tidy.normalize(apply(script.text, next(skip_wrappers(script)))))
     assert "models = [functools.partial(pow, exp=3 * 2), functools.partial(pow, exp=-1 * 2)]" in script.text
     assert "class" not in script.text
 
@@ -151,7 +153,7 @@ def test_a_class_with_two_instances_is_dissolved():
         "    def at(self, x):\n        return x - self.offset\n"
         "left = Side(1)\nright = Side(3)\nmath.sqrt(right.at(5) - left.at(5))\n"
     )
-    [edit] = dissolve_classes(Script(script))
+    [edit] = dissolve_classes(ParsedScript(script))
     flat = tidy.normalize(apply(script, edit))
     assert "class" not in flat and "math.sqrt(right_at(5) - left_at(5))" in flat
     assert Raises(ValueError).check(flat, 0).holds
@@ -176,9 +178,11 @@ def test_a_search_that_stops_early_leaves_nothing_pointless():
 
 def test_no_self_is_left_outside_a_class():
     script = "import unittest\ndef test(self):\n    a = [1]\n    self.assertIn(2, a)\ntest(unittest.TestCase())\n"
-    [edit] = inline_stray_self(Script(flat := "import unittest\nself = unittest.TestCase()\na = 1\nself.fail(a)\n"))
+    [edit] = inline_stray_self(
+        ParsedScript(flat := "import unittest\nself = unittest.TestCase()\na = 1\nself.fail(a)\n")
+    )
     assert tidy.normalize(apply(flat, edit)) == "import unittest\na = 1\nunittest.TestCase().fail(a)\n"
-    assert not list(inline_stray_self(Script(script)))
+    assert not list(inline_stray_self(ParsedScript(script)))
 
 
 def test_the_layout_orders_imports_and_unfolds_long_text():

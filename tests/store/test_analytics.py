@@ -20,7 +20,7 @@ import pytest
 
 from pipeline.stats import date_releases
 from store.analytics import Analytics
-from store.analytics_records import EVERYTHING, Basis, Change, Dimension, Group, State
+from store.analytics_records import EVERYTHING, Dimension, Group, RateBasis, ReleaseChange, ReleaseState
 from store.browse import Browser, IssueFilter, Order
 from store.findings import Kind, Outcome, Verdict
 from store.issues import Issue, IssueKey
@@ -87,10 +87,10 @@ def analytics(paper):
 
 
 def test_the_matrix_infers_only_between_runs_that_agree(analytics):
-    signs = {State.BROKEN: "b", State.FIXED: "f", State.UNAFFECTED: "u", State.UNKNOWN: "?"}
+    signs = {ReleaseState.BROKEN: "b", ReleaseState.FIXED: "f", ReleaseState.UNAFFECTED: "u", ReleaseState.UNKNOWN: "?"}
     rows = {}
     for cell in analytics.matrix([IssueKey("o/r", number) for number in range(1, 12)]):
-        sign = signs[cell.state].upper() if cell.basis == Basis.MEASURED else signs[cell.state]
+        sign = signs[cell.state].upper() if cell.basis == RateBasis.MEASURED else signs[cell.state]
         rows[cell.number] = rows.get(cell.number, "") + sign
     assert rows == {1: "BbBFF", 2: "UBbbB", 3: "BFfFB", 4: "?B??F", 5: "UBFfF", 6: "B?bB?"}
 
@@ -216,8 +216,8 @@ def numbers(store, chosen):
     [
         (IssueFilter(verdict=(Verdict.FIXED, Verdict.FLAKY)), [6, 5, 4, 1]),
         (IssueFilter(verdict=(Verdict.FIXED,), order=Order.FIXING_RELEASE), [4, 1, 5]),
-        (IssueFilter(release="2.8.0", state=State.BROKEN, basis=Basis.INFERRED), [6, 2]),
-        (IssueFilter(release="2.6.0", change=Change.BROKE, label="module: b"), [5]),
+        (IssueFilter(release="2.8.0", state=ReleaseState.BROKEN, basis=RateBasis.INFERRED), [6, 2]),
+        (IssueFilter(release="2.6.0", change=ReleaseChange.BROKE, label="module: b"), [5]),
         (IssueFilter(regressed=True), [3]),
         (IssueFilter(span="under 3 months"), [1]),
         (IssueFilter(age="1 to 2 years", order=Order.OLDEST), [2, 4]),

@@ -8,14 +8,14 @@ import pytest
 
 from pipeline.notes import Code
 from store.analytics import Analytics
-from store.analytics_records import EVERYTHING, State
+from store.analytics_records import EVERYTHING, ReleaseState
 from store.browse import Browser, IssueFilter, Openness
 from store.database import Database, apply_migrations
 from store.findings import Verdict
 from store.store import Store
 from tests.store.test_analytics import LADDER, NOW, finding, issue
 
-SIGNS = {State.BROKEN: "b", State.FIXED: "f", State.UNAFFECTED: "u", State.UNKNOWN: "?"}
+SIGNS = {ReleaseState.BROKEN: "b", ReleaseState.FIXED: "f", ReleaseState.UNAFFECTED: "u", ReleaseState.UNKNOWN: "?"}
 # The findings of one issue in turn, and then the verdict by which it counts, with its row of the matrix.
 CASES = {
     "closed while broken": ([("reproduces", "pb..b"), ("not_actionable", Code.CLOSED)], "reproduces ubbbb"),

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from pipeline.history.bisections import bisections_of
 from pipeline.history.proven import Proven
-from pipeline.history.quests import quests_of
 from pipeline.notes import noted, worded
 from store.database import Database, apply_migrations
 from store.findings import Inputs
@@ -117,8 +117,8 @@ def test_a_culprit_is_found_again_although_its_symptom_has_other_fields_now(tmp_
     }
     store = store_of_format_8(tmp_path, record)
     [old] = store.findings.get([KEY])
-    [quest] = quests_of(Proven.of(replace(old, symptom=replace(old.symptom, quoted=True)), config.verdict))
-    assert store.culprits.all()[KEY, quest.id].commit.id == "abc"
+    [bisection] = bisections_of(Proven.of(replace(old, symptom=replace(old.symptom, quoted=True)), config.verdict))
+    assert store.culprits.all()[KEY, bisection.id].commit.id == "abc"
 
 
 def test_fields_and_note_codes_that_have_since_been_removed_are_no_obstacle(tmp_path, torchscrub):

@@ -8,7 +8,7 @@ from typing import Any
 
 from pipeline.errors import UserError
 from pipeline.proposers.submitting import submission_of
-from store.exchanges import Ending, Exchange
+from store.exchanges import Exchange, ReplyEnding
 from store.submissions import Submission
 
 AUTHOR = "torchscrub"
@@ -31,13 +31,13 @@ Answer = Submission | Declined | Unreadable
 
 
 def read_answer(exchange: Exchange) -> Answer:
-    if exchange.reply.ending == Ending.REFUSED:
+    if exchange.reply.ending == ReplyEnding.REFUSED:
         return Declined()
     fields = _last_object(exchange.reply.text)
     script, error = fields.get("script"), fields.get("error")
     if not script and fields.get("give_up"):
         return Declined()
-    if not fields and exchange.reply.ending == Ending.CUT_OFF:
+    if not fields and exchange.reply.ending == ReplyEnding.CUT_OFF:
         return Unreadable("It was cut off at the limit of tokens. Keep it shorter.")
     if not isinstance(script, str) or not isinstance(error, str | None):
         return Unreadable('It holds no valid JSON object in which "script" is a string and "error" a string or null.')

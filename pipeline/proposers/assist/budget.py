@@ -4,12 +4,12 @@ import threading
 import time
 
 from pipeline.config.assist import AssistConfig
-from store.exchanges import Ending, Reply
+from store.exchanges import Reply, ReplyEnding
 
 _POLL_SECONDS = 0.5  # how soon a waiting thread notices that the sweep is stopping
 
 
-class Budget:
+class TokenBudget:
     """A request first reserves the most that it can cost, so that those under way cannot overspend together."""
 
     def __init__(self, config: AssistConfig, stopping: threading.Event) -> None:
@@ -50,7 +50,7 @@ class Budget:
             self._reserved -= reserved
             self._under_way -= 1
             self.spent += reply.tokens
-            self._unusable_in_a_row = self._unusable_in_a_row + 1 if reply.ending == Ending.UNUSABLE else 0
+            self._unusable_in_a_row = self._unusable_in_a_row + 1 if reply.ending == ReplyEnding.UNUSABLE else 0
             until = time.monotonic() + min(pause, self._config.longest_pause_seconds)
             self._paused_until = max(self._paused_until, until)
             self._changed.notify_all()

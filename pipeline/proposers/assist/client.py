@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from pipeline.proposers.assist.endpoint import Endpoint
 from pipeline.proposers.assist.requests import Request, estimate_tokens
 from pipeline.textfiles import printable, tidy
-from store.exchanges import Ending, Reply
+from store.exchanges import Reply, ReplyEnding
 
 if TYPE_CHECKING:
     from httpx2 import AsyncClient
@@ -25,7 +25,7 @@ _NO_KEY = "none"  # given nothing at all, the libraries look for credentials of 
 _LONGEST_CAUSE = 400
 _LONGEST_ANSWER = 200_000  # characters, for a server that ignores the limit of tokens
 _USUAL_PAUSE = 5.0  # seconds, after a rate limit that names no time
-_ENDINGS = {"length": Ending.CUT_OFF, "content_filter": Ending.REFUSED}
+_ENDINGS = {"length": ReplyEnding.CUT_OFF, "content_filter": ReplyEnding.REFUSED}
 
 
 def send(endpoint: Endpoint, request: Request) -> tuple[Reply, float]:
@@ -34,7 +34,7 @@ def send(endpoint: Endpoint, request: Request) -> tuple[Reply, float]:
         with _without_library_variables():
             return _read(asyncio.run(_ask(endpoint, request)), endpoint, request), 0
     except ImportError as error:
-        return Reply(Ending.UNUSABLE, f"{error}. Run: pip install --upgrade 'torchscrub[assist]'"), 0
+        return Reply(ReplyEnding.UNUSABLE, f"{error}. Run: pip install --upgrade 'torchscrub[assist]'"), 0
     except Exception as error:  # noqa: BLE001 (a server may send anything, and the reply names the cause)
         return _failure(error, endpoint, request)
 
@@ -94,15 +94,15 @@ def _model(endpoint: Endpoint, http: "AsyncClient") -> "Model":
 
 def _read(response: "ModelResponse", endpoint: Endpoint, request: Request) -> Reply:
     text = tidy(endpoint.without_key(response.text or "")[:_LONGEST_ANSWER])
-    ending = _ENDINGS.get(response.finish_reason or "", Ending.ANSWERED)
+    ending = _ENDINGS.get(response.finish_reason or "", ReplyEnding.ANSWERED)
     sent, received = response.usage.input_tokens, response.usage.output_tokens
-    if ending == Ending.CUT_OFF and not text.strip():  # telling the model so would only cost as much again
+    if ending == ReplyEnding.CUT_OFF and not text.strip():  # telling the model so would only cost as much again
         cause = (
             f"it spent all {request.answer_tokens:,} tokens on thinking. "
             "Raise assist.answer_tokens, or lower assist.thinking or the server's own setting."
         )
         return Reply(
-            Ending.UNUSABLE, cause, _counted(sent, request.input_tokens), _counted(received, request.answer_tokens)
+            ReplyEnding.UNUSABLE, cause, _counted(sent, request.input_tokens), _counted(received, request.answer_tokens)
         )
     return Reply(ending, text, _counted(sent, request.input_tokens), _counted(received, estimate_tokens(text)))
 
@@ -120,13 +120,13 @@ def _failure(error: Exception, endpoint: Endpoint, request: Request) -> tuple[Re
         cause = f"HTTP {error.status_code}: {error.body}"
     cause = " ".join(printable(tidy(endpoint.without_key(cause))).split())[:_LONGEST_CAUSE]
     if isinstance(error, exceptions.ContentFilterError):
-        return Reply(Ending.REFUSED, cause, request.input_tokens), 0
+        return Reply(ReplyEnding.REFUSED, cause, request.input_tokens), 0
     if isinstance(error, exceptions.ModelRateLimitError | exceptions.ModelOverloadedError):
-        return Reply(Ending.RATE_LIMITED, cause), _USUAL_PAUSE if error.retry_after is None else error.retry_after
+        return Reply(ReplyEnding.RATE_LIMITED, cause), _USUAL_PAUSE if error.retry_after is None else error.retry_after
     if isinstance(error, exceptions.ModelTimeoutError | exceptions.ModelRequestTimeout):
         # The server may go on to the end, and charge for it.
         cause = f"no answer within {request.seconds:g} s"
-        return Reply(Ending.TIMED_OUT, cause, request.input_tokens, request.answer_tokens), 0
+        return Reply(ReplyEnding.TIMED_OUT, cause, request.input_tokens, request.answer_tokens), 0
     # Requests differ only in their text. So one that is rejected, unless for its length, speaks for all.
     of_the_setup = (
         exceptions.ModelConnectionError,
@@ -134,7 +134,9 @@ def _failure(error: Exception, endpoint: Endpoint, request: Request) -> tuple[Re
         exceptions.ModelQuotaExceededError,
     )
     if isinstance(error, of_the_setup) and not isinstance(error, exceptions.ModelContextWindowExceededError):
-        return Reply(Ending.UNUSABLE, cause), 0
+        return Reply(ReplyEnding.UNUSABLE, cause), 0
     if isinstance(error, exceptions.ModelHTTPError):
-        return Reply(Ending.FAILED, cause), 0
-    return Reply(Ending.FAILED, cause, request.input_tokens), 0  # the server answered, in a form that is not its API's
+        return Reply(ReplyEnding.FAILED, cause), 0
+    return Reply(
+        ReplyEnding.FAILED, cause, request.input_tokens
+    ), 0  # the server answered, in a form that is not its API's

@@ -19,7 +19,7 @@ _MODES = ("no_grad", "enable_grad", "inference_mode", "autocast", "patch")  # de
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 
 
-class Span(NamedTuple):
+class WatchedStatement(NamedTuple):
     """A watched statement."""
 
     line: int
@@ -112,7 +112,9 @@ def _call(name: str, at: ast.AST, *arguments: ast.expr) -> ast.expr:
 class _Instrumenter(ast.NodeTransformer):
     """It watches every call that it visits, and those statements that are in ``statements``."""
 
-    def __init__(self, driving: set[ast.AST], statements: set[ast.AST], spans: list[Span], stand_in: int = 0) -> None:
+    def __init__(
+        self, driving: set[ast.AST], statements: set[ast.AST], spans: list[WatchedStatement], stand_in: int = 0
+    ) -> None:
         self.driving, self.statements, self.spans, self.stand_in = driving, statements, spans, stand_in
 
     def visit(self, node: ast.AST) -> ast.AST:
@@ -135,7 +137,7 @@ class _Instrumenter(ast.NodeTransformer):
         return node
 
     def _watched_statement(self, statement: ast.stmt) -> ast.stmt:
-        self.spans.append(Span(_first_line(statement), _last_line(statement), self.stand_in))
+        self.spans.append(WatchedStatement(_first_line(statement), _last_line(statement), self.stand_in))
         watch = _call("statement", statement, ast.Constant(len(self.spans) - 1))
         return ast.copy_location(ast.With([ast.withitem(watch, None)], [statement]), statement)
 
@@ -151,7 +153,7 @@ class _Instrumenter(ast.NodeTransformer):
         return call
 
 
-def instrument(tree: ast.Module, spans: list[Span]) -> None:
+def instrument(tree: ast.Module, spans: list[WatchedStatement]) -> None:
     """Changes the driving code of ``tree``, and adds each statement that it watches to ``spans``."""
     _Instrumenter(driving_scopes(tree), set(ast.walk(tree)), spans).visit(tree)
     ast.fix_missing_locations(tree)
@@ -166,7 +168,7 @@ def _functions_at(scope: ast.AST, depth: int) -> Iterator[ast.AST]:
             yield from _functions_at(node, depth - 1) if depth else [node]
 
 
-def instrument_others(tree: ast.Module, depth: int, spans: list[Span]) -> bool:
+def instrument_others(tree: ast.Module, depth: int, spans: list[WatchedStatement]) -> bool:
     """Changes the functions at ``depth`` that are not driving code, and returns whether that depth has any function.
 
     Of their statements, only those whose errors they catch are watched. What they define stays as it is.

@@ -7,7 +7,7 @@ from types import TracebackType
 from typing import Any, TextIO
 
 from . import errors
-from .instrument import Span
+from .instrument import WatchedStatement
 from .reference import Reference
 from .stand_ins import StandIns
 from .twins import Twins
@@ -20,7 +20,7 @@ _NUMBER = "_torchscrub_number"  # on an exception that was recorded, so that the
 class _Statement:
     """The context manager around one statement."""
 
-    def __init__(self, observer: Observer, span: Span) -> None:
+    def __init__(self, observer: Observer, span: WatchedStatement) -> None:
         self.observer, self.span = observer, span
         self.ended = 0
         self.swallowed = 0
@@ -65,7 +65,7 @@ class _Tee:
 class Observer:
     """The instrumented script calls `statement`, `callee`, `given`, `made` and `remade`."""
 
-    def __init__(self, path: str, reference: Reference, spans: list[Span], stand_ins: StandIns) -> None:
+    def __init__(self, path: str, reference: Reference, spans: list[WatchedStatement], stand_ins: StandIns) -> None:
         self._path, self._stand_ins = path, stand_ins
         self._statements = [_Statement(self, span) for span in spans]
         self._caught: list[tuple[int, list[dict[str, Any]]]] = []  # each chain, after its span's `stand_in`
@@ -79,7 +79,7 @@ class Observer:
     def callee(self, function: Any, line: int) -> Any:
         return self._stand_ins.of(self._twins.callee(function, line))
 
-    def record(self, error: Exception, span: Span) -> None:
+    def record(self, error: Exception, span: WatchedStatement) -> None:
         """Only its description is kept, since the exception would keep its frames' tensors alive."""
         if _NUMBER in vars(error):
             return

@@ -22,7 +22,7 @@ from typing import Any, Callable
 
 from .errors import LONGEST_MESSAGE, NAME, chain
 from .forked_reference import ForkedReference
-from .instrument import OBSERVER, Span, instrument
+from .instrument import OBSERVER, WatchedStatement, instrument
 from .observer import Observer
 from .recorded_reference import Recorder, Replayer
 from .reference import Reference
@@ -108,7 +108,7 @@ def _compile(path: str, source: str, reference: Reference | None) -> tuple[types
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # they have been shown once
             tree = ast.parse(source)
-            spans: list[Span] = []
+            spans: list[WatchedStatement] = []
             instrument(tree, spans)
             code = compile(tree, path, "exec", dont_inherit=True)
             stand_ins = StandIns(code, source, spans)

@@ -115,19 +115,19 @@ def _supervise(connection: socket.socket, listener: socket.socket) -> None:
     else:
         linux.adopt_orphans()
         os.environ["TMPDIR"] = tempfile.mkdtemp(dir=os.environ["TMPDIR"])
-    news, status = os.pipe()
+    status_reader, status = os.pipe()
 
     def init() -> None:
         connection.close()
-        os.close(news)
+        os.close(status_reader)
         _init(request, pipes, status)
 
     child = _fork(init, status)
     for descriptor in (status, *pipes):
         os.close(descriptor)
     heard, client = b"", connection.fileno()
-    while b'{"code"' not in heard and client not in select.select([client, news], [], [])[0]:
-        more = os.read(news, 1 << 16)
+    while b'{"code"' not in heard and client not in select.select([client, status_reader], [], [])[0]:
+        more = os.read(status_reader, 1 << 16)
         if not more:
             break
         heard += more

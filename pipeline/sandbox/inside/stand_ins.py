@@ -11,7 +11,7 @@ import itertools
 import types
 from typing import Any, Iterator
 
-from .instrument import OBSERVER, Span, instrument_others
+from .instrument import OBSERVER, WatchedStatement, instrument_others
 
 
 def _inside(code: types.CodeType) -> Iterator[types.CodeType]:
@@ -32,7 +32,7 @@ def _by_place(module: types.CodeType) -> dict[tuple[int, str], list[types.CodeTy
 class StandIns:
     """``module`` is the code that will run. The statements that the stand-ins watch are added to ``spans``."""
 
-    def __init__(self, module: types.CodeType, source: str, spans: list[Span]) -> None:
+    def __init__(self, module: types.CodeType, source: str, spans: list[WatchedStatement]) -> None:
         self._all = list(_inside(module))
         self._watched: dict[int, types.CodeType] = {}  # by the id of the author's code
         self._entered: set[int] = set()  # first lines

@@ -75,7 +75,7 @@ Pause = Callable[[UnsureError | LimitedError, float], None]
 
 
 @dataclass(frozen=True)
-class Reply:
+class Response:
     headers: Mapping[str, str]
     data: Any
 
@@ -139,7 +139,7 @@ class Client:
     def patience(self) -> Patience:
         return Patience(self._config, self._say, self._pause)
 
-    def get(self, path: str, **parameters: object) -> Reply:
+    def get(self, path: str, **parameters: object) -> Response:
         patience = self.patience()
         while True:
             try:
@@ -169,7 +169,7 @@ class Client:
                 if after_failure and isinstance(error, UnsureError):
                     after_failure(variables)
 
-    def send(self, verb: str, path: str, body: Json | None = None, parameters: Json | None = None) -> Reply:
+    def send(self, verb: str, path: str, body: Json | None = None, parameters: Json | None = None) -> Response:
         """One request, sent once."""
         try:
             status, headers, text = self._requester.requestJson(verb, path, parameters, dict(_API_VERSION), body)
@@ -178,9 +178,9 @@ class Client:
         except RuntimeError as error:  # a redirect that PyGithub will not follow
             raise RefusedError(301, str(error)) from error
         try:
-            reply = Reply(headers, json.loads(text) if text else None)
+            reply = Response(headers, json.loads(text) if text else None)
         except ValueError:
-            reply = Reply(headers, None)
+            reply = Response(headers, None)
         if 200 <= status < 300 and (reply.data is not None or status == 204):
             return reply
         said = reply.data if isinstance(reply.data, dict) else {}
@@ -227,7 +227,7 @@ def _is_hidden_item(error: Json) -> bool:
     return error.get("type") == "FORBIDDEN" and "nodes" in within_issue
 
 
-def _seconds_to_wait(reply: Reply) -> float | None:
+def _seconds_to_wait(reply: Response) -> float | None:
     if (after := reply.headers.get("retry-after", "")).isdecimal():
         return float(after)
     reset = reply.headers.get("x-ratelimit-reset", "")

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from pipeline.config.github import GitHubConfig
 from pipeline.sources.github.client import Client, Json, NoGraphQLError, RefusedError, Say
-from pipeline.sources.github.listing import Page, landing, moment, stamp
+from pipeline.sources.github.listing import IssuePage, landing, moment, stamp
 from pipeline.sources.github.rest import GoneError, read_issue, with_pulls
 from pipeline.textfiles import tidy
 from store.issues import Author, Comment, Issue, IssueKey, LinkedPull
@@ -76,15 +76,15 @@ class GraphQLListing:
         self._client, self._repo, self._config, self._say = client, repo, config, say
         self._names = dict(zip(("owner", "name"), repo.split("/"), strict=True))
 
-    def pages(self, since: datetime | None, cursor: str | None) -> Iterator[Page]:
+    def pages(self, since: datetime | None, cursor: str | None) -> Iterator[IssuePage]:
         states = ["OPEN", "CLOSED"] if since else ["OPEN"]
         return self._pages({**self._names, "states": states, "since": since and stamp(since)}, cursor)
 
-    def closed_pages(self, since: datetime) -> Iterator[Page]:
+    def closed_pages(self, since: datetime) -> Iterator[IssuePage]:
         """Closed issues that changed from ``since`` on. Newest first."""
         return self._pages({**self._names, "states": ["CLOSED"], "since": stamp(since), "order": "DESC"}, None)
 
-    def _pages(self, variables: Json, cursor: str | None) -> Iterator[Page]:
+    def _pages(self, variables: Json, cursor: str | None) -> Iterator[IssuePage]:
         size, good = self._config.page_size, 0
         while True:
             variables.update(size=size, after=cursor)
@@ -95,7 +95,7 @@ class GraphQLListing:
             nodes = _nodes(listed)
             issues = tuple(filter(None, map(self._issue_by_either_api, nodes)))
             cursor = _next(listed)
-            yield Page(issues, tuple(node["number"] for node in nodes), cursor, listed["totalCount"])
+            yield IssuePage(issues, tuple(node["number"] for node in nodes), cursor, listed["totalCount"])
             if not cursor:
                 return
 

@@ -10,17 +10,17 @@ from store.issues import Issue
 
 
 @dataclass(frozen=True)
-class Page:
+class IssuePage:
     issues: tuple[Issue, ...]  # may leave out those that the store already has as they are
     numbers: tuple[int, ...]  # of all on the page
     cursor: str | None  # where the next page starts; None after the last
     total: int | None = None
 
 
-class Listing(Protocol):
+class IssueLister(Protocol):
     api: str
 
-    def pages(self, since: datetime | None, cursor: str | None) -> Iterator[Page]:
+    def pages(self, since: datetime | None, cursor: str | None) -> Iterator[IssuePage]:
         """All open issues, or with ``since`` all that changed from then on, open or closed. Oldest first."""
 
     def open_count(self) -> int | None:

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from pipeline.config.github import GitHubConfig
 from pipeline.sources.github.client import Client, GitHubError, Json, RefusedError
-from pipeline.sources.github.listing import Page, landing, moment, stamp
+from pipeline.sources.github.listing import IssuePage, landing, moment, stamp
 from pipeline.sources.github.mentions import says_it_fixes
 from pipeline.sources.references import repo_of
 from pipeline.textfiles import tidy
@@ -78,7 +78,7 @@ class RestListing:
         self._client, self._repo, self._config, self._stored = client, repo, config, stored
         self._path = f"/repos/{repo}/issues"
 
-    def pages(self, since: datetime | None, cursor: str | None) -> Iterator[Page]:
+    def pages(self, since: datetime | None, cursor: str | None) -> Iterator[IssuePage]:
         wanted = {"state": "all", "since": stamp(since)} if since else {"state": "open"}
         start = f"{self._path}?" + "&".join(f"{name}={value}" for name, value in wanted.items())
         here: str | None = cursor or f"{start}&sort=created&direction=asc&per_page=100"
@@ -88,9 +88,9 @@ class RestListing:
             stored = {issue.key: issue for issue in self._stored(list(listed))}
             for key, data in listed.items():
                 if issue := self._changed(data, stored.get(key)):
-                    yield Page((issue,), (), here)  # one at a time, since a quota of 60 does not last for a page
+                    yield IssuePage((issue,), (), here)  # one at a time, since a quota of 60 does not last for a page
             here = reply.next_page
-            yield Page((), tuple(key.number for key in listed), here)
+            yield IssuePage((), tuple(key.number for key in listed), here)
 
     def open_count(self) -> None:
         """The repository's own count includes pull requests."""

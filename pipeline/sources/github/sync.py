@@ -13,7 +13,7 @@ from pipeline.sources.github import collaborators
 from pipeline.sources.github.client import Client, NoGraphQLError, RefusedError, Say
 from pipeline.sources.github.collaborators import with_access
 from pipeline.sources.github.graphql import GraphQLListing
-from pipeline.sources.github.listing import Listing, Page
+from pipeline.sources.github.listing import IssueLister, IssuePage
 from pipeline.sources.github.rest import GoneError, RestListing, read_issue, with_pulls
 from store.issues import Issue, IssueKey
 from store.store import Store
@@ -97,7 +97,7 @@ class _Backlog:
         self._store, self._config, self._client, self._repo, self._say = store, config, client, repo, say
         self._can_push = collaborators.everyone(client, repo, say)
 
-    def sync(self, listing: Listing, now: datetime) -> None:
+    def sync(self, listing: IssueLister, now: datetime) -> None:
         state = self._store.syncs.get(self._repo)
         if not state or state.server != self._client.url:
             state = Sync(self._client.url)
@@ -113,10 +113,10 @@ class _Backlog:
         outdated = self._store.issues.with_outdated_authors(self._repo, self._can_push)
         self._save(self._store.issues.get(outdated))
 
-    def _pass(self, listing: Listing, state: Sync) -> Sync:
+    def _pass(self, listing: IssueLister, state: Sync) -> Sync:
         """Goes through the list from the state's cursor on. Issues are saved before the cursor that passes them."""
         since = state.complete_at and state.complete_at - timedelta(seconds=self._config.overlap_seconds)
-        unsaved: list[Page] = []
+        unsaved: list[IssuePage] = []
         saved_at = time.monotonic()
         try:
             for page in listing.pages(since, state.cursor):
@@ -131,7 +131,7 @@ class _Backlog:
         self._store.syncs.save(self._repo, done)
         return done
 
-    def _checkpoint(self, state: Sync, pages: list[Page]) -> Sync:
+    def _checkpoint(self, state: Sync, pages: list[IssuePage]) -> Sync:
         if not pages:
             return state
         issues = [issue for page in pages for issue in page.issues]
@@ -146,7 +146,7 @@ class _Backlog:
             self._say(f"Fetched {len(set(state.seen)):,}{total} {which} issues of {self._repo}.")
         return state
 
-    def _may_differ(self, listing: Listing, state: Sync, now: datetime) -> bool:
+    def _may_differ(self, listing: IssueLister, state: Sync, now: datetime) -> bool:
         if not state.counted_at or now - state.counted_at >= timedelta(days=self._config.recount_days):
             return True
         return listing.open_count() not in (None, len(self._store.issues.open_in(self._repo)))

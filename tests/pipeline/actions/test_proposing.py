@@ -95,7 +95,7 @@ LATELY = datetime(2026, 8, 1, tzinfo=UTC)
 
 
 @pytest.mark.parametrize(
-    ("found", "on", "is_news"),
+    ("found", "on", "adds_to_thread"),
     [
         ({}, {"body": "It breaks.\n### Versions\nPyTorch version: 2.12.1"}, True),
         ({}, {"body": ON_CURRENT}, False),
@@ -109,9 +109,9 @@ LATELY = datetime(2026, 8, 1, tzinfo=UTC)
         ({"repro": Repro.of(SCRIPT * 3), "minimized": SCRIPT}, {"body": ON_CURRENT}, True),
     ],
 )
-def test_a_confirmation_is_preselected_only_if_it_tells_the_thread_something(proposal, found, on, is_news):
+def test_a_confirmation_is_preselected_only_if_it_tells_the_thread_something(proposal, found, on, adds_to_thread):
     proposed = proposal(finding("reproduces", **found), issue(**on))
-    assert (bool(proposed.actions.comment), proposed.preselected) == (True, is_news)
+    assert (bool(proposed.actions.comment), proposed.preselected) == (True, adds_to_thread)
 
 
 def test_a_finding_on_fewer_releases_than_an_earlier_one_is_not_preselected(config):

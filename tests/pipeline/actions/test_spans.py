@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline.actions.spans import Change, narrowing
+from pipeline.actions.spans import ChangeSpan, narrowing
 from store.findings import Outcome
 from tests.pipeline.actions.specimens import BUG, PASS, finding
 
@@ -16,7 +16,7 @@ from tests.pipeline.actions.specimens import BUG, PASS, finding
     ],
 )
 def test_a_release_is_named_alone_only_if_none_was_skipped(before, after, words):
-    assert Change(before, after).words == words
+    assert ChangeSpan(before, after).words == words
 
 
 def test_the_release_that_would_narrow_a_span_is_an_installed_one_if_possible():

@@ -17,7 +17,7 @@ def investigate(shared_checkout, settings_for, case_of, ladder, runner):
         owner, _, name = test.partition(".")
         case = case_of(config, f"DISABLED {name} (__main__.{owner})", body, number)
         chosen = [ladder[0], ladder[-1]][-releases:]
-        return stage.offer_trivial_fix(stage.investigate_test(case, chosen, runner, config), chosen, runner, config)
+        return stage.with_trivial_fix(stage.investigate_test(case, chosen, runner, config), chosen, runner, config)
 
     return run
 

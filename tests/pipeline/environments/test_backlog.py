@@ -2,11 +2,11 @@ import pytest
 
 from pipeline.config import load_config
 from pipeline.environments import backlog
-from pipeline.environments.requests import Request, Source
+from pipeline.environments.requests import PackageSource, ReleaseRequest
 from pipeline.execution.environments import Environments
 from tests.wheel_index import serving
 
-WHEELS = Request("", Source.PYPI)
+WHEELS = ReleaseRequest("", PackageSource.PYPI)
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def test_the_most_wanted_release_is_built_within_the_budget(tmp_path, config, sa
         environments={"home": str(tmp_path), "discover": False}, sandbox={"bubblewrap": str(sandbox.servers.program)}
     )
     environments = Environments(own)
-    [built] = environments.add_for_backlog({"1.9": 2, "1.7": 5}, 2, Request(""))
+    [built] = environments.add_for_backlog({"1.9": 2, "1.7": 5}, 2, ReleaseRequest(""))
     assert (built.release, built.source) == ("1.7.1", "conda")
-    assert environments.add_for_backlog({"1.7": 5}, 2, Request("")) == []
+    assert environments.add_for_backlog({"1.7": 5}, 2, ReleaseRequest("")) == []
     environments.remove(["1.7"])

@@ -9,7 +9,7 @@ from pipeline.config import load_config
 from pipeline.environments import recipes
 from pipeline.environments.cuda import remedies, usable_cuda
 from pipeline.environments.installer import Installer
-from pipeline.environments.requests import Request, Source
+from pipeline.environments.requests import PackageSource, ReleaseRequest
 from pipeline.errors import UserError
 from tests.wheel_index import serving
 
@@ -32,9 +32,9 @@ def channel(tmp_path):
 @pytest.mark.parametrize(
     ("release", "source", "requirement"),
     [
-        ("2.4", Source.AUTO, "torch==2.4.1"),
-        ("2.5", Source.AUTO, "pytorch ==2.5.1 cuda126*"),
-        ("2.4", Source.CONDA, "pytorch ==2.4.1 cuda*"),
+        ("2.4", PackageSource.AUTO, "torch==2.4.1"),
+        ("2.5", PackageSource.AUTO, "pytorch ==2.5.1 cuda126*"),
+        ("2.4", PackageSource.CONDA, "pytorch ==2.4.1 cuda*"),
     ],
 )
 def test_a_cuda_build_without_triton_is_taken_only_on_request(
@@ -42,7 +42,7 @@ def test_a_cuda_build_without_triton_is_taken_only_on_request(
 ):
     with serving(monkeypatch, tmp_path / "uv") as index:
         index.publish("torch", "2.4.1")
-        recipe = recipes.choose_recipe(Request(release, source, cuda=True), channel, tmp_path / "cache")
+        recipe = recipes.choose_recipe(ReleaseRequest(release, source, cuda=True), channel, tmp_path / "cache")
     assert recipe.requirement == requirement
 
 
@@ -73,4 +73,4 @@ def test_pypis_build_does_not_pass_for_that_of_an_index(tmp_path):
     (prefix / "torchscrub-source").write_text("pypi")
     installer = Installer(load_config(environments={"home": str(tmp_path)}))
     with pytest.raises(UserError, match=r"envs remove 2\.14\.1-cuda"):
-        installer.build(Request("2.14.1", cuda=True, index=str(tmp_path)))
+        installer.build(ReleaseRequest("2.14.1", cuda=True, index=str(tmp_path)))

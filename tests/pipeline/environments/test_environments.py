@@ -12,11 +12,11 @@ import pytest
 from packaging.version import Version
 
 from pipeline.config import load_config
-from pipeline.doctor import State, examine
+from pipeline.doctor import CheckState, examine
 from pipeline.environments import history, recipes
 from pipeline.environments.discover import discover
 from pipeline.environments.interpreters import Interpreter
-from pipeline.environments.requests import Request
+from pipeline.environments.requests import ReleaseRequest
 from pipeline.environments.versions import plain
 from pipeline.errors import UserError
 from pipeline.execution.environments import Environments
@@ -104,9 +104,12 @@ def test_a_nightly_is_the_newest_on_the_index_that_is_named(tmp_path):
                 f"torch-{version}.dist-info/METADATA", f"Metadata-Version: 2.1\nName: torch\nVersion: {version}"
             )
     (tmp_path / "torch/index.html").write_text("".join(f'<a href="{name}">{name}</a>' for name in names.values()))
-    assert recipes.choose_recipe(Request("nightly", index=str(tmp_path)), "", tmp_path).version == "3.0.0.dev20300102"
+    assert (
+        recipes.choose_recipe(ReleaseRequest("nightly", index=str(tmp_path)), "", tmp_path).version
+        == "3.0.0.dev20300102"
+    )
     with pytest.raises(UserError, match="needs --index"):
-        recipes.choose_recipe(Request("nightly"), "", tmp_path)
+        recipes.choose_recipe(ReleaseRequest("nightly"), "", tmp_path)
 
 
 def test_a_newer_release_is_known_from_the_calendar_or_from_an_index(tmp_path):
@@ -157,7 +160,7 @@ def test_following_releases_goes_on_with_what_is_there_when_the_index_is_down(la
 def test_the_doctor_says_how_to_get_what_is_missing(tmp_path, sandbox):
     settings = {"home": str(tmp_path), "discover": False}
     config = load_config(environments=settings, sandbox={"bubblewrap": str(sandbox.servers.program)})
-    [missing] = [each for each in examine(config, tmp_path, date.today(), print) if each.state == State.MISSING]
+    [missing] = [each for each in examine(config, tmp_path, date.today(), print) if each.state == CheckState.MISSING]
     assert (missing.subject, "torchscrub envs add" in missing.remedy) == ("Releases", True)
 
 
@@ -179,7 +182,7 @@ def test_a_killed_build_leaves_nothing_and_the_next_one_takes_packages(own_home,
         building.send_signal(signal.SIGKILL)
     environments = Environments(load_config(own_home))
     assert environments.all() == []
-    [built] = environments.add([Request("2.4.1", packages=("einops",))])
+    [built] = environments.add([ReleaseRequest("2.4.1", packages=("einops",))])
     assert sandbox.run(Job("import einops, torch", built)).succeeded
     assert environments.remove(["2.4"]) == ["2.4.1"]
     assert not (tmp_path / "envs/2.4.1").exists()
@@ -192,7 +195,7 @@ NMS = "import torch, torchvision\ntorchvision.ops.nms(torch.tensor([[0.0, 0, 1, 
 @pytest.mark.parametrize(("release", "source"), [("1.11", "conda"), ("1.6", "pypi")])
 def test_torchvision_comes_with_torch_from_the_source_that_has_both(own_home, sandbox, release, source):
     environments = Environments(load_config(own_home))
-    [built] = environments.add([Request(release, packages=("torchvision",))])
+    [built] = environments.add([ReleaseRequest(release, packages=("torchvision",))])
     assert built.source == source
     assert sandbox.run(Job(NMS, built)).succeeded
     environments.remove([release])
@@ -201,7 +204,7 @@ def test_torchvision_comes_with_torch_from_the_source_that_has_both(own_home, sa
 @pytest.mark.slow
 def test_an_early_release_comes_from_pypi_and_is_observed_on_python_3_7(own_home, sandbox):
     environments = Environments(load_config(own_home))
-    [built] = environments.add([Request("1.3")])
+    [built] = environments.add([ReleaseRequest("1.3")])
     run = sandbox.run(Job("import torch\ntorch.tensor([True]).flip(\n0)", built, observing=True))
     assert (built.release, built.source, built.python_version[:3]) == ("1.3.1", "pypi", "3.7")
     assert [(each.line, each.last_line, each.ended) for each in run.observed.statements] == [(1, 1, 1), (2, 3, 0)]
@@ -219,7 +222,7 @@ def test_an_early_release_comes_from_pypi_and_is_observed_on_python_3_7(own_home
 @pytest.mark.slow
 def test_the_first_release_with_inductor_compiles_in_a_fork(own_home, sandbox):
     environments = Environments(load_config(own_home))
-    [built] = environments.add([Request("2.0")])
+    [built] = environments.add([ReleaseRequest("2.0")])
     assert Capability.INDUCTOR in built.capabilities
     script = "import torch\ntorch.compile(lambda x: x.cos() * 3)(torch.ones(40))"
     assert sandbox.run(Job(script, built, seconds=60)).succeeded

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from pipeline.history.differences import Seen, difference
+from pipeline.history.differences import BuildOutcome, difference
 from pipeline.reports import checks
 from store.checks import Check, Checked
 from store.findings import Outcome
@@ -15,7 +15,7 @@ from store.runs import Limit, Mode, Run, RunKey
 def seen(outcome, error=None, limit=None):
     errors = (Raised(*error.split(": ")),) if error else ()
     run = Run(RunKey("s", "e", Mode.WARM, 0, 0), "2.8.0", "2.8.0", int(bool(error)), limit=limit, errors=errors)
-    return Seen(Outcome(outcome), run)
+    return BuildOutcome(Outcome(outcome), run)
 
 
 BUG, PASS = seen("bug", "KeyError: 4"), seen("pass")

@@ -8,9 +8,9 @@ import pytest
 from pipeline.errors import UserError
 from pipeline.notes import Code, worded
 from pipeline.proposers.brief import read_brief
+from pipeline.proposers.checks import is_on_topic
 from pipeline.proposers.proving import Proof
 from pipeline.proposers.screen import screen
-from pipeline.proposers.scrutiny import is_on_topic
 from pipeline.proposers.settling import settle
 from pipeline.proposers.submitting import repro_of, submission_of
 from pipeline.proposers.wanted import needing_help

@@ -7,7 +7,7 @@ import pytest
 
 from pipeline.config import load_config
 from pipeline.execution.cluster import ray_session
-from pipeline.reduction.calibration import NotMinimizable, Subject, calibrate
+from pipeline.reduction.calibration import NotMinimizable, Original, calibrate
 from pipeline.reduction.minimizer import minimize
 from pipeline.sandbox.jobs import Job
 from pipeline.scripts import checks, comparisons
@@ -31,7 +31,7 @@ def one_cpu():
 
 @pytest.fixture
 def shrink(sandbox, config):
-    return lambda *subject, settings=config: minimize(Subject(*subject), sandbox, settings, thorough=True)
+    return lambda *subject, settings=config: minimize(Original(*subject), sandbox, settings, thorough=True)
 
 
 def test_the_result_still_passes_on_the_good_release_and_is_the_same_for_any_number_of_actors(shrink, ladder, sandbox):
@@ -71,7 +71,7 @@ def test_a_comparison_that_holds_only_with_one_seed_is_refused(sandbox, config, 
     seen = sandbox.run(Job(script.replace("torch.testing.", "print(int(expected))  # "), current)).stdout.strip()
     lucky = script.replace("expected = peak(image)", f"expected = torch.tensor({seen})")
     with ThreadPoolExecutor(2) as workers:
-        oracle = calibrate(Subject(script, current), sandbox, config, workers).oracle
+        oracle = calibrate(Original(script, current), sandbox, config, workers).oracle
     assert [oracle.check(lucky, index).holds for index in range(oracle.checks)] == [True, True, False]
 
 

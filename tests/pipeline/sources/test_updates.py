@@ -11,7 +11,7 @@ import pytest
 from pipeline.errors import UserError
 from pipeline.notes import Code
 from pipeline.reports.formats import write_csv, write_jsonl
-from pipeline.reports.rows import Row
+from pipeline.reports.rows import ReportRow
 from pipeline.sources.files import read_issues
 from pipeline.sweep.loading import save_issues
 from store.findings import Finding, Kind, Verdict
@@ -129,7 +129,9 @@ def test_our_own_report_names_the_same_issues_and_changes_none(load, store, writ
     store.issues.save(issues)
     submitted = replace(Repro.of("f()"), origin=Origin("a submission", Source.FILE, author="cy"))
     rows = [
-        Row(Finding(*issue.key, Kind.BUG, Verdict.NOT_RUN, Code.NOT_RUN(), repro=submitted), issue.title, issue.url)
+        ReportRow(
+            Finding(*issue.key, Kind.BUG, Verdict.NOT_RUN, Code.NOT_RUN(), repro=submitted), issue.title, issue.url
+        )
         for issue in issues
     ]
     write(SimpleNamespace(rows=lambda: rows), report := io.StringIO())

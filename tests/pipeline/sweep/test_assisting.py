@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from pipeline.proposers.assist.requests import estimate_tokens
-from store.exchanges import Ending
+from store.exchanges import ReplyEnding
 from store.store import Store
 from tests.fake_model import llama
 from tests.fake_model.server import KEY, KEY_VARIABLE, FakeModel, Says, as_toml, fails
@@ -40,7 +40,7 @@ def number_in(asked):
 
 
 FIXED, STILL_BROKEN, DECIDED, REFUSED, GARBLED, LIMITED, LATE, ECHOED = 1, 2, 3, 4, 5, 6, 7, 99
-FAILING = {LIMITED: Ending.RATE_LIMITED, LATE: Ending.TIMED_OUT, ECHOED: Ending.UNUSABLE}
+FAILING = {LIMITED: ReplyEnding.RATE_LIMITED, LATE: ReplyEnding.TIMED_OUT, ECHOED: ReplyEnding.UNUSABLE}
 ANSWERS = {
     FIXED: [
         script(MSE.replace("(x, x)", "(x, x, reduction='most')"), MSE_ERROR),
@@ -166,7 +166,9 @@ def test_only_undecided_issues_are_sent_and_with_no_tool_and_no_name(swept):
 
 
 def test_a_refusal_bad_json_a_rate_limit_or_a_timeout_costs_only_that_issues_attempt(swept):
-    expected = {REFUSED: [Ending.REFUSED], GARBLED: [Ending.ANSWERED] * 2} | {n: [end] for n, end in FAILING.items()}
+    expected = {REFUSED: [ReplyEnding.REFUSED], GARBLED: [ReplyEnding.ANSWERED] * 2} | {
+        n: [end] for n, end in FAILING.items()
+    }
     for number, endings in expected.items():
         assert [exchange.reply.ending for exchange in swept.exchanges[number]] == endings
         assert (swept.findings[number].verdict, swept.findings[number].attempts) == ("needs_reproduction", ())
@@ -274,7 +276,7 @@ def test_the_nonsense_of_a_real_small_model_yields_no_verdict(tmp_path, torchscr
     store = Store(tmp_path / "torchscrub-store")
     [finding] = store.findings.get(store.findings.keys())
     [exchange] = store.exchanges.of([finding.key])[finding.key]
-    assert exchange.reply.ending in (Ending.ANSWERED, Ending.CUT_OFF) and exchange.reply.text.strip()
+    assert exchange.reply.ending in (ReplyEnding.ANSWERED, ReplyEnding.CUT_OFF) and exchange.reply.text.strip()
     assert 0 < exchange.reply.output_tokens <= 40
     # The server's own count, which our estimate must not fall below.
     assert 100 < exchange.reply.input_tokens < estimate_tokens(exchange.instructions, exchange.prompt)

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from pipeline.notes import Code, worded
 from pipeline.symptoms.obstacles import Lack, Obstacle
 from pipeline.triage.setting import Setting
-from pipeline.triage.thread import Confirmation, Thread
+from pipeline.triage.thread import ConfirmingComment, Thread
 from pipeline.verdict import evidence as records
 from pipeline.verdict.decide import decide
-from pipeline.verdict.evidence import Build, Evidence, Hypothesis, Rightness, Sample, Scrutiny, Tried
+from pipeline.verdict.evidence import Build, Evidence, Hypothesis, Rightness, Sample, SubmissionChecks, Tried
 from pipeline.verdict.vetoes import VETOES, Effect
 from store.findings import Flag, Kind, Outcome, Span, Verdict
 from store.observations import Raised
@@ -70,7 +70,7 @@ def beside(tried):
 
 
 def submitted(**fields):
-    return lambda evidence: replace(evidence, scrutiny=replace(evidence.scrutiny or Scrutiny(), **fields))
+    return lambda evidence: replace(evidence, submission=replace(evidence.submission or SubmissionChecks(), **fields))
 
 
 def of_setting(**fields):
@@ -119,7 +119,7 @@ DOUBTS = {
     Code.NEIGHBOUR: around(neighbours=("in float64",)),
     Code.OTHER_SYMPTOM: of_hypothesis(remaining=("a graph break",)),
     Code.UNCOMPARED: around(uncompared="it returns a sparse tensor"),
-    Code.DISSENT: of_evidence(thread=Thread(confirmations=(Confirmation(None, "2.13.0"),))),
+    Code.DISSENT: of_evidence(thread=Thread(confirmations=(ConfirmingComment(None, "2.13.0"),))),
     Code.UNRUN_SCRIPT: beside(Tried(REPRO, flags=(Flag(1, "network", "it connects"),))),
     Code.UNTESTED_WITH: around(lacking=("CUDA",)),
     Code.OTHER_GPU: lambda evidence: around(hardware="NVIDIA A10, driver 550.1")(of_setting(gpu="A100")(evidence)),

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from pipeline.actions.comments import Templates
-from pipeline.reports.rows import Row
+from pipeline.reports.rows import ReportRow
 from store.issues import Issue
 from store.proposals import ProposalKind
 from tests.pipeline.verdict.recording import FILES, IssueFile
@@ -41,7 +41,7 @@ def test_real_releases_give_the_expected_finding(live_findings, path):
 
 
 def assert_as_expected(finding, file):
-    found, expected = json.loads(json.dumps(Row(finding).fields())), dict(file.record["expect"])
+    found, expected = json.loads(json.dumps(ReportRow(finding).fields())), dict(file.record["expect"])
     assert expected.pop("says", "") in " ".join([found["reason"], *found["notes"]])
     assert set(expected.pop("codes", ())) <= {found["reason_code"], *found["note_codes"]}, found["reason"]
     assert {key: found[key] for key in expected} == expected, found["reason"]

@@ -4,12 +4,12 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import pytest
 
 from pipeline.config import load_config
-from pipeline.proposers.assist.budget import Budget
-from store.exchanges import Ending, Reply
+from pipeline.proposers.assist.budget import TokenBudget
+from store.exchanges import Reply, ReplyEnding
 
 
 def budget_of(stopping=None, **settings):
-    return Budget(load_config(assist=settings).assist, stopping or threading.Event())
+    return TokenBudget(load_config(assist=settings).assist, stopping or threading.Event())
 
 
 def test_requests_side_by_side_never_overspend_and_what_they_leave_is_used():
@@ -17,7 +17,7 @@ def test_requests_side_by_side_never_overspend_and_what_they_leave_is_used():
 
     def ask(_):
         if granted := budget.reserve(300):
-            budget.settle(300, Reply(Ending.ANSWERED, "", 60, 40))
+            budget.settle(300, Reply(ReplyEnding.ANSWERED, "", 60, 40))
         return granted
 
     with ThreadPoolExecutor(8) as pool:
@@ -32,7 +32,7 @@ def test_a_request_waits_for_one_that_is_under_way(settings):
     with ThreadPoolExecutor(1) as pool:
         second = pool.submit(budget.reserve, 100)
         assert not wait([second], 0.1).done
-        budget.settle(100, Reply(Ending.ANSWERED, "", 10, 10))
+        budget.settle(100, Reply(ReplyEnding.ANSWERED, "", 10, 10))
         assert second.result()
 
 
@@ -40,7 +40,7 @@ def test_after_a_rate_limit_others_wait_but_not_beyond_the_limit_or_the_sweeps_e
     brief, long = budget_of(longest_pause_seconds=0.01), budget_of(stopping := threading.Event())
     for budget in (brief, long):
         budget.reserve(1)
-        budget.settle(1, Reply(Ending.RATE_LIMITED, ""), pause=86400)
+        budget.settle(1, Reply(ReplyEnding.RATE_LIMITED, ""), pause=86400)
     assert brief.reserve(1)
     with ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(long.reserve, 1)
@@ -61,5 +61,5 @@ def test_asking_stops_only_when_the_server_cannot_be_used_at_all(endings, goes_o
     budget = budget_of()
     for ending in endings:
         assert budget.reserve(1)
-        budget.settle(1, Reply(Ending(ending), ""))
+        budget.settle(1, Reply(ReplyEnding(ending), ""))
     assert budget.reserve(1) == goes_on

@@ -14,7 +14,7 @@ from pipeline.config import load_config
 from pipeline.proposers.assist.client import send
 from pipeline.proposers.assist.endpoint import take_endpoint
 from pipeline.proposers.assist.requests import Request, estimate_tokens
-from store.exchanges import Ending, Reply
+from store.exchanges import Reply, ReplyEnding
 from tests.fake_model.server import APIS, KEY, KEY_VARIABLE, FakeModel, Says, Sends, fails
 
 REQUEST = Request("Be brief.", (("First?", "One."),), "Second?", 77, 60)
@@ -33,7 +33,7 @@ def endpoint(request, model, monkeypatch):
 
 
 def test_a_request_has_the_turns_the_limit_and_the_key_and_no_tool(model, endpoint):
-    assert send(endpoint, REQUEST) == (Reply(Ending.ANSWERED, "Hello.", 100, 50), 0)
+    assert send(endpoint, REQUEST) == (Reply(ReplyEnding.ANSWERED, "Hello.", 100, 50), 0)
     [asked] = model.requests
     assert (asked.api, asked.key, asked.body["model"]) == (endpoint.api, KEY, "scripted-1")
     texts = [asked.texts(role) for role in ("system", "user", "assistant")]
@@ -45,18 +45,24 @@ def test_a_request_has_the_turns_the_limit_and_the_key_and_no_tool(model, endpoi
 @pytest.mark.parametrize(
     ("answer", "ending", "words", "tokens", "pause"),
     [
-        (Says("import to", "length"), Ending.CUT_OFF, "import to", 150, 0),
-        (Says("", "refusal"), Ending.REFUSED, "", 150, 0),
-        (Says("Hi.", usage=None), Ending.ANSWERED, "Hi.", REQUEST.input_tokens + estimate_tokens("Hi."), 0),
-        (Says("a\0b"), Ending.ANSWERED, "a\ufffdb", 150, 0),
-        (Sends(200, '{"choices": ['), Ending.FAILED, "", REQUEST.input_tokens, 0),
-        (Sends(200, "<html>Sign in</html>", {"content-type": "text/html"}), Ending.FAILED, "", REQUEST.input_tokens, 0),
-        (fails(429, "slow down", retry_after="7"), Ending.RATE_LIMITED, "HTTP 429", 0, 7),
-        (fails(500, "\x1b[2Joops" * 900), Ending.FAILED, "HTTP 500", 0, 0),
-        (fails(400, "Unsupported parameter: max_tokens"), Ending.UNUSABLE, "Unsupported", 0, 0),
-        (Says("", "length"), Ending.UNUSABLE, "Raise assist.answer_tokens", 150, 0),
-        (fails(401, "wrong key"), Ending.UNUSABLE, "wrong key", 0, 0),
-        (fails(404, "no such model"), Ending.UNUSABLE, "no such model", 0, 0),
+        (Says("import to", "length"), ReplyEnding.CUT_OFF, "import to", 150, 0),
+        (Says("", "refusal"), ReplyEnding.REFUSED, "", 150, 0),
+        (Says("Hi.", usage=None), ReplyEnding.ANSWERED, "Hi.", REQUEST.input_tokens + estimate_tokens("Hi."), 0),
+        (Says("a\0b"), ReplyEnding.ANSWERED, "a\ufffdb", 150, 0),
+        (Sends(200, '{"choices": ['), ReplyEnding.FAILED, "", REQUEST.input_tokens, 0),
+        (
+            Sends(200, "<html>Sign in</html>", {"content-type": "text/html"}),
+            ReplyEnding.FAILED,
+            "",
+            REQUEST.input_tokens,
+            0,
+        ),
+        (fails(429, "slow down", retry_after="7"), ReplyEnding.RATE_LIMITED, "HTTP 429", 0, 7),
+        (fails(500, "\x1b[2Joops" * 900), ReplyEnding.FAILED, "HTTP 500", 0, 0),
+        (fails(400, "Unsupported parameter: max_tokens"), ReplyEnding.UNUSABLE, "Unsupported", 0, 0),
+        (Says("", "length"), ReplyEnding.UNUSABLE, "Raise assist.answer_tokens", 150, 0),
+        (fails(401, "wrong key"), ReplyEnding.UNUSABLE, "wrong key", 0, 0),
+        (fails(404, "no such model"), ReplyEnding.UNUSABLE, "no such model", 0, 0),
     ],
     ids=[
         "cut off",
@@ -88,7 +94,7 @@ def test_a_report_that_is_too_long_says_nothing_of_other_issues(model, endpoint)
         "openai": {"code": "context_length_exceeded", "message": "This model's maximum context length is 8192 tokens."},
     }
     model.answer = lambda asked: Sends(400, json.dumps({"type": "error", "error": errors[asked.api]}))
-    assert send(endpoint, REQUEST)[0].ending == Ending.FAILED
+    assert send(endpoint, REQUEST)[0].ending == ReplyEnding.FAILED
 
 
 @pytest.mark.parametrize(("thinking", "sent"), [("off", "disabled"), ("low", "adaptive")])
@@ -102,14 +108,14 @@ def test_a_model_that_thinks_by_default_is_told_how_much(model, monkeypatch, thi
 def test_a_timeout_counts_as_the_most_that_it_can_cost(model, endpoint):
     model.answer = lambda _: None
     reply, _ = send(endpoint, replace(REQUEST, seconds=0.3))
-    assert (reply.ending, reply.tokens) == (Ending.TIMED_OUT, REQUEST.most_tokens)
+    assert (reply.ending, reply.tokens) == (ReplyEnding.TIMED_OUT, REQUEST.most_tokens)
 
 
 def test_a_server_that_is_not_there_is_unusable(endpoint):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         reply, _ = send(replace(endpoint, url=f"http://127.0.0.1:{deaf.getsockname()[1]}"), REQUEST)
-    assert (reply.ending, reply.tokens) == (Ending.UNUSABLE, 0)
+    assert (reply.ending, reply.tokens) == (ReplyEnding.UNUSABLE, 0)
 
 
 @pytest.mark.parametrize(
@@ -134,7 +140,7 @@ def test_a_redirect_is_not_followed(model, endpoint):
     with FakeModel() as other:
         model.answer = lambda asked: Sends(307, "", {"location": f"http://127.0.0.1:{other.port}{asked.path}"})
         reply, _ = send(endpoint, REQUEST)
-    assert (reply.ending, other.requests) == (Ending.FAILED, [])
+    assert (reply.ending, other.requests) == (ReplyEnding.FAILED, [])
 
 
 # Any use of the network is noted, and stopped unless it is with the scripted server.

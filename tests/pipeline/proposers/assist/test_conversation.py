@@ -11,7 +11,7 @@ from pipeline.config import load_config
 from pipeline.proposers.assist.answers import Declined, Unreadable, read_answer
 from pipeline.proposers.assist.conversation import Conversation
 from pipeline.proposers.dossier import dossier_of
-from store.exchanges import Ending, Exchange, Reply
+from store.exchanges import Exchange, Reply, ReplyEnding
 from store.findings import Inputs, Kind, Verdict
 from store.issues import Author, Comment, Issue
 from store.submissions import Submission
@@ -26,7 +26,7 @@ SUBMISSION = Submission(SCRIPT, "torchscrub", "RuntimeError: no", "m")
 
 def exchange(text, ending="answered", turn=1, tokens=100, **more):
     made = Exchange(
-        ISSUE.key, "text", "m", turn, "", f"prompt {turn}", Reply(Ending(ending), text, tokens), datetime.now(UTC)
+        ISSUE.key, "text", "m", turn, "", f"prompt {turn}", Reply(ReplyEnding(ending), text, tokens), datetime.now(UTC)
     )
     return replace(made, **more)
 

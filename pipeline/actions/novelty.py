@@ -15,7 +15,7 @@ from store.findings import Finding, Outcome
 from store.issues import Issue
 
 
-def is_news(finding: Finding, issue: Issue, config: Config) -> bool:
+def adds_to_thread(finding: Finding, issue: Issue, config: Config) -> bool:
     """A newer release than the thread knows, a first bad release, or a shorter script."""
     current = finding.measured.current
     if not current or is_much_shorter(finding, config.actions.minimized_share):

@@ -33,22 +33,22 @@ _CLAUSE_END = Cue(
 _NEAR = 100  # characters; what stands further back is about something else
 
 
-def _last_clause(lead: str) -> str:
+def _last_clause(intro: str) -> str:
     """Without its code spans, which quote and say nothing about the block."""
-    own_words = re.sub(r"`[^`\n]*`", "", normalise(lead))
+    own_words = re.sub(r"`[^`\n]*`", "", normalise(intro))
     return _CLAUSE_END.regex.split(own_words.strip().rstrip(".:"))[-1]
 
 
-def is_control(lead: str) -> bool:
+def is_control(intro: str) -> bool:
     """Whether it presents the block as code that works."""
-    clause = _last_clause(lead)
+    clause = _last_clause(intro)
     rest, praised = _WORKS.regex.subn("", clause)
     return bool(praised) and not _FAILS.search(rest)
 
 
-def names_failure(lead: str) -> bool:
-    return bool(_FAILS.search(_last_clause(lead)))
+def names_failure(intro: str) -> bool:
+    return bool(_FAILS.search(_last_clause(intro)))
 
 
-def is_minimal(lead: str) -> bool:
-    return bool(_MINIMAL.search(normalise(lead[-_NEAR:])))
+def is_minimal(intro: str) -> bool:
+    return bool(_MINIMAL.search(normalise(intro[-_NEAR:])))

@@ -13,7 +13,7 @@ from store.runs import Environment, Run
 
 
 @dataclass(eq=False)
-class Quest:
+class Bisection:
     proven: Proven
     culprit: Culprit  # what is known so far
     is_cut_short: bool = False  # by something that may pass, so the next search tries again
@@ -34,23 +34,23 @@ class Quest:
         self.culprit = replace(self.culprit, builds=self.culprit.builds + 1)
 
 
-def quests_of(proven: Proven) -> list[Quest]:
+def bisections_of(proven: Proven) -> list[Bisection]:
     """Where the bug began, and where it ended, as far as releases on both sides are known."""
     span, measured = proven.finding.span, proven.finding.measured.releases
-    quests = []
+    bisections = []
     for began, after, earlier in ((True, span.introduced_in, Outcome.PASS), (False, span.fixed_in, Outcome.BUG)):
         names = [release for release, _ in measured]
         older = measured[: names.index(after)] if after in names else ()
         before = next((release for release, outcome in reversed(older) if outcome == earlier), None)
         if before and after and is_release(before) and is_release(after):
-            quests.append(Quest(proven, Culprit(began, before, after)))
-    return quests
+            bisections.append(Bisection(proven, Culprit(began, before, after)))
+    return bisections
 
 
-def urgency(quest: Quest) -> tuple[bool, bool, bool]:
+def urgency(bisection: Bisection) -> tuple[bool, bool, bool]:
     """Smallest first: bugs that came back, then other regressions that are still there, then fixes."""
-    finding = quest.proven.finding
-    return not finding.span.regressed, not finding.verdict.still_broken, quest.culprit.began
+    finding = bisection.proven.finding
+    return not finding.span.regressed, not finding.verdict.still_broken, bisection.culprit.began
 
 
 def with_layers_of(layered: Environment, build: Environment) -> Environment:

@@ -14,7 +14,7 @@ from pipeline.symptoms.claims import Claims
 from pipeline.symptoms.matching import Likeness, likeness
 from pipeline.symptoms.rows import Row, RowKind
 from pipeline.text.cues import Cue
-from pipeline.verdict.evidence import Scrutiny
+from pipeline.verdict.evidence import SubmissionChecks
 from pipeline.verdict.trial import Trial
 from store.findings import Outcome
 from store.notes import Note
@@ -108,7 +108,7 @@ def _cannot_be_a_mistake(run: Run, chain: Chain) -> bool:
     return differs or bool(failures.crash_signal(run)) or any(map(failures.is_internal_assert, chain))
 
 
-def scrutinize(trial: Trial, brief: Brief) -> Scrutiny:
+def check_submission(trial: Trial, brief: Brief) -> SubmissionChecks:
     """For a trial that has been measured."""
     script, symptom, claims = trial.hypothesis.repro.script, trial.hypothesis.symptom, brief.case.claims
     last_bad = [release for release, outcome in trial.measured.items() if outcome == Outcome.BUG][-1]
@@ -129,4 +129,4 @@ def scrutinize(trial: Trial, brief: Brief) -> Scrutiny:
         (not controlled and is_arbitrary, Code.FAILS_WHATEVER(ending=ending)),
         (not quoted and not on_topic, Code.OFF_TOPIC()),
     )
-    return Scrutiny(next((note for applies, note in refusals if applies), None), quoted, on_topic, controlled)
+    return SubmissionChecks(next((note for applies, note in refusals if applies), None), quoted, on_topic, controlled)
