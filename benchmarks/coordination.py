@@ -1,6 +1,6 @@
 """A simulation of a large cluster, which shows what the driver costs.
 
-The driver, its store and the desks' actors are the real ones. The cores are logical, and no run is made: an issue
+The driver, its store and the workers' actors are the real ones. The cores are logical, and no run is made: an issue
 replays the runs of a real sweep one after the other, and each waits for a core and takes as long as it did then.
 So Ray's cost for a task is not in it, nor that of judging a run. Both fall on the nodes, not on the driver.
 """
@@ -17,17 +17,12 @@ from functools import cache
 from pathlib import Path
 from unittest import mock
 
-from pipeline.execution.crews import Crew
-from pipeline.execution.desks import Seat
-from pipeline.execution.runs import RunBuffer
-from pipeline.sweep.shifts import Shifts
-from pydantic import TypeAdapter
-
-from pipeline.config import load_config
-from pipeline.errors import StoppedError
-from pipeline.execution.cluster import ray_session
-from pipeline.sweep.running import Investigation
-from pipeline.sweep.sweep import SweepOptions, sweep
+from pipeline.execution.cache import UnsavedRun
+from pipeline.execution.pool import WorkerPool
+from pipeline.execution.workers import TaskContext
+from pipeline.sweep.investigation import Investigation
+from pipeline.sweep.options import SweepOptions
+from pipeline.sweep.sweep import sweep
 from store.findings import Finding
 from store.issues import Issue, digest
 from store.runs import Run
@@ -41,7 +36,7 @@ _LONGEST_ISSUE = 120  # seconds of runs. A longer one would only draw out the si
 
 @cache
 def _cores(count: int) -> threading.Semaphore:
-    """Those of this desk."""
+    """Those of this worker."""
     return threading.Semaphore(count)
 
 
@@ -49,16 +44,16 @@ def _cores(count: int) -> threading.Semaphore:
 class Replay(Investigation):
     recording: Path = Path()
 
-    def __call__(self, runs: RunBuffer, seat: Seat) -> Finding:
+    def __call__(self, context: TaskContext) -> Finding:
         finding, recorded = _RECORDING.validate_json(self.recording.read_bytes())
         made = []
         for script, run in recorded:
-            with _cores(seat.cpus):
-                if runs.stopping.wait(run.seconds):
+            with _cores(context.cpus):
+                if context.stopping.wait(run.seconds):
                     raise StoppedError
             own = f"{script}# {self.key.number}\n"
             made.append(replace(run, key=replace(run.key, script=digest(own))))
-            runs.unsaved.append((own, made[-1], None))
+            context.runner._cache.unsaved.append(UnsavedRun(own, made[-1], None))
         measured = replace(finding.measured, runs=tuple(run.id for run in made))
         return replace(finding, number=self.key.number, measured=measured, inputs=self.case.finding.inputs)
 
@@ -95,26 +90,24 @@ class _Stopwatch:
         self._runs: list[tuple[float, float]] = []  # when each came in, and how long it had taken
 
     def attach(self, stack: ExitStack) -> None:
-        investigate, step = Shifts.investigate, Crew.step
+        findings, keep = WorkerPool.findings, WorkerPool._keep
 
         def timed(*given):
             self._began, cpu = time.monotonic(), time.process_time()
-            yield from investigate(*given)
+            yield from findings(*given)
             self.seconds, self.core_seconds = time.monotonic() - self._began, time.process_time() - cpu
 
-        def marking(crew, *given):
-            unsaved, before = crew._log.unsaved, len(crew._log.unsaved)
-            done = step(crew, *given)
+        def marking(pool, runs):
+            keep(pool, runs)
             now = time.monotonic()
-            self._runs += [(now, run.seconds) for _, run, _ in list(unsaved)[before:]]
-            self._last_waited = now if crew.queued else self._last_waited
-            return done
+            self._runs += [(now, unsaved.run.seconds) for unsaved in runs]
+            self._last_waited = now if pool._queue else self._last_waited
 
-        stack.enter_context(mock.patch.object(Shifts, "investigate", timed))
-        stack.enter_context(mock.patch.object(Crew, "step", marking))
+        stack.enter_context(mock.patch.object(WorkerPool, "findings", timed))
+        stack.enter_context(mock.patch.object(WorkerPool, "_keep", marking))
 
     def busy_cores(self) -> float:
-        """In the second half of the time in which issues wait. In the first, the desks start on our few real cores."""
+        """In the second half of the time in which issues wait. In the first, the workers start on our few real cores."""
         start, end = (self._began + self._last_waited) / 2, self._last_waited
         return sum(max(0, min(came, end) - max(came - took, start)) for came, took in self._runs) / (end - start)
 
@@ -126,15 +119,15 @@ def main() -> None:
     parser.add_argument("--cores", type=int, default=1024)
     given, watch = parser.parse_args(), _Stopwatch()
     with ExitStack() as stack:
-        from benchmarks import coordination  # by that name a desk can import it
+        from benchmarks import coordination  # by that name a worker can import it
 
         source, folder = Store(given.store), Path(stack.enter_context(tempfile.TemporaryDirectory()))
         originals, store = _record(source, folder), Store(folder / "store")
         store.issues.save(_backlog(originals, given.issues))
 
-        def replay(case, machine):
+        def replay(case, executor):
             recording = folder / str((case.finding.number - _FIRST_NUMBER) // 3 % len(originals))
-            return coordination.Replay(case, machine.ladder, machine.ladder, 0, recording)
+            return coordination.Replay(case, executor.ladder, executor.ladder, 0, recording)
 
         stack.enter_context(ray_session(2))
         stack.enter_context(mock.patch.object(Investigation, "of", replay))

@@ -54,15 +54,15 @@ def draw(site: Site) -> None:
         return
     visit = Visit(site, visitor)
     pages = {
-        each.path: st.Page(
-            partial(_show, each, visit),
-            title=each.title,
-            icon=each.icon,
-            url_path=each.path,
-            default=each is PAGES[0],
-            visibility="visible" if each.listed else "hidden",
+        page.path: st.Page(
+            partial(_show, page, visit),
+            title=page.title,
+            icon=page.icon,
+            url_path=page.path,
+            default=page is PAGES[0],
+            visibility="visible" if page.listed else "hidden",
         )
-        for each in PAGES
+        for page in PAGES
     }
     links.register(pages)
     st.navigation(list(pages.values()), position="top").run()

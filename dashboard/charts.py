@@ -33,51 +33,51 @@ class Bar:
 
 def by_release(releases: Sequence[ReleaseStats], scope: IssueFilter) -> None:
     bars = []
-    for each in releases:
+    for release in releases:
         parts = (
-            ("broken", each.broken_measured, ReleaseState.BROKEN, RateBasis.MEASURED),
-            ("broken, inferred", each.broken_inferred, ReleaseState.BROKEN, RateBasis.INFERRED),
-            ("fixed, inferred", each.fixed_inferred, ReleaseState.FIXED, RateBasis.INFERRED),
-            ("fixed", each.fixed_measured, ReleaseState.FIXED, RateBasis.MEASURED),
-            ("unaffected", each.unaffected_measured + each.unaffected_inferred, ReleaseState.UNAFFECTED, None),
-            ("unknown", each.unknown, ReleaseState.UNKNOWN, None),
+            ("broken", release.broken_measured, ReleaseState.BROKEN, RateBasis.MEASURED),
+            ("broken, inferred", release.broken_inferred, ReleaseState.BROKEN, RateBasis.INFERRED),
+            ("fixed, inferred", release.fixed_inferred, ReleaseState.FIXED, RateBasis.INFERRED),
+            ("fixed", release.fixed_measured, ReleaseState.FIXED, RateBasis.MEASURED),
+            ("unaffected", release.unaffected_measured + release.unaffected_inferred, ReleaseState.UNAFFECTED, None),
+            ("unknown", release.unknown, ReleaseState.UNKNOWN, None),
         )
-        rate = f"fixed by then: {share(each.fixed, each.affected)}"
+        rate = f"fixed by then: {share(release.fixed, release.affected)}"
         for series, issues, state, basis in parts:
-            behind = replace(scope, release=each.release, state=state, basis=basis)
-            bars.append(Bar(each.release, series, issues, behind, rate))
+            behind = replace(scope, release=release.release, state=state, basis=basis)
+            bars.append(Bar(release.release, series, issues, behind, rate))
     _draw("by_release", bars, "Decided issues that are broken or fixed on each torch release", height=320)
 
 
 def changes(releases: Sequence[ReleaseStats], scope: IssueFilter) -> None:
     bars = [
-        Bar(each.release, change, issues, replace(scope, release=each.release, change=change))
-        for each in releases
-        for change, issues in ((ReleaseChange.FIXED, each.newly_fixed), (ReleaseChange.BROKE, each.newly_broken))
+        Bar(release.release, change, issues, replace(scope, release=release.release, change=change))
+        for release in releases
+        for change, issues in ((ReleaseChange.FIXED, release.newly_fixed), (ReleaseChange.BROKE, release.newly_broken))
     ]
     _draw("changes", bars, "Issues that each torch release fixed and broke", height=260, stacked=False)
 
 
 def fix_spans(spans: Sequence[FixSpan], scope: IssueFilter) -> None:
-    bars = [Bar(each.span, "fixed", each.issues, replace(scope, span=each.span)) for each in spans]
+    bars = [Bar(span.span, "fixed", span.issues, replace(scope, span=span.span)) for span in spans]
     _draw("fix_spans", bars, "Fixed issues by the time from report to fix", height=260)
 
 
 def _draw(key: str, bars: Sequence[Bar], description: str, height: int, stacked: bool = True) -> None:
-    series = list(dict.fromkeys(each.series for each in bars))
+    series = list(dict.fromkeys(bar.series for bar in bars))
     values = [
         {
-            "place": each.place,
-            "series": each.series,
-            "rank": series.index(each.series),
-            "issues": each.issues,
-            "detail": each.detail,
-            "address": links.address("issues", links.query_of(each.behind)),
+            "place": bar.place,
+            "series": bar.series,
+            "rank": series.index(bar.series),
+            "issues": bar.issues,
+            "detail": bar.detail,
+            "address": links.address("issues", links.query_of(bar.behind)),
         }
-        for each in bars
+        for bar in bars
     ]
     tooltip = [{"field": "place", "title": " "}, {"field": "series", "title": "  "}, {"field": "issues"}]
-    most = max((each.issues for each in bars), default=1)
+    most = max((bar.issues for bar in bars), default=1)
     spec = {
         "data": {"values": values},
         "mark": {"type": "bar", "cursor": "pointer"},
@@ -99,7 +99,7 @@ def _draw(key: str, bars: Sequence[Bar], description: str, height: int, stacked:
             "color": {
                 "field": "series",
                 "type": "nominal",
-                "scale": {"domain": series, "range": [_COLOURS[each] for each in series]},
+                "scale": {"domain": series, "range": [_COLOURS[name] for name in series]},
                 "legend": {"title": None, "orient": "top", "symbolType": "square"} if len(series) > 1 else None,
             },
             **({"order": {"field": "rank"}} if stacked else {"xOffset": {"field": "series", "sort": series}}),

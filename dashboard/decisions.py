@@ -44,7 +44,7 @@ def action_pills(proposal: Proposal) -> Markup:
 
 
 def report(decided: Decided, verb: str) -> None:
-    for key in [each.key for each in decided.done] + [each.key for each in decided.refused]:
+    for key in [proposal.key for proposal in decided.done] + [refusal.key for refusal in decided.refused]:
         selection().pop(key, None)
     if done := decided.done:
         for proposal in done:

@@ -29,7 +29,7 @@ def bound(name: str, value: object) -> dict[str, Any]:
 def _keep(name: str, value: object) -> None:
     st.query_params.pop("page", None)
     if value:
-        st.query_params[name] = [str(each) for each in value] if isinstance(value, list) else str(value)
+        st.query_params[name] = [str(item) for item in value] if isinstance(value, list) else str(value)
     else:
         st.query_params.pop(name, None)
 

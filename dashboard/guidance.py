@@ -26,12 +26,15 @@ def give(visit: Visit, answers: Sequence[Answer], minimize: bool = True) -> None
 def save(visit: Visit, answers: Sequence[Answer], minimize: bool = True) -> bool:
     """Returns whether all were saved."""
     conflicts = visit.questions.answer(answers, visit.name, visit.now)
-    for each in conflicts[:3]:
-        tell("error", f"Not saved: {literal(each.answered_by)} answered on #{each.key.number} after you opened it.")
+    for conflict in conflicts[:3]:
+        tell(
+            "error",
+            f"Not saved: {literal(conflict.answered_by)} answered on #{conflict.key.number} after you opened it.",
+        )
     if len(conflicts) > 3:
         tell("error", f"The same goes for {counted(len(conflicts) - 3, 'more issue')}.")
-    refused = {each.key for each in conflicts}
-    if keys := list(dict.fromkeys(each.key for each in answers if each.key not in refused)):
+    refused = {conflict.key for conflict in conflicts}
+    if keys := list(dict.fromkeys(answer.key for answer in answers if answer.key not in refused)):
         catch_up(visit.store, visit.config, visit.now, keys)
         sweep_again(visit, keys, minimize)
     return not conflicts

@@ -34,7 +34,7 @@ def query_of(chosen: IssueFilter) -> Query:
     query: Query = {}
     for field in fields(chosen):
         if (value := getattr(chosen, field.name)) != field.default:
-            query[field.name] = [str(each) for each in value] if isinstance(value, tuple) else str(value).strip()
+            query[field.name] = [str(item) for item in value] if isinstance(value, tuple) else str(value).strip()
     return query
 
 
@@ -48,7 +48,7 @@ def current_filter() -> IssueFilter:
     try:
         return _FILTER.validate_python(given)
     except ValidationError as error:
-        wrong = {each["loc"][0] for each in error.errors()}
+        wrong = {problem["loc"][0] for problem in error.errors()}
         return _FILTER.validate_python({name: value for name, value in given.items() if name not in wrong})
 
 

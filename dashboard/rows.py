@@ -39,7 +39,7 @@ def strip(outcomes: Mapping[str, Outcome], ladder: Sequence[str]) -> Markup:
 
 
 def legend() -> Markup:
-    entries = (html("<span>{} {}</span>", outcome_mark(each), spoken(each or "not_run")) for each in _SIGNS)
+    entries = (html("<span>{} {}</span>", outcome_mark(sign), spoken(sign or "not_run")) for sign in _SIGNS)
     return html('<span class="legend">{}</span>', join(entries))
 
 

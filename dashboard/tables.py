@@ -26,19 +26,28 @@ def count_link(count: int, behind: IssueFilter) -> Markup:
 def changes_table(changes: Sequence[VerdictChange]) -> Markup:
     rows = [
         [
-            verdict_pill(each.before) if each.before else quiet("not swept"),
-            verdict_pill(each.after),
-            to_issues(each.issues, IssueFilter(sweep=each.sweep, before=each.before or "new", after=each.after)),
+            verdict_pill(change.before) if change.before else quiet("not swept"),
+            verdict_pill(change.after),
+            to_issues(
+                change.issues, IssueFilter(sweep=change.sweep, before=change.before or "new", after=change.after)
+            ),
         ]
-        for each in changes
+        for change in changes
     ]
     return table(["From", "To", "Issues"], rows, figures=[2]) if rows else quiet("It changed no verdict.")
 
 
 def record_table(record: Sequence[TrackRecord]) -> Markup:
     rows = [
-        [spoken(each.action), each.approved, each.rejected, each.posted, each.undone, share(each.reopened, each.closed)]
-        for each in record
+        [
+            spoken(track_record.action),
+            track_record.approved,
+            track_record.rejected,
+            track_record.posted,
+            track_record.undone,
+            share(track_record.reopened, track_record.closed),
+        ]
+        for track_record in record
     ]
     headers = ["Proposal", "Approved", "Rejected", "Posted", "Undone", "Closures reopened"]
     return table(headers, rows, figures=range(1, 6)) if rows else quiet("No proposal has been decided yet.")
@@ -48,13 +57,13 @@ def audit_table(entries: Sequence[AuditEntry], issues: bool = True) -> Markup:
     """The latest first."""
     rows = [
         [
-            *([to_issue(each.key)] if issues else []),
-            html('<span class="whole">{}</span>', when(each.at)),
-            spoken(each.event),
-            each.actor,
-            quiet(clipped(each.detail.partition("\n")[0], 200)),
+            *([to_issue(entry.key)] if issues else []),
+            html('<span class="whole">{}</span>', when(entry.at)),
+            spoken(entry.event),
+            entry.actor,
+            quiet(clipped(entry.detail.partition("\n")[0], 200)),
         ]
-        for each in reversed(entries)
+        for entry in reversed(entries)
     ]
     headers = [*(["Issue"] if issues else []), "When", "Event", "By", ""]
     return table(headers, rows) if rows else quiet("Nothing has been edited, decided or posted yet.")

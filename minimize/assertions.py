@@ -25,7 +25,7 @@ def _form(node: ast.AST) -> str:
     name = _callee(node)
     if name in ("all", "any", "item", "bool"):
         return f"{name}({_form(node.args[0] if node.args else getattr(node.func, 'value', node.func))})"
-    options = sorted(each.arg for each in node.keywords if each.arg and each.arg not in ("msg", "err_msg"))
+    options = sorted(keyword.arg for keyword in node.keywords if keyword.arg and keyword.arg not in ("msg", "err_msg"))
     return f"{name}({', '.join(options)})" if COMPARES.fullmatch(name) else "_"
 
 

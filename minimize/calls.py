@@ -21,7 +21,7 @@ def body_of(node: cst.FunctionDef | cst.ClassDef) -> list[cst.CSTNode]:
         text = isinstance(statement, cst.Expr) and isinstance(statement.value, cst.SimpleString)
         return text or isinstance(statement, cst.Pass)
 
-    return [each for each in node.body.body if not says_nothing(simple(each))]
+    return [line for line in node.body.body if not says_nothing(simple(line))]
 
 
 def class_of(script: ParsedScript, function: cst.FunctionDef) -> cst.ClassDef | None:
@@ -30,7 +30,9 @@ def class_of(script: ParsedScript, function: cst.FunctionDef) -> cst.ClassDef | 
 
 
 def decorators(node: cst.FunctionDef | cst.ClassDef) -> list[str]:
-    return [callee(each.decorator) or dotted(each.decorator).rpartition(".")[2] for each in node.decorators]
+    return [
+        callee(decorator.decorator) or dotted(decorator.decorator).rpartition(".")[2] for decorator in node.decorators
+    ]
 
 
 def parameters(script: ParsedScript, function: cst.FunctionDef) -> list[cst.Param] | None:
@@ -51,31 +53,31 @@ class CallSite:
 
     def bind(self, wanted: Sequence[cst.Param]) -> dict[cst.Param, cst.Arg | cst.BaseElement] | None:
         """None if the call does not plainly fit."""
-        if any(isinstance(each, cst.StarredElement) or getattr(each, "star", "") for each in self.items):
+        if any(isinstance(item, cst.StarredElement) or getattr(item, "star", "") for item in self.items):
             return None
-        by_name = {each.name.value: each for each in wanted}
-        named = {each.keyword.value: each for each in self.items if isinstance(each, cst.Arg) and each.keyword}
+        by_name = {parameter.name.value: parameter for parameter in wanted}
+        named = {item.keyword.value: item for item in self.items if isinstance(item, cst.Arg) and item.keyword}
         if len(self.items) > len(wanted) or not named.keys() <= by_name.keys():
             return None
         bound = dict(zip(wanted, self.items[: len(self.items) - len(named)], strict=False))
         bound |= {by_name[name]: item for name, item in named.items()}
-        return bound if all(each in bound or each.default for each in wanted) else None
+        return bound if all(parameter in bound or parameter.default for parameter in wanted) else None
 
     def rewritten(self, script: ParsedScript, items: list[str]) -> Change:
         start, end = script.span(self.holder)
         if isinstance(self.holder, cst.Tuple):
-            return Change(start, end, f"({''.join(f'{each}, ' for each in items)})")
+            return Change(start, end, f"({''.join(f'{item}, ' for item in items)})")
         return Change(script.span(self.items[0])[0] if self.items else end - 1, end - 1, ", ".join(items))
 
 
 def sites(script: ParsedScript, function: cst.FunctionDef) -> list[CallSite]:
     """A best guess, which the oracle checks."""
     name, owner = function.name.value, class_of(script, function)
-    calls = [each for each in script.find(cst.Call) if not script.contains(function, each)]
+    calls = [call for call in script.find(cst.Call) if not script.contains(function, call)]
     if owner and name == "__init__":
-        return [CallSite(each, each.args) for each in calls if dotted(each.func) == owner.name.value]
+        return [CallSite(call, call.args) for call in calls if dotted(call.func) == owner.name.value]
     if owner and name not in ENTRIES:
-        return [CallSite(each, each.args) for each in calls if dotted(each.func).endswith(f".{name}")]
+        return [CallSite(call, call.args) for call in calls if dotted(call.func).endswith(f".{name}")]
     aliases = set() if owner else {name}
 
     def denotes(node: cst.CSTNode) -> bool:
@@ -94,7 +96,7 @@ def sites(script: ParsedScript, function: cst.FunctionDef) -> list[CallSite]:
             aliases.add(dotted(target))
     found = []
     for call in calls:
-        given = [each.value for each in positional(call)]
+        given = [argument.value for argument in positional(call)]
         if denotes(call.func):
             found.append(CallSite(call, call.args))
         elif len(given) > 1 and denotes(given[0]) and isinstance(given[1], cst.Tuple):
@@ -111,8 +113,8 @@ def is_compiler_call(script: ParsedScript, node: cst.CSTNode) -> bool:
 
 def compiler_calls(script: ParsedScript) -> list[cst.CSTNode]:
     """With decorators that have no parentheses."""
-    nodes = [*script.find(cst.Call), *(each.decorator for each in script.find(cst.Decorator))]
-    return [each for each in dict.fromkeys(nodes) if is_compiler_call(script, each)]
+    nodes = [*script.find(cst.Call), *(decorator.decorator for decorator in script.find(cst.Decorator))]
+    return [fromkey for fromkey in dict.fromkeys(nodes) if is_compiler_call(script, fromkey)]
 
 
 def reads_of(script: ParsedScript, parameter: cst.Param) -> list[cst.Name]:

@@ -19,12 +19,12 @@ class Candidates:
         self._text, self._sweeps, self._admits = script.text, stage.sweeps, cache(admits)
         self._spared = tidy.unused_keys(script.text)
         self._edited = cache(self._apply)
-        spans = [script.span(each) for each in script.statements if script.code(each) in pinned]
+        spans = [script.span(statement) for statement in script.statements if script.code(statement) in pinned]
         self._least_gain = stage.least_gain
         self.keys = {
             edit: f"{stage.sweeps} {_key(script.text, edit)}"  # what fails with a sweep may hold without
-            for edit in dict.fromkeys(edit for each in stage.passes for edit in each(script))
-            if not any(start <= each.start < each.end <= end for start, end in spans for each in edit)
+            for edit in dict.fromkeys(edit for make_edits in stage.passes for edit in make_edits(script))
+            if not any(start <= change.start < change.end <= end for start, end in spans for change in edit)
         }
 
     def edits(self, refused: Container[str]) -> list[Edit]:

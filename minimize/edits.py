@@ -24,7 +24,9 @@ def conflicts(edit: Edit, others: Iterable[Edit]) -> bool:
 def apply(text: str, changes: Iterable[Change], start: int = 0, end: int | None = None) -> str:
     """``text[start:end]`` with the changes made. One that lies inside another is left out."""
     pieces, position = [], start
-    for change in sorted(set(changes), key=lambda each: (each.start, each.end > each.start, -each.end, each.text)):
+    for change in sorted(
+        set(changes), key=lambda change: (change.start, change.end > change.start, -change.end, change.text)
+    ):
         if change.start >= position:
             pieces += [text[position : change.start], change.text]
             position = change.end

@@ -33,7 +33,7 @@ _Found = Iterator[tuple[str, str, Edit]]
 
 
 def _backend(script: ParsedScript) -> _Found:
-    used = {options.backend_of(script, each) for each in options.compile_calls(script)}
+    used = {options.backend_of(script, compile_call) for compile_call in options.compile_calls(script)}
     if len(used) == 1 and (backend := used.pop()) != options.BACKENDS[0]:
         lower = options.BACKENDS[options.BACKENDS.index(backend) - 1] if backend in options.BACKENDS else "eager"
         needs = f"the {backend} backend" if backend in options.BACKENDS else OWN_BACKEND
@@ -42,41 +42,45 @@ def _backend(script: ParsedScript) -> _Found:
 
 def _dynamic_shapes(script: ParsedScript) -> _Found:
     compiled = options.compile_calls(script)
-    given = [keyword(each, "dynamic") for each in compiled if isinstance(each, cst.Call)]
-    marks = [script.statement_of(each) for each in script.find(cst.Call) if callee(each).endswith("mark_dynamic")]
-    static = (*(options.with_option(script, each, "dynamic", "False") for each in compiled), *map(script.delete, marks))
-    values = {dotted(each.value) for each in given if each}
+    given = [keyword(node, "dynamic") for node in compiled if isinstance(node, cst.Call)]
+    marks = [script.statement_of(call) for call in script.find(cst.Call) if callee(call).endswith("mark_dynamic")]
+    static = (*(options.with_option(script, node, "dynamic", "False") for node in compiled), *map(script.delete, marks))
+    values = {dotted(argument.value) for argument in given if argument}
     # Left to itself, Dynamo turns to dynamic shapes only when a second call differs from the first.
     if marks or "True" in values or (not values and len(_tensors(script)) > 1):
         yield "dynamic shapes", "with dynamic=False", static
     if not marks and "True" not in values:
-        dynamic = tuple(options.with_option(script, each, "dynamic", "True") for each in compiled)
+        dynamic = tuple(options.with_option(script, node, "dynamic", "True") for node in compiled)
         yield "static shapes", "with dynamic=True", dynamic
 
 
 def _tensors(script: ParsedScript) -> list[cst.Call]:
     return [
-        each for each in script.find(cst.Call) if callee(each) in FACTORIES and dotted(each.func).startswith("torch.")
+        call for call in script.find(cst.Call) if callee(call) in FACTORIES and dotted(call.func).startswith("torch.")
     ]
 
 
 def _set_first(script: ParsedScript, code: str) -> Edit:
     """Puts a global setting after the imports."""
-    rest = (each for each in script.module.body if not isinstance(simple(each), cst.Import | cst.ImportFrom))
+    rest = (line for line in script.module.body if not isinstance(simple(line), cst.Import | cst.ImportFrom))
     first = next(rest, None)
     return (script.insert_before(first, code),) if first and "torch" in names_of(script).imported else ()
 
 
 def _dtype(script: ParsedScript) -> _Found:
     floats = options.OTHER_FLOATS.findall(script.text) + re.findall(r"\.(half|bfloat16|double)\(\)", script.text)
-    narrow = [each for each in script.find(cst.Attribute) if re.fullmatch(r"torch\.u?int(8|16|32)", dotted(each))]
+    narrow = [
+        attribute
+        for attribute in script.find(cst.Attribute)
+        if re.fullmatch(r"torch\.u?int(8|16|32)", dotted(attribute))
+    ]
     if floats:
         yield " and ".join(sorted(set(floats))), "in float32", next(options.use_float32(script))
-    elif any(callee(each) in ("randn", "rand") for each in _tensors(script)):
+    elif any(callee(tensor) in ("randn", "rand") for tensor in _tensors(script)):
         yield "float32", "in float64", _set_first(script, "torch.set_default_dtype(torch.float64)")
     if narrow:
-        needs = " and ".join(sorted({each.attr.value for each in narrow}))
-        yield needs, "in int64", tuple(script.replace(each, "torch.int64") for each in narrow)
+        needs = " and ".join(sorted({attribute.attr.value for attribute in narrow}))
+        yield needs, "in int64", tuple(script.replace(attribute, "torch.int64") for attribute in narrow)
 
 
 def _device(script: ParsedScript) -> _Found:
@@ -85,66 +89,76 @@ def _device(script: ParsedScript) -> _Found:
 
 def _grad(script: ParsedScript) -> _Found:
     found = script.find(cst.Call)
-    off = [each.func for each in found if callee(each) in _GRAD_OFF]
-    asked = [each for call in found if (each := keyword(call, "requires_grad")) and dotted(each.value) == "True"]
+    off = [call.func for call in found if callee(call) in _GRAD_OFF]
+    asked = [
+        argument for call in found if (argument := keyword(call, "requires_grad")) and dotted(argument.value) == "True"
+    ]
     if off:
-        yield "grad mode off", "with grad enabled", tuple(script.replace(each, "torch.enable_grad") for each in off)
+        yield (
+            "grad mode off",
+            "with grad enabled",
+            tuple(script.replace(expression, "torch.enable_grad") for expression in off),
+        )
     elif asked or re.search(r"requires_grad_\(|\bnn\.(?!Module|functional)", script.text):
         yield "grad", "with grad disabled", _set_first(script, "torch.set_grad_enabled(False)")
     else:
-        floats = [each for each in _tensors(script) if callee(each) in ("randn", "rand")]
-        edit = tuple(options.with_option(script, each, "requires_grad", "True") for each in floats)
+        floats = [tensor for tensor in _tensors(script) if callee(tensor) in ("randn", "rand")]
+        edit = tuple(options.with_option(script, call, "requires_grad", "True") for call in floats)
         yield "inputs without grad", "with requires_grad=True", edit
 
 
 def _size(script: ParsedScript) -> _Found:
     found = sizes.integers(script)
-    shaped = [each for each in _tensors(script) if callee(each) in ("randn", "rand", "ones", "zeros", "empty")]
-    dimensions = [node for call in shaped for each in positional(call) for node in script.find(cst.Integer, each)]
-    values = {each.evaluated_value for each in dimensions}
+    shaped = [tensor for tensor in _tensors(script) if callee(tensor) in ("randn", "rand", "ones", "zeros", "empty")]
+    dimensions = [
+        node for call in shaped for argument in positional(call) for node in script.find(cst.Integer, argument)
+    ]
+    values = {dimension.evaluated_value for dimension in dimensions}
     for value in sorted(values):
         if value <= 1:
-            nodes = [each for each in dimensions if each.evaluated_value == value]
-            yield f"a dimension of size {value}", "with 2", tuple(script.replace(each, "2") for each in nodes)
+            nodes = [dimension for dimension in dimensions if dimension.evaluated_value == value]
+            yield f"a dimension of size {value}", "with 2", tuple(script.replace(node, "2") for node in nodes)
         elif value > 2 * _SMALL:
-            smaller = tuple(script.replace(each, str(_SMALL)) for each in found[value])
+            smaller = tuple(script.replace(integer, str(_SMALL)) for integer in found[value])
             yield f"a size such as {value}", f"with {_SMALL}", smaller
     if values and max(values) <= 2 * _SMALL and max(values) > 2:
-        larger = tuple(script.replace(each, str(_LARGE)) for each in found[max(values)])
+        larger = tuple(script.replace(integer, str(_LARGE)) for integer in found[max(values)])
         yield f"a size such as {max(values)}", f"with {_LARGE}", larger
 
 
 def _contiguity(script: ParsedScript) -> _Found:
-    views: list[cst.CSTNode] = [each for each in script.find(cst.Call) if callee(each) in _VIEWS]
-    views += [each for each in script.find(cst.Attribute) if each.attr.value in ("T", "mT")]
-    views += [script.parent(script.parent(each)) for each in script.find(cst.Slice) if each.step]
-    copies = tuple(Change(end, end, ".contiguous()") for end in {script.span(each)[1] for each in views})
+    views: list[cst.CSTNode] = [call for call in script.find(cst.Call) if callee(call) in _VIEWS]
+    views += [attribute for attribute in script.find(cst.Attribute) if attribute.attr.value in ("T", "mT")]
+    views += [script.parent(script.parent(node)) for node in script.find(cst.Slice) if node.step]
+    copies = tuple(Change(end, end, ".contiguous()") for end in {script.span(view)[1] for view in views})
     yield "a non-contiguous tensor", "with .contiguous()", copies
-    formats = [each for each in script.find(cst.Attribute) if dotted(each).startswith("torch.channels_last")]
+    formats = [
+        attribute for attribute in script.find(cst.Attribute) if dotted(attribute).startswith("torch.channels_last")
+    ]
     yield (
         "channels last",
         "in the contiguous format",
-        tuple(script.replace(each, "torch.contiguous_format") for each in formats),
+        tuple(script.replace(attribute, "torch.contiguous_format") for attribute in formats),
     )
 
 
 def _training(script: ParsedScript) -> _Found:
-    evals = [each.func for each in script.find(cst.Call) if callee(each) == "eval" and not each.args]
+    evals = [call.func for call in script.find(cst.Call) if callee(call) == "eval" and not call.args]
     if evals:
-        edit = tuple(script.replace(each.attr, "train") for each in evals if isinstance(each, cst.Attribute))
+        edit = tuple(script.replace(node.attr, "train") for node in evals if isinstance(node, cst.Attribute))
         yield "eval mode", "in train mode", edit
     elif _MODAL.search(script.text):
         own = {
-            each.name.value
-            for each in script.find(cst.ClassDef)
-            if any("Module" in dotted(base.value) for base in each.bases)
+            definition.name.value
+            for definition in script.find(cst.ClassDef)
+            if any("Module" in dotted(base.value) for base in definition.bases)
         }
         made = [
-            each
-            for each in script.find(cst.Call)
-            if callee(each) in own or re.search(r"\bnn\.[A-Z]", dotted(each.func))
+            call
+            for call in script.find(cst.Call)
+            if callee(call) in own or re.search(r"\bnn\.[A-Z]", dotted(call.func))
         ]
-        ends = {script.span(each)[1] for each in made if callee(each) != "Parameter"}
+        ends = {script.span(call)[1] for call in made if callee(call) != "Parameter"}
         yield "train mode", "in eval mode", tuple(Change(end, end, ".eval()") for end in ends)
 
 
@@ -188,5 +202,8 @@ def compiler_of(text: str) -> str | None:
 def uses_inductor(text: str) -> bool:
     script = _parsed(text)
     return bool(
-        script and any(options.backend_of(script, each) == "inductor" for each in options.compile_calls(script))
+        script
+        and any(
+            options.backend_of(script, compile_call) == "inductor" for compile_call in options.compile_calls(script)
+        )
     )

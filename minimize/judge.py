@@ -33,7 +33,9 @@ class Judge:
     @property
     def runs(self) -> int:
         """All the runs that were made or begun."""
-        return sum(each.result().runs if _is_in(each) else 1 for each in self._asked.values()) + len(self._observed)
+        return sum(future.result().runs if _is_in(future) else 1 for future in self._asked.values()) + len(
+            self._observed
+        )
 
     def _spend(self) -> None:
         if self.used >= self._runs_left or time.monotonic() > self._deadline:
@@ -57,7 +59,7 @@ class Judge:
             while len(self._running) < self._count and (future := next(started, None)):
                 self._running.add(future)
             wait(self._running, return_when=FIRST_COMPLETED)
-        answers = [each.result() for each in self._settled(script, checks)]
+        answers = [future.result() for future in self._settled(script, checks)]
         for index, answer in enumerate(answers):
             if (script, index) not in self._counted:
                 self._counted.add((script, index))

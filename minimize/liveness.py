@@ -25,9 +25,9 @@ def blocks(statement: ast.AST) -> Iterator[list[ast.stmt]]:
 class _Analysis:
     def __init__(self, tree: ast.Module) -> None:
         nodes = list(ast.walk(tree))
-        self._attributes = {each.attr for each in nodes if isinstance(each, ast.Attribute) and _is_load(each)}
-        self._attributes |= {each.value for each in nodes if isinstance(each, ast.Constant) and type(each.value) is str}
-        self._shared = {name for each in nodes if isinstance(each, ast.Global | ast.Nonlocal) for name in each.names}
+        self._attributes = {node.attr for node in nodes if isinstance(node, ast.Attribute) and _is_load(node)}
+        self._attributes |= {node.value for node in nodes if isinstance(node, ast.Constant) and type(node.value) is str}
+        self._shared = {name for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
         self._reads: dict[ast.AST, tuple[set[str], set[str]]] = {}
         self._stores: Counter[str] = Counter()
         self._anywhere = set().union(*self.reads(tree))
@@ -58,7 +58,7 @@ class _Analysis:
         return self._reads[node]
 
     def _scope(self, scope: ast.Module | _Function, name: str) -> None:
-        captured = self._shared.union(*(self.reads(each)[1] for each in scope.body))
+        captured = self._shared.union(*(self.reads(statement)[1] for statement in scope.body))
         self._block(scope.body, set(), captured, name)
 
     def _block(self, body: list[ast.stmt], live: set[str], captured: set[str], scope: str) -> None:
@@ -74,9 +74,9 @@ class _Analysis:
                 targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
                 key = f"{scope} {ast.unparse(targets[0])}"
                 self._stores[key] += 1
-                if all(self._is_dead(each, live | captured) for each in targets):
+                if all(self._is_dead(target, live | captured) for target in targets):
                     self.found.append((statement, f"{key} {self._stores[key]}"))
-                live = live - {each.id for each in targets if isinstance(each, ast.Name)}
+                live = live - {target.id for target in targets if isinstance(target, ast.Name)}
             else:
                 # A loop or a handler may come to any of its reads after any of its statements.
                 for inner in blocks(statement):
@@ -85,7 +85,7 @@ class _Analysis:
 
     def _is_dead(self, target: ast.expr, live: set[str]) -> bool:
         if isinstance(target, ast.Tuple | ast.List):
-            return all(self._is_dead(each, live) for each in target.elts)
+            return all(self._is_dead(elt, live) for elt in target.elts)
         if isinstance(target, ast.Attribute):
             return ast.unparse(target.value) == "self" and target.attr not in self._attributes
         return isinstance(target, ast.Name) and target.id not in live
@@ -130,7 +130,7 @@ def _bound(function: _Function | ast.Lambda) -> set[str]:
 def _runs_unnamed(definition: _Function | ast.ClassDef) -> bool:
     if isinstance(definition, ast.ClassDef) and any("Test" in ast.unparse(base) for base in definition.bases):
         return True
-    return any(_REGISTERS.search(ast.unparse(each)) for each in definition.decorator_list)
+    return any(_REGISTERS.search(ast.unparse(node)) for node in definition.decorator_list)
 
 
 def unused(tree: ast.Module) -> list[Unused]:

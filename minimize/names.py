@@ -34,7 +34,7 @@ class Names:
         return self.variables.get(node) if isinstance(node, cst.Name) else None
 
     def local_to(self, scope: cst.CSTNode) -> list[Variable]:
-        return [each for each in dict.fromkeys(self.variables.values()) if each.scope is scope]
+        return [fromkey for fromkey in dict.fromkeys(self.variables.values()) if fromkey.scope is scope]
 
 
 def is_read(script: ParsedScript, node: cst.CSTNode) -> bool:
@@ -68,17 +68,17 @@ def is_plain_name(script: ParsedScript, name: cst.Name) -> bool:
 @lru_cache(maxsize=8)
 def names_of(script: ParsedScript) -> Names:
     aliases = script.find(cst.ImportAlias)
-    imported = frozenset(dotted(each.asname.name if each.asname else each.name).split(".")[0] for each in aliases)
+    imported = frozenset(dotted(alias.asname.name if alias.asname else alias.name).split(".")[0] for alias in aliases)
     importing = [*script.find(cst.Import), *script.find(cst.ImportFrom)]
-    skipped = {name for each in importing for name in script.find(cst.Name, each)}
-    names = [each for each in script.find(cst.Name) if each not in skipped and is_plain_name(script, each)]
+    skipped = {name for statement in importing for name in script.find(cst.Name, statement)}
+    names = [name for name in script.find(cst.Name) if name not in skipped and is_plain_name(script, name)]
     scopes = {name: scope_of(script, name) for name in names}
     declared = {(scopes[name], name.value) for name in names if isinstance(script.parent(name), cst.NameItem)}
     keys = [(scopes[name], name.value) for name in names if not is_read(script, name)]
     own = {key: Variable(key[1], key[0]) for key in keys if key not in declared}
     variables = {}
     for name in names:
-        outer = (each for each in script.ancestors(scopes[name]) if not isinstance(each, cst.ClassDef))
+        outer = (ancestor for ancestor in script.ancestors(scopes[name]) if not isinstance(ancestor, cst.ClassDef))
         found = next((own[key] for scope in (scopes[name], *outer) if (key := (scope, name.value)) in own), None)
         if found:
             variables[name] = found
@@ -101,7 +101,7 @@ def is_literal(script: ParsedScript, node: cst.CSTNode) -> bool:
     if isinstance(node, cst.UnaryOperation):
         return is_literal(script, node.expression)
     if isinstance(node, cst.Tuple):
-        return all(isinstance(each, cst.Element) and is_literal(script, each.value) for each in node.elements)
+        return all(isinstance(element, cst.Element) and is_literal(script, element.value) for element in node.elements)
     constant = isinstance(node, cst.BaseNumber | cst.SimpleString) or dotted(node) in _CONSTANTS
     return constant or is_import_rooted(script, node)
 
@@ -115,21 +115,21 @@ def definition(script: ParsedScript, variable: Variable | None) -> cst.Assign | 
 
 
 def names_in(script: ParsedScript, node: cst.CSTNode) -> set[str]:
-    return {each.value for each in script.find(cst.Name, node) if is_plain_name(script, each)}
+    return {name.value for name in script.find(cst.Name, node) if is_plain_name(script, name)}
 
 
 def taken_in(script: ParsedScript, scope: cst.CSTNode) -> set[str]:
     """The names that a new variable of ``scope`` would clash with or hide."""
     names = names_of(script)
-    plain = (each for each in script.find(cst.Name, scope) if is_plain_name(script, each))
+    plain = (name for name in script.find(cst.Name, scope) if is_plain_name(script, name))
     inner = {
-        each
-        for each, found in names.variables.items()
+        name
+        for name, found in names.variables.items()
         if found.scope is not scope and script.contains(scope, found.scope)
     }
-    return {each.value for each in plain if each not in inner} | names.imported
+    return {name.value for name in plain if name not in inner} | names.imported
 
 
 def fresh(name: str, taken: Container[str]) -> str:
     """The author's name, with a number after it only if it must have one."""
-    return name if name not in taken else next(each for n in count(2) if (each := f"{name}_{n}") not in taken)
+    return name if name not in taken else next(numbered for n in count(2) if (numbered := f"{name}_{n}") not in taken)

@@ -28,7 +28,7 @@ def _is_constant(node: ast.AST, imported: set[str]) -> bool:
     if isinstance(node, ast.UnaryOp):
         return _is_constant(node.operand, imported)
     if isinstance(node, ast.Tuple):
-        return all(_is_constant(each, imported) for each in node.elts)
+        return all(_is_constant(elt, imported) for elt in node.elts)
     if isinstance(node, ast.Attribute):
         return not isinstance(node.value, ast.Constant) and _is_constant(node.value, imported)
     return isinstance(node, ast.Constant) or (isinstance(node, ast.Name) and node.id in imported)
@@ -42,29 +42,29 @@ def _weight(node: ast.AST, imported: set[str], in_function: bool) -> int:
         weight *= len(node.targets[0].elts)
     if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and _is_constant(node.func, imported):
         name = node.func.attr
-        if name in FACTORIES and all(_is_constant(each, imported) for each in _arguments(node)):
+        if name in FACTORIES and all(_is_constant(argument, imported) for argument in _arguments(node)):
             return _NEW_TENSOR + _HIDDEN_INPUT * (in_function and name in RANDOM_FACTORIES)
         if name == "compile":
-            backend = next((ast.unparse(each.value) for each in node.keywords if each.arg == "backend"), "")
+            backend = next((ast.unparse(keyword.value) for keyword in node.keywords if keyword.arg == "backend"), "")
             weight += _BACKENDS.get(backend, _ANY_OTHER_BACKEND)
     elif isinstance(node, ast.FunctionDef):
         weight += sum(
-            _ANY_OTHER_BACKEND + _WEIGHTS[ast.Call] for each in node.decorator_list if _is_constant(each, imported)
+            _ANY_OTHER_BACKEND + _WEIGHTS[ast.Call] for expr in node.decorator_list if _is_constant(expr, imported)
         )
     inside = in_function or isinstance(node, ast.FunctionDef | ast.Lambda)
     return weight + sum(_weight(child, imported, inside) for child in ast.iter_child_nodes(node))
 
 
 def _arguments(call: ast.Call) -> list[ast.expr]:
-    return [*call.args, *(each.value for each in call.keywords)]
+    return [*call.args, *(keyword.value for keyword in call.keywords)]
 
 
 def complexity(text: str) -> tuple[int, int, int]:
     """Structure first, then the sizes of the numbers, then the length."""
     tree = parse(text) or ast.Module([], [])
     nodes = list(ast.walk(tree))
-    imported = {each.asname or each.name.split(".")[0] for each in nodes if isinstance(each, ast.alias)}
-    numbers = sum(each.value for each in nodes if isinstance(each, ast.Constant) and type(each.value) is int)
+    imported = {node.asname or node.name.split(".")[0] for node in nodes if isinstance(node, ast.alias)}
+    numbers = sum(node.value for node in nodes if isinstance(node, ast.Constant) and type(node.value) is int)
     return _weight(tree, imported, False), numbers, len(text)
 
 
@@ -79,10 +79,12 @@ def size(text: str, pinned: Iterable[str] = ()) -> int:
             exempt = [node]
         elif isinstance(node, ast.ClassDef) and any(_EXTENDED.search(ast.unparse(base)) for base in node.bases):
             exempt = [
-                each for each in node.body if isinstance(each, ast.FunctionDef) and _REQUIRED.fullmatch(each.name)
+                statement
+                for statement in node.body
+                if isinstance(statement, ast.FunctionDef) and _REQUIRED.fullmatch(statement.name)
             ]
-        for each in exempt:
-            first = min(part.lineno for part in (each, *getattr(each, "decorator_list", ())))
-            free.update(range(first, (each.end_lineno or first) + 1))
+        for statement in exempt:
+            first = min(part.lineno for part in (statement, *getattr(statement, "decorator_list", ())))
+            free.update(range(first, (statement.end_lineno or first) + 1))
     lines = enumerate((line.strip() for line in text.split("\n")), 1)
     return sum(1 for number, line in lines if line and not line.startswith("#") and number not in free)

@@ -26,7 +26,7 @@ def _make_recorder():
         if value is None or type(value) in (bool, int, float, str):
             return {"=": repr(value)[:200]}
         if isinstance(value, (tuple, list)):
-            sizes = type(value).__name__ in ("tuple", "Size") and all(type(each) is int for each in value)
+            sizes = type(value).__name__ in ("tuple", "Size") and all(type(item) is int for item in value)
             return {"=": repr(tuple(value))[:200]} if sizes else "sequence"
         if torch and isinstance(value, (torch.dtype, torch.device)):
             return {"=": str(value) if isinstance(value, torch.dtype) else repr(str(value))}

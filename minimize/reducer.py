@@ -83,7 +83,7 @@ class _Reducer:
         self._judge, self._options, self._say = judge, options, say
         self._schedule = Schedule(options.limits, options.pinned, options.careful)
         self._screen = Screen(text, options.pinned)
-        self._parse = lru_cache(maxsize=4)(lambda each: ParsedScript(each, self._trace))
+        self._parse = lru_cache(maxsize=4)(lambda source_text: ParsedScript(source_text, self._trace))
         self._instrument = lru_cache(maxsize=4)(instrument)
         self._candidates = lru_cache(maxsize=32)(self._work_out)
         self.history = [text]

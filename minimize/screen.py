@@ -17,7 +17,7 @@ _FATAL = (
 
 def _faults(text: str) -> set[str]:
     found = pyflakes_messages(text)
-    return {f"{type(each).__name__} {each.message_args[:1]}" for each in found if isinstance(each, _FATAL)}
+    return {f"{type(message).__name__} {message.message_args[:1]}" for message in found if isinstance(message, _FATAL)}
 
 
 def _members(tree: ast.Module) -> tuple[set[str], set[str]]:
@@ -47,11 +47,11 @@ class Screen:
         self._members = _members(tree)[0]
         self._comparisons = comparisons(tree)
         self._faults = _faults(original)
-        self._pinned = [_flat(each) for each in pinned if _flat(each) in _flat(original)]
+        self._pinned = [_flat(statement) for statement in pinned if _flat(statement) in _flat(original)]
 
     def passes(self, text: str) -> bool:
         tree, flat = parse(text), _flat(text)
-        if tree is None or not all(each in flat for each in self._pinned):
+        if tree is None or not all(statement in flat for statement in self._pinned):
             return False
         defined, read = _members(tree)
         lost = (read - defined) & self._members

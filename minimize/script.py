@@ -65,7 +65,7 @@ class ParsedScript:
             yield node
 
     def enclosing(self, kind: type[_Node], node: cst.CSTNode) -> _Node | None:
-        return next((each for each in self.ancestors(node) if isinstance(each, kind)), None)
+        return next((ancestor for ancestor in self.ancestors(node) if isinstance(ancestor, kind)), None)
 
     def contains(self, outer: cst.CSTNode, node: cst.CSTNode) -> bool:
         first, last = self._extents[outer]
@@ -80,10 +80,10 @@ class ParsedScript:
         return isinstance(node, Statement) and isinstance(self.parent(node), cst.Module | cst.IndentedBlock)
 
     def statement_of(self, node: cst.CSTNode) -> cst.CSTNode:
-        return next((each for each in (node, *self.ancestors(node)) if self._is_statement(each)), self.module)
+        return next((outer for outer in (node, *self.ancestors(node)) if self._is_statement(outer)), self.module)
 
     def top_level(self, node: cst.CSTNode) -> cst.CSTNode:
-        return next(each for each in (node, *self.ancestors(node)) if self.parent(each) is self.module)
+        return next(outer for outer in (node, *self.ancestors(node)) if self.parent(outer) is self.module)
 
     def line(self, node: cst.CSTNode) -> int:
         return self._positions[node].start.line
@@ -100,11 +100,13 @@ class ParsedScript:
     def code(self, node: cst.CSTNode, changes: Iterable[Change] = ()) -> str:
         """The node's text with those of ``changes`` that fall inside it. A statement loses its indentation."""
         start, end = self.span(node)
-        text = apply(self.text, [each for each in changes if start <= each.start and each.end <= end], start, end)
+        text = apply(
+            self.text, [change for change in changes if start <= change.start and change.end <= end], start, end
+        )
         return text.replace("\n" + self._indent(node), "\n") if isinstance(node, Statement) else text
 
     def block(self, statements: Sequence[cst.CSTNode], changes: Sequence[Change] = ()) -> str:
-        return "\n".join(self.code(each, changes) for each in statements)
+        return "\n".join(self.code(statement, changes) for statement in statements)
 
     def replace(self, node: cst.CSTNode, text: str) -> Change:
         """Parentheses and indentation are taken care of, and so is a block that would be left empty."""
@@ -149,11 +151,11 @@ def callee(node: cst.CSTNode) -> str:
 
 
 def keyword(call: cst.Call, name: str) -> cst.Arg | None:
-    return next((each for each in call.args if each.keyword and each.keyword.value == name), None)
+    return next((argument for argument in call.args if argument.keyword and argument.keyword.value == name), None)
 
 
 def positional(call: cst.Call) -> list[cst.Arg]:
-    return [each for each in call.args if not each.keyword and not each.star]
+    return [argument for argument in call.args if not argument.keyword and not argument.star]
 
 
 def sole_target(node: cst.CSTNode | None) -> cst.BaseExpression | None:

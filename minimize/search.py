@@ -36,7 +36,7 @@ class EditSearch:
     def next(self) -> OpenCandidate | None:
         """The trial whose answer is due, or None at the end."""
         # Winners wait for the other trials that are out of date, so that one run verifies them all.
-        if self._winners and all(each.after == len(self._kept) for each in self.open):
+        if self._winners and all(candidate.after == len(self._kept) for candidate in self.open):
             self._waiting.appendleft(self._winners)
             self._winners = []
         while self._waiting and len(self.open) < self._window:
@@ -69,10 +69,10 @@ class EditSearch:
     def _keep(self, trial: OpenCandidate) -> None:
         self._kept += trial.edits
         self.history.append(trial.text)
-        for each in list(self.open):
-            if any(conflicts(edit, trial.edits) for edit in each.edits) or not self._candidate(each.edits):
-                self.open.remove(each)
-                self._waiting.append(each.edits)
+        for candidate in list(self.open):
+            if any(conflicts(edit, trial.edits) for edit in candidate.edits) or not self._candidate(candidate.edits):
+                self.open.remove(candidate)
+                self._waiting.append(candidate.edits)
 
     def _candidate(self, edits: list[Edit]) -> str | None:
         return self._build([*self._kept, *edits], self.history[-1])

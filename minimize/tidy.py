@@ -52,13 +52,17 @@ class _Leftovers(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
-        node.args = [each for argument in node.args for each in _spread(argument)]
+        node.args = [expr for argument in node.args for expr in _spread(argument)]
         return node
 
     def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
         # In a class, `x = x` copies a global.
-        copies = [each for each in node.body if isinstance(each, ast.Assign)]
-        node.body = [new for each in node.body for new in _listed(each if each in copies else self.visit(each))]
+        copies = [statement for statement in node.body if isinstance(statement, ast.Assign)]
+        node.body = [
+            new
+            for statement in node.body
+            for new in _listed(statement if statement in copies else self.visit(statement))
+        ]
         return node
 
 
@@ -78,7 +82,7 @@ def _remove(node: ast.AST, doomed: Container[ast.AST]) -> None:
         imports, kept = set(), []
         for statement in body:
             if isinstance(statement, ast.Import | ast.ImportFrom):
-                statement.names = [each for each in statement.names if each not in doomed]
+                statement.names = [name for name in statement.names if name not in doomed]
                 if not statement.names or ast.dump(statement) in imports:
                     continue
                 imports.add(ast.dump(statement))
@@ -93,7 +97,7 @@ def _is_inert(node: ast.AST) -> bool:
     """Whether it is too plain for a bug to lie in it."""
     if not isinstance(node, ast.Assign | ast.AnnAssign):
         return True
-    called = [ast.unparse(each.func) for each in ast.walk(node) if isinstance(each, ast.Call)]
+    called = [ast.unparse(inner.func) for inner in ast.walk(node) if isinstance(inner, ast.Call)]
     return all(name.removeprefix("torch.") in FACTORIES or name.startswith(("nn.", "torch.nn.")) for name in called)
 
 

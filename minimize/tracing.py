@@ -30,7 +30,7 @@ def _is_recorded(script: ParsedScript, node: cst.BaseExpression) -> bool:
     called = isinstance(parent, cst.Call) and parent.func is node
     if not wanted or called or not is_read(script, node):
         return False
-    return not any(isinstance(each, _UNTOUCHABLE) for each in script.ancestors(node))
+    return not any(isinstance(ancestor, _UNTOUCHABLE) for ancestor in script.ancestors(node))
 
 
 def instrument(script: ParsedScript) -> str:

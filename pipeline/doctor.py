@@ -98,7 +98,7 @@ def _releases(config: Config, today: date, say: Callable[[str], None]) -> Iterat
     except UserError as error:
         yield DoctorCheck(CheckState.MISSING, "Releases", str(error))
         return
-    releases = list(dict.fromkeys(each.release for each in environments))
+    releases = list(dict.fromkeys(environment.release for environment in environments))
     if not releases:
         yield DoctorCheck(
             CheckState.MISSING, "Releases", "none", "Run, for example: torchscrub envs add 2.6 2.8 latest"
@@ -160,7 +160,7 @@ def _compiler() -> DoctorCheck:
 
 def _nearest(folder: Path) -> Path:
     """``folder``, or the one in which it would be made."""
-    return next(each for each in (folder.absolute(), *folder.absolute().parents) if os.path.exists(each))
+    return next(path for path in (folder.absolute(), *folder.absolute().parents) if os.path.exists(path))
 
 
 def _writable(folder: Path) -> bool:

@@ -105,7 +105,7 @@ class Analytics:
                 next(iter(records(connection, GroupStats, f"group_stats {chosen}", group)), None),
                 records(connection, ReleaseStats, f"group_release_stats {chosen} ORDER BY position", group),
                 records(connection, Regression, regressed, group),
-                sorted(records(connection, FixSpan, timed, group), key=lambda each: FIX_SPANS.index(each.span)),
+                sorted(records(connection, FixSpan, timed, group), key=lambda span: FIX_SPANS.index(span.span)),
             )
 
     def breakdown(self, dimension: Dimension) -> Breakdown:
@@ -117,7 +117,7 @@ class Analytics:
             releases = records(connection, ReleaseStats, by_release, [dimension])
             blockers = records(connection, GroupBlocker, blocking, [dimension])
         if dimension == Dimension.AGE:
-            groups.sort(key=lambda each: AGES.index(each.name))
+            groups.sort(key=lambda stats: AGES.index(stats.name))
         return Breakdown(groups, releases, blockers)
 
     def matrix(self, keys: Sequence[IssueKey]) -> list[Cell]:

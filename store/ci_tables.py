@@ -67,7 +67,7 @@ def grouped(failures: list[CiFailure], grouping: Grouping) -> list[CiGroup]:
         for name in failure.groups(grouping):
             verdicts.setdefault(name, []).append(failure.verdict)
     groups = [
-        CiGroup(name, len(found), sum(each.still_broken for each in found), found.count(Verdict.FIXED))
+        CiGroup(name, len(found), sum(verdict.still_broken for verdict in found), found.count(Verdict.FIXED))
         for name, found in verdicts.items()
     ]
     return sorted(groups, key=lambda group: (-group.issues, group.name))

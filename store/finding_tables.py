@@ -114,7 +114,7 @@ class FindingTables:
         """The issues whose finding has one of these verdicts and one of these kinds. Empty stands for any."""
         query = """SELECT repo, number FROM current_findings
                    WHERE list_contains(?, verdict) AND list_contains(?, kind) ORDER BY repo, number"""
-        wanted = [[each.value for each in verdicts or Verdict], [each.value for each in kinds or Kind]]
+        wanted = [[verdict.value for verdict in verdicts or Verdict], [kind.value for kind in kinds or Kind]]
         with self._database.connect() as connection:
             return [IssueKey(*row) for row in connection.execute(query, wanted).fetchall()]
 

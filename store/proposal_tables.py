@@ -70,8 +70,8 @@ class ProposalTables:
     def by_id(self, ids: Sequence[int]) -> dict[int, Proposal]:
         if not ids:
             return {}
-        with self._database.connect() as connection, staged(connection, [{"id": each} for each in ids]):
-            return {each.id: each for each in _select(connection, "proposals SEMI JOIN staged USING (id)")}
+        with self._database.connect() as connection, staged(connection, [{"id": proposal_id} for proposal_id in ids]):
+            return {proposal.id: proposal for proposal in _select(connection, "proposals SEMI JOIN staged USING (id)")}
 
     def queue(self) -> list[Proposal]:
         """What waits to be sent: first what was interrupted, then what is to be undone, then in order of approval."""
@@ -96,12 +96,16 @@ class ProposalTables:
             with staged(connection, [{"id": proposal.id} for proposal, _ in changes]):
                 query = "SELECT id, revision FROM proposals SEMI JOIN staged USING (id)"
                 stored = set(connection.execute(query).fetchall())
-            fresh = {each.id: (each, detail) for each, detail in changes if each.ticket in stored}.values()
-            _log(connection, [AuditEntry(at, each.id, each.key, event, by, detail) for each, detail in fresh])
-            if ended := [each.key._asdict() for each, _ in fresh if each.state not in PENDING]:
+            fresh = {
+                proposal.id: (proposal, detail) for proposal, detail in changes if proposal.ticket in stored
+            }.values()
+            _log(
+                connection, [AuditEntry(at, proposal.id, proposal.key, event, by, detail) for proposal, detail in fresh]
+            )
+            if ended := [proposal.key._asdict() for proposal, _ in fresh if proposal.state not in PENDING]:
                 with staged(connection, ended):  # what is proposed next, and when, depends on how this one ended
                     connection.execute("DELETE FROM drafts WHERE (repo, number) IN (FROM staged)")
-            return _overwrite(connection, [each for each, _ in fresh])
+            return _overwrite(connection, [proposal for proposal, _ in fresh])
 
     def log(self, entry: AuditEntry) -> None:
         """For what changes no proposal."""
@@ -151,21 +155,28 @@ class ProposalTables:
         if not redrafts:
             return
         with recording(self._database) as connection:
-            with staged(connection, [each.key._asdict() for each in redrafts]):
+            with staged(connection, [redraft.key._asdict() for redraft in redrafts]):
                 query = "SELECT repo, number, id, revision FROM current_proposals SEMI JOIN staged USING (repo, number)"
                 stored = {row[:2]: Ticket(*row[2:]) for row in connection.execute(query).fetchall()}
                 connection.execute("DELETE FROM drafts WHERE (repo, number) IN (FROM staged)")
-            fresh = [each for each in redrafts if stored.get(each.key) == (each.previous and each.previous.ticket)]
-            replaced = [each.previous for each in fresh if each.previous and each.new]
-            reasons = {each.key: each.lapse or lapse for each in fresh}
-            approved = [each for each in replaced if each.state in (State.APPROVED, State.FAILED)]
-            lapsed = [replace(each, state=State.LAPSED, problem=reasons[each.key]) for each in approved]
-            unseen = [each for each in replaced if each.state in (State.PROPOSED, State.NOTHING)]
-            _log(connection, [AuditEntry(at, each.id, each.key, Event.LAPSED, "", each.problem) for each in lapsed])
+            fresh = [
+                redraft
+                for redraft in redrafts
+                if stored.get(redraft.key) == (redraft.previous and redraft.previous.ticket)
+            ]
+            replaced = [redraft.previous for redraft in fresh if redraft.previous and redraft.new]
+            reasons = {redraft.key: redraft.lapse or lapse for redraft in fresh}
+            approved = [proposal for proposal in replaced if proposal.state in (State.APPROVED, State.FAILED)]
+            lapsed = [replace(proposal, state=State.LAPSED, problem=reasons[proposal.key]) for proposal in approved]
+            unseen = [proposal for proposal in replaced if proposal.state in (State.PROPOSED, State.NOTHING)]
+            _log(
+                connection,
+                [AuditEntry(at, proposal.id, proposal.key, Event.LAPSED, "", proposal.problem) for proposal in lapsed],
+            )
             _overwrite(connection, lapsed)
-            _overwrite(connection, [replace(each, state=State.SUPERSEDED) for each in unseen])
+            _overwrite(connection, [replace(proposal, state=State.SUPERSEDED) for proposal in unseen])
             first = scalar(connection, "SELECT coalesce(max(id), 0) + 1 FROM proposals")
-            new = enumerate((each.new for each in fresh if each.new), first)
+            new = enumerate((redraft.new for redraft in fresh if redraft.new), first)
             insert(connection, "proposals", [{**_row(proposal), "id": row} for row, proposal in new])
             drafts: list[Row] = [
                 {
@@ -184,7 +195,7 @@ class ProposalTables:
             return {}
         query = """SELECT runs.id, runs.release, build FROM runs
                    SEMI JOIN staged USING (id) JOIN environments ON environments.id = environment"""
-        with self._database.connect() as connection, staged(connection, [{"id": each} for each in runs]):
+        with self._database.connect() as connection, staged(connection, [{"id": run} for run in runs]):
             return {run: (release, build) for run, release, build in connection.execute(query).fetchall()}
 
     def audit(self, key: IssueKey | None = None, last: int | None = None) -> list[AuditEntry]:
@@ -204,11 +215,11 @@ def _select(connection: Connection, source: str, *parameters: object) -> list[Pr
 
 
 def _overwrite(connection: Connection, proposals: Sequence[Proposal]) -> list[Proposal]:
-    revised = [replace(each, revision=each.revision + 1) for each in proposals]
+    revised = [replace(proposal, revision=proposal.revision + 1) for proposal in proposals]
     if revised:
-        with staged(connection, [{"id": each.id} for each in revised]):
+        with staged(connection, [{"id": proposal.id} for proposal in revised]):
             connection.execute("DELETE FROM proposals WHERE id IN (FROM staged)")
-        insert(connection, "proposals", [_row(each) for each in revised])
+        insert(connection, "proposals", [_row(proposal) for proposal in revised])
     return revised
 
 

@@ -115,12 +115,12 @@ class Questions:
         """Records ``answers`` in one step, but for those on issues that got other guidance since they were seen."""
         with recording(self._database) as connection:
             latest = _latest(connection)
-            stale = {each.key for each in answers if latest.get(each.key, (0, ""))[0] > each.revision}
+            stale = {answer.key for answer in answers if latest.get(answer.key, (0, ""))[0] > answer.revision}
             first = scalar(connection, "SELECT coalesce(max(id), 0) + 1 FROM guidance")
             given = {"given_by": by, "given_at": to_column(at)}
             rows: list[Row] = [
-                {"id": row, **each.key._asdict(), "subject": each.subject, "value": each.value, **given}
-                for row, each in enumerate((each for each in answers if each.key not in stale), first)
+                {"id": row, **answer.key._asdict(), "subject": answer.subject, "value": answer.value, **given}
+                for row, answer in enumerate((question for question in answers if question.key not in stale), first)
             ]
             insert(connection, "guidance", rows)
         return [Conflict(key, latest[key][1]) for key in sorted(stale)]

@@ -19,8 +19,11 @@ class RunTables:
     def save_environments(self, environments: Iterable[Environment]) -> None:
         columns = ("id", "name", "release", "build", "python_version")
         rows = [
-            {**{column: getattr(each, column) for column in columns}, "record": _ENVIRONMENT.dump_json(each).decode()}
-            for each in environments
+            {
+                **{column: getattr(environment, column) for column in columns},
+                "record": _ENVIRONMENT.dump_json(environment).decode(),
+            }
+            for environment in environments
         ]
         with self._database.connect() as connection:
             known = {found for (found,) in connection.execute("SELECT id FROM environments").fetchall()}
@@ -64,7 +67,7 @@ class RunTables:
     def get(self, ids: Sequence[str]) -> list[Run]:
         """The stored runs among ``ids``, in that order."""
         found = {run.id: run for run in self._select("id IN (SELECT unnest(?::VARCHAR[]))", list(ids))}
-        return [found[each] for each in ids if each in found]
+        return [found[run_id] for run_id in ids if run_id in found]
 
     def _select(self, condition: str, parameter: object) -> list[Run]:
         with self._database.connect() as connection:

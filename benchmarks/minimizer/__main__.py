@@ -19,7 +19,6 @@ from pipeline.sandbox.sandbox import Sandbox
 from pipeline.scripts.source import size
 
 _CORES = len(os.sched_getaffinity(0))
-_SLOW_RUN = 1.0
 
 
 @dataclass
@@ -30,7 +29,6 @@ class Measured:
     seconds: float
     same_bug: bool
     one_run: float  # the seconds of a warm run of the original
-    one_actor: float | None = None  # its time, over that with two
     peer_runs: int | None = None  # until it was as small as ours, or else until it was stopped
     peer_bytes: int | None = None
     fewer_runs: float | None = None
@@ -47,10 +45,6 @@ def _measure(case: Case, sandbox: Sandbox, given: argparse.Namespace) -> Measure
     kept = bool(re.search(case.core, result.script, re.DOTALL))
     one_run = min(calibration.oracle.bug.setting.run(subject.script).seconds for _ in range(2))
     found = Measured(size(result.script), len(result.script.encode()), result.runs, result.seconds, kept, one_run)
-    if given.one_actor and found.one_run >= _SLOW_RUN:
-        alone = minimize(subject, sandbox, load_config(minimize={"actors": 1}), thorough=True)
-        assert alone.script == result.script
-        found.one_actor = alone.seconds / result.seconds
     if given.peer:
         caps = given.peer_lead * found.runs, given.peer_seconds
         progress = peer.shrink(given.peer, subject.script, calibration.oracle, _CORES, found.bytes, *caps)
@@ -71,7 +65,6 @@ def main() -> None:
     parser.add_argument("--peer", type=Path, help="the shrinkray program")
     parser.add_argument("--peer-seconds", type=float, default=120, help="after which the peer is stopped")
     parser.add_argument("--peer-lead", type=int, default=15, help="or once it has made this many times our runs")
-    parser.add_argument("--one-actor", action="store_true", help="also time one actor, where a run takes a second")
     parser.add_argument("--show", action="store_true", help="print each result")
     given, rows = parser.parse_args(), []
     print(_row("case", list(Measured.__annotations__)), _row("---", ["---"] * len(Measured.__annotations__)), sep="\n")

@@ -18,11 +18,11 @@ def show(visit: Visit) -> None:
     if not failures:
         st.info("No swept issue names a test of PyTorch's suite.", icon=":material/inbox:")
         return
-    groups = {each: grouped(failures, each) for each in Grouping}
-    counts = {each.value: len(found) for each, found in groups.items()}
+    groups = {grouping: grouped(failures, grouping) for grouping in Grouping}
+    counts = {grouping.value: len(found) for grouping, found in groups.items()}
     grouping = Grouping(filters.section("by", counts, Grouping.TEMPLATE.value))
     size, name = visit.config.dashboard.page_size, st.query_params.get("name")
-    if keys := [each.key for each in failures if name in each.groups(grouping)]:
+    if keys := [failure.key for failure in failures if name in failure.groups(grouping)]:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.page_link(
                 links.page("ci"), label="All groups", icon=":material/arrow_back:", query_params={"by": grouping}
@@ -44,12 +44,12 @@ def show(visit: Visit) -> None:
 
 
 def _groups(groups: Sequence[CiGroup], grouping: Grouping, most: int) -> Markup:
-    def line(each: CiGroup) -> list[object]:
-        undecided = each.issues - each.fixed - each.still_broken
+    def line(group: CiGroup) -> list[object]:
+        undecided = group.issues - group.fixed - group.still_broken
         return [
-            link(clipped(each.name, 90), links.address("ci", {"by": grouping, "name": each.name})),
-            bar((each.fixed / most, "fixed"), (each.still_broken / most, "broken"), (undecided / most, "plain")),
-            *(count or quiet(0) for count in (each.fixed, each.still_broken, undecided, each.issues)),
+            link(clipped(group.name, 90), links.address("ci", {"by": grouping, "name": group.name})),
+            bar((group.fixed / most, "fixed"), (group.still_broken / most, "broken"), (undecided / most, "plain")),
+            *(count or quiet(0) for count in (group.fixed, group.still_broken, undecided, group.issues)),
         ]
 
     headers = [grouping.capitalize(), "", "Fixed", "Still broken", "Undecided", "Issues"]

@@ -38,7 +38,7 @@ def confirm_approval(visit: Visit, batch: Mapping[IssueKey, Ticket], audit: Call
     _tally(proposals)
     if edited := [proposal.key for proposal in stored if edits.of(proposal)]:
         st.markdown(f"This includes your unsaved edits of {numbers(edited)}.")
-    if doubtful := sum(not each.preselected for each in proposals):
+    if doubtful := sum(not proposal.preselected for proposal in proposals):
         st.markdown(f"You ticked {counted(doubtful, 'proposal')} that “Select all” leaves out.")
     if warning := deciding.closure_warning(proposals, visit.config, visit.now.date()):
         st.warning(literal(warning), icon=":material/update:")
@@ -49,7 +49,7 @@ def confirm_approval(visit: Visit, batch: Mapping[IssueKey, Ticket], audit: Call
             audit()
             st.rerun()
     note = ""
-    if any(each.actions.comment and not each.note for each in proposals):
+    if any(proposal.actions.comment and not proposal.note for proposal in proposals):
         need = "required" if visit.config.actions.require_note else "optional"
         note = st.text_area(f"Your own note, for each comment that has none ({need})", key="batch_note", height=68)
     can_post = decisions.can_post()
@@ -130,8 +130,8 @@ def _proposals(visit: Visit, batch: Mapping[IssueKey, Ticket]) -> list[Proposal]
 def _tally(proposals: list[Proposal]) -> None:
     tally = deciding.tally(proposals)
     counts = {"Issues": tally.issues, "Comments": tally.comments, "Labels": tally.labels, "Closures": tally.closures}
-    tiles = (html('<div class="tile"><span>{}</span> <b>{:,}</b></div>', *each) for each in counts.items())
-    kinds = Counter((each.kind, ", ".join(each.actions.describe())) for each in proposals)
+    tiles = (html('<div class="tile"><span>{}</span> <b>{:,}</b></div>', *count) for count in counts.items())
+    kinds = Counter((proposal.kind, ", ".join(proposal.actions.describe())) for proposal in proposals)
     rows = [[spoken(kind), spoken(actions), count] for (kind, actions), count in kinds.most_common()]
     shown = table(["Proposal", "Actions", "Issues"], rows, figures=[2])
     draw(html('<div class="stack"><div class="tiles small">{}</div>{}</div>', join(tiles), shown))

@@ -29,9 +29,9 @@ def show(visit: Visit) -> None:
         notices.nothing_swept("Groups")
         return
     heading("Groups", "Fixed, still broken and blocked by label, age and symptom. A group's name opens its releases.")
-    dimensions = dict.fromkeys(each.value for each in Dimension if each != Dimension.ALL)
+    dimensions = dict.fromkeys(dimension.value for dimension in Dimension if dimension != Dimension.ALL)
     filled = next(
-        (name for name in dimensions if any(each.dimension == name for each in known)), Dimension.MODULE.value
+        (name for name in dimensions if any(group.dimension == name for group in known)), Dimension.MODULE.value
     )
     asked = Dimension(filters.section("by", dimensions, filled))
     date_releases(visit.store)
@@ -51,7 +51,7 @@ def show(visit: Visit) -> None:
     if blocked := [group for group in groups if blockers[group.name]]:
         with st.card("What is blocked", caption="Actionable issues that are not decided, by what they wait for."):
             draw(_blocked(blocked, blockers))
-    if decided := [each for each in groups if each.decided]:
+    if decided := [group for group in groups if group.decided]:
         caption = "Fixed, of those known to have had the bug by then. Blue is mostly fixed, orange mostly broken."
         with st.card("Release by release", caption=caption):
             draw(_rates(decided, breakdown.releases))
@@ -95,21 +95,21 @@ def _download(groups: Sequence[GroupStats], blockers: Blockers, dimension: Dimen
 
 
 def _totals(groups: Sequence[GroupStats], blockers: Blockers, title: str) -> Markup:
-    most = max(each.decided for each in groups) or 1
+    most = max(group.decided for group in groups) or 1
 
-    def line(each: GroupStats) -> list[object]:
-        scope = IssueFilter.of(each.group)
-        days = each.median_days_to_fix
+    def line(stats: GroupStats) -> list[object]:
+        scope = IssueFilter.of(stats.group)
+        days = stats.median_days_to_fix
         return [
-            _name(each),
-            bar((each.fixed / most, "fixed"), (each.broken / most, "broken")),
-            count_link(each.fixed, replace(scope, verdict=(Verdict.FIXED,))),
-            count_link(each.broken, replace(scope, verdict=(Verdict.REPRODUCES, Verdict.FLAKY))),
-            share(each.fixed, each.decided),
-            count_link(each.regressed, replace(scope, regressed=True)),
-            quiet("-") if days is None else html("{:,.0f} days {}", days, quiet(f"over {each.timed_fixes:,}")),
-            _all_blocked(each, blockers[each.name]),
-            count_link(each.issues, scope),
+            _name(stats),
+            bar((stats.fixed / most, "fixed"), (stats.broken / most, "broken")),
+            count_link(stats.fixed, replace(scope, verdict=(Verdict.FIXED,))),
+            count_link(stats.broken, replace(scope, verdict=(Verdict.REPRODUCES, Verdict.FLAKY))),
+            share(stats.fixed, stats.decided),
+            count_link(stats.regressed, replace(scope, regressed=True)),
+            quiet("-") if days is None else html("{:,.0f} days {}", days, quiet(f"over {stats.timed_fixes:,}")),
+            _all_blocked(stats, blockers[stats.name]),
+            count_link(stats.issues, scope),
         ]
 
     headers = [title, "", "Fixed", "Still broken", "Fixed rate", "Came back", "Median time to fix"]
@@ -118,8 +118,8 @@ def _totals(groups: Sequence[GroupStats], blockers: Blockers, title: str) -> Mar
 
 
 def _rates(groups: Sequence[GroupStats], releases: Sequence[ReleaseStats]) -> Markup:
-    ladder = list(dict.fromkeys(each.release for each in releases))
-    cells = {(each.name, each.release): each for each in releases}
+    ladder = list(dict.fromkeys(release.release for release in releases))
+    cells = {(release.name, release.release): release for release in releases}
     rows = [[_name(group), *(_rate(group, cells.get((group.name, name))) for name in ladder)] for group in groups]
     return html('<div class="tight">{}</div>', table(["", *map(short, ladder)], rows))
 

@@ -123,7 +123,7 @@ def _byline(author: Author, date: str) -> Markup:
 
 
 def _verdict(visit: Visit, issue: Issue, findings: Sequence[Finding]) -> Markup:
-    finding, earlier = findings[-1], [each for each in findings if each.verdict != Verdict.NOT_ACTIONABLE]
+    finding, earlier = findings[-1], [finding for finding in findings if finding.verdict != Verdict.NOT_ACTIONABLE]
     # A closed issue is not run again, and the evidence on which it was closed is what a reader comes for.
     shown = earlier[-1] if issue.closed and earlier else finding
     twins = visit.browser.likely_duplicates(issue.key)
@@ -169,26 +169,28 @@ def _condition(phrase: str) -> Markup:
 
 
 def _thread(issue: Issue) -> Markup:
-    def post(name: str, each: Comment) -> Markup:
+    def post(name: str, comment: Comment) -> Markup:
         template = '<div class="post"><header><b>{}</b> {}</header>{}</div>'
-        body = prose(each.body or "*No text.*", issue)
-        return html(template, name, _byline(each.author, when(each.created_at)), body)
+        body = prose(comment.body or "*No text.*", issue)
+        return html(template, name, _byline(comment.author, when(comment.created_at)), body)
 
     comments = list(enumerate(issue.comments, 1))[-_MOST_COMMENTS:]
     missing = max(issue.comment_count, len(issue.comments)) - len(comments)
     posts = [
         post("Report", Comment(issue.body, issue.author, issue.created_at)),
         missing and quiet(f"Comments that are not shown here: {missing:,}."),
-        *(post(f"Comment {position}", each) for position, each in comments),
+        *(post(f"Comment {position}", comment) for position, comment in comments),
     ]
     return html('<div class="stack">{}</div>', join(posts))
 
 
 def _history(visit: Visit, findings: Sequence[Finding]) -> Markup:
-    distinct = {(each.verdict, each.reason.text, each.measured.current): each for each in findings}.values()
+    distinct = {
+        (finding.verdict, finding.reason.text, finding.measured.current): finding for finding in findings
+    }.values()
     lines = [
-        [verdict_pill(each.verdict, each.trust.strong), each.reason.text, each.measured.current]
-        for each in reversed(distinct)
+        [verdict_pill(finding.verdict, finding.trust.strong), finding.reason.text, finding.measured.current]
+        for finding in reversed(distinct)
     ]
     entries = visit.store.proposals.audit(findings[-1].key)
     shown = table(["Verdict", "Reason", "Current torch"], lines), entries and audit_table(entries, issues=False)

@@ -66,7 +66,9 @@ def _outcome(visit: Visit, finding: Finding, run: Run) -> Outcome | None:
 
 
 def _detail(visit: Visit, finding: Finding, run: Run) -> None:
-    environment = next((each for each in visit.store.runs.environments() if each.id == run.key.environment), None)
+    environment = next(
+        (environment for environment in visit.store.runs.environments() if environment.id == run.key.environment), None
+    )
     draw(
         facts(
             [

@@ -25,7 +25,10 @@ def show(visit: Visit, finding: Finding) -> None:
         command = parts.pop("command", "")
         named = [(name.capitalize(), value) for name, value in parts.items()]
         result = ("Result here", spoken(finding.ci.test_result or ""))
-        polluters = ("Fails after", join((html("<code>{}</code>", each) for each in finding.ci.polluters), ", "))
+        polluters = (
+            "Fails after",
+            join((html("<code>{}</code>", polluter) for polluter in finding.ci.polluters), ", "),
+        )
         draw(facts([("Test", html("<code>{}</code>", finding.ci.test.id)), *named, result, polluters]))
         st.code(printable(command), language="bash", wrap_lines=True)
     if finding.ci.patch:

@@ -57,8 +57,8 @@ def _tiles(visit: Visit, progress: Progress) -> None:
     everything, decided = progress.funnel[0].issues, progress.funnel[-1].issues
     fixed, broken = progress.fixed, decided - progress.fixed
     offers = visit.browser.offers().values()
-    strong = sum(each.preselected for each in offers)
-    questions = sum(each.topic != Topic.ANSWERED for each in visit.questions.waiting())
+    strong = sum(offer.preselected for offer in offers)
+    questions = sum(question.topic != Topic.ANSWERED for question in visit.questions.waiting())
     still = IssueFilter(verdict=(Verdict.REPRODUCES, Verdict.FLAKY))
     closed = f", {progress.closed_broken:,} closed" if progress.closed_broken else ""
     tiles = [
@@ -79,20 +79,20 @@ def _funnel(progress: Progress) -> Markup:
     everything = progress.funnel[0].issues
     rows = [
         [
-            each.name.capitalize(),
-            bar((each.issues / everything, "fixed" if each is progress.funnel[-1] else "plain")),
-            count_link(each.issues, IssueFilter(reached=each.stage)),
-            quiet(f"{each.issues / everything:.0%}"),
+            stage.name.capitalize(),
+            bar((stage.issues / everything, "fixed" if stage is progress.funnel[-1] else "plain")),
+            count_link(stage.issues, IssueFilter(reached=stage.stage)),
+            quiet(f"{stage.issues / everything:.0%}"),
         ]
-        for each in progress.funnel
+        for stage in progress.funnel
     ]
     return html('<div class="funnel">{}</div>', table([], rows, figures=[2, 3]))
 
 
 def _blockers(progress: Progress) -> Markup:
     issues: dict[Verdict, int] = {}
-    for each in progress.blockers:
-        issues[each.verdict] = issues.get(each.verdict, 0) + each.issues
+    for blocker in progress.blockers:
+        issues[blocker.verdict] = issues.get(blocker.verdict, 0) + blocker.issues
     rows = [
         [spoken(verdict).capitalize(), quiet(MEANINGS[verdict]), to_issues(count, IssueFilter(verdict=(verdict,)))]
         for verdict, count in sorted(issues.items(), key=lambda item: -item[1])
@@ -103,10 +103,10 @@ def _blockers(progress: Progress) -> Markup:
 def _unlocks(progress: Progress) -> Markup:
     rows = [
         [
-            clipped(each.need, 60),
-            quiet(_NEEDS.get(each.verdict, "")),
-            to_issues(each.issues, IssueFilter(verdict=(each.verdict,), need=each.need)),
+            clipped(unlock.need, 60),
+            quiet(_NEEDS.get(unlock.verdict, "")),
+            to_issues(unlock.issues, IssueFilter(verdict=(unlock.verdict,), need=unlock.need)),
         ]
-        for each in progress.unlocks[:_MOST_ROWS]
+        for unlock in progress.unlocks[:_MOST_ROWS]
     ]
     return table([], rows, figures=[2]) if rows else quiet("No issue waits for a package, a release or hardware.")

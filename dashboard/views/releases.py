@@ -62,7 +62,7 @@ def show(visit: Visit) -> None:
 
 
 def _choose_group(groups: Sequence[Group]) -> Group:
-    named = {group_name(each): each for each in groups}
+    named = {group_name(group): group for group in groups}
     asked = st.query_params.get("group", "")
     name = st.selectbox(
         "Issues",
@@ -82,23 +82,23 @@ def group_name(group: Group) -> str:
 
 
 def _figures(releases: Sequence[ReleaseStats], scope: IssueFilter) -> Markup:
-    def line(each: ReleaseStats) -> list[object]:
-        here = replace(scope, release=each.release)
+    def line(stats: ReleaseStats) -> list[object]:
+        here = replace(scope, release=stats.release)
 
         def state(state: ReleaseState, measured: int, inferred: int) -> list[Markup]:
             bases = ((measured, RateBasis.MEASURED), (inferred, RateBasis.INFERRED))
             return [count_link(count, replace(here, state=state, basis=basis)) for count, basis in bases]
 
-        rate = each.fixed_rate
+        rate = stats.fixed_rate
         return [
-            html("<b>{}</b>", each.release),
+            html("<b>{}</b>", stats.release),
             bar() if rate is None else bar((rate, "fixed"), (1 - rate, "broken")),
-            share(each.fixed, each.affected),
-            *state(ReleaseState.FIXED, each.fixed_measured, each.fixed_inferred),
-            *state(ReleaseState.BROKEN, each.broken_measured, each.broken_inferred),
-            count_link(each.unknown, replace(here, state=ReleaseState.UNKNOWN)),
-            count_link(each.newly_fixed, replace(here, change=ReleaseChange.FIXED)),
-            count_link(each.newly_broken, replace(here, change=ReleaseChange.BROKE)),
+            share(stats.fixed, stats.affected),
+            *state(ReleaseState.FIXED, stats.fixed_measured, stats.fixed_inferred),
+            *state(ReleaseState.BROKEN, stats.broken_measured, stats.broken_inferred),
+            count_link(stats.unknown, replace(here, state=ReleaseState.UNKNOWN)),
+            count_link(stats.newly_fixed, replace(here, change=ReleaseChange.FIXED)),
+            count_link(stats.newly_broken, replace(here, change=ReleaseChange.BROKE)),
         ]
 
     headers = [
@@ -114,7 +114,7 @@ def _figures(releases: Sequence[ReleaseStats], scope: IssueFilter) -> Markup:
         "It broke",
     ]
     shown = table(headers, map(line, reversed(releases)), figures=range(2, 10))
-    inexact = sum(each.inexact_changes for each in releases)
+    inexact = sum(release.inexact_changes for release in releases)
     note = f"{counted(inexact, 'change')} may have come earlier: a release before says nothing about the issue."
     return join([shown, inexact and quiet(note)])
 
@@ -128,8 +128,8 @@ def _median(history: GroupHistory) -> str:
 
 def _regressions(history: GroupHistory, scope: IssueFilter) -> Markup:
     rows = [
-        [links.to_issue(each.key), clipped(each.title, 120), each.fixed_in, each.broke_in]
-        for each in history.regressions[:_MOST_REGRESSIONS]
+        [links.to_issue(regression.key), clipped(regression.title, 120), regression.fixed_in, regression.broke_in]
+        for regression in history.regressions[:_MOST_REGRESSIONS]
     ]
     if not rows:
         return quiet("No decided issue came back after a fix.")

@@ -51,9 +51,9 @@ def show(visit: Visit) -> None:
 
 
 def _own_filters(chosen: IssueFilter) -> None:
-    kinds = [each for each in ProposalKind if each != ProposalKind.NOTHING]
+    kinds = [kind for kind in ProposalKind if kind != ProposalKind.NOTHING]
     filters.choice("proposal", "Proposal", kinds, chosen.proposal, spoken)
-    filters.choice("evidence", "Evidence", list(Strength), chosen.evidence, lambda each: _EVIDENCE[Strength(each)])
+    filters.choice("evidence", "Evidence", list(Strength), chosen.evidence, lambda option: _EVIDENCE[Strength(option)])
 
 
 def _drop_stale(offers: Mapping[IssueKey, PendingProposal]) -> None:

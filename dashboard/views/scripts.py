@@ -18,7 +18,7 @@ from store.questions import Answer, ScriptEdit
 
 
 def flag_list(flags: Sequence[Flag]) -> Markup:
-    items = (html("<li>{}{}</li>", f"Line {each.line}: " if each.line else "", each.reason) for each in flags)
+    items = (html("<li>{}{}</li>", f"Line {flag.line}: " if flag.line else "", flag.reason) for flag in flags)
     return html("<ul>{}</ul>", join(items))
 
 
@@ -26,8 +26,10 @@ def marked(script: str, flags: Sequence[Flag]) -> Markup:
     """The whole script, since a ruling covers all of it. Characters that would hide or reorder text are shown."""
     lines = []
     for number, line in enumerate(script.rstrip("\n").split("\n"), 1):
-        reasons = "; ".join(each.reason for each in flags if each.line == number)
-        shown = "".join(each if printable(each) == each else ascii(each)[1:-1] for each in line)
+        reasons = "; ".join(flag.reason for flag in flags if flag.line == number)
+        shown = "".join(
+            character if printable(character) == character else ascii(character)[1:-1] for character in line
+        )
         note = reasons and html("<b>⚠ {}</b>", reasons)
         lines.append(html('<div class="{}"><span>{}</span>{}{}</div>', "flagged" * bool(reasons), number, shown, note))
     return html('<div class="listing">{}</div>', join(lines))

@@ -38,7 +38,7 @@ def show(visit: Visit) -> None:
         _progress(visit, running, sweeps)
     if not sweeps:
         return
-    shown = next((each for each in sweeps if each.id == links.number_in_address("sweep")), sweeps[0])
+    shown = next((sweep for sweep in sweeps if sweep.id == links.number_in_address("sweep")), sweeps[0])
     left, right = st.columns([2, 1])
     with left.card("History"):
         page, part = filters.one_page(sweeps, _SWEEPS_ON_A_PAGE)
@@ -64,10 +64,10 @@ def _progress(visit: Visit, running: Sequence[RunningSweep], sweeps: Sequence[Sw
 
 
 def _history(sweeps: Sequence[Sweep], alive: Collection[int | None], page: int) -> Markup:
-    def took(each: Sweep) -> object:
-        if each.finished_at:
-            return duration((each.finished_at - each.started_at).total_seconds())
-        return pill("running", "fixed") if each.id in alive else pill("stopped", "warn")
+    def took(sweep: Sweep) -> object:
+        if sweep.finished_at:
+            return duration((sweep.finished_at - sweep.started_at).total_seconds())
+        return pill("running", "fixed") if sweep.id in alive else pill("stopped", "warn")
 
     def span(releases: Sequence[str]) -> object:
         ends = " to ".join(dict.fromkeys([*releases[:1], *releases[-1:]]))
@@ -75,14 +75,14 @@ def _history(sweeps: Sequence[Sweep], alive: Collection[int | None], page: int) 
 
     lines = [
         [
-            link(f"Sweep {each.id}", links.address("sweeps", {"sweep": str(each.id), "page": str(page)})),
-            clipped(each.source, 40),
-            when(each.started_at),
-            span(each.releases) if each.releases else quiet("none"),
-            f"{each.done:,} of {each.total:,}",
-            took(each),
+            link(f"Sweep {sweep.id}", links.address("sweeps", {"sweep": str(sweep.id), "page": str(page)})),
+            clipped(sweep.source, 40),
+            when(sweep.started_at),
+            span(sweep.releases) if sweep.releases else quiet("none"),
+            f"{sweep.done:,} of {sweep.total:,}",
+            took(sweep),
         ]
-        for each in sweeps
+        for sweep in sweeps
     ]
     return table(["", "Source", "Began", "Releases", "Issues", "Took"], lines, figures=[4, 5])
 
@@ -90,14 +90,17 @@ def _history(sweeps: Sequence[Sweep], alive: Collection[int | None], page: int) 
 def _environments(environments: Sequence[Environment]) -> Markup:
     lines = [
         [
-            html("<b>{}</b>", each.release),
-            html("<code>{}</code>", each.build),
-            each.python_version,
-            each.source,
-            join((pill(name, "label") for name in each.capabilities), " "),
-            join((html('<abbr title="{}">{}</abbr>', clipped(why, 300), name) for name, why in each.problems), ", "),
+            html("<b>{}</b>", environment.release),
+            html("<code>{}</code>", environment.build),
+            environment.python_version,
+            environment.source,
+            join((pill(name, "label") for name in environment.capabilities), " "),
+            join(
+                (html('<abbr title="{}">{}</abbr>', clipped(why, 300), name) for name, why in environment.problems),
+                ", ",
+            ),
         ]
-        for each in sorted(environments, key=lambda each: Version(each.release), reverse=True)
+        for environment in sorted(environments, key=lambda comparison: Version(comparison.release), reverse=True)
     ]
     headers = ["torch", "Build", "Python", "Source", "Works", "Does not"]
     return table(headers, lines) if lines else quiet("No sweep has run a script yet.")

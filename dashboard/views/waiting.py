@@ -25,11 +25,13 @@ def show(visit: Visit) -> None:
     heading("Waiting for you", "The questions that a sweep cannot answer. An answer is kept for all later sweeps.")
     under_way = guidance.under_way(visit)
     waiting = visit.questions.waiting()
-    about = {topic: [each for each in waiting if each.topic == topic] for topic in Topic}
-    packages = [each for each in visit.store.findings.unlocks() if each.verdict == Verdict.NEEDS_PACKAGES]
+    about = {topic: [question for question in waiting if question.topic == topic] for topic in Topic}
+    packages = [unlock for unlock in visit.store.findings.unlocks() if unlock.verdict == Verdict.NEEDS_PACKAGES]
     offered = patches.on_offer(visit.store)
     fixes = [
-        each for each in offered if each.ci.patch and patches.state_of(each.ci.patch) == patches.PatchState.WAITING
+        finding
+        for finding in offered
+        if finding.ci.patch and patches.state_of(finding.ci.patch) == patches.PatchState.WAITING
     ]
     with st.container(key="standing"):
         _answered(visit, about[Topic.ANSWERED], under_way)
@@ -76,15 +78,17 @@ def _authors(visit: Visit, questions: Sequence[Question]) -> None:
         with st.popover(f"Allow all {len(questions):,}…", type="primary"):
             where = "in the sandbox" if visit.config.sandbox.enabled else "**with no sandbox**, as you"
             st.markdown(f"This runs {counted(len(questions), 'script')} by strangers {where}.")
-            answers = [Answer.ruling(each.key, each.revision, each.script, Ruling.ALLOW) for each in questions]
+            answers = [
+                Answer.ruling(question.key, question.revision, question.script, Ruling.ALLOW) for question in questions
+            ]
             st.button("Allow and run", key="allow_all", on_click=guidance.give, args=(visit, answers))
     _held(visit, questions)
 
 
 def _held(visit: Visit, questions: Sequence[Question]) -> None:
     page, part = filters.one_page(questions, _SCRIPTS_ON_A_PAGE)
-    keys = [each.key for each in questions[part]]
-    findings = {each.key: each for each in visit.store.findings.get(keys)}
+    keys = [question.key for question in questions[part]]
+    findings = {finding.key: finding for finding in visit.store.findings.get(keys)}
     titles = {row.key: row.title for row in visit.browser.listing_of(keys).rows}
     for question in questions[part]:
         with st.container(border=True, gap="xsmall", key=f"held_{question.key}"):
@@ -115,7 +119,7 @@ def held_script(visit: Visit, question: Question, finding: Finding) -> None:
 def _fixes(visit: Visit, findings: Sequence[Finding]) -> None:
     st.caption("These issues are fixed, and a marker in the checkout still expects them to fail. Nothing is committed.")
     page, part = filters.one_page(findings, _SCRIPTS_ON_A_PAGE)
-    titles = {row.key: row.title for row in visit.browser.listing_of([each.key for each in findings[part]]).rows}
+    titles = {row.key: row.title for row in visit.browser.listing_of([finding.key for finding in findings[part]]).rows}
     for finding in findings[part]:
         with st.container(border=True, gap="xsmall"):
             links.issue_link(finding.key, titles[finding.key])
@@ -132,11 +136,11 @@ def _packages(packages: Sequence[Unlock]) -> None:
     )
     lines = [
         [
-            html("<b>{}</b>", clipped(each.need, 60)),
-            html("<code>torchscrub envs allow {}</code>", each.need) if _is_name(each.need) else "",
-            links.to_issues(each.issues, IssueFilter(verdict=(each.verdict,), need=each.need)),
+            html("<b>{}</b>", clipped(package.need, 60)),
+            html("<code>torchscrub envs allow {}</code>", package.need) if _is_name(package.need) else "",
+            links.to_issues(package.issues, IssueFilter(verdict=(package.verdict,), need=package.need)),
         ]
-        for each in packages[:_MOST_PACKAGES]
+        for package in packages[:_MOST_PACKAGES]
     ]
     rest = len(packages) - len(lines)
     more = rest and quiet(f"And {rest:,} more, which torchscrub stats --json lists.")
@@ -154,10 +158,10 @@ def _confirmed(visit: Visit, questions: Sequence[Question]) -> None:
     size = visit.config.dashboard.page_size
     page, part = filters.one_page(questions, size)
     if visit.can_decide and len(questions) > 1:
-        everything = [Answer.reverify(each.key, each.revision) for each in questions]
+        everything = [Answer.reverify(question.key, question.revision) for question in questions]
         label = f"Verify all {len(questions):,} again"
         st.button(label, "verify_all", on_click=guidance.give, args=(visit, everything), kwargs={"minimize": False})
-    listing = visit.browser.listing_of([each.key for each in questions[part]])
+    listing = visit.browser.listing_of([question.key for question in questions[part]])
     with st.container(gap=None):
         for question, row in zip(questions[part], listing.rows, strict=True):
             with rows.row_frame(row.key):

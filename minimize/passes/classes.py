@@ -18,12 +18,12 @@ _REGISTRATIONS = ("register_buffer", "register_parameter", "add_module")
 def dissolve_classes(script: ParsedScript) -> Iterator[Edit]:
     """Each instance's attributes become variables, and ``forward`` takes the instance's name."""
     for node in script.find(cst.ClassDef):
-        methods = [each for each in calls.body_of(node) if isinstance(each, cst.FunctionDef)]
+        methods = [inner for inner in calls.body_of(node) if isinstance(inner, cst.FunctionDef)]
         plain = (
-            all(dotted(each.value).rpartition(".")[2] in _PLAIN_BASES for each in node.bases) and not node.decorators
+            all(dotted(base.value).rpartition(".")[2] in _PLAIN_BASES for base in node.bases) and not node.decorators
         )
-        uses = [each for each in names_of(script).variables[node.name].reads if not script.contains(node, each)]
-        made = [call for each in uses if isinstance(call := script.parent(each), cst.Call) and call.func is each]
+        uses = [read for read in names_of(script).variables[node.name].reads if not script.contains(node, read)]
+        made = [call for use in uses if isinstance(call := script.parent(use), cst.Call) and call.func is use]
         whole = len(methods) == len(calls.body_of(node)) and all(map(_is_plain, methods))
         if plain and whole and 0 < len(made) == len(uses) <= _MOST_INSTANCES:
             given: set[str] = set()
@@ -36,14 +36,14 @@ def _is_plain(method: cst.FunctionDef) -> bool:
     name = method.name.value
     special = name.startswith("__") and name not in ("__init__", "__call__")
     described = {"staticmethod", "classmethod", "property", "setter"} & set(calls.decorators(method))
-    return not special and not described and [each.name.value for each in method.params.params[:1]] == ["self"]
+    return not special and not described and [param.name.value for param in method.params.params[:1]] == ["self"]
 
 
 def _registered(script: ParsedScript, node: cst.CSTNode) -> dict[cst.Call, str]:
     """Calls such as ``self.register_buffer("name", value)``, with the name."""
     found = {}
     for call in script.find(cst.Call, node):
-        given = [each.value for each in positional(call)]
+        given = [argument.value for argument in positional(call)]
         if callee(call) in _REGISTRATIONS and len(given) == 2 and isinstance(given[0], cst.SimpleString):
             found[call] = given[0].raw_value
     return found
@@ -63,28 +63,30 @@ def _dissolved(
     instance = names.of(target)
     if statement is None or (target and not instance):
         return ()  # it belongs to another object, which must go first
-    constructor = next((each for each in methods if each.name.value == "__init__"), None)
-    others = [each for each in methods if each is not constructor]
-    entry = next((each.name.value for each in others if each.name.value in calls.ENTRIES), None)
+    constructor = next((method for method in methods if method.name.value == "__init__"), None)
+    others = [method for method in methods if method is not constructor]
+    entry = next((other.name.value for other in others if other.name.value in calls.ENTRIES), None)
     registered = _registered(script, node)
-    own = [each for each in script.find(cst.Attribute, node) if dotted(each.value) == "self"]
-    stored = [each.attr.value for each in own if not is_read(script, each)]
+    own = [attribute for attribute in script.find(cst.Attribute, node) if dotted(attribute.value) == "self"]
+    stored = [attribute.attr.value for attribute in own if not is_read(script, attribute)]
 
     scope = scope_of(script, call)
     taken = taken_in(script, scope).union(
-        given, *(names_in(script, each.body) | names_in(script, each.params) for each in others)
+        given, *(names_in(script, other.body) | names_in(script, other.params) for other in others)
     )
     members, prefix = {}, f"{instance.name}_" if shared and instance else ""
-    for name in dict.fromkeys([*stored, *registered.values(), *(each.name.value for each in others)]):
+    for name in dict.fromkeys([*stored, *registered.values(), *(other.name.value for other in others)]):
         members[name] = fresh(prefix + name.strip("_"), taken) if name != entry or not instance else instance.name
         taken.add(members[name])
     given.update(members.values())
 
-    own = [each for each in own if script.parent(each) not in registered]
-    changes = [script.replace(each, members[each.attr.value]) for each in own if each.attr.value in members]
-    bare = [each for each in script.find(cst.Name, node) if each.value == "self" and is_read(script, each)]
-    passed = [each for each in bare if not isinstance(script.parent(each), cst.Attribute | cst.Arg)]
-    if any(each.attr.value not in members for each in own) or passed:
+    own = [attribute for attribute in own if script.parent(attribute) not in registered]
+    changes = [
+        script.replace(attribute, members[attribute.attr.value]) for attribute in own if attribute.attr.value in members
+    ]
+    bare = [name for name in script.find(cst.Name, node) if name.value == "self" and is_read(script, name)]
+    passed = [name for name in bare if not isinstance(script.parent(name), cst.Attribute | cst.Arg)]
+    if any(attribute.attr.value not in members for attribute in own) or passed:
         return ()
     lines = []
     if constructor:
@@ -93,13 +95,13 @@ def _dissolved(
             return ()
         lines = expansion.bindings + _constructed(script, constructor, registered, members, changes + expansion.changes)
     declaration = "global" if scope is script.module else "nonlocal"
-    lines += [_as_function(script, each, members, changes, declaration) for each in others]
+    lines += [_as_function(script, other, members, changes, declaration) for other in others]
 
     holders: list[cst.CSTNode] = [*instance.reads] if instance else [call]
-    accesses = [each for holder in holders if isinstance(each := script.parent(holder), cst.Attribute)]
-    if any(each.attr.value not in members for each in accesses) or (len(accesses) < len(holders) and not entry):
+    accesses = [access for holder in holders if isinstance(access := script.parent(holder), cst.Attribute)]
+    if any(access.attr.value not in members for access in accesses) or (len(accesses) < len(holders) and not entry):
         return ()
-    edit = [script.delete(node), *(script.replace(each, members[each.attr.value]) for each in accesses)]
+    edit = [script.delete(node), *(script.replace(access, members[access.attr.value]) for access in accesses)]
     if instance:
         return (*edit, script.replace(statement, "\n".join(lines)))
     renamed = [script.replace(call, members[entry])] if entry and not accesses else []
@@ -129,19 +131,21 @@ def _as_function(
 ) -> str:
     listed = script.find(cst.Param, method.params)
     own = [script.replace(method.name, members[method.name.value]), script.drop_item(listed, listed[0])]
-    attributes = (each for each in script.find(cst.Attribute, method) if dotted(each.value) == "self")
-    if assigned := sorted({members[each.attr.value] for each in attributes if not is_read(script, each)}):
+    attributes = (attribute for attribute in script.find(cst.Attribute, method) if dotted(attribute.value) == "self")
+    if assigned := sorted(
+        {members[attribute.attr.value] for attribute in attributes if not is_read(script, attribute)}
+    ):
         own.append(script.insert_before(method.body.body[0], f"{declaration} {', '.join(assigned)}"))
     return script.code(method, changes + own)
 
 
 def unwrap_tests(script: ParsedScript) -> Iterator[Edit]:
     """The body of a test, in the place of its class and its runner."""
-    runners = [script.statement_of(each) for each in script.find(cst.Call) if callee(each) in ("main", "run_tests")]
+    runners = [script.statement_of(call) for call in script.find(cst.Call) if callee(call) in ("main", "run_tests")]
     for node in script.find(cst.ClassDef):
-        if any("Test" in dotted(each.value) for each in node.bases):
-            methods = {each.name.value: each for each in calls.body_of(node) if isinstance(each, cst.FunctionDef)}
+        if any("Test" in dotted(base.value) for base in node.bases):
+            methods = {inner.name.value: inner for inner in calls.body_of(node) if isinstance(inner, cst.FunctionDef)}
             set_up = calls.body_of(methods["setUp"]) if "setUp" in methods else []
-            for name in (each for each in methods if each.startswith("test")):
+            for name in (method for method in methods if method.startswith("test")):
                 body = script.block([*set_up, *calls.body_of(methods[name])])
-                yield (script.delete(node), *(script.replace(each, body) for each in runners[-1:]))
+                yield (script.delete(node), *(script.replace(runner, body) for runner in runners[-1:]))

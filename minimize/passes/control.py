@@ -41,10 +41,10 @@ def unwrap_blocks(script: ParsedScript) -> Iterator[Edit]:
         elif isinstance(node, cst.With | cst.While):
             yield (script.replace(node, script.block(node.body.body)),)
         elif isinstance(node, cst.Try):
-            after = [each for part in (node.orelse, node.finalbody) if part for each in part.body.body]
+            after = [statement for part in (node.orelse, node.finalbody) if part for statement in part.body.body]
             yield (script.replace(node, script.block([*node.body.body, *after])),)
         if isinstance(node, cst.With) and len(node.items) > 1:
-            yield from ((script.drop_item(node.items, each),) for each in node.items[:-1])
+            yield from ((script.drop_item(node.items, item),) for item in node.items[:-1])
     yield from _run_in_one_process(script)
 
 
@@ -58,15 +58,15 @@ def _run_in_one_process(script: ParsedScript) -> Iterator[Edit]:
 
 def _first_item(script: ParsedScript, iterable: cst.BaseExpression) -> list[str]:
     """Ways to write one item of it, the plainest first."""
-    given = [each.value for each in positional(iterable)] if isinstance(iterable, cst.Call) else []
+    given = [argument.value for argument in positional(iterable)] if isinstance(iterable, cst.Call) else []
     if callee(iterable) == "range":
         return [script.code(given[0]) if len(given) > 1 else "0"]
     if callee(iterable) == "enumerate" and given:
-        return [f"(0, {each})" for each in _first_item(script, given[0])]
+        return [f"(0, {item})" for item in _first_item(script, given[0])]
     if callee(iterable) == "zip" and given:
-        return [f"({', '.join(_first_item(script, each)[0] for each in given)},)"]
+        return [f"({', '.join(_first_item(script, expression)[0] for expression in given)},)"]
     if isinstance(iterable, cst.List | cst.Tuple):
-        return [f"({script.code(each.value)})" for each in iterable.elements[:1] + iterable.elements[1:][-1:]]  # type: ignore[operator]
+        return [f"({script.code(element.value)})" for element in iterable.elements[:1] + iterable.elements[1:][-1:]]  # type: ignore[operator]
     code = f"({script.code(iterable)})"
     return (
         [f"next(iter({code}))"]
@@ -85,8 +85,8 @@ def unroll_loops(script: ParsedScript) -> Iterator[Edit]:
     for comprehension in script.find(cst.BaseSimpleComp):  # type: ignore[type-abstract]
         loop = comprehension.for_in
         if isinstance(loop.target, cst.Name) and not loop.inner_for_in:
-            uses = [each for each in script.find(cst.Name, comprehension.elt) if each.value == loop.target.value]
+            uses = [name for name in script.find(cst.Name, comprehension.elt) if name.value == loop.target.value]
             for item in _first_item(script, loop.iter):
-                element = script.code(comprehension.elt, [script.replace(each, item) for each in uses])
+                element = script.code(comprehension.elt, [script.replace(use, item) for use in uses])
                 listed = script.replace(comprehension, f"[({element})]")
                 yield (listed,)

@@ -19,8 +19,10 @@ def operands(node: cst.CSTNode) -> list[cst.BaseExpression]:
     match node:
         case cst.Call(func=function):
             receiver = [function.value] if isinstance(function, cst.Attribute) else []
-            given = [each.value for each in positional(node)]
-            listed = [item.value for each in given if isinstance(each, cst.List | cst.Tuple) for item in each.elements]
+            given = [argument.value for argument in positional(node)]
+            listed = [
+                item.value for inner in given if isinstance(inner, cst.List | cst.Tuple) for item in inner.elements
+            ]
             return receiver + given + listed
         case cst.BinaryOperation() | cst.BooleanOperation():
             return [node.left, node.right]
@@ -42,10 +44,10 @@ def _is_called(script: ParsedScript, node: cst.CSTNode) -> bool:
 
 def _constants(script: ParsedScript, node: cst.CSTNode) -> list[str]:
     """The values that it had, latest first, if each is a short constant."""
-    if is_literal(script, node) or any(callee(each) in _READS_DATA for each in script.find(cst.Call, node)):
+    if is_literal(script, node) or any(callee(call) in _READS_DATA for call in script.find(cst.Call, node)):
         return []
     values = script.trace.values.get(script.number(node), [])
-    codes = [_short(each.code) for each in reversed(values) if isinstance(each, Literal)]
+    codes = [_short(value.code) for value in reversed(values) if isinstance(value, Literal)]
     return list(dict.fromkeys(filter(None, codes))) if len(codes) == len(values) and all(codes) else []
 
 
@@ -63,8 +65,8 @@ def _is_foldable(script: ParsedScript, node: cst.CSTNode) -> bool:
     whole = isinstance(script.parent(node), cst.Expr)
     asserted = script.enclosing(cst.Assert, node) and not isinstance(node, cst.Name)
     acts = any(
-        callee(each) and not is_literal(script, each.func) and not _is_query(each)
-        for each in script.find(cst.Call, node)
+        callee(call) and not is_literal(script, call.func) and not _is_query(call)
+        for call in script.find(cst.Call, node)
     )
     return not (whole or asserted or acts)
 
@@ -85,14 +87,14 @@ def fold_constants(script: ParsedScript) -> Iterator[Edit]:
         if not inside and len(_constants(script, node)) == 1 and _is_foldable(script, node):
             groups.setdefault(script.code(node), []).append(folded := node)
     for nodes in groups.values():
-        yield tuple(script.replace(each, _constants(script, each)[0]) for each in nodes)
+        yield tuple(script.replace(node, _constants(script, node)[0]) for node in nodes)
 
 
 def pick_recorded_values(script: ParsedScript) -> Iterator[Edit]:
     """One of the values of an expression that had several, or of a call that `fold_constants` leaves alone."""
     for node in script.find(cst.BaseExpression):  # type: ignore[type-abstract]
         if not isinstance(script.parent(node), cst.Expr) and not script.enclosing(cst.Assert, node):
-            yield from ((script.replace(node, each),) for each in _constants(script, node)[:2])
+            yield from ((script.replace(node, constant),) for constant in _constants(script, node)[:2])
 
 
 def _fits(result: Value | None, given: Value | None) -> bool:

@@ -28,9 +28,12 @@ def expand(script: ParsedScript, function: cst.FunctionDef, call: cst.Call, take
     if wanted is None or bound is None:
         return None
     names, expansion = names_of(script), Expansion()
-    given = {names.variables[each.name]: bound[each].value if each in bound else each.default for each in wanted}
-    implicit = [names.variables[each.name] for each in function.params.params if each not in wanted]
-    for variable in (each for each in names.local_to(function) if each not in implicit):
+    given = {
+        names.variables[parameter.name]: bound[parameter].value if parameter in bound else parameter.default
+        for parameter in wanted
+    }
+    implicit = [names.variables[param.name] for param in function.params.params if param not in wanted]
+    for variable in (variable for variable in names.local_to(function) if variable not in implicit):
         argument = given.get(variable)
         if argument and _can_stand_for(script, argument, variable, call):
             text = script.code(argument)
@@ -39,7 +42,7 @@ def expand(script: ParsedScript, function: cst.FunctionDef, call: cst.Call, take
             if argument and any((variable.reads, script.find(cst.Call, argument))):
                 expansion.bindings.append(f"{text} = ({script.code(argument)})")
         if text != variable.name:
-            expansion.changes += [script.replace(each, text) for each in variable.uses]
+            expansion.changes += [script.replace(use, text) for use in variable.uses]
     return expansion
 
 
@@ -53,8 +56,8 @@ def _can_stand_for(script: ParsedScript, argument: cst.BaseExpression, parameter
     # The body assigns to it, which is harmless only if the caller has no more use for the old value.
     statement = script.statement_of(call)
     if names_of(script).of(sole_target(simple(statement))) is source:
-        return sum(script.contains(statement, each) for each in source.reads) == 1
-    later = (each for each in source.reads if script.span(each)[0] >= script.span(statement)[0])
+        return sum(script.contains(statement, read) for read in source.reads) == 1
+    later = (read for read in source.reads if script.span(read)[0] >= script.span(statement)[0])
     return not script.enclosing(cst.For, call) and list(later) == [argument]
 
 
@@ -62,31 +65,33 @@ def _calls_of(script: ParsedScript, function: cst.FunctionDef) -> list[cst.Call]
     """All of its uses, if each is a plain call."""
     owner, name = calls.class_of(script, function), function.name.value
     if owner:
-        uses: list[cst.CSTNode] = [each for each in script.find(cst.Attribute) if each.attr.value == name]
-        if any(dotted(each) != f"self.{name}" or not script.contains(owner, each) for each in uses):
+        uses: list[cst.CSTNode] = [
+            attribute for attribute in script.find(cst.Attribute) if attribute.attr.value == name
+        ]
+        if any(dotted(use) != f"self.{name}" or not script.contains(owner, use) for use in uses):
             return []
     else:
         variable = names_of(script).variables[function.name]
         uses = list(variable.reads) if len(variable.stores) == 1 else []
-    found = [each for use in uses if isinstance(each := script.parent(use), cst.Call) and each.func is use]
-    return found if len(found) == len(uses) and not any(script.contains(function, each) for each in found) else []
+    found = [call for use in uses if isinstance(call := script.parent(use), cst.Call) and call.func is use]
+    return found if len(found) == len(uses) and not any(script.contains(function, call) for call in found) else []
 
 
 def is_straight(script: ParsedScript, function: cst.FunctionDef) -> bool:
     """Whether its body runs to its end, and means the same in another scope."""
-    last = [simple(each) for each in function.body.body[-1:]]
-    leaving = [each for each in script.find(cst.Return, function) if scope_of(script, each) is function]
+    last = [simple(statement) for statement in function.body.body[-1:]]
+    leaving = [node for node in script.find(cst.Return, function) if scope_of(script, node) is function]
     special = any((script.find(cst.Yield, function), script.find(cst.NameItem, function), function.asynchronous))
-    return not special and all(each in last for each in leaving)
+    return not special and all(jump in last for jump in leaving)
 
 
 def runs_once_in(script: ParsedScript, call: cst.CSTNode) -> cst.CSTNode | None:
     """The statement before which ``call`` could as well be made."""
     statement = script.statement_of(call)
-    for each in script.ancestors(call):
-        if isinstance(each, cst.Lambda | cst.BaseComp | cst.IfExp | cst.While | cst.FunctionDef | cst.ClassDef):
+    for ancestor in script.ancestors(call):
+        if isinstance(ancestor, cst.Lambda | cst.BaseComp | cst.IfExp | cst.While | cst.FunctionDef | cst.ClassDef):
             return None
-        if each is statement:
+        if ancestor is statement:
             break
     return statement
 
@@ -95,7 +100,7 @@ def inline_functions(script: ParsedScript) -> Iterator[Edit]:
     """A function that is called once, such as ``main``, or whose body is one expression."""
     for function in script.find(cst.FunctionDef):
         modes = calls.decorators(function)
-        found = _calls_of(script, function) if all(each in _GRAD_MODES for each in modes) else []
+        found = _calls_of(script, function) if all(mode in _GRAD_MODES for mode in modes) else []
         if not found or not is_straight(script, function):
             continue
         body = calls.body_of(function)
@@ -103,7 +108,7 @@ def inline_functions(script: ParsedScript) -> Iterator[Edit]:
         result = last.value if isinstance(last, cst.Return) else None
         steps = body[:-1] if isinstance(last, cst.Return) else body
         if len(found) == 1 or not (steps or modes):
-            parts = [_inlined(script, function, each, steps, result) for each in found]
+            parts = [_inlined(script, function, call, steps, result) for call in found]
             if all(parts):
                 yield (script.delete(function), *(change for part in parts for change in part))
 
@@ -141,9 +146,9 @@ def drop_parameters(script: ParsedScript) -> Iterator[Edit]:
     """Those that the body never reads, with their arguments, and defaults that no call relies on."""
     for function in script.find(cst.FunctionDef):
         wanted = calls.parameters(script, function) or []
-        idle = [each for each in wanted if not calls.reads_of(script, each)]
-        found = calls.sites(script, function) if idle or any(each.default for each in wanted) else []
-        bindings = [each.bind(wanted) for each in found]
+        idle = [parameter for parameter in wanted if not calls.reads_of(script, parameter)]
+        found = calls.sites(script, function) if idle or any(parameter.default for parameter in wanted) else []
+        bindings = [site.bind(wanted) for site in found]
         if not found or None in bindings:
             continue
         listed = script.find(cst.Param, function.params)
@@ -151,13 +156,17 @@ def drop_parameters(script: ParsedScript) -> Iterator[Edit]:
             changes = [script.drop_item(listed, parameter)]
             for site, bound in zip(found, bindings, strict=True):
                 if bound and parameter in bound and isinstance(site.holder, cst.Tuple):
-                    rest = [script.code(each) for each in site.items if each is not bound[parameter]]
+                    rest = [script.code(item) for item in site.items if item is not bound[parameter]]
                     changes.append(site.rewritten(script, rest))
                 elif bound and parameter in bound:
                     changes.append(script.drop_item(site.items, bound[parameter]))
             yield tuple(changes)
         for parameter in wanted:
-            if parameter.default and parameter not in idle and all(parameter in (each or ()) for each in bindings):
+            if (
+                parameter.default
+                and parameter not in idle
+                and all(parameter in (binding or ()) for binding in bindings)
+            ):
                 yield (Change(script.span(parameter.annotation or parameter.name)[1], script.span(parameter)[1], ""),)
 
 
@@ -165,19 +174,21 @@ def drop_results(script: ParsedScript) -> Iterator[Edit]:
     """One of several results that every caller unpacks and ignores."""
     names = names_of(script)
     for function in script.find(cst.FunctionDef):
-        returned = [each.value for each in script.find(cst.Return, function)]
+        returned = [node.value for node in script.find(cst.Return, function)]
         if len(returned) != 1 or not isinstance(result := returned[0], cst.Tuple):
             continue
-        targets = [sole_target(script.parent(each.holder)) for each in calls.sites(script, function)]
+        targets = [sole_target(script.parent(site.holder)) for site in calls.sites(script, function)]
         tuples = [
-            each for each in targets if isinstance(each, cst.Tuple) and len(each.elements) == len(result.elements)
+            target
+            for target in targets
+            if isinstance(target, cst.Tuple) and len(target.elements) == len(result.elements)
         ]
         for index in range(len(result.elements)) if tuples and len(tuples) == len(targets) else ():
-            variables = [names.of(each.elements[index].value) for each in tuples]
-            if len(result.elements) > 1 and all(each and not each.reads for each in variables):
-                yield tuple(_without(script, each, index) for each in (result, *tuples))
+            variables = [names.of(returned.elements[index].value) for returned in tuples]
+            if len(result.elements) > 1 and all(variable and not variable.reads for variable in variables):
+                yield tuple(_without(script, returned, index) for returned in (result, *tuples))
 
 
 def _without(script: ParsedScript, node: cst.Tuple, index: int) -> Change:
-    rest = [script.code(each) for place, each in enumerate(node.elements) if place != index]
+    rest = [script.code(element) for place, element in enumerate(node.elements) if place != index]
     return script.replace(node, ", ".join(rest))

@@ -18,7 +18,7 @@ _CONTAINERS = ("Sequential", "ModuleList")
 def bypass_layers(script: ParsedScript) -> Iterator[Edit]:
     """Skips a layer or an operation whose result has the shape of its input, and a wrapper around a module."""
     for node in script.find(cst.BaseExpression):  # type: ignore[type-abstract]
-        parts = [each for each in operands(node) if not is_literal(script, each)]
+        parts = [operand for operand in operands(node) if not is_literal(script, operand)]
         result = script.value(node) if parts else None
         for part in parts if result and not calls.is_compiler_call(script, node) else ():
             given = script.value(part)
@@ -40,7 +40,10 @@ def skip_wrappers(script: ParsedScript) -> Iterator[Edit]:
         for site in made if wanted is not None else ():
             if (bound := site.bind(wanted or ())) is None:
                 break
-            given = {each: bound[each].value if each in bound else each.default for each in wanted or ()}
+            given = {
+                parameter: bound[parameter].value if parameter in bound else parameter.default
+                for parameter in wanted or ()
+            }
             filled = [
                 script.replace(read, script.code(value))
                 for parameter, value in given.items()
@@ -54,14 +57,14 @@ def skip_wrappers(script: ParsedScript) -> Iterator[Edit]:
 
 def _only_child(script: ParsedScript, node: cst.ClassDef) -> tuple[cst.FunctionDef, cst.BaseExpression] | None:
     """Its constructor, and what that makes the child from."""
-    methods = {each.name.value: each for each in calls.body_of(node) if isinstance(each, cst.FunctionDef)}
+    methods = {inner.name.value: inner for inner in calls.body_of(node) if isinstance(inner, cst.FunctionDef)}
     entry = next((methods[name] for name in calls.ENTRIES if name in methods), None)
     if not entry or "__init__" not in methods or len(calls.body_of(node)) != 2:
         return None
-    making = [simple(each) for each in calls.body_of(methods["__init__"]) if not script.code(each).startswith("super(")]
+    making = [simple(line) for line in calls.body_of(methods["__init__"]) if not script.code(line).startswith("super(")]
     if len(making) != 1 or not isinstance(making[0], cst.Assign) or not (target := sole_target(making[0])):
         return None
-    arguments = ", ".join(each.name.value for each in calls.parameters(script, entry) or ())
+    arguments = ", ".join(parameter.name.value for parameter in calls.parameters(script, entry) or ())
     only_calls = script.block(calls.body_of(entry)) == f"return {dotted(target)}({arguments})"
     return (methods["__init__"], making[0].value) if only_calls else None
 
@@ -82,21 +85,21 @@ def shorten_sequences(script: ParsedScript) -> Iterator[Edit]:
             continue
         if len(items) > 3:
             for half in (items[len(items) // 2 :], items[: len(items) // 2]):
-                yield tuple(script.drop_item(items, each) for each in half)
+                yield tuple(script.drop_item(items, node) for node in half)
         if not is_data or len(items) <= 3:
-            yield from ((script.drop_item(items, each),) for each in reversed(items))
+            yield from ((script.drop_item(items, item),) for item in reversed(items))
 
 
 def replace_modules(script: ParsedScript) -> Iterator[Edit]:
     """A module that only changes the last dimension becomes a `Linear`."""
     nn = (
         "nn"
-        if "nn" in {each.value for each in script.find(cst.Name) if dotted(script.parent(each)).startswith("nn.")}
+        if "nn" in {name.value for name in script.find(cst.Name) if dotted(script.parent(name)).startswith("nn.")}
         else "torch.nn"
     )
     for assignment in script.find(cst.Assign):
         name = dotted(sole_target(assignment) or assignment)
-        uses = [each for each in script.find(cst.Call) if name and dotted(each.func) == name and len(each.args) == 1]
+        uses = [call for call in script.find(cst.Call) if name and dotted(call.func) == name and len(call.args) == 1]
         if not uses or not isinstance(assignment.value, cst.Call) or calls.is_compiler_call(script, assignment.value):
             continue
         given, result = script.value(uses[0].args[0].value), script.value(uses[0])

@@ -30,7 +30,11 @@ def with_option(script: ParsedScript, node: cst.CSTNode, name: str, value: str) 
 
 
 def compile_calls(script: ParsedScript) -> list[cst.CSTNode]:
-    return [each for each in compiler_calls(script) if (callee(each) or dotted(each)).endswith("compile")]
+    return [
+        compiler_call
+        for compiler_call in compiler_calls(script)
+        if (callee(compiler_call) or dotted(compiler_call)).endswith("compile")
+    ]
 
 
 def backend_of(script: ParsedScript, node: cst.CSTNode) -> str:
@@ -44,7 +48,10 @@ def use_backend(script: ParsedScript, backend: str) -> Edit:
     for node in compile_calls(script):
         if isinstance(node, cst.Call) and (keyword(node, "mode") or keyword(node, "options")):
             dropped = [keyword(node, name) for name in ("mode", "options", "backend")]
-            given = [*(script.code(each) for each in node.args if each not in dropped), f"backend={backend!r}"]
+            given = [
+                *(script.code(argument) for argument in node.args if argument not in dropped),
+                f"backend={backend!r}",
+            ]
             changes.append(script.replace(node, f"{script.code(node.func)}({', '.join(given)})"))
         else:
             changes.append(with_option(script, node, "backend", repr(backend)))
@@ -55,17 +62,19 @@ def step_down_backend(script: ParsedScript) -> Iterator[Edit]:
     """One step, since a bug that does not survive it will not survive two."""
     in_use = {backend_of(script, node) for node in compile_calls(script)}
     yield use_backend(script, "aot_eager" if "inductor" in in_use else "eager")
-    optimizers = [each for each in script.find(cst.Call) if dotted(each.func).endswith("dynamo.optimize")]
+    optimizers = [call for call in script.find(cst.Call) if dotted(call.func).endswith("dynamo.optimize")]
     for backend in BACKENDS[:-1]:
-        yield tuple(script.replace(each.args[0].value, repr(backend)) for each in optimizers if each.args)
+        yield tuple(
+            script.replace(optimizer.args[0].value, repr(backend)) for optimizer in optimizers if optimizer.args
+        )
 
 
 def move_to_cpu(script: ParsedScript) -> Iterator[Edit]:
-    named = [each for each in script.find(cst.SimpleString) if _ACCELERATOR.fullmatch(each.value)]
-    moves = [each.func for each in script.find(cst.Call) if callee(each) == "cuda" and not each.args]
+    named = [string for string in script.find(cst.SimpleString) if _ACCELERATOR.fullmatch(string.value)]
+    moves = [call.func for call in script.find(cst.Call) if callee(call) == "cuda" and not call.args]
     yield (
-        *(script.replace(each, "'cpu'") for each in named),
-        *(script.replace(each.attr, "cpu") for each in moves if isinstance(each, cst.Attribute)),
+        *(script.replace(string, "'cpu'") for string in named),
+        *(script.replace(move.attr, "cpu") for move in moves if isinstance(move, cst.Attribute)),
     )
 
 
@@ -93,12 +102,12 @@ def drop_keywords(script: ParsedScript) -> Iterator[Edit]:
     """One that several calls share goes from all of them first. What an assertion tolerates is left alone."""
     by_text: dict[str, list[Change]] = {}
     for call in script.find(cst.Call):
-        for each in call.args if not COMPARES.fullmatch(callee(call)) else ():
-            name = each.keyword.value if each.keyword else ""
-            if (name or each.star == "**") and not TOLERANCE.search(name.removeprefix("eps")) and name != "backend":
-                by_text.setdefault(script.code(each), []).append(script.drop_item(call.args, each))
+        for argument in call.args if not COMPARES.fullmatch(callee(call)) else ():
+            name = argument.keyword.value if argument.keyword else ""
+            if (name or argument.star == "**") and not TOLERANCE.search(name.removeprefix("eps")) and name != "backend":
+                by_text.setdefault(script.code(argument), []).append(script.drop_item(call.args, argument))
     yield from (tuple(changes) for changes in by_text.values() if len(changes) > 1)
-    yield from ((each,) for changes in by_text.values() for each in changes)
+    yield from ((change,) for changes in by_text.values() for change in changes)
 
 
 def drop_decorators(script: ParsedScript) -> Iterator[Edit]:

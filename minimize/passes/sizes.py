@@ -32,14 +32,17 @@ def _in_proportion(values: list[int], small: int) -> dict[int, int]:
     """A small multiple of another value stays that multiple of it."""
     mapping: dict[int, int] = {}
     for value in sorted(values):
-        base = next((each for each in reversed(mapping) if value % each == 0 and value // each <= _LARGEST_RATIO), None)
+        base = next(
+            (divisor for divisor in reversed(mapping) if value % divisor == 0 and value // divisor <= _LARGEST_RATIO),
+            None,
+        )
         mapping[value] = mapping[base] * value // base if base else small
     return mapping
 
 
 def shrink_sizes(script: ParsedScript) -> Iterator[Edit]:
     found = integers(script)
-    large = sorted((each for each in found if each > max(_SMALL)), reverse=True)
+    large = sorted((size for size in found if size > max(_SMALL)), reverse=True)
 
     def moved(mapping: Mapping[int, int]) -> Edit:
         changed = {old: new for old, new in mapping.items() if new < old}
@@ -51,9 +54,9 @@ def shrink_sizes(script: ParsedScript) -> Iterator[Edit]:
     for small in (*_SMALL, *_MIDDLING):
         for value in large:
             yield moved({value: small})
-            yield moved({each: each // value * small for each in large if each % value == 0})
+            yield moved({size: size // value * small for size in large if size % value == 0})
     if large:
-        yield moved({each: each // 2 for each in large if each % 2 == 0})
+        yield moved({size: size // 2 for size in large if size % 2 == 0})
     for call in script.find(cst.Call):
         given = positional(call)
         if callee(call) == "range" and len(given) == 1 and isinstance(given[0].value, cst.Integer):
@@ -63,7 +66,7 @@ def shrink_sizes(script: ParsedScript) -> Iterator[Edit]:
 def drop_dimensions(script: ParsedScript) -> Iterator[Edit]:
     """The leading ones, down to two. Tensors that meet must mostly agree, so they first lose theirs together."""
     made = [call for call in script.find(cst.Call) if callee(call) in _SIZED]
-    leading = [[script.drop_item(call.args, each) for each in positional(call)[:-2]] for call in made]
+    leading = [[script.drop_item(call.args, argument) for argument in positional(call)[:-2]] for call in made]
     yield tuple(change for changes in leading for change in changes)
     yield tuple(changes[0] for changes in leading if changes)
     yield from ((changes[0],) for changes in leading if changes)

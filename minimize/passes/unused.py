@@ -38,7 +38,7 @@ def drop_unexecuted(script: ParsedScript) -> Iterator[Edit]:
     for statement in script.statements:
         if isinstance(statement, cst.FunctionDef) and (body := body_of(statement)):
             # Unless it is mentioned, a function that was never entered goes as a whole.
-            entered = any(script.number(each) in executed for each in body)
+            entered = any(script.number(node) in executed for node in body)
             if not entered and script.number(statement) in executed and not _is_mentioned(script, statement, executed):
                 yield (script.delete(statement),)
                 continue
@@ -51,8 +51,11 @@ def drop_unexecuted(script: ParsedScript) -> Iterator[Edit]:
 def _is_mentioned(script: ParsedScript, function: cst.FunctionDef, executed: set[int]) -> bool:
     """A backend or a hook is only handed over. It may be entered only when the script is compiled."""
     name = function.name
-    mentions = (each for each in script.find(cst.Name) if each.value == name.value and each is not name)
-    return any(script.number(script.statement_of(each)) in executed for each in mentions) and name.value not in ENTRIES
+    mentions = (node for node in script.find(cst.Name) if node.value == name.value and node is not name)
+    return (
+        any(script.number(script.statement_of(mention)) in executed for mention in mentions)
+        and name.value not in ENTRIES
+    )
 
 
 def drop_output(script: ParsedScript) -> Iterator[Edit]:
@@ -74,12 +77,12 @@ def drop_noise(script: ParsedScript) -> Iterator[Edit]:
 def drop_unused(script: ParsedScript) -> Iterator[Edit]:
     """Imports, definitions and variables that nothing reads."""
     tree = tidy.parse(script.text)
-    by_line = {script.line(each): each for each in reversed(script.statements)}
+    by_line = {script.line(statement): statement for statement in reversed(script.statements)}
     unused = [node for node, _ in liveness.unused(tree)] if tree else []
-    for line in dict.fromkeys(each.lineno for each in unused if each.lineno in by_line):
-        idle = {ast.unparse(each) for each in unused if each.lineno == line and isinstance(each, ast.alias)}
+    for line in dict.fromkeys(statement.lineno for statement in unused if statement.lineno in by_line):
+        idle = {ast.unparse(node) for node in unused if node.lineno == line and isinstance(node, ast.alias)}
         aliases = script.find(cst.ImportAlias, by_line[line]) if idle else []
-        if kept := [script.code(each) for each in aliases if script.code(each) not in idle]:
+        if kept := [script.code(alias) for alias in aliases if script.code(alias) not in idle]:
             yield (Change(script.span(aliases[0])[0], script.span(aliases[-1])[1], ", ".join(kept)),)
         else:
             yield (script.delete(by_line[line]),)
@@ -87,8 +90,11 @@ def drop_unused(script: ParsedScript) -> Iterator[Edit]:
 
 def drop_annotations(script: ParsedScript) -> Iterator[Edit]:
     for function in script.find(cst.FunctionDef):
-        annotated = [each for each in script.find(cst.Param, function.params) if each.annotation]
-        changes = [Change(script.span(each.name)[1], script.span(each.annotation or each)[1], "") for each in annotated]
+        annotated = [parameter for parameter in script.find(cst.Param, function.params) if parameter.annotation]
+        changes = [
+            Change(script.span(parameter.name)[1], script.span(parameter.annotation or parameter)[1], "")
+            for parameter in annotated
+        ]
         if function.returns:
             start, end = script.span(function.returns.annotation)
             changes.append(Change(script.text.rindex("->", 0, start), end, ""))
@@ -98,7 +104,7 @@ def drop_annotations(script: ParsedScript) -> Iterator[Edit]:
 
 def drop_statements(script: ParsedScript) -> Iterator[Edit]:
     """The last first, since it is what keeps the others alive."""
-    for statement in sorted(script.statements, key=lambda each: (-script.span(each)[1], script.number(each))):
+    for statement in sorted(script.statements, key=lambda line: (-script.span(line)[1], script.number(line))):
         inner = simple(statement)
         needed_by_class = isinstance(statement, cst.FunctionDef) and statement.name.value in ENTRIES
         if isinstance(inner, cst.Return) and inner.value:
@@ -115,17 +121,21 @@ def drop_statements(script: ParsedScript) -> Iterator[Edit]:
 
 
 def _has_effect(script: ParsedScript, node: cst.CSTNode) -> bool:
-    return any(callee(each) for each in script.find(cst.Call, node))
+    return any(callee(call) for call in script.find(cst.Call, node))
 
 
 def drop_unrelated(script: ParsedScript) -> Iterator[Edit]:
     """Statements that share no variable with an assertion, however indirectly, and assertions beside another."""
     names = names_of(script)
-    checking = [each for each in script.statements if _is_assertion(each) or isinstance(simple(each), cst.Raise)]
+    checking = [
+        statement
+        for statement in script.statements
+        if _is_assertion(statement) or isinstance(simple(statement), cst.Raise)
+    ]
     body: list[cst.CSTNode] = list(script.module.body)
-    mentioned = {each: {names.of(name) for name in script.find(cst.Name, each)} - {None} for each in body}
-    related = {script.top_level(each) for each in checking}
-    while more := {each for each in body if any(mentioned[each] & mentioned[one] for one in related)} - related:
+    mentioned = {node: {names.of(name) for name in script.find(cst.Name, node)} - {None} for node in body}
+    related = {script.top_level(line) for line in checking}
+    while more := {node for node in body if any(mentioned[node] & mentioned[one] for one in related)} - related:
         related |= more
-    yield from ((script.delete(each),) for each in body if checking and mentioned[each] and each not in related)
-    yield from ((script.delete(each),) for each in checking if len(checking) > 1 and _is_assertion(each))
+    yield from ((script.delete(node),) for node in body if checking and mentioned[node] and node not in related)
+    yield from ((script.delete(line),) for line in checking if len(checking) > 1 and _is_assertion(line))

@@ -18,7 +18,7 @@ _LONGEST_REPEATED = 16
 
 def _variables(script: ParsedScript) -> list[Variable]:
     found = dict.fromkeys(names_of(script).variables.values())
-    return [each for each in found if not isinstance(each.scope, cst.ClassDef)]
+    return [variable for variable in found if not isinstance(variable.scope, cst.ClassDef)]
 
 
 def split_assignments(script: ParsedScript) -> Iterator[Edit]:
@@ -44,8 +44,8 @@ def _picked(script: ParsedScript, container: cst.CSTNode, access: cst.CSTNode) -
         container = container.args[0].value
     key = script.code(access.slice[0]) if isinstance(access, cst.Subscript) and is_read(script, access) else ""
     if isinstance(container, cst.Dict):
-        entries = (each for each in container.elements if isinstance(each, cst.DictElement))
-        return next((each.value for each in entries if script.code(each.key) == key), None)
+        entries = (element for element in container.elements if isinstance(element, cst.DictElement))
+        return next((entry.value for entry in entries if script.code(entry.key) == key), None)
     if isinstance(container, cst.List | cst.Tuple) and re.fullmatch(r"-?\d+", key):
         count = len(container.elements)
         return container.elements[int(key)].value if -count <= int(key) < count else None
@@ -63,18 +63,20 @@ def open_containers(script: ParsedScript) -> Iterator[Edit]:
         uses: list[cst.CSTNode] = list(variable.reads) if definition(script, variable) and variable else []
         if target and dotted(target).startswith("self."):
             uses = [
-                each for each in script.find(cst.Attribute) if dotted(each) == dotted(target) and each is not target
+                attribute
+                for attribute in script.find(cst.Attribute)
+                if dotted(attribute) == dotted(target) and attribute is not target
             ]
-        picks = {script.parent(each): _picked(script, assignment.value, script.parent(each)) for each in uses}
-        elements = [each for each in picks.values() if each]
+        picks = {script.parent(use): _picked(script, assignment.value, script.parent(use)) for use in uses}
+        elements = [pick for pick in picks.values() if pick]
         if not uses or len(elements) < len(uses):
             continue
         if len(set(elements)) == 1:
             yield (
                 script.hoist(assignment.value, elements[0]),
-                *(script.hoist(script.parent(each), each) for each in uses),
+                *(script.hoist(script.parent(use), use) for use in uses),
             )
-        elif all(isinstance(each, cst.Name) or is_literal(script, each) for each in elements):
+        elif all(isinstance(element, cst.Name) or is_literal(script, element) for element in elements):
             yield tuple(script.hoist(access, element) for access, element in zip(picks, elements, strict=True))
 
 
@@ -91,19 +93,19 @@ def inline_aliases(script: ParsedScript) -> Iterator[Edit]:
             # The later name is the one that says what the value is for, unless it is one that we had to number.
             yield (
                 script.delete(statement),
-                *(script.replace(each, variable.name) for each in source.uses if each is not value),
+                *(script.replace(use, variable.name) for use in source.uses if use is not value),
             )
         elif is_literal(script, value):
             if len(variable.reads) == 1 or len(script.code(value)) <= _LONGEST_REPEATED:
-                yield (script.delete(statement), *(script.hoist(each, value) for each in variable.reads))
-        elif source and all(script.number(each) < script.number(assignment) for each in source.stores):
-            yield (script.delete(statement), *(script.hoist(each, value) for each in variable.reads))
+                yield (script.delete(statement), *(script.hoist(read, value) for read in variable.reads))
+        elif source and all(script.number(store) < script.number(assignment) for store in source.stores):
+            yield (script.delete(statement), *(script.hoist(read, value) for read in variable.reads))
     yield from _merge_handovers(script)
 
 
 def _only_leads_to(script: ParsedScript, source: Variable, read: cst.CSTNode, variable: Variable) -> bool:
-    assigned = all(isinstance(script.parent(each), cst.AssignTarget) for each in source.stores)
-    last = all(script.number(each) <= script.number(read) for each in source.uses)
+    assigned = all(isinstance(script.parent(store), cst.AssignTarget) for store in source.stores)
+    last = all(script.number(use) <= script.number(read) for use in source.uses)
     return assigned and last and not re.search(r"_\d$", variable.name)
 
 
@@ -114,9 +116,9 @@ def _merge_handovers(script: ParsedScript) -> Iterator[Edit]:
         target, source = names.of(sole_target(assignment)), names.of(assignment.value)
         if target and source and target.scope is source.scope and len(target.stores) > 1:
             place = script.number(assignment)
-            is_new = all(script.number(each) > place for each in target.uses)
+            is_new = all(script.number(use) > place for use in target.uses)
             if is_new and max(source.uses, key=script.number, default=None) is assignment.value:
-                yield tuple(script.replace(each, source.name) for each in target.uses)
+                yield tuple(script.replace(use, source.name) for use in target.uses)
 
 
 def inline_single_uses(script: ParsedScript) -> Iterator[Edit]:
@@ -127,10 +129,12 @@ def inline_single_uses(script: ParsedScript) -> Iterator[Edit]:
             variable = _assigned(script, statement)
             if not variable or not isinstance(assignment, cst.Assign) or not simple(following):
                 continue
-            reads = [each for each in variable.reads if script.span(each)[0] > script.span(statement)[1]]
-            if again := next((each for each in body[place + 1 :] if _assigned(script, each) is variable), None):
-                reads = [each for each in reads if script.span(each)[0] < script.span(again)[1]]
-            if again is not following and any(scope_of(script, each) is not variable.scope for each in variable.reads):
+            reads = [read for read in variable.reads if script.span(read)[0] > script.span(statement)[1]]
+            if again := next(
+                (statement for statement in body[place + 1 :] if _assigned(script, statement) is variable), None
+            ):
+                reads = [read for read in reads if script.span(read)[0] < script.span(again)[1]]
+            if again is not following and any(scope_of(script, read) is not variable.scope for read in variable.reads):
                 continue
             if len(reads) != 1 or runs_once_in(script, reads[0]) is not following:
                 continue
@@ -157,7 +161,7 @@ def _deserves_name(script: ParsedScript, value: cst.BaseExpression, read: cst.Na
     if isinstance(parent, cst.Return | cst.Assign):
         return False
     compared = script.enclosing(cst.Assert, read) or callee(script.parent(parent)).startswith("assert")
-    makes_input = any(is_new_tensor(script, each) for each in script.find(cst.Call, value))
+    makes_input = any(is_new_tensor(script, call) for call in script.find(cst.Call, value))
     return bool(compared) or makes_input or (callee(value)[:1].isupper() and not isinstance(parent, cst.Arg))
 
 
@@ -165,8 +169,10 @@ def restore_names(script: ParsedScript) -> Iterator[Edit]:
     """Takes the number off a name once nothing clashes with it."""
     for variable in _variables(script):
         name = re.sub(r"_\d$", "", variable.name)
-        inner = (scope_of(script, each) for each in variable.reads)
-        hidden = any(each.name == name for scope in inner for each in names_of(script).local_to(scope))
-        by_keyword = any(each.keyword and each.keyword.value == variable.name for each in script.find(cst.Arg))
+        inner = (scope_of(script, read) for read in variable.reads)
+        hidden = any(variable.name == name for scope in inner for variable in names_of(script).local_to(scope))
+        by_keyword = any(
+            argument.keyword and argument.keyword.value == variable.name for argument in script.find(cst.Arg)
+        )
         if name != variable.name and not hidden and not by_keyword and name not in taken_in(script, variable.scope):
-            yield tuple(script.replace(each, name) for each in variable.uses)
+            yield tuple(script.replace(use, name) for use in variable.uses)

@@ -122,7 +122,7 @@ def after(call: Call, proposal: Proposal, issue: Issue, at: datetime) -> Issue:
         return replace(issue, comments=comments, comment_count=len(comments))
     if call.step == DELETE_COMMENT:
         ours = _position_of_ours(proposal, issue)
-        comments = tuple(each for position, each in enumerate(issue.comments) if position != ours)
+        comments = tuple(comment for position, comment in enumerate(issue.comments) if position != ours)
         return replace(issue, comments=comments, comment_count=len(comments))
     if call.step in (CLOSE, REOPEN):
         return replace(issue, closed=call.step == CLOSE)
@@ -131,7 +131,9 @@ def after(call: Call, proposal: Proposal, issue: Issue, at: datetime) -> Issue:
 
 def _position_of_ours(proposal: Proposal, issue: Issue) -> int | None:
     name = name_in(proposal.text or "")
-    return next((position for position, each in enumerate(issue.comments) if name and name_in(each.body) == name), None)
+    return next(
+        (position for position, comment in enumerate(issue.comments) if name and name_in(comment.body) == name), None
+    )
 
 
 def _removal(step: str, name: str, issue: Issue) -> Call:

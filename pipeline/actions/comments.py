@@ -148,7 +148,7 @@ def changed_materially(finding: Finding, config: ActionsConfig) -> bool:
     if not finding.repro:
         return False
     from_thread = finding.repro.origin.source == Source.THREAD
-    return not from_thread or any(each.name not in config.cosmetic_repairs for each in finding.repro.repairs)
+    return not from_thread or any(repair.name not in config.cosmetic_repairs for repair in finding.repro.repairs)
 
 
 def _changes(finding: Finding, config: ActionsConfig) -> list[str]:
@@ -168,8 +168,8 @@ def _not_yet_said(conditions: tuple[str, ...], issue: Issue) -> list[str]:
     if not conditions:
         return []
     posts = (issue.body, *(comment.body for comment in issue.comments))
-    said = _words(" ".join([issue.title, *(markdown.split(each).prose for each in posts)]))
-    telling = {each: _words(" ".join(re.findall("`([^`]+)`", each)) or each) for each in conditions}
+    said = _words(" ".join([issue.title, *(markdown.split(post).prose for post in posts)]))
+    telling = {condition: _words(" ".join(re.findall("`([^`]+)`", condition)) or condition) for condition in conditions}
     return [condition for condition, words in telling.items() if not words or not words <= said]
 
 

@@ -52,22 +52,22 @@ class ActionCount:
 
     def __str__(self) -> str:
         counts = ((self.comments, "comment"), (self.labels, "label change"), (self.closures, "closure"))
-        return ", ".join(counted(*each) for each in counts)
+        return ", ".join(counted(*count) for count in counts)
 
 
 def tally(proposals: Sequence[Proposal]) -> ActionCount:
     actions = [proposal.actions for proposal in proposals]
     return ActionCount(
         len(actions),
-        sum(bool(each.comment) for each in actions),
-        sum(len(each.add_labels + each.remove_labels + each.refresh_labels) for each in actions),
-        sum(bool(each.close) for each in actions),
+        sum(bool(action.comment) for action in actions),
+        sum(len(action.add_labels + action.remove_labels + action.refresh_labels) for action in actions),
+        sum(bool(action.close) for action in actions),
     )
 
 
 def closure_warning(proposals: Iterable[Proposal], config: Config, today: date) -> str | None:
     """A sentence for whoever approves these, if they close issues on the word of a release that is not the newest."""
-    for current in sorted({each.current for each in proposals if each.actions.close and each.current}):
+    for current in sorted({proposal.current for proposal in proposals if proposal.actions.close and proposal.current}):
         if newer := newer_than(current, config.environments.folder, today):
             return f"These closures rest on torch {current}, but {newer} is out. A bug may have come back in it."
     return None

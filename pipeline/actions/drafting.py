@@ -55,7 +55,7 @@ def draft(store: Store, config: Config, keys: Iterable[IssueKey], now: datetime)
         redrafts = []
         for finding in findings:
             issue, history = issues[finding.key], histories.get(finding.key, [])
-            if any(_under_way(each) for each in history):
+            if any(_under_way(proposal) for proposal in history):
                 continue
             fix = find_fix(finding, issue, torch_repo, clone)
             why_stale = why_outdated(finding, issue, given[issue.key])
@@ -75,7 +75,7 @@ def draft(store: Store, config: Config, keys: Iterable[IssueKey], now: datetime)
 
 def _builds(store: Store, findings: Sequence[Finding]) -> dict[IssueKey, str]:
     """The exact torch version on which each finding's runs of the current release were made."""
-    runs = store.proposals.builds(list({run for each in findings for run in each.measured.runs}))
+    runs = store.proposals.builds(list({run for finding in findings for run in finding.measured.runs}))
     return {
         finding.key: runs[run][1]
         for finding in findings

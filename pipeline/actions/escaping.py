@@ -23,8 +23,8 @@ def prose(text: object) -> Markdown:
         return text
     line = _without_marker(" ".join(printable(str(text)).split())).replace("@", f"@{_JOINER}")
     parts = _SPAN.split(_JOINER + line if line.startswith("/") else line)
-    parts[::2] = [_LINK.sub(_JOINER, _MARKUP.sub(r"\\\g<0>", each)) for each in parts[::2]]
-    parts[1::2] = [f"`{each}`" for each in parts[1::2]]
+    parts[::2] = [_LINK.sub(_JOINER, _MARKUP.sub(r"\\\g<0>", part)) for part in parts[::2]]
+    parts[1::2] = [f"`{part}`" for part in parts[1::2]]
     return Markdown("".join(parts))
 
 

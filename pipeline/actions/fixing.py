@@ -42,12 +42,12 @@ def find_fix(finding: Finding, issue: Issue, torch_repo: str, clone: Clone | Non
         return FixingPull()
     if commit := next((culprit.commit for culprit in finding.culprits if not culprit.began), None):
         return FixingPull(None if commit.reverts else commit.pull, f"Bisection found {name_of(commit)}.")
-    linked = [each for each in issue.pulls if each.repo == torch_repo]
+    linked = [pull for pull in issue.pulls if pull.repo == torch_repo]
     if clone:
         clone.start_clock()
         if span := clone.span(bad, good):
             return _by_history(finding, issue, linked, torch_repo, clone, span)
-    closing = {each.number for each in linked if each.closes and each.landed_at and _between(each.landed_at, bad, good)}
+    closing = {pull.number for pull in linked if pull.closes and pull.landed_at and _between(pull.landed_at, bad, good)}
     return (
         _only(closing, f"says that it fixes the issue, and by its date landed between {bad} and {good}") or FixingPull()
     )
@@ -64,12 +64,12 @@ def _by_history(
     messages = {pull: message for pull, message in span.messages.items() if str(issue.number) in message}
     pattern = re.compile(issue_pattern(issue.key, torch_repo), re.IGNORECASE)
     closing = {pull for pull, message in messages.items() if says_it_fixes(message, issue.key, torch_repo)}
-    closing |= {each.number for each in linked if each.closes} & span.messages.keys()
+    closing |= {pull.number for pull in linked if pull.closes} & span.messages.keys()
     where = f"is in {span.good} but not in {span.bad}"
     if fix := _only(closing, f"says that it fixes the issue, and {where}"):
         return fix
     naming = {pull for pull, message in messages.items() if pattern.search(message)}
-    naming |= {each.number for each in linked} & span.messages.keys()
+    naming |= {pull.number for pull in linked} & span.messages.keys()
     signs = _signs(finding.symptom.seen if finding.symptom else (), clone, span)
     changed = signs.removed_error | signs.changed_function
     alone = frozenset() if closing else signs.removed_error & signs.alone_in_files
@@ -89,10 +89,10 @@ def _signs(chain: tuple[Raised, ...], clone: Clone, span: CommitRange) -> _Signs
     """From the exception that showed the bug. Part of the signs would mislead, so running out of time gives none."""
     if not chain:
         return _Signs()
-    frames = [(found[1], each.function) for each in chain[-1].frames if (found := _TORCH_FILE.fullmatch(each.file))]
+    frames = [(found[1], frame.function) for frame in chain[-1].frames if (found := _TORCH_FILE.fullmatch(frame.file))]
     try:
         searches = (clone.removing(span, phrase) for phrase in _phrases(chain[-1].message))
-        removed = frozenset(next((each for each in searches if each is not None), ()))
+        removed = frozenset(next((search for search in searches if search is not None), ()))
         changed = {pull for frame in dict.fromkeys(frames[-_FRAMES:]) for pull in clone.rewriting(span, *frame)}
         alone = frames and removed and clone.touching(span, {file for file, _ in frames}) == removed
     except GitError:

@@ -96,13 +96,15 @@ def log_file(store: Store) -> Path:
 def pace_of(store: Store, config: Config, now: datetime) -> Pace:
     """It starts from the audit log, so that starting again does not make the limits forget."""
     past = store.proposals.writes_since(now - timedelta(hours=1))
-    return Pace(config.actions.posting, (min(each, now).timestamp() for each in past))
+    return Pace(config.actions.posting, (min(moment, now).timestamp() for moment in past))
 
 
 def writes_left(queue: Sequence[Proposal]) -> int:
     return sum(
-        each.actions.writes if each.state == State.UNDOING else max(0, each.actions.writes - len(each.progress.done))
-        for each in queue
+        proposal.actions.writes
+        if proposal.state == State.UNDOING
+        else max(0, proposal.actions.writes - len(proposal.progress.done))
+        for proposal in queue
     )
 
 
@@ -111,7 +113,7 @@ def dry_run(store: Store, proposals: Sequence[Proposal]) -> list[str]:
 
     A proposal in the state UNDOING gives the calls of its undo.
     """
-    issues = {issue.key: issue for issue in store.issues.get([each.key for each in proposals])}
+    issues = {issue.key: issue for issue in store.issues.get([proposal.key for proposal in proposals])}
     lines, checked = [], set()
     for proposal in proposals:
         issue, undoing = issues[proposal.key], proposal.state == State.UNDOING

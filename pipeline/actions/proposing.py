@@ -81,7 +81,7 @@ def propose(finding: Finding, issue: Issue, situation: Situation, templates: Tem
 
 def refresh_due(history: Sequence[Proposal], config: Config) -> datetime | None:
     """The first moment at which `triaged` may be refreshed, if anything has been posted."""
-    last = max((each.posted_at for each in history if each.posted_at), default=None)
+    last = max((proposal.posted_at for proposal in history if proposal.posted_at), default=None)
     return last and last + timedelta(days=config.actions.refresh_days)
 
 
@@ -171,7 +171,7 @@ def _not_yet_settled(wanted: Actions, finding: Finding, issue: Issue, history: S
     """``wanted`` without what was posted or rejected since the last such decision under another verdict."""
     if last_verdict(issue.comments) == finding.verdict:
         wanted = replace(wanted, comment=None)
-    for earlier in reversed([each for each in history if each.state in SETTLED]):
+    for earlier in reversed([proposal for proposal in history if proposal.state in SETTLED]):
         if earlier.verdict != finding.verdict:
             break
         was = earlier.actions

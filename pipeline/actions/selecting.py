@@ -18,11 +18,11 @@ def matching(
     if unknown := set(verdicts) - set(Verdict):
         raise UserError(f"There is no verdict {min(unknown)!r}. Choose from {', '.join(Verdict)}.")
     found = store.proposals.current([State(name) for name in states] or [State.PROPOSED])
-    found = [each for each in found if not verdicts or each.verdict in verdicts]
+    found = [proposal for proposal in found if not verdicts or proposal.verdict in verdicts]
     if labels:
-        issues = store.issues.get([each.key for each in found])
+        issues = store.issues.get([proposal.key for proposal in found])
         labelled = {issue.key for issue in issues if all(map(issue.has_label, labels))}
-        found = [each for each in found if each.key in labelled]
+        found = [proposal for proposal in found if proposal.key in labelled]
     return found
 
 

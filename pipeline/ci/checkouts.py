@@ -97,9 +97,9 @@ def _parts(decorator: ast.expr) -> list[SampleDatabase | Free | str]:
     first = decorator.args[0] if decorator.args else None
     if "parametrize" not in name or not isinstance(first, ast.Constant) or not isinstance(first.value, str):
         return []
-    arguments = [each.strip() for each in first.value.split(",") if each.strip()]
+    arguments = [part.strip() for part in first.value.split(",") if part.strip()]
     renamed = len(decorator.args) > 2 or any(
-        isinstance(each, ast.keyword) and each.arg in ("name", "name_fn") for each in ast.walk(decorator)
+        isinstance(node, ast.keyword) and node.arg in ("name", "name_fn") for node in ast.walk(decorator)
     )
     return [Free(", ".join(arguments))] if renamed else list(arguments)
 
@@ -129,9 +129,9 @@ def _inherited(checkout: Checkout, file: str, name: str, seen: frozenset[str] = 
     home = file if file in homes else homes[0] if len(homes) == 1 else None
     if home is None or name in seen or name == "TestCase":
         return []
-    found = [each for each in _classes(checkout, home) if each.name == name]
-    bases = [base for each in found for base in each.bases]
-    own = [template for each in found for template in each.templates]
+    found = [environment for environment in _classes(checkout, home) if environment.name == name]
+    bases = [base for definition in found for base in definition.bases]
+    own = [template for definition in found for template in definition.templates]
     return own + [template for base in bases for template in _inherited(checkout, home, base, seen | {name})]
 
 
@@ -153,7 +153,7 @@ def locate(checkout: Checkout, test: CiTest, catalog: Catalog) -> CiTest | None:
     guessed = names.split(test, catalog)
     files = _likely_files(checkout, guessed, owners)
     for file in files:
-        classes = owners or [each.name for each in _classes(checkout, file)]
+        classes = owners or [environment.name for environment in _classes(checkout, file)]
         templates = [template for owner in classes for template in _inherited(checkout, file, owner)]
         if (reading := names.split(test, catalog, templates)).template_at:
             return replace(reading, file=file)

@@ -70,13 +70,15 @@ def listed_platforms(text: str) -> tuple[str, ...]:
 
 def platforms_of(job: CiJob) -> tuple[str, ...]:
     words = _named(_IN_JOB.findall(job.name))
-    return tuple(each for each in words if each != "linux") or words  # linux-rocm is one platform, and not ours
+    return tuple(word for word in words if word != "linux") or words  # linux-rocm is one platform, and not ours
 
 
 def implied_variables(platforms: tuple[str, ...], job: CiJob | None) -> dict[str, str]:
     """A test that also fails on plain Linux needs no special mode, though a slow one still needs to be let run."""
-    modes = [each for each in platforms if each in _MODES and (each == "slow" or "linux" not in platforms)]
-    names = [_MODES[each] for each in modes if each != "inductor" or "dynamo" not in modes]
+    modes = [
+        platform for platform in platforms if platform in _MODES and (platform == "slow" or "linux" not in platforms)
+    ]
+    names = [_MODES[mode] for mode in modes if mode != "inductor" or "dynamo" not in modes]
     if job and job.config in _BY_CONFIG:
         names.append(_BY_CONFIG[job.config])
     if job and "slow-gradcheck" in job.name:
@@ -86,7 +88,7 @@ def implied_variables(platforms: tuple[str, ...], job: CiJob | None) -> dict[str
 
 def foreign_platform(platforms: tuple[str, ...]) -> str | None:
     """One of ``platforms``, if a plain Linux machine is none of them."""
-    ours = not platforms or any(each in (*_MODES, "linux", "all") for each in platforms)
+    ours = not platforms or any(platform in (*_MODES, "linux", "all") for platform in platforms)
     names = {"rocm": "ROCm", "macos": "macOS", "windows": "Windows", "aarch64": "ARM"}
     return None if ours else names.get(platforms[0], platforms[0].upper())
 

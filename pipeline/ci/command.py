@@ -21,7 +21,7 @@ def file_of(test: CiTest) -> str | None:
 def command(test: CiTest) -> str:
     """It selects by -k, since the template's own id collects nothing: torch deletes the template once expanded."""
     # -k reads brackets, commas, = and spaces as syntax, so a name that has any is given as its pieces.
-    pieces = [each for each in re.findall(r"[\w.:+-]+", test.name) if each not in _OPERATORS]
+    pieces = [word for word in re.findall(r"[\w.:+-]+", test.name) if word not in _OPERATORS]
     if file := file_of(test):
         where = shlex.quote(file)
     else:

@@ -142,4 +142,4 @@ def family_of(test: CiTest) -> Family | None:
         or test.op.startswith(("_refs", "_foreach", "torch.", "ops."))
     ):
         return None
-    return next((each for each in FAMILIES if {test.template, test.template_method} & set(each.templates)), None)
+    return next((family for family in FAMILIES if {test.template, test.template_method} & set(family.templates)), None)

@@ -21,7 +21,7 @@ def installed_catalog(config: Config, release: str | None, say: Callable[[str], 
     wanted = check_request(release) if release else "latest"
     numbered = wanted[0].isdigit()
     found = Environments(config, say).all([wanted])
-    found = [each for each in found if not numbered or is_requested(each.release, wanted)]
+    found = [environment for environment in found if not numbered or is_requested(environment.release, wanted)]
     if not found and release:
         raise UserError(f"Not installed: torch {wanted}. Run: torchscrub envs add {wanted}")
     if not found:

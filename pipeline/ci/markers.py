@@ -61,12 +61,15 @@ def comments_above(lines: list[str], start: int) -> int:
 def _variables(name: str) -> tuple[tuple[str, str], ...]:
     """A marker for one mode of the suite has an effect only in that mode."""
     modes = [variable for word, variable in _MODES.items() if word in name.lower()]
-    return tuple((each, "1") for each in (*modes, SLOW))
+    return tuple((variable, "1") for variable in (*modes, SLOW))
 
 
 def _text(call: ast.Call, position: int, keyword: str) -> str | None:
-    given = [*call.args[position : position + 1], *(each.value for each in call.keywords if each.arg == keyword)]
-    return next((each.value for each in given if isinstance(each, ast.Constant) and isinstance(each.value, str)), None)
+    given = [
+        *call.args[position : position + 1],
+        *(argument.value for argument in call.keywords if argument.arg == keyword),
+    ]
+    return next((node.value for node in given if isinstance(node, ast.Constant) and isinstance(node.value, str)), None)
 
 
 def _walk(node: ast.AST, above: tuple[ast.AST, ...] = ()) -> Iterator[tuple[ast.expr, tuple[ast.AST, ...]]]:
@@ -78,7 +81,7 @@ def _walk(node: ast.AST, above: tuple[ast.AST, ...] = ()) -> Iterator[tuple[ast.
 
 
 def _decorator(node: ast.expr, above: tuple[ast.AST, ...], file: str) -> Selection | None:
-    method, owner = above[0], next((each for each in above if isinstance(each, ast.ClassDef)), None)
+    method, owner = above[0], next((inner for inner in above if isinstance(inner, ast.ClassDef)), None)
     if not owner or not file.startswith("test/"):
         return None
     if not isinstance(method, ast.FunctionDef):
@@ -94,15 +97,15 @@ def _entry(node: ast.expr, above: tuple[ast.AST, ...], file: str, checkout: Chec
     """For a DecorateInfo in an OpInfo, or an xfail("op") or skip("op") in a test file's own list."""
     assert isinstance(node, ast.Call)
     if called(node) == "DecorateInfo":
-        info = next((each for each in above if isinstance(each, ast.Call) and called(each).endswith("Info")), None)
+        info = next((inner for inner in above if isinstance(inner, ast.Call) and called(inner).endswith("Info")), None)
         name, variant = (_text(info, 0, "name"), _text(info, 99, "variant_test_name")) if info else (None, None)
         owner, method = _text(node, 1, "cls_name"), _text(node, 2, "test_name")
         located = owner and method and checkouts.locate(checkout, CiTest(method, owner), {})
         runs_in = located.file if located else None
     else:
         name, variant, runs_in = _text(node, 0, "op_name"), _text(node, 1, "variant_name"), file
-        owner = next((each.name for each in above if isinstance(each, ast.ClassDef)), None)
-        method = next((each.name for each in above if isinstance(each, ast.FunctionDef)), None)
+        owner = next((inner.name for inner in above if isinstance(inner, ast.ClassDef)), None)
+        method = next((inner.name for inner in above if isinstance(inner, ast.FunctionDef)), None)
     if not name or not runs_in or runs_in.startswith(MACHINERY):
         return None
     template = re.escape(method) if method else r"test\w+"
@@ -144,7 +147,7 @@ def _listed(checkout: Checkout, file: str) -> Iterator[Marker]:
 def find_markers(checkout: Checkout, issue: IssueKey, test: CiTest | None) -> list[Marker]:
     """Those that refer to the issue, and expected failures on the very test that it names."""
     files = set(_referring_files(checkout).get(issue.number, ()))
-    files = {each for each in files if mentions(checkout.read(each), issue)}
+    files = {file for file in files if mentions(checkout.read(file), issue)}
     if test:
         files |= {test.template_at[0]} if test.template_at else set()
         modes = [word for word, variable in _MODES.items() if variable in dict(test.variables)]

@@ -131,7 +131,7 @@ def _by_convention(test: CiTest, catalog: Catalog) -> CiTest:
 def _by_source(test: CiTest, template: Template, catalog: Catalog, loose: bool) -> CiTest | None:
     """``loose`` allows operators from a list of the test's own, and values that are not spelled as usual."""
     rest = test.template_method.removeprefix(template.method)
-    spellings = sorted((each for each in catalog if each in rest), key=len, reverse=True)
+    spellings = sorted((operator_name for operator_name in catalog if operator_name in rest), key=len, reverse=True)
     operator = "|".join([*map(re.escape, spellings), *([".+?"] if loose else [])]) or "(?!)"
     parts, pattern = template.parts, ""
     for index, part in enumerate(parts):
@@ -153,7 +153,7 @@ def _by_source(test: CiTest, template: Template, catalog: Catalog, loose: bool) 
             found.append((part, parameters.value_of(next(groups), next(groups), next(groups))))
         elif text := next(groups):
             found.append((part.name, text))
-    kept = tuple(each for each in found if each[0] != "dtype" or each[1] not in test.dtypes)
+    kept = tuple(parameter for parameter in found if parameter[0] != "dtype" or parameter[1] not in test.dtypes)
     return _with(test, template.method, chosen, kept)
 
 
@@ -166,8 +166,8 @@ def template_classes(test: CiTest) -> list[str]:
 def split(test: CiTest, catalog: Catalog, templates: Sequence[Template] = ()) -> CiTest:
     """``test`` with its parts filled in. ``templates`` are the methods of a checkout that it could come from."""
     start = _uncopied(_without_device(test))
-    fitting = [each for each in templates if (test.name + "_").startswith(each.method + "_")]
-    fitting.sort(key=lambda each: len(each.method), reverse=True)
+    fitting = [template for template in templates if (test.name + "_").startswith(template.method + "_")]
+    fitting.sort(key=lambda template: len(template.method), reverse=True)
     for loose in (False, True):
         for template in fitting:
             if template.method == test.name:
@@ -179,5 +179,5 @@ def split(test: CiTest, catalog: Catalog, templates: Sequence[Template] = ()) ->
                 return replace(reading, template_class=template.template_class, template_at=at)
     reading = _by_convention(start, catalog)
     # Some decorators are the file's own, so that the source does not tell how they spell their part.
-    places = ((each.file, each.line) for each in fitting if each.method == reading.template_method)
+    places = ((template.file, template.line) for template in fitting if template.method == reading.template_method)
     return replace(reading, template_at=next(places, None))

@@ -49,7 +49,7 @@ def read_catalog(environment: Environment, runner: Runner) -> Catalog:
         for database, entries in listed.items()
         for name, variant in entries
     ]
-    return {each.spelling: each for each in reversed(operators)}
+    return {operator.spelling: operator for operator in reversed(operators)}
 
 
 def guess_operator(spelling: str) -> Operator:

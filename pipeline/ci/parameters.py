@@ -86,7 +86,7 @@ def peel(stem: str, generated: bool, dtypes: Sequence[str] = ()) -> tuple[str, P
         method, before = _peel_words(stem[:start], floor) if generated else (stem[:start], ())
         last_name, _, last_value = rest[1:].rpartition("_")
         found += ((last_name, last_value),) if rest else ()
-        return method, tuple(each for each in before + found if each[0] or each[1] not in dtypes)
+        return method, tuple(parameter for parameter in before + found if parameter[0] or parameter[1] not in dtypes)
     return _peel_words(stem, floor) if generated else (stem, ())
 
 

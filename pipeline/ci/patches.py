@@ -52,7 +52,7 @@ def _cut(lines: list[str], node: ast.expr | ast.alias | ast.stmt, issue: IssueKe
 
 def _keep_tuple(lines: list[str], marker: Marker, gone: Sequence[ast.expr | None]) -> None:
     """``(a, b)`` without ``a`` must become ``(b,)``."""
-    left = [each for each in marker.parent.elts if each not in gone] if isinstance(marker.parent, ast.Tuple) else []
+    left = [elt for elt in marker.parent.elts if elt not in gone] if isinstance(marker.parent, ast.Tuple) else []
     if len(left) == 1 and left[0].end_lineno:
         line, column = lines[left[0].end_lineno - 1].encode(), left[0].end_col_offset
         if not line[column:].lstrip().startswith(b","):
@@ -65,8 +65,8 @@ def _drop_imports(source: str, names: set[str]) -> str:
         tree, lines = checkouts.parse(source), _lines(source)
         if any(isinstance(node, ast.Name) and node.id == name for node in ast.walk(tree)):
             continue
-        for statement in (each for each in tree.body if isinstance(each, ast.Import | ast.ImportFrom)):
-            if alias := next((each for each in statement.names if (each.asname or each.name) == name), None):
+        for statement in (statement for statement in tree.body if isinstance(statement, ast.Import | ast.ImportFrom)):
+            if alias := next((alias for alias in statement.names if (alias.asname or alias.name) == name), None):
                 _cut(lines, alias if len(statement.names) > 1 else statement)
                 break
         source = "".join(lines)
@@ -74,21 +74,21 @@ def _drop_imports(source: str, names: set[str]) -> str:
 
 
 def _without(source: str, markers: Sequence[Marker], issue: IssueKey) -> str:
-    lines, nodes = _lines(source), [each.node for each in markers if each.node]
-    for marker in {id(each.parent): each for each in markers}.values():
+    lines, nodes = _lines(source), [marker.node for marker in markers if marker.node]
+    for marker in {id(marker.parent): marker for marker in markers}.values():
         _keep_tuple(lines, marker, nodes)
-    for node in sorted(nodes, key=lambda each: (each.lineno, each.col_offset), reverse=True):
+    for node in sorted(nodes, key=lambda node: (node.lineno, node.col_offset), reverse=True):
         _cut(lines, node, issue)
     return _drop_imports(
-        "".join(lines), {each.id for node in nodes for each in ast.walk(node) if isinstance(each, ast.Name)}
+        "".join(lines), {inner.id for node in nodes for inner in ast.walk(node) if isinstance(inner, ast.Name)}
     )
 
 
 def removal(checkout: Checkout, markers: Sequence[Marker], issue: IssueKey) -> Edits:
-    edits: dict[str, list[tuple[int, int, str]] | None] = {each.file: None for each in markers}
-    for file in {each.file for each in markers if each.node}:
+    edits: dict[str, list[tuple[int, int, str]] | None] = {marker.file: None for marker in markers}
+    for file in {marker.file for marker in markers if marker.node}:
         old = _lines(checkout.read(file))
-        new = _lines(_without("".join(old), [each for each in markers if each.file == file], issue))
+        new = _lines(_without("".join(old), [marker for marker in markers if marker.file == file], issue))
         changes = difflib.SequenceMatcher(None, old, new).get_opcodes()
         edits[file] = [(start, stop, "".join(new[i:j])) for kind, start, stop, i, j in changes if kind != "equal"]
     return edits

@@ -41,7 +41,9 @@ def culprits(items: Sequence[Item], flips: Callable[[list[Item]], bool], most: i
 
 def _as_company(tests: Sequence[_Test]) -> Company:
     company: dict[str, list[tuple[int, int]]] = {}
-    for (file, _), adjacent in groupby(enumerate(tests), lambda each: (each[1][0], each[1][1] - each[0])):
+    for (file, _), adjacent in groupby(
+        enumerate(tests), lambda occurrence: (occurrence[1][0], occurrence[1][1] - occurrence[0])
+    ):
         places = [place for _, (_, place) in adjacent]
         company.setdefault(file, []).append((places[0], places[-1] + 1))
     return company

@@ -41,14 +41,14 @@ class _OnDevice(ast.NodeTransformer):
 
     def __init__(self, tree: ast.Module) -> None:
         nodes = list(ast.walk(tree))
-        taken = {each.id for each in nodes if isinstance(each, ast.Name)} | {
-            each.arg for each in nodes if isinstance(each, ast.arg)
+        taken = {node.id for node in nodes if isinstance(node, ast.Name)} | {
+            node.arg for node in nodes if isinstance(node, ast.arg)
         }
         self.variable = "test_device" if "device" in taken else "device"
-        named = [ast.literal_eval(each) for each in nodes if isinstance(each, ast.Constant) and _names_device(each)]
-        self._on_cpu = set(named) <= {"cpu"} and not any(self._is_move(each) for each in nodes)
-        classes = [each for each in nodes if isinstance(each, ast.ClassDef)]
-        self._modules = {each.name for each in classes if "Module" in map(called, each.bases)}
+        named = [ast.literal_eval(node) for node in nodes if isinstance(node, ast.Constant) and _names_device(node)]
+        self._on_cpu = set(named) <= {"cpu"} and not any(self._is_move(node) for node in nodes)
+        classes = [node for node in nodes if isinstance(node, ast.ClassDef)]
+        self._modules = {definition.name for definition in classes if "Module" in map(called, definition.bases)}
 
     @staticmethod
     def _is_move(node: ast.AST) -> bool:
@@ -71,7 +71,7 @@ class _OnDevice(ast.NodeTransformer):
         is_layer = owner in ("nn", "torch.nn") and name[0].isupper() and name not in ("Parameter", "Buffer")
         if self._on_cpu and (is_layer or (not owner and name in self._modules)):
             return self._moved(node)
-        placed = any(each.arg in ("device", None) for each in node.keywords)
+        placed = any(keyword.arg in ("device", None) for keyword in node.keywords)
         if self._on_cpu and owner == "torch" and name in _FACTORIES and not placed:
             node.keywords.append(ast.keyword("device", ast.Name(self.variable)))
         return node
@@ -81,11 +81,11 @@ class _OnDevice(ast.NodeTransformer):
 
 
 def _unguarded(statements: list[ast.stmt]) -> list[ast.stmt]:
-    def opened(each: ast.stmt) -> list[ast.stmt]:
-        is_guard = isinstance(each, ast.If) and ast.unparse(each.test) == "__name__ == '__main__'"
-        return each.body if isinstance(each, ast.If) and is_guard else [each]
+    def opened(compound: ast.stmt) -> list[ast.stmt]:
+        is_guard = isinstance(compound, ast.If) and ast.unparse(compound.test) == "__name__ == '__main__'"
+        return compound.body if isinstance(compound, ast.If) and is_guard else [compound]
 
-    return [inner for each in statements for inner in opened(each)]
+    return [inner for statement in statements for inner in opened(statement)]
 
 
 def _is_preamble(statement: ast.stmt) -> bool:
@@ -102,12 +102,12 @@ def regression_test(finding: Finding) -> str | None:
         return None
     tree = parse(script)
     statements = _unguarded(tree.body)
-    preamble = [each for each in statements if _is_preamble(each)]
-    body = [each for each in statements if each not in preamble]
+    preamble = [statement for statement in statements if _is_preamble(statement)]
+    body = [statement for statement in statements if statement not in preamble]
     if not body:
         return None
     rewriter = _OnDevice(tree)
-    text = "\n".join(ast.unparse(rewriter.visit(each)) for each in body)
+    text = "\n".join(ast.unparse(rewriter.visit(statement)) for statement in body)
     error = finding.symptom.correct_error if finding.symptom else None
     if error:
         known = error.type in ("RuntimeError", "ValueError", "TypeError", "IndexError", "NotImplementedError")

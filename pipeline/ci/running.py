@@ -103,7 +103,7 @@ def job_for(
 ) -> Job:
     # Hidden folders stay out, since .git can hold credentials.
     folders = sorted(
-        each.name for each in checkout.root.iterdir() if each.is_dir() and not each.is_symlink() and each.name[0] != "."
+        path.name for path in checkout.root.iterdir() if path.is_dir() and not path.is_symlink() and path.name[0] != "."
     )
     request = {
         "root": str(checkout.root),

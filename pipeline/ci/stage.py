@@ -35,7 +35,7 @@ _DEVICES = {"cuda": "CUDA", "mps": "MPS", "xpu": "XPU", "hpu": "HPU", "xla": "XL
 
 def ci_digest(config: Config) -> str:
     """Changes when a checkout or a setting does. A checkout that is not one is a `UserError`."""
-    return digest(config.ci.model_dump(), [each.digest for each in checkouts.configured(config)])
+    return digest(config.ci.model_dump(), [checkout.digest for checkout in checkouts.configured(config)])
 
 
 def _named_tests(issue: Issue, finding: Finding, config: Config) -> list[CiTest]:
@@ -47,7 +47,7 @@ def _named_tests(issue: Issue, finding: Finding, config: Config) -> list[CiTest]
         return tests[:1] if find_tests("", issue.title) else []  # CI goes by the title alone
     # A test that the issue itself defines is its repro, and no part of PyTorch's suite.
     own = set(re.findall(r"\bdef (test\w+)\(", body)) if finding.repro else set()
-    return [each for each in tests if not any(f"{each.name}_".startswith(f"{name}_") for name in own)]
+    return [test for test in tests if not any(f"{test.name}_".startswith(f"{name}_") for name in own)]
 
 
 def _without_checkout(finding: Finding, *why: Note) -> Finding:
@@ -66,8 +66,8 @@ def read_ci(issue: Issue, case: Case, config: Config) -> Case:
     if case.candidates or not (finding.verdict in _SCRIPTLESS or is_about_ci):
         return replace(case, finding=finding)
     body = markdown.split(issue.body[: config.input.text_characters])
-    comments = [(each, markdown.split(each.body[: config.input.text_characters])) for each in issue.comments]
-    thread = read_thread(issue, [each for each in comments if is_human(each[0])])
+    comments = [(comment, markdown.split(comment.body[: config.input.text_characters])) for comment in issue.comments]
+    thread = read_thread(issue, [comment for comment in comments if is_human(comment[0])])
     setting = read_setting(issue, body, config.triage)
     setting = replace(setting, platform=foreign_platform(test.platforms) or _DEVICES.get(test.device or ""))
     reported = replace(finding.reported, device=setting.platform)
@@ -82,8 +82,8 @@ def read_ci(issue: Issue, case: Case, config: Config) -> Case:
 
 
 def _matching(ladder: Sequence[Environment], config: Config) -> list[Checkout]:
-    in_use = {series(each.release) for each in ladder}
-    return [each for each in checkouts.configured(config) if each.series in in_use]
+    in_use = {series(environment.release) for environment in ladder}
+    return [checkout for checkout in checkouts.configured(config) if checkout.series in in_use]
 
 
 def investigate_test(case: Case, ladder: Sequence[Environment], runner: Runner, config: Config) -> Finding | None:

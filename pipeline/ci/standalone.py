@@ -72,7 +72,7 @@ def write_script(test: CiTest, family: Family, samples: Samples, release: str) -
     if "{variants}" in family.body and not variants:
         return None
     body = family.body.format(op=samples.op, tolerance=tolerance, variants=variants)
-    calls = "\n".join(f"check({each})" for each in samples.calls)
+    calls = "\n".join(f"check({call})" for call in samples.calls)
     imports = sorted([*family.imports, *(["from torch.testing import make_tensor"] if "make_tensor" in calls else [])])
     heading = "\n".join(["import torch", *imports])
     check = "def check(*args, **kwargs):\n" + textwrap.indent(body, "    ")

@@ -10,7 +10,7 @@ class KnownClass:
 
 
 def _in(file: str, templates: str = "") -> KnownClass:
-    return KnownClass(f"test/{file}.py", tuple(f"test_{each}" for each in templates.split()))
+    return KnownClass(f"test/{file}.py", tuple(f"test_{template}" for template in templates.split()))
 
 
 _GRADIENTS = "fn_grad fn_gradgrad fn_fail_gradgrad inplace_grad inplace_gradgrad"
@@ -116,7 +116,7 @@ def expanded_templates(template_class: str | None, stem: str) -> list[str]:
     """The known templates that ``stem`` could have been expanded from, longest first."""
     known = CLASSES.get(template_class or "")
     templates = known.expanded if known else () if template_class else _ALL_EXPANDED
-    return sorted((each for each in templates if stem.startswith(each + "_")), key=len, reverse=True)
+    return sorted((template for template in templates if stem.startswith(template + "_")), key=len, reverse=True)
 
 
 def usual_file(template_class: str | None, template_method: str, has_op: bool) -> str | None:

@@ -21,7 +21,7 @@ def _objection(
     edits = patches.removal(checkout, [marker], finding.key)
     marked = running.job_for(marker.selection, checkout, current, config.ci.seconds)
     bare = running.job_for(marker.selection, checkout, current, config.ci.seconds, edits=edits)
-    repeats = [replace(bare, seed=each, attempt=each) for each in range(config.verdict.repeats)]
+    repeats = [replace(bare, seed=attempt, attempt=attempt) for attempt in range(config.verdict.repeats)]
     before, *after = (
         running.report_of(run).letters for run in runner([marked, *repeats, replace(bare, mode=Mode.COLD)])
     )
@@ -42,7 +42,7 @@ def offer(finding: Finding, checkout: Checkout, current: Environment, runner: Ru
             stale.append(marker)
     if not stale:
         return finding
-    listed = " and ".join(f"the {each.name} marker at {each.place}" for each in stale)
+    listed = " and ".join(f"the {marker.name} marker at {marker.place}" for marker in stale)
     where = f"torch {current.release} ({'CPU and CUDA' if running.has_gpu(current) else 'CPU'})"
     sentence = f"The marked tests pass on {where} without {listed}, which can be removed."
     patch = patches.as_patch(checkout, patches.removal(checkout, stale, finding.key))

@@ -60,10 +60,10 @@ def decode(
     config = settings(config_file)
     tests = _mentioned(name)
     sources = [checkouts.open_checkout(checkout)] if checkout else checkouts.configured(config)
-    sources.sort(key=lambda each: each.series, reverse=True)
+    sources.sort(key=lambda source: source.series, reverse=True)
     catalog = installed_catalog(config, release, say)
     for index, mention in enumerate(tests):
-        located = (checkouts.locate(each, mention, catalog) for each in sources)
+        located = (checkouts.locate(source, mention, catalog) for source in sources)
         test = next(filter(None, located), None) or names.split(mention, catalog)
         if as_json:
             print(json.dumps(explain.as_record(test)))
@@ -87,8 +87,8 @@ def fixes(
         raise UserError("Name the issues whose patches to apply: torchscrub fixes --apply N")
     opened = open_store(store, settings(config_file))
     patched = patches.on_offer(opened)
-    keys = [stored_issue(opened, each) for each in issues] if issues else [finding.key for finding in patched]
-    offered = [(each, each.ci.patch) for each in patched if each.key in keys and each.ci.patch]
+    keys = [stored_issue(opened, issue) for issue in issues] if issues else [finding.key for finding in patched]
+    offered = [(finding, finding.ci.patch) for finding in patched if finding.key in keys and finding.ci.patch]
     if lacking := set(keys) - {finding.key for finding, _ in offered}:
         raise UserError(f"Issue {min(lacking).number} has no trivial fix. To list those that do: torchscrub fixes")
     if not offered:

@@ -30,8 +30,14 @@ def _print(environments: Sequence["Environment"]) -> None:
     table = Table("Name", "Release", "Python", "Source", "Works", box=None, pad_edge=False)
     for column in table.columns:
         column.overflow = "fold"
-    for each in environments:
-        table.add_row(each.name, each.release, each.python_version, each.source, " ".join(each.capabilities))
+    for environment in environments:
+        table.add_row(
+            environment.name,
+            environment.release,
+            environment.python_version,
+            environment.source,
+            " ".join(environment.capabilities),
+        )
     out.print(table)
 
 
@@ -46,7 +52,11 @@ def list_environments(
 
     found = Environments(settings(config), say).all()
     if as_json:
-        print(json.dumps([asdict(each) | {"problems": dict(each.problems)} for each in found], indent=2))
+        print(
+            json.dumps(
+                [asdict(environment) | {"problems": dict(environment.problems)} for environment in found], indent=2
+            )
+        )
     elif found:
         _print(found)
     else:
@@ -82,7 +92,7 @@ def add(
     from pipeline.environments.versions import check_request
     from pipeline.execution.environments import Environments
 
-    wanted = [check_request(each) for words in releases or () for each in words.split(",") if each.strip()]
+    wanted = [check_request(request) for words in releases or () for request in words.split(",") if request.strip()]
     if for_backlog:
         if wanted or packages or index:
             raise UserError("--for-backlog chooses the releases itself, so it takes no release, --with or --index.")

@@ -46,5 +46,5 @@ def minimize(
         print(printable(result.script), end="")
     say(f"From {size(script)} lines to {size(result.script)} in {result.runs} runs and {result.seconds:.0f} s.")
     say(f"The search ended because {result.stop}.")
-    for line in (*(f"The bug needs {each}." for each in result.conditions), *notes):
+    for line in (*(f"The bug needs {condition}." for condition in result.conditions), *notes):
         say(line)

@@ -34,7 +34,7 @@ def moment(option: str, text: str | None) -> datetime | None:
 def releases(text: str | None) -> list[str]:
     from pipeline.environments.versions import check_request
 
-    return [] if text is None else [check_request(each) for each in re.findall(r"[^,\s]+", text) or [text]]
+    return [] if text is None else [check_request(request) for request in re.findall(r"[^,\s]+", text) or [text]]
 
 
 def release(option: str, text: str) -> str:

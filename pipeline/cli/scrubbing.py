@@ -137,7 +137,7 @@ def bisect(
     from pipeline.sweep import single_script
 
     chosen, ladder = settings(config), options.releases(releases)
-    start = next((each for each in options.releases(reported) if each[0].isdigit()), None)
+    start = next((release for release in options.releases(reported) if release[0].isdigit()), None)
     repro = single_script.read_script(read_script_file(file), file.name, allowed=allow)
     opened = open_store(store, chosen, create=True)
     depth = to or chosen.history.to
@@ -164,8 +164,12 @@ def _rule(references: list[str], folder: Path | None, config: Path | None, rulin
 
     chosen = settings(config)
     store = open_store(folder, chosen)
-    keys = [stored_issue(store, each) for each in references]
-    held = {each.key: each.repro.script for each in store.findings.get(keys) if each.blocked.flags and each.repro}
+    keys = [stored_issue(store, reference) for reference in references]
+    held = {
+        finding.key: finding.repro.script
+        for finding in store.findings.get(keys)
+        if finding.blocked.flags and finding.repro
+    }
     if free := [str(key) for key in keys if key not in held]:
         raise UserError(f"The safety review holds no script of {', '.join(free)}.")
     for key, script in held.items():

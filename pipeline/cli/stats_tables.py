@@ -24,17 +24,24 @@ def print_stats(stats: Stats) -> None:
     out.print(f"Fixed: {share(totals.fixed, totals.decided)}.")
     _print_releases(stats)
     _print_groups(stats)
-    _table("Funnel", ["stage", "issues"], [[each.name, share(each.issues, totals.issues)] for each in stats.funnel])
-    stages = {each.stage: each.name for each in stats.funnel}
-    blockers = [[stages[each.stage + 1], each.verdict, each.issues] for each in stats.blockers]
+    _table("Funnel", ["stage", "issues"], [[stage.name, share(stage.issues, totals.issues)] for stage in stats.funnel])
+    stages = {stage.stage: stage.name for stage in stats.funnel}
+    blockers = [[stages[blocker.stage + 1], blocker.verdict, blocker.issues] for blocker in stats.blockers]
     _table("What blocks the rest", ["not", "verdict", "issues"], blockers, text=2, most=None)
-    unlocks = [[each.need, each.verdict, each.issues] for each in stats.unlocks]
+    unlocks = [[unlock.need, unlock.verdict, unlock.issues] for unlock in stats.unlocks]
     _table("What would unlock the most", ["need", "verdict", "issues"], unlocks, text=2)
-    changes = [[each.before or "(new)", each.after, each.issues] for each in stats.changes]
+    changes = [[change.before or "(new)", change.after, change.issues] for change in stats.changes]
     _table("What the last sweep changed", ["from", "to", "issues"], changes, text=2)
     record = [
-        [each.action, each.approved, each.rejected, each.posted, each.undone, share(each.reopened, each.closed)]
-        for each in stats.track_record
+        [
+            record.action,
+            record.approved,
+            record.rejected,
+            record.posted,
+            record.undone,
+            share(record.reopened, record.closed),
+        ]
+        for record in stats.track_record
     ]
     _table("Our own record", ["proposal", "approved", "rejected", "posted", "undone", "closures reopened"], record)
 
@@ -42,21 +49,24 @@ def print_stats(stats: Stats) -> None:
 def _print_releases(stats: Stats) -> None:
     rows = [
         [
-            each.release,
-            share(each.fixed, each.affected),
-            each.broken,
-            each.fixed_inferred + each.broken_inferred,
-            each.unknown,
-            each.newly_fixed,
-            each.newly_broken,
+            release.release,
+            share(release.fixed, release.affected),
+            release.broken,
+            release.fixed_inferred + release.broken_inferred,
+            release.unknown,
+            release.newly_fixed,
+            release.newly_broken,
         ]
-        for each in stats.releases
+        for release in stats.releases
     ]
     headers = ["torch", "fixed", "broken", "inferred", "unknown", "it fixed", "it broke"]
     _table("Decided issues by release", headers, rows, most=None)
-    regressions = [[f"#{each.number}", each.title, each.fixed_in, each.broke_in] for each in stats.regressions]
+    regressions = [
+        [f"#{regression.number}", regression.title, regression.fixed_in, regression.broke_in]
+        for regression in stats.regressions
+    ]
     _table("Fixed, then broken again", ["issue", "title", "fixed in", "broke in"], regressions, text=2)
-    _table("From report to fix", ["time", "issues"], [[each.span, each.issues] for each in stats.time_to_fix])
+    _table("From report to fix", ["time", "issues"], [[span.span, span.issues] for span in stats.time_to_fix])
 
 
 def _print_groups(stats: Stats) -> None:
@@ -66,15 +76,15 @@ def _print_groups(stats: Stats) -> None:
     for dimension in Dimension:
         rows = [
             [
-                each.name,
-                each.issues,
-                share(each.fixed, each.decided),
-                each.broken,
-                blocked[each.group],
-                "" if each.median_days_to_fix is None else round(each.median_days_to_fix),
+                group.name,
+                group.issues,
+                share(group.fixed, group.decided),
+                group.broken,
+                blocked[group.group],
+                "" if group.median_days_to_fix is None else round(group.median_days_to_fix),
             ]
-            for each in stats.groups
-            if each.dimension == dimension and (each.decided or blocked[each.group])
+            for group in stats.groups
+            if group.dimension == dimension and (group.decided or blocked[group.group])
         ]
         _table(f"By {dimension}", [dimension, "issues", "fixed", "broken", "blocked", "median days to fix"], rows)
 

@@ -106,7 +106,7 @@ def sweep(
     if repo and file:
         raise UserError("Give --repo or --from, not both.")
     chosen, period = settings(config), options.duration("--every", every)
-    numbers = [parse_reference(each)[1] for each in issue or ()]
+    numbers = [parse_reference(reference)[1] for reference in issue or ()]
     how = SweepOptions(
         options.releases(releases), not no_run, not no_minimize, reverify, options.moment("--as-of", as_of), address,
         options.duration("--budget", budget), alone=not issue,

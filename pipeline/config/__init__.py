@@ -55,7 +55,9 @@ def load_config(path: str | os.PathLike[str] | None = None, **sections: dict[str
     try:
         return Config.model_validate(_overlay(_overlay(defaults, own), sections))
     except ValidationError as error:
-        problems = "; ".join(_explain(each["loc"], each["type"], each["msg"], defaults) for each in error.errors())
+        problems = "; ".join(
+            _explain(problem["loc"], problem["type"], problem["msg"], defaults) for problem in error.errors()
+        )
         raise UserError(f"{path or 'The settings'}: {problems}") from error
 
 

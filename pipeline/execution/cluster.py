@@ -72,7 +72,7 @@ def ray_session(cpus: int = 0, address: str | None = None) -> Iterator[None]:
         try:
             _join(address) if address else _embed(cpus, folder)
             if cleanup.stdin and sys.platform == "linux":
-                cleanup.stdin.write("".join(f"{each.pid}\n" for each in _started_in(folder)).encode())
+                cleanup.stdin.write("".join(f"{process.pid}\n" for process in _started_in(folder)).encode())
             yield
         finally:
             ray.shutdown()

@@ -182,7 +182,10 @@ class Environments:
 
     def probe_again(self, names: Sequence[str]) -> list[Environment]:
         """Tries anew what works in the environments of these names."""
-        known = {each.name: each for each in discover(self._config.environments) + self._installer.installed()}
+        known = {
+            interpreter.name: interpreter
+            for interpreter in discover(self._config.environments) + self._installer.installed()
+        }
         if unknown := [name for name in names if name not in known]:
             raise UserError(f"There is no environment named {unknown[0]}. There are: {', '.join(known) or 'none'}.")
         for name in names:
@@ -202,7 +205,7 @@ class Environments:
 
     def ladder(self, releases: Sequence[str] = ()) -> list[Environment]:
         """One environment for each of ``releases``, or for each installed release, oldest first."""
-        requests = [check_request(each) for each in releases or self._config.environments.releases]
+        requests = [check_request(release) for release in releases or self._config.environments.releases]
         requests = [name_of_build(request) if "+" in request else request for request in requests]
         installed = self.all(requests)
         if missing := [request for request in requests if not _best(request, installed)]:
@@ -213,7 +216,9 @@ class Environments:
                     f"Not installed: torch {', '.join(missing)}. Run: torchscrub envs add {' '.join(missing)}"
                 )
             installed += self.add([ReleaseRequest(request, cuda=bool(local_gpus())) for request in missing])
-        chosen = [_best(request, installed) for request in requests or [each.release for each in installed]]
+        chosen = [
+            _best(request, installed) for request in requests or [environment.release for environment in installed]
+        ]
         if not chosen:
             raise UserError("No torch release is installed. Run, for example: torchscrub envs add 2.6 2.8 latest")
         ladder = {environment.release: environment for environment in chosen if environment}
@@ -234,7 +239,9 @@ def keeping(ladder: Sequence[Environment], config: Config) -> Iterator[None]:
 def _best(request: str, installed: Sequence[Environment]) -> Environment | None:
     """The newest match. Among builds of one release, one that can use a GPU wins, then the one that can do most."""
 
-    def merit(each: Environment) -> tuple[Version, bool, int]:
-        return Version(each.release), Capability.CUDA in each.capabilities, len(each.capabilities)
+    def merit(build: Environment) -> tuple[Version, bool, int]:
+        return Version(build.release), Capability.CUDA in build.capabilities, len(build.capabilities)
 
-    return max((each for each in installed if matches(each.release, request)), key=merit, default=None)
+    return max(
+        (environment for environment in installed if matches(environment.release, request)), key=merit, default=None
+    )

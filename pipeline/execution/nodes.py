@@ -165,7 +165,7 @@ class Nodes:
         except UserError as error:
             raise UserError(f"On {first.host}: {getattr(error, 'cause', error)}") from error
         # "2.6", "latest" and "all that are installed" must mean the same on every node.
-        self._releases = [each.release for each in setup.ladder]
+        self._releases = [environment.release for environment in setup.ladder]
         self.admit()
         self._first = first.id
         return NodeSandbox(self._sweep, setup.ladder, self._config, allowance)

@@ -54,7 +54,7 @@ class Checker:
         for start in range(0, len(scripts), _SCRIPTS_PER_WRITE):
             page = scripts[start : start + _SCRIPTS_PER_WRITE]
             issues = {
-                issue.key: issue for issue in self._executor.store.issues.get([each.finding.key for each in page])
+                issue.key: issue for issue in self._executor.store.issues.get([proven.finding.key for proven in page])
             }
             pool = ThreadPoolExecutor((os.cpu_count() or 1) + 1)
             try:

@@ -94,7 +94,11 @@ class Clone:
             return set()
         lines = f"-L{found[0].lineno},{found[0].end_lineno}"
         blame = self.git("blame", "--porcelain", "-w", lines, f"{span.bad}..{span.good}", "--", file)
-        return {span.commits[each] for each in re.findall(r"(?m)^[0-9a-f]{40}", blame) if each in span.commits}
+        return {
+            span.commits[commit_id]
+            for commit_id in re.findall(r"(?m)^[0-9a-f]{40}", blame)
+            if commit_id in span.commits
+        }
 
     def _files_with(self, text: str, tag: str, paths: Collection[str]) -> list[str]:
         found = self.git("grep", "-lIF", "-e", text, tag, "--", *paths, fine=(0, 1))
@@ -106,7 +110,7 @@ class Clone:
         in_bad = {change.pull: not change.lands for change in reversed(newer)}
         in_bad |= {change.pull: change.lands for change in self._changes(f"{good}..{bad}")}
         in_good = {change.pull: change.lands for change in newer}
-        landed = [each for each in newer if each.lands and in_good[each.pull] and not in_bad[each.pull]]
+        landed = [change for change in newer if change.lands and in_good[change.pull] and not in_bad[change.pull]]
         messages: dict[int, str] = {}
         for change in landed:
             messages[change.pull] = f"{messages.get(change.pull, '')}\n{change.message}"
@@ -147,7 +151,7 @@ def read_message(commit: str, message: str, earlier: dict[str, _Change]) -> list
     elif (named := _REVERTS_COMMIT.search(message)) and (undone := earlier.get(named[1])):
         changes.append(_Change(commit, undone.pull, not undone.lands, ""))
     own = _TRAILER.search(message) or _NUMBERS.search(title)
-    if own and all(int(own[1]) != each.pull for each in changes):
+    if own and all(int(own[1]) != change.pull for change in changes):
         # The title of a revert quotes another's, which may say what that one fixed.
         changes.append(_Change(commit, int(own[1]), True, message if lands else message.removeprefix(title)))
     return changes

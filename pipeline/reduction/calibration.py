@@ -130,7 +130,7 @@ def _find_bug(
 
 
 def _repeat(setting: RunSetting, script: str, seeds: range, workers: Executor) -> list[Run]:
-    return [each.result() for each in [workers.submit(setting.run, script, seed) for seed in seeds]]
+    return [future.result() for future in [workers.submit(setting.run, script, seed) for seed in seeds]]
 
 
 def _learn(run: Run) -> Symptom | None:

@@ -29,7 +29,7 @@ class Confirmation:
 
     @property
     def runs(self) -> int:
-        return self._warm_runs + sum(each.result().runs for each in self._cold.values())
+        return self._warm_runs + sum(future.result().runs for future in self._cold.values())
 
     def begin(self, text: str, *, sort_imports: bool = True) -> str | None:
         """Makes the warm runs, and starts the cold one. Returns ``text`` as it will be handed over if that holds."""
@@ -49,21 +49,21 @@ class Confirmation:
             return None
         if bug.seeds > 1:
             return script  # a flaky bug's rate was measured at every step
-        controls = [each for each in (self.oracle.eager, self.oracle.good) if each]
+        controls = [check for check in (self.oracle.eager, self.oracle.good) if check]
         of_bug = [self.workers.submit(_shows, bug, script, seed) for seed in range(1, self.repeats)]
-        of_controls = [self.workers.submit(_shows, each, script, _CONTROL_SEED) for each in controls]
+        of_controls = [self.workers.submit(_shows, control, script, _CONTROL_SEED) for control in controls]
         self._warm_runs += len(of_bug) + len(of_controls)
-        if not all(each.result() for each in of_controls):
+        if not all(of_control.result() for of_control in of_controls):
             return None  # a seed would only hide that its check is unfair
-        if all(each.result() for each in of_bug):
+        if all(future.result() for future in of_bug):
             return script
         seedable = "torch" in source.imported_modules(text) and "manual_seed" not in text
         return self._with_any_seed(source.after_imports(text, _SEED), sort_imports) if seedable else None
 
     def _confirmed(self, text: str) -> str | None:
         """With its imports sorted, unless the bug depends on their order."""
-        scripts = (self.begin(text, sort_imports=each) for each in (True, False))
-        return next((each for each in scripts if each and self._cold[each].result().holds), None)
+        scripts = (self.begin(text, sort_imports=is_sorted) for is_sorted in (True, False))
+        return next((script for script in scripts if script and self._cold[script].result().holds), None)
 
     def latest(self, history: Sequence[str]) -> tuple[str | None, bool]:
         """A confirmed script from as late in the search as bisection finds one, and whether it is the very last."""

@@ -70,7 +70,7 @@ def ending(run: Run, script: str, listing: bool = False) -> Ending:
         return Ending(f"{run.limit} limit")
     if signal := failures.crash_signal(run):
         return _crash(signal, run, script)
-    chain = tuple(each for each in failures.failure(run) if each.type not in _RELAYS)
+    chain = tuple(error for error in failures.failure(run) if error.type not in _RELAYS)
     if not chain:
         return Ending(run.signal or f"exit code {run.exit_code}")
     first, names = chain[0], _own_names(script)
@@ -139,7 +139,7 @@ def _statement_at(script: str, line: int) -> ast.stmt | None:
 def _operations(script: str, line: int) -> _Operations:
     here = [node for node in source.nodes(script) if isinstance(node, ast.expr) and node.lineno == line]
     called = [node.func for node in here if isinstance(node, ast.Call)]
-    names = {each.attr for each in called if isinstance(each, ast.Attribute)}
+    names = {node.attr for node in called if isinstance(node, ast.Attribute)}
     names |= {type(node.op).__name__ for node in here if isinstance(node, ast.BinOp)}
     names |= {type(node).__name__ for node in here if isinstance(node, ast.Subscript | ast.Compare)}
     return _Operations(frozenset(names), bool(called) and isinstance(called[0], ast.Attribute))

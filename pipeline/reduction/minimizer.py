@@ -59,7 +59,7 @@ def minimize(
         script, notes, flips = _finish(reduction, calibration, confirmation, options, workers)
         plainer = workers.submit(plain_form, script or subject.script, calibration.symptom, calibration.oracle)
         found, (plain, plain_runs) = flips[-1].found(), plainer.result()
-        runs = calibration.runs + reduction.runs + confirmation.runs + sum(each.runs for each in flips) + plain_runs
+        runs = calibration.runs + reduction.runs + confirmation.runs + sum(flip.runs for flip in flips) + plain_runs
     script = plain or script
     return Minimized(
         script or subject.script,

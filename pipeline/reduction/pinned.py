@@ -23,7 +23,7 @@ def _added() -> dict[str, tuple[ast.stmt, ...]]:
     }
     own = set(map(ast.dump, source.tree(_SAMPLE).body))
     return {
-        mark: tuple(each for each in source.tree(repro.script).body if ast.dump(each) not in own)
+        mark: tuple(statement for statement in source.tree(repro.script).body if ast.dump(statement) not in own)
         for mark, repro in checked.items()
     }
 
@@ -31,7 +31,7 @@ def _added() -> dict[str, tuple[ast.stmt, ...]]:
 def _role(statement: ast.stmt) -> str:
     """What a statement of a check has in common with the same one for another issue."""
     if isinstance(statement, ast.Assert):
-        texts = (each.value for each in ast.walk(statement.msg or statement) if isinstance(each, ast.Constant))
+        texts = (node.value for node in ast.walk(statement.msg or statement) if isinstance(node, ast.Constant))
         return f"assert {next(texts, '')!r}"
     return " ".join(sorted(source.names_bound(statement))) or ast.dump(statement)
 
@@ -39,9 +39,11 @@ def _role(statement: ast.stmt) -> str:
 def pinned_statements(script: str, mark: str) -> tuple[str, ...]:
     """``mark`` is the `Symptom.check` of the script."""
     if mark == checks.MISSING_ERROR:
-        guards = (each for each in source.nodes(script) if isinstance(each, ast.Try))
-        raised = (each for guard in guards if mark in ast.unparse(guard) for each in guard.orelse)
+        guards = (node for node in source.nodes(script) if isinstance(node, ast.Try))
+        raised = (statement for guard in guards if mark in ast.unparse(guard) for statement in guard.orelse)
         return tuple(map(ast.unparse, raised))
-    roles = {_role(each) for each in _added().get(mark, ()) if not isinstance(each, source.Import)}
-    last = {_role(each): each for each in source.tree(script).body}  # the author may use one of our names first
-    return tuple(ast.unparse(each) for role, each in last.items() if role in roles)
+    roles = {_role(statement) for statement in _added().get(mark, ()) if not isinstance(statement, source.Import)}
+    last = {
+        _role(statement): statement for statement in source.tree(script).body
+    }  # the author may use one of our names first
+    return tuple(ast.unparse(statement) for role, statement in last.items() if role in roles)

@@ -27,11 +27,11 @@ def plain_form(script: str, symptom: Symptom, oracle: SameBug) -> tuple[str | No
         made.append(setting.run(text))
         return made[-1]
 
-    bug, controls = oracle.bug.setting, [each.setting for each in (oracle.eager, oracle.good) if each]
+    bug, controls = oracle.bug.setting, [check.setting for check in (oracle.eager, oracle.good) if check]
     forms = (*comparisons.CLOSE, comparisons.EQUAL) if controls else comparisons.CLOSE
     rewritten = [comparisons.without_helpers(script, form) for form in forms]
-    for each in dict.fromkeys(rewritten):
-        text = tidy.formatted(tidy.normalize(each, tidy.unused_keys(script)) or each)
+    for fromkey in dict.fromkeys(rewritten):
+        text = tidy.formatted(tidy.normalize(fromkey, tidy.unused_keys(script)) or fromkey)
         fails = oracle.admits(text) and _fails_by_value(
             run(replace(bug, mode=Mode.COLD, seconds=None), text), symptom.check
         )

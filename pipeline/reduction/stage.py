@@ -15,7 +15,7 @@ from store.runs import Environment
 
 def _subject(finding: Finding, script: str, ladder: Sequence[Environment]) -> Original | None:
     """On the newest release that shows the bug. The good release is the one that fixed it, or else the last before."""
-    installed = {each.release: each for each in ladder}
+    installed = {environment.release: environment for environment in ladder}
     measured = [(installed[release], outcome) for release, outcome in finding.measured.releases if release in installed]
     bad = max((index for index, (_, outcome) in enumerate(measured) if outcome == Outcome.BUG), default=None)
     if bad is None:

@@ -66,10 +66,10 @@ def print_finding(
 
 def print_highlights(console: Console, store: Store, keys: Sequence[IssueKey]) -> None:
     """A line for each decided issue."""
-    decided = [each for each in store.findings.get(keys) if each.verdict.decided]
-    titles = {issue.key: issue.title for issue in store.issues.get([each.key for each in decided])}
+    decided = [finding for finding in store.findings.get(keys) if finding.verdict.decided]
+    titles = {issue.key: issue.title for issue in store.issues.get([finding.key for finding in decided])}
     table = Table.grid(padding=(0, 2))
-    for each in sorted(decided, key=lambda each: each.verdict != Verdict.FIXED):
-        verdict = Text(f"{each.verdict} {evidence(each)}".rstrip(), COLOURS[each.verdict])
-        table.add_row(f"#{each.number}", verdict, Text(one_line(titles[each.key])))
+    for finding in sorted(decided, key=lambda other: other.verdict != Verdict.FIXED):
+        verdict = Text(f"{finding.verdict} {evidence(finding)}".rstrip(), COLOURS[finding.verdict])
+        table.add_row(f"#{finding.number}", verdict, Text(one_line(titles[finding.key])))
     console.print(Padding(table, (1, 0, 0, 0), expand=False))

@@ -37,7 +37,7 @@ def write_figures(columns: Sequence[str], rows: Iterable[Iterable[object]], file
 
 def _flat(value: object) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{key}: {_flat(each)}" for key, each in value.items())
+        return ", ".join(f"{key}: {_flat(item)}" for key, item in value.items())
     if isinstance(value, list | tuple):
         return "; ".join(map(_flat, value))
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

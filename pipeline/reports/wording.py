@@ -48,7 +48,7 @@ class Overview:
 
 def overviews(tallies: Sequence[Tally], unlocks: Sequence[Unlock], most: int) -> list[Overview]:
     """Verdicts, fixes by release, and the ``most`` wanted packages, hardware and releases. None is empty."""
-    return [each for each in (_verdicts(tallies), _fixes(tallies), _unlocks(unlocks, most)) if each.rows]
+    return [overview for overview in (_verdicts(tallies), _fixes(tallies), _unlocks(unlocks, most)) if overview.rows]
 
 
 def _verdicts(tallies: Sequence[Tally]) -> Overview:
@@ -60,7 +60,9 @@ def _verdicts(tallies: Sequence[Tally]) -> Overview:
 
 
 def _fixes(tallies: Sequence[Tally]) -> Overview:
-    counts = Counter({(each.fixed_in, each.strong): each.issues for each in tallies if each.verdict == Verdict.FIXED})
+    counts = Counter(
+        {(tally.fixed_in, tally.strong): tally.issues for tally in tallies if tally.verdict == Verdict.FIXED}
+    )
     releases = sorted({release for release, _ in counts}, key=lambda release: Version(release or "0"), reverse=True)
     rows: list[tuple[str | int, ...]] = [
         (release or "unknown", counts[release, True], counts[release, False]) for release in releases
@@ -72,7 +74,7 @@ def _unlocks(unlocks: Sequence[Unlock], most: int) -> Overview:
     rows: list[tuple[str | int, ...]] = [
         (sort, unlock.need, unlock.issues)
         for verdict, sort in _NEEDS.items()
-        for unlock in [each for each in unlocks if each.verdict == verdict][:most]
+        for unlock in [unlock for unlock in unlocks if unlock.verdict == verdict][:most]
     ]
     return Overview("What would unlock the most issues", ("Missing", "Name", "Issues"), rows)
 

@@ -28,7 +28,7 @@ _RELEASE = 'sys.stdout = sys.__stdout__\nprint(captured_output.getvalue(), end="
 
 def output_lines(text: str) -> list[str]:
     """The lines of some output, without what differs between machines and runs."""
-    return [line for each in text.splitlines() if (line := re.sub(_NOISE, "", each))]
+    return [line for printed_line in text.splitlines() if (line := re.sub(_NOISE, "", printed_line))]
 
 
 def was_printed(text: str, stdout: str) -> bool:

@@ -78,7 +78,7 @@ def assert_matches_eager(compiled, eager, *args, **kwargs):
 
 
 def _with_helpers(script: str, helpers: str) -> str:
-    opening = takewhile(lambda each: isinstance(each, source.Import), source.tree(script).body)
+    opening = takewhile(lambda statement: isinstance(statement, source.Import), source.tree(script).body)
     lacking = "" if "import torch" in map(ast.unparse, opening) else "import torch\n"
     return source.after_imports(script, f"{lacking}\n\n{helpers}")
 
@@ -89,15 +89,15 @@ def assert_actual_is_expected(repro: Repro) -> Repro:
     for scope in source.nodes(script):
         body = getattr(scope, "body", None)
         assigned = {
-            each.targets[0].id: each
-            for each in (body if isinstance(body, list) else [])
-            if isinstance(each, ast.Assign) and isinstance(each.targets[0], ast.Name)
+            assignment.targets[0].id: assignment
+            for assignment in (body if isinstance(body, list) else [])
+            if isinstance(assignment, ast.Assign) and isinstance(assignment.targets[0], ast.Name)
         }
         expected = [name for name in assigned if _EXPECTED.fullmatch(name)]
         actual = [name for name in assigned if _ACTUAL.fullmatch(name) and name not in expected]
         actual = [name for name in actual if "actual" in name] or actual
         if len(actual) == len(expected) == 1:
-            last = max(assigned[actual[0]], assigned[expected[0]], key=lambda each: each.lineno)
+            last = max(assigned[actual[0]], assigned[expected[0]], key=lambda assignment: assignment.lineno)
             edit = source.after(script, last, f"assert_same({actual[0]}, {expected[0]})")
             changed = _with_helpers(source.replace_statements(script, [edit]), _SAME)
             return repro.repaired(changed, "assert_same", f"Compared {actual[0]} with {expected[0]}.")
@@ -125,7 +125,7 @@ def _compiled_calls(script: str) -> Iterator[tuple[ast.stmt, ast.Call, str]]:
             if source.qualified(script, getattr(decorator, "func", decorator)) == "torch.compile":
                 known[node.name] = f"{node.name}.__wrapped__"
                 inside |= set(ast.walk(node))
-    for statement in sorted(source.simple_statements(script), key=lambda each: each.lineno):
+    for statement in sorted(source.simple_statements(script), key=lambda statement: statement.lineno):
         for node in ast.walk(statement) if statement not in inside else ():
             if isinstance(node, ast.Call) and (eager := _eager_of(script, node.func, known)):
                 yield statement, node, eager

@@ -45,8 +45,8 @@ def _goes_by_rank(device: ast.expr) -> bool:
 def _value(node: ast.expr, script: str) -> int | None:
     """A number, or a name that is set to one."""
     if isinstance(node, ast.Name):
-        assignments = (each for each in source.nodes(script) if isinstance(each, ast.Assign))
-        values = [each.value for each in assignments if node.id in source.names_bound(each)]
+        assignments = (inner for inner in source.nodes(script) if isinstance(inner, ast.Assign))
+        values = [assignment.value for assignment in assignments if node.id in source.names_bound(assignment)]
         node = values[-1] if values else node
     return node.value if isinstance(node, ast.Constant) and type(node.value) is int else None
 

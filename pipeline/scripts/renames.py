@@ -29,7 +29,7 @@ def _moved(old: str, new: str) -> _Rename:
 def _aliased(module: str, old: str, new: str) -> _Rename:
     """An attribute that got another name, or another home."""
     home = new.rpartition(".")[0] if new.count(".") > 1 else module
-    needed = "\n".join(f"import {each}" for each in sorted({module, home}) if each not in ("torch.Tensor",))
+    needed = "\n".join(f"import {name}" for name in sorted({module, home}) if name not in ("torch.Tensor",))
     shim = f'{needed}\n\nif not hasattr({module}, "{old}"):\n    {module}.{old} = {new}\n'
     return _Rename(rf"(no attribute|cannot import name) '{old}'", rf"\b{old}\b", shim=shim)
 

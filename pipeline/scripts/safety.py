@@ -91,7 +91,7 @@ class _Script:
 def _imports(script: _Script) -> Found:
     for node in script.nodes:
         if isinstance(node, source.Import):
-            modules = [node.module or ""] if isinstance(node, ast.ImportFrom) else [each.name for each in node.names]
+            modules = [node.module or ""] if isinstance(node, ast.ImportFrom) else [name.name for name in node.names]
             for module in modules:
                 if found := _MODULES.get(module.split(".")[0]):
                     yield node, found[0], f"{module} {found[1]}"
@@ -103,12 +103,12 @@ def _launches_torchrun(call: ast.Call, script: _Script) -> bool:
     command = call.args[0] if call.args else None
     command = script.values.get(command.id) if isinstance(command, ast.Name) else command
     if isinstance(command, ast.List | ast.Tuple):
-        words = [_text(each) or ("python" if script.name(each) == "sys.executable" else "x") for each in command.elts]
+        words = [_text(elt) or ("python" if script.name(elt) == "sys.executable" else "x") for elt in command.elts]
     elif isinstance(command, ast.JoinedStr):
         plain = all(
-            script.name(each.value) == "__file__" for each in command.values if isinstance(each, ast.FormattedValue)
+            script.name(value.value) == "__file__" for value in command.values if isinstance(value, ast.FormattedValue)
         )
-        words = ["".join(_text(each) or "x" for each in command.values)] if plain else []
+        words = ["".join(_text(value) or "x" for value in command.values)] if plain else []
     else:
         words = [_text(command) or ""]
     line = " ".join(words)
@@ -179,34 +179,34 @@ def _loads(script: _Script) -> Found:
     saves = [call for name, call in script.calls if _SAVES.fullmatch(name)]
 
     def places(node: ast.AST, depth: int = 2) -> set[str]:
-        found = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)} - {
+        found = {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)} - {
             "torch",
             "io",
             "os",
             "open",
             "str",
         }
-        texts = {text for each in ast.walk(node) if (text := _text(each)) and not re.fullmatch("[rwb+]+", text)}
+        texts = {text for part in ast.walk(node) if (text := _text(part)) and not re.fullmatch("[rwb+]+", text)}
         values = [script.values[name] for name in found if depth and name in script.values]
-        made = {"saved"} if any(each in saves for each in ast.walk(node)) else set()
+        made = {"saved"} if any(part in saves for part in ast.walk(node)) else set()
         return found.union(texts, made, *(places(value, depth - 1) for value in values))
 
     loads = [(name, call) for name, call in script.calls if _LOADS.fullmatch(name)]
     targets = [(call.args[1:2] or call.args[:1], call.keywords) for call in saves] if loads else []
-    saved = {"saved"}.union(*(places(each) for args, keywords in targets for each in (*args, *keywords)))
+    saved = {"saved"}.union(*(places(part) for args, keywords in targets for part in (*args, *keywords)))
     saved |= {text for name, call in script.calls if name.startswith("numpy.save") for text in places(call)}
     for name, call in loads:
-        if not any(places(each) & saved for each in [*call.args, *call.keywords][:1]):
+        if not any(places(part) & saved for part in [*call.args, *call.keywords][:1]):
             yield call, "load", f"{name} loads a file that the script did not make, and a pickle can run code"
 
 
 def _strings(script: _Script) -> Found:
-    shown = {each for name, call in script.calls if name == "print" for each in call.args}
+    shown = {node for name, call in script.calls if name == "print" for node in call.args}
     shown |= {node.value for node in script.nodes if isinstance(node, ast.Expr)}  # docstrings
     tails = {node.right for node in script.nodes if isinstance(node, ast.BinOp) and not _text(node.left)}
-    tails |= {each for node in script.nodes if isinstance(node, ast.JoinedStr) for each in node.values[1:]}
+    tails |= {value for node in script.nodes if isinstance(node, ast.JoinedStr) for value in node.values[1:]}
     handled = {
-        each for name, call in script.calls if name.startswith(("os.", "shutil.", "pathlib.")) for each in call.args
+        node for name, call in script.calls if name.startswith(("os.", "shutil.", "pathlib.")) for node in call.args
     }
     for node in script.nodes:
         if isinstance(node, ast.Constant) and isinstance(node.value, str | bytes) and node not in shown:
@@ -242,7 +242,7 @@ def _variables(script: _Script) -> Found:
         elif name == "os.environ.update":
             names += [ast.copy_location(ast.Constant(keyword.arg), call) for keyword in call.keywords]
             for given in (
-                script.values.get(each.id, each) if isinstance(each, ast.Name) else each for each in call.args
+                script.values.get(node.id, node) if isinstance(node, ast.Name) else node for node in call.args
             ):
                 names += [key or given for key in given.keys] if isinstance(given, ast.Dict) else [given]
     for node in names:
@@ -258,8 +258,8 @@ def _variables(script: _Script) -> Found:
 def _written_modules(script: _Script) -> Found:
     """Code that the script writes to a file is reviewed as its own is."""
     for name, call in script.calls:
-        target = [text for each in ast.walk(call) if (text := _text(each)) and re.fullmatch(r"\S+\.(py|pth|so)", text)]
-        writes = name == "open" and any((_text(each) or "").startswith(("w", "a")) for each in call.args[1:])
+        target = [text for node in ast.walk(call) if (text := _text(node)) and re.fullmatch(r"\S+\.(py|pth|so)", text)]
+        writes = name == "open" and any((_text(node) or "").startswith(("w", "a")) for node in call.args[1:])
         if name.endswith(".write_text") and target and (code := _text(call.args[0] if call.args else None)) is not None:
             for flag in review(code) if target[0].endswith(".py") else ():
                 yield call, flag.rule, f"{target[0]}, line {flag.line}: {flag.reason}"
@@ -291,5 +291,7 @@ def review(script: str) -> tuple[Flag, ...]:
     if error := source.syntax_error(script):
         return (Flag(error.lineno or 0, "syntax", f"cannot be reviewed: {error.msg}"),)
     parsed = _Script(script)
-    flags = {Flag(getattr(node, "lineno", 0), rule, reason) for each in _RULES for node, rule, reason in each(parsed)}
+    flags = {
+        Flag(getattr(node, "lineno", 0), rule, reason) for finder in _RULES for node, rule, reason in finder(parsed)
+    }
     return tuple(sorted({*flags, *_hidden_text(script)}, key=lambda flag: (flag.line, flag.reason)))

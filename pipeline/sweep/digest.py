@@ -18,22 +18,22 @@ def digest_file(store: Store, sweep: int) -> Path:
 def write_digest(store: Store, latest: int, sweep: int, releases: Sequence[str], runs: int) -> None:
     """``latest`` is what `FindingTables.latest` said before the sweep."""
     changes = store.findings.changes_since(latest, _MOST_LISTED)
-    back = [each for each in changes if each.now.still_broken and each.was == Verdict.FIXED]
+    back = [change for change in changes if change.now.still_broken and change.was == Verdict.FIXED]
     sections = {
         "Was fixed, and is broken again": back,
-        "Newly fixed": [each for each in changes if each.now == Verdict.FIXED],
-        "Newly confirmed": [each for each in changes if each.now.still_broken and each not in back],
-        "Waiting for a safety review": [each for each in changes if each.now == Verdict.NEEDS_REVIEW],
-        "torchscrub failed": [each for each in changes if each.now == Verdict.ERROR],
+        "Newly fixed": [change for change in changes if change.now == Verdict.FIXED],
+        "Newly confirmed": [change for change in changes if change.now.still_broken and change not in back],
+        "Waiting for a safety review": [change for change in changes if change.now == Verdict.NEEDS_REVIEW],
+        "torchscrub failed": [change for change in changes if change.now == Verdict.ERROR],
     }
-    totals = sum((Counter({each.now: each.issues}) for each in changes), Counter[Verdict]())
+    totals = sum((Counter({change.now: change.issues}) for change in changes), Counter[Verdict]())
     counts = ", ".join(f"{count:,} {verdict}" for verdict, count in totals.most_common())
     lines = [f"# Sweep {sweep}", ""]
     lines.append(f"{runs:,} runs on torch {', '.join(releases)}." if releases else "No script was run.")
     lines.append(f"New or changed verdicts: {counts}." if changes else "No verdict changed.")
     for title, groups in sections.items():
-        count = sum(each.issues for each in groups)
-        shown = sorted(key for each in groups for key in each.first)[:_MOST_LISTED]
+        count = sum(group.issues for group in groups)
+        shown = sorted(key for group in groups for key in group.first)[:_MOST_LISTED]
         titles = {issue.key: issue.title for issue in store.issues.get(shown)}
         lines += ["", f"## {title} ({count:,})", ""] if count else []
         for finding in store.findings.get(shown):

@@ -42,8 +42,8 @@ def select(
     """Those of ``keys`` that ``references`` name, if there are any, and that have all of ``labels``."""
     chosen = list(keys)
     if references:
-        named = {each: list(filter(_is_named(each), keys)) for each in references}
-        if missing := [each for each, found in named.items() if not found]:
+        named = {reference: list(filter(_is_named(reference), keys)) for reference in references}
+        if missing := [short for short, found in named.items() if not found]:
             raise UserError(f"There is no issue {', '.join(missing)} among those read.")
         chosen = list(dict.fromkeys(key for found in named.values() for key in found))
     if labels:

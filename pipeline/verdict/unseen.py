@@ -88,7 +88,11 @@ def _missing_releases(evidence: Evidence) -> tuple[str, ...]:
         return ()
     likeliest = [series(around), history.series_before(around) if Version(around).is_prerelease else None]
     in_use = {series(release) for release in evidence.releases}
-    return tuple(_named(each) for each in likeliest if each and each not in in_use and each >= series(str(OLDEST)))
+    return tuple(
+        _named(series_numbers)
+        for series_numbers in likeliest
+        if series_numbers and series_numbers not in in_use and series_numbers >= series(str(OLDEST))
+    )
 
 
 def _about_missing(missing: tuple[str, ...]) -> tuple[Note, ...]:

@@ -15,7 +15,9 @@ def main(request: dict[str, Any], answer: Callable[[Any], None]) -> None:
             module = importlib.import_module("torch.testing._internal." + name)
         except ImportError:  # older releases lack the last two
             continue
-        lists = [each for key, each in vars(module).items() if key.endswith("_db") and isinstance(each, list)]
-        entries = [(entry.name, getattr(entry, "variant_test_name", "")) for each in lists for entry in each]
+        lists = [
+            database for key, database in vars(module).items() if key.endswith("_db") and isinstance(database, list)
+        ]
+        entries = [(entry.name, getattr(entry, "variant_test_name", "")) for database in lists for entry in database]
         listed[database] = list(dict.fromkeys(entries))
     answer(listed)

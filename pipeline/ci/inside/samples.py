@@ -74,7 +74,7 @@ class _Writer:
         raise _UnwritableError
 
     def call(self, sample: Any) -> str:
-        named = [f"{name}={self.write(each)}" for name, each in sample.kwargs.items()]
+        named = [f"{name}={self.write(argument)}" for name, argument in sample.kwargs.items()]
         return ", ".join([*map(self.write, (sample.input, *sample.args)), *named])
 
 
@@ -89,7 +89,9 @@ def _ending(torch: Any, function: Any, sample: Any) -> str:
         result = function(sample.input, *sample.args, **sample.kwargs)
     except Exception as error:  # noqa: BLE001 (it may well be the bug)
         return type(error).__name__
-    return repr([getattr(each, "shape", None) for each in (result if isinstance(result, (tuple, list)) else [result])])
+    return repr(
+        [getattr(output, "shape", None) for output in (result if isinstance(result, (tuple, list)) else [result])]
+    )
 
 
 def _public_name(torch: Any, info: Any, samples: list[Any]) -> str | None:
@@ -97,7 +99,9 @@ def _public_name(torch: Any, info: Any, samples: list[Any]) -> str | None:
     paths = [path for path in (f"torch.{info.name}", f"torch.Tensor.{info.name}") if _find(torch, path)]
     for path in paths:
         function = _find(torch, path)
-        if function == info.op or all(_ending(torch, function, each) == _ending(torch, info, each) for each in samples):
+        if function == info.op or all(
+            _ending(torch, function, sample) == _ending(torch, info, sample) for sample in samples
+        ):
             return path
     return None
 
@@ -105,10 +109,12 @@ def _public_name(torch: Any, info: Any, samples: list[Any]) -> str | None:
 def _tolerance(info: Any, request: dict[str, Any], dtype: Any) -> tuple[list[float] | None, bool]:
     """The looser limits that the entry sets for this test, and whether it has any other mark for it."""
     limits, marked = None, False
-    for each in info.decorators:
+    for decoration in info.decorators:
         arguments: list[Any] = [request["class"], request["method"], request["device"], dtype, {}]
-        if not hasattr(each, "is_active") or each.is_active(*arguments[: each.is_active.__code__.co_argcount - 1]):
-            for decorator in getattr(each, "decorators", [each]):
+        if not hasattr(decoration, "is_active") or decoration.is_active(
+            *arguments[: decoration.is_active.__code__.co_argcount - 1]
+        ):
+            for decorator in getattr(decoration, "decorators", [decoration]):
                 limit = getattr(decorator, "d", {}).get(dtype)
                 if limit is not None:
                     limits = list(limit) if isinstance(limit, tuple) else [limit, 0]
@@ -120,17 +126,17 @@ def main(request: dict[str, Any], answer: Callable[[Any], None]) -> None:
     torch = importlib.import_module("torch")
     writer = _Writer(torch, request["device"])
     entries = importlib.import_module("torch.testing._internal.common_methods_invocations").op_db
-    info = next((each for each in entries if each.formatted_name == request["op"]), None)
+    info = next((entry for entry in entries if entry.formatted_name == request["op"]), None)
     if info is None or getattr(info, "has_nondeterministic_output", False):
         return answer({"obstacle": "its op_db has no such operator" if info is None else "its output is arbitrary"})
     if request["needs"] and not getattr(info, request["needs"], False):
         return answer({"obstacle": f"the operator's entry does not set {request['needs']}"})
-    usual = [each for each in (torch.float32, torch.int64, *info.dtypes) if each in info.dtypes]
+    usual = [dtype for dtype in (torch.float32, torch.int64, *info.dtypes) if dtype in info.dtypes]
     dtype = getattr(torch, request["dtype"], None) if request["dtype"] else next(iter(usual), None)
     torch.manual_seed(0)
     index = request["sample"]
     generated = info.sample_inputs("cpu", dtype, requires_grad=request["differentiates"])
-    samples = [each for _, each in zip(range(_EXAMINED if index is None else index + 1), generated)]
+    samples = [example for _, example in zip(range(_EXAMINED if index is None else index + 1), generated)]
     samples = samples if index is None else samples[index:]
     calls: dict[str, Any] = {}
     for sample in samples:
@@ -142,7 +148,7 @@ def main(request: dict[str, Any], answer: Callable[[Any], None]) -> None:
     kept = list(calls)[:: max(1, math.ceil(len(calls) / request["most"]))]
     while sum(map(len, kept)) > _LONGEST_ANSWER:
         kept.remove(max(kept, key=len))
-    name = _public_name(torch, info, [calls[each] for each in kept])
+    name = _public_name(torch, info, [calls[position] for position in kept])
     if not name or not kept:
         return answer({"obstacle": "it has no public name" if kept else "no sample input can be written as text"})
     limits, marked = _tolerance(info, request, dtype)
@@ -155,7 +161,7 @@ def main(request: dict[str, Any], answer: Callable[[Any], None]) -> None:
             "left_out": len(samples) - len(kept),
             "tolerance": limits,
             "marked": marked,
-            "aliases": [f"torch.{each.name}" for each in info.aliases if _find(torch, f"torch.{each.name}")],
+            "aliases": [f"torch.{alias.name}" for alias in info.aliases if _find(torch, f"torch.{alias.name}")],
             **{key: method for key, method in methods.items() if _find(torch, f"torch.Tensor.{method}")},
         }
     )

@@ -77,7 +77,7 @@ def _collect(mirror: str, file: str) -> list[unittest.TestCase]:
     spec: Any = importlib.util.spec_from_file_location(name, path)
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    owners = [each for each in vars(module).values() if isinstance(each, type) and issubclass(each, unittest.TestCase)]
+    owners = [var for var in vars(module).values() if isinstance(var, type) and issubclass(var, unittest.TestCase)]
     names = unittest.TestLoader().getTestCaseNames
     return [owner(method) for owner in dict.fromkeys(owners) for method in names(owner)]
 
@@ -90,7 +90,7 @@ def _choose(tests: list[unittest.TestCase], request: dict[str, Any]) -> list[uni
     """Those that the first pattern with any match selects."""
 
     def inherits(test: unittest.TestCase) -> bool:
-        return not request["base"] or any(each.__name__ == request["base"] for each in type(test).__mro__)
+        return not request["base"] or any(base.__name__ == request["base"] for base in type(test).__mro__)
 
     matching = (
         [test for test in tests if re.fullmatch(pattern, _id(test)) and inherits(test)]
@@ -129,7 +129,7 @@ def _run_other_file(mirror: str, file: str, ranges: list[list[int]] | None) -> l
                 tests = _collect(mirror, file)
                 chosen = _within(tests, ranges)
                 with open(report, "w") as written:
-                    json.dump([len(tests), [f"{file}::{_id(each)}" for each in chosen[:_MOST_NAMES]]], written)
+                    json.dump([len(tests), [f"{file}::{_id(case)}" for case in chosen[:_MOST_NAMES]]], written)
                 unittest.TestSuite(chosen).run(unittest.TestResult())
         finally:
             os._exit(0)
@@ -155,9 +155,9 @@ class _Result(unittest.TestResult):
         else:  # setUpClass or setUpModule
             step, _, owner = str(test).rstrip(")").partition(" (")
             prefix = owner.rpartition(".")[2] + "." if step == "setUpClass" else ""
-            concerned = [each for each in self.letters if step.startswith("setUp") and each.startswith(prefix)]
-        for each in concerned:
-            self.letters[each] = "f" if self.letters[each] == "f" else letter
+            concerned = [test_id for test_id in self.letters if step.startswith("setUp") and test_id.startswith(prefix)]
+        for test_id in concerned:
+            self.letters[test_id] = "f" if self.letters[test_id] == "f" else letter
             self.reason = self.reason or reason
             if raised and not self.error:
                 self.error = raised[1].with_traceback(raised[2])
@@ -197,7 +197,7 @@ def _machine() -> dict[str, Any]:
 def _test(mirror: str, request: dict[str, Any], answer: Callable[[Any], None]) -> BaseException | None:
     before = dict(request["before"])
     counts, names = {}, []
-    for file in [each for each in before if each != request["file"]]:
+    for file in [earlier for earlier in before if earlier != request["file"]]:
         counts[file], ran = _run_other_file(mirror, file, before[file])
         names += ran
     try:

@@ -35,7 +35,7 @@ def _check(result: int, what: str) -> None:
 
 
 def _prctl(option: int, *arguments: int) -> int:
-    return int(_libc.prctl(option, *(ctypes.c_ulong(each) for each in (*arguments, 0, 0, 0, 0)[:4])))
+    return int(_libc.prctl(option, *(ctypes.c_ulong(argument) for argument in (*arguments, 0, 0, 0, 0)[:4])))
 
 
 def unshare(flags: int) -> None:
@@ -62,7 +62,7 @@ def gather_into_huge_pages() -> None:
         regions = [line.split() for line in maps]
     for addresses, rights, *_, name in regions:
         if rights == "rw-p" and name in ("0", "[heap]"):  # an anonymous region ends with its inode
-            start, end = (int(each, 16) for each in addresses.split("-"))
+            start, end = (int(bound, 16) for bound in addresses.split("-"))
             _libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), 25)  # MADV_COLLAPSE
 
 

@@ -112,9 +112,9 @@ def _graph_breaks(utils: Any) -> list[str]:
     if breaks or frames.get("ok", 0) < frames.get("total", 0) or not stats.get("unique_graphs"):
         breaks.update(counters.get("unimplemented", {}))
     # A branch on a tensor's value is in no counter. The words are those of Dynamo's log.
-    for each in getattr(utils, "graph_break_reasons", ()):
-        if each.reason.startswith("generic_jump"):
-            breaks.setdefault(f"Data-dependent branching: {each.reason}", 1)
+    for graph_break in getattr(utils, "graph_break_reasons", ()):
+        if graph_break.reason.startswith("generic_jump"):
+            breaks.setdefault(f"Data-dependent branching: {graph_break.reason}", 1)
     # Where Dynamo gave up on a frame, its counters may have dropped the reason.
     for metrics in getattr(utils, "get_compilation_metrics", list)():
         if "Unsupported" in str(getattr(metrics, "fail_type", "")):

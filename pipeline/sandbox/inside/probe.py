@@ -89,7 +89,7 @@ def inductor() -> None:
 def vectors() -> None:
     """Reads the kernels that `inductor` has just left."""
     kernels = [path.read_text() for path in Path(inductor_cache()).rglob("*.py")]
-    assert any("at::vec::" in each for each in kernels), "Inductor writes scalar code only"
+    assert any("at::vec::" in kernel for kernel in kernels), "Inductor writes scalar code only"
 
 
 # Each part, and the seconds after which it counts as hung.
@@ -114,7 +114,7 @@ def _alarm(seconds: float) -> Iterator[None]:
 def main(wanted: list[str]) -> None:
     commit = getattr(torch.version, "git_version", "")
     print(json.dumps({"version": torch.__version__, "commit": commit, "cuda_version": torch.version.cuda or ""}))
-    for part in (each for each in _PARTS if each.__name__ in wanted):
+    for part in (part for part in _PARTS if part.__name__ in wanted):
         print(json.dumps({"trying": part.__name__}))
         try:
             with _alarm(_PARTS[part]):

@@ -206,7 +206,7 @@ class Client:
             raise NoGraphQLError(f"GraphQL is not available: {error}") from error
         errors = reply.data.get("errors") or []
         data: Json | None = reply.data.get("data")
-        kinds = {str(each.get("type")) for each in errors}
+        kinds = {str(error.get("type")) for error in errors}
         message = f"GitHub answered: {str(errors[0].get('message'))[:200]}" if errors else "GitHub sent no data."
         if any(kind.startswith("RATE_LIMIT") for kind in kinds):
             raise LimitedError(_seconds_to_wait(reply))
@@ -214,7 +214,7 @@ class Client:
             return data
         if "NOT_FOUND" in kinds:
             raise RefusedError(404, message)
-        if kinds & {"FORBIDDEN", "INSUFFICIENT_SCOPES"} or any("extensions" in each for each in errors):
+        if kinds & {"FORBIDDEN", "INSUFFICIENT_SCOPES"} or any("extensions" in error for error in errors):
             raise NoGraphQLError(message)  # an error with extensions is one of validation, as by an older server
         raise UnsureError(message)  # partial data would pass for issues without comments
 

@@ -14,7 +14,7 @@ def everyone(client: Client, repo: str, say: Say) -> set[str]:
     """For a whole backlog: one request for each hundred of them."""
     try:
         listed = client.items(f"/repos/{repo}/collaborators", permission="push") if client.has_token else ()
-        return {each["login"] for each in listed if (each.get("permissions") or {}).get("push")}
+        return {collaborator["login"] for collaborator in listed if (collaborator.get("permissions") or {}).get("push")}
     except GitHubError as error:
         say(f"Could not list the collaborators of {repo}, so nobody counts as one in this sync. {error} {_NEEDS}")
         return set()
@@ -46,5 +46,5 @@ def with_access(issue: Issue, can_push: Collection[str]) -> Issue:
     def marked(author: Author) -> Author:
         return replace(author, can_push=author.login in can_push)
 
-    comments = tuple(replace(each, author=marked(each.author)) for each in issue.comments)
+    comments = tuple(replace(comment, author=marked(comment.author)) for comment in issue.comments)
     return replace(issue, author=marked(issue.author), comments=comments)

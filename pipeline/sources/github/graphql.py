@@ -139,11 +139,11 @@ class GraphQLListing:
 
     def _issue(self, node: Json) -> Issue:
         comments = self._whole(node, "comments")
-        sources = [each["source"] for each in self._whole(node, "timelineItems") if each.get("source")]
-        pulls = {_pull_key(each): LinkedPull(*_pull_key(each)) for each in sources}
-        for each in _nodes(node["closedByPullRequestsReferences"]):
-            landed = landing(each["mergedAt"], each["closedAt"], _labels(each), self._config)
-            pulls[_pull_key(each)] = LinkedPull(*_pull_key(each), True, landed)
+        sources = [event["source"] for event in self._whole(node, "timelineItems") if event.get("source")]
+        pulls = {_pull_key(source): LinkedPull(*_pull_key(source)) for source in sources}
+        for inner in _nodes(node["closedByPullRequestsReferences"]):
+            landed = landing(inner["mergedAt"], inner["closedAt"], _labels(inner), self._config)
+            pulls[_pull_key(inner)] = LinkedPull(*_pull_key(inner), True, landed)
         return Issue(
             self._repo,
             node["number"],
@@ -153,13 +153,15 @@ class GraphQLListing:
             closed=node["closed"],
             locked=node["locked"],
             labels=tuple(sorted(_labels(node))),
-            assignees=tuple(sorted(each["login"] for each in _nodes(node["assignees"]))),
+            assignees=tuple(sorted(inner["login"] for inner in _nodes(node["assignees"]))),
             created_at=moment(node["createdAt"]),
             updated_at=moment(node["updatedAt"]),
             url=node["url"],
-            comments=tuple(Comment(tidy(each["body"]), _author(each), moment(each["createdAt"])) for each in comments),
+            comments=tuple(
+                Comment(tidy(comment["body"]), _author(comment), moment(comment["createdAt"])) for comment in comments
+            ),
             comment_count=len(comments),
-            pulls=tuple(pulls[each] for each in sorted(pulls)),
+            pulls=tuple(pulls[pull] for pull in sorted(pulls)),
         )
 
 
@@ -176,7 +178,7 @@ def _next(connection: Json) -> str | None:
 
 
 def _labels(node: Json) -> list[str]:
-    return [each["name"] for each in _nodes(node["labels"])]
+    return [inner["name"] for inner in _nodes(node["labels"])]
 
 
 def _pull_key(node: Json) -> tuple[str, int]:

@@ -66,7 +66,7 @@ def with_pulls(client: Client, issue: Issue, config: GitHubConfig) -> Issue:
             landed = landing(source["pull_request"].get("merged_at"), source.get("closed_at"), _labels(source), config)
             closes = says_it_fixes(source.get("body") or "", issue.key, repo)
             pulls[repo, source["number"]] = LinkedPull(repo, source["number"], closes, landed)
-    return replace(issue, pulls=tuple(pulls[each] for each in sorted(pulls)))
+    return replace(issue, pulls=tuple(pulls[pull] for pull in sorted(pulls)))
 
 
 class RestListing:
@@ -84,7 +84,7 @@ class RestListing:
         here: str | None = cursor or f"{start}&sort=created&direction=asc&per_page=100"
         while here:
             reply = self._client.get(here)
-            listed = {IssueKey(self._repo, each["number"]): each for each in reply.data if "pull_request" not in each}
+            listed = {IssueKey(self._repo, item["number"]): item for item in reply.data if "pull_request" not in item}
             stored = {issue.key: issue for issue in self._stored(list(listed))}
             for key, data in listed.items():
                 if issue := self._changed(data, stored.get(key)):
@@ -97,7 +97,7 @@ class RestListing:
 
     def open_numbers(self) -> set[int]:
         listed = self._client.items(self._path, state="open", sort="created", direction="asc")
-        return {each["number"] for each in listed if "pull_request" not in each}
+        return {item["number"] for item in listed if "pull_request" not in item}
 
     def _changed(self, data: Json, stored: Issue | None) -> Issue | None:
         issue = _issue(self._repo, data, [])
@@ -134,19 +134,20 @@ def _issue(repo: str, data: Json, comments: list[Json]) -> Issue:
         closed=data["state"] == "closed",
         locked=data["locked"],
         labels=tuple(sorted(_labels(data))),
-        assignees=tuple(sorted(each["login"] for each in data.get("assignees") or () if each)),
+        assignees=tuple(sorted(assignee["login"] for assignee in data.get("assignees") or () if assignee)),
         created_at=moment(data["created_at"]),
         updated_at=moment(data["updated_at"]),
         url=data["html_url"],
         comments=tuple(
-            Comment(tidy(each.get("body") or ""), _author(each), moment(each["created_at"])) for each in comments
+            Comment(tidy(comment.get("body") or ""), _author(comment), moment(comment["created_at"]))
+            for comment in comments
         ),
         comment_count=len(comments) or data["comments"],
     )
 
 
 def _labels(data: Json) -> list[str]:
-    return [each if isinstance(each, str) else each["name"] for each in data.get("labels") or ()]
+    return [label if isinstance(label, str) else label["name"] for label in data.get("labels") or ()]
 
 
 def _author(post: Json) -> Author:

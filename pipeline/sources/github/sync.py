@@ -33,7 +33,7 @@ def fetch_issues(store: Store, config: Config, repo: str, numbers: Sequence[int]
     now = check_repository(client, repo)
     if numbers:
         return _fetch_named(
-            store, config.github, client, [IssueKey(repo, each) for each in dict.fromkeys(numbers)], say
+            store, config.github, client, [IssueKey(repo, fromkey) for fromkey in dict.fromkeys(numbers)], say
         )
     if not client.has_token:
         say("Without a token, GitHub allows 60 requests an hour. Set GITHUB_TOKEN, or sign in with `gh auth login`.")
@@ -135,7 +135,7 @@ class _Backlog:
         if not pages:
             return state
         issues = [issue for page in pages for issue in page.issues]
-        known = {each.key for each in self._store.issues.get([issue.key for issue in issues if issue.closed])}
+        known = {stored.key for stored in self._store.issues.get([issue.key for issue in issues if issue.closed])}
         self._save([issue for issue in issues if not issue.closed or issue.key in known])
         if numbers := [number for page in pages for number in page.numbers]:
             cursor = next((page.cursor for page in reversed(pages) if page.cursor), state.cursor)
