@@ -17,7 +17,12 @@ from functools import cache
 from pathlib import Path
 from unittest import mock
 
+from pydantic import TypeAdapter
+
+from pipeline.config import load_config
+from pipeline.errors import StoppedError
 from pipeline.execution.cache import UnsavedRun
+from pipeline.execution.cluster import ray_session
 from pipeline.execution.pool import WorkerPool
 from pipeline.execution.workers import TaskContext
 from pipeline.sweep.investigation import Investigation
@@ -107,7 +112,7 @@ class _Stopwatch:
         stack.enter_context(mock.patch.object(WorkerPool, "_keep", marking))
 
     def busy_cores(self) -> float:
-        """In the second half of the time in which issues wait. In the first, the workers start on our few real cores."""
+        """In the second half of the time in which issues wait. In the first, the workers are starting."""
         start, end = (self._began + self._last_waited) / 2, self._last_waited
         return sum(max(0, min(came, end) - max(came - took, start)) for came, took in self._runs) / (end - start)
 

@@ -24,6 +24,11 @@ def test_every_command_takes_store_and_config_and_is_in_the_manual_with_its_opti
     assert options - set(re.findall(r"--[\w-]+", row)) == {"--store", "--config"}
 
 
+def test_the_help_lists_every_command_once_with_a_whole_sentence(torchscrub):
+    rows = re.findall(r"(?m)^  ([a-z-]+)  +[A-Z]", help_text := torchscrub("--help").stdout)
+    assert (sorted(rows), "..." in help_text.partition("\n")[2]) == (sorted(get_command(app).commands), False)
+
+
 def test_help_imports_nothing_heavy():
     code = "import sys, pipeline.cli.main; print({'ray', 'duckdb', 'pydantic', 'libcst', 'github'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

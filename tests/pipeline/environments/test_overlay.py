@@ -11,7 +11,7 @@ from pipeline.environments.overlay import open_overlays
 from pipeline.environments.source_trees import SourceTree, is_source, read_commit, read_folder
 from pipeline.environments.versions import is_release
 from pipeline.errors import UserError
-from pipeline.history.quests import with_layers_of
+from pipeline.history.bisections import with_layers_of
 from pipeline.sandbox.jobs import Job
 from store.runs import Mode
 from tests.source_trees import site_packages
