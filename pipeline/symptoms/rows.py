@@ -1,6 +1,6 @@
 """Flattens a run into rows: each thing that it was seen to do, and where. Nothing here knows the report."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import lru_cache
@@ -46,14 +46,14 @@ class Row:
 
 @lru_cache(maxsize=512)
 def rows_of(run: Run) -> tuple[Row, ...]:
-    rows = [*_errors(run), *_differences(run), *_warnings(run), *_finished(run)]
+    return tuple(row for detector in DETECTORS for row in detector(run))
+
+
+def _endings(run: Run) -> Iterator[Row]:
     if failures.crash_signal(run):
-        rows.append(Row(RowKind.CRASH, failures.describe(run), failures.crash_lines(run)))
+        yield Row(RowKind.CRASH, failures.describe(run), failures.crash_lines(run))
     if run.limit in (Limit.TIME, Limit.MEMORY):
-        rows.append(Row(RowKind.LIMIT, f"it reaches the {run.limit} limit"))
-    if run.succeeded:
-        rows += [*_of_dynamo(run), *_printed(run)]
-    return tuple(rows)
+        yield Row(RowKind.LIMIT, f"it reaches the {run.limit} limit")
 
 
 def _errors(run: Run) -> Iterator[Row]:
@@ -101,7 +101,7 @@ def _finished(run: Run) -> Iterator[Row]:
 
 
 def _of_dynamo(run: Run) -> Iterator[Row]:
-    if not run.observed:
+    if not run.observed or not run.succeeded:
         return
     calls = tuple(dict.fromkeys(twin.line for twin in run.observed.twins))
     for reason in run.observed.graph_breaks:
@@ -115,10 +115,16 @@ def _printed(run: Run) -> Iterator[Row]:
     """Without the lines that repeat an error which the script caught, since that has a row already."""
     lines = lines_in(run.stdout)
     messages = [chain[0].message.strip() for chain in failures.caught(run) if chain[0].message.strip()]
-    for line in lines if len(lines) <= MOST_LINES else ():
+    for line in lines if run.succeeded and len(lines) <= MOST_LINES else ():
         is_echo = any(said.split("\n")[0][:_ECHOED] in line or line.strip() in said for said in messages)
         if not is_echo:
             printing = (
                 statement.line for statement in failures.statements(run) if line in statement.printed.split("\n")
             )
             yield Row(RowKind.PRINTED, line, tuple(printing))
+
+
+# Each finds one sort of thing in a run. The kind of its rows decides how they are matched, rated and worded.
+DETECTORS: list[Callable[[Run], Iterator[Row]]] = [
+    _errors, _differences, _warnings, _finished, _endings, _of_dynamo, _printed,
+]  # fmt: skip
