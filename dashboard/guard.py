@@ -1,4 +1,4 @@
-"""Stands before Streamlit, and keeps other web sites from reaching the dashboard or being reached from it."""
+"""Middleware that keeps other web sites from reaching the dashboard, and the dashboard from loading from them."""
 
 from urllib.parse import urlsplit
 

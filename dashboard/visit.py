@@ -1,4 +1,4 @@
-"""What every page is given."""
+"""The store, the settings and the signed-in visitor, as every page gets them."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime

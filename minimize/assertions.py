@@ -1,4 +1,4 @@
-"""What makes an assertion the same assertion: how it compares, whatever it compares."""
+"""Describes an assertion by its kind of comparison, so that an edit that weakens it can be refused."""
 
 import ast
 import re

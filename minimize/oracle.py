@@ -1,4 +1,4 @@
-"""All that the reducer knows of the outside world."""
+"""The protocol through which the reducer has candidates run and judged."""
 
 from dataclasses import dataclass
 from typing import Protocol

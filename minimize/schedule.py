@@ -1,4 +1,4 @@
-"""Which stage comes next, and when to stop. A position is a value, so the search can be played ahead from it."""
+"""Decides which stage of passes comes next, and when to stop."""
 
 from dataclasses import dataclass, replace
 from enum import StrEnum

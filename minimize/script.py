@@ -1,4 +1,4 @@
-"""One version of the script, parsed once, with the means to look around in it and to describe changes to it."""
+"""One parsed version of the script, with helpers to find its nodes and to describe edits."""
 
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Makes a script report which statements it executes and what its expressions are worth, and reads the report."""
+"""Instruments a script to record the statements that it executes and the values of its expressions."""
 
 import ast
 import json

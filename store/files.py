@@ -1,4 +1,4 @@
-"""What the store's files need when they are replaced: to last through a power cut, and to keep their permissions."""
+"""Replaces a file durably, and keeps its permissions."""
 
 import os
 import stat

@@ -1,4 +1,4 @@
-"""The questions that wait for a maintainer, and answers that hold only if nobody else answered first."""
+"""What waits for a maintainer's answer. An answer is refused if somebody else answered first."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

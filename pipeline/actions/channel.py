@@ -1,4 +1,4 @@
-"""What the deliveries of one round share: the client, the pace, and waits that a maintainer can cut short."""
+"""The GitHub client, the pacing and the interruptible waits that one run of `post` shares among its issues."""
 
 import time
 from datetime import UTC, datetime, timedelta

@@ -1,4 +1,4 @@
-"""A program that keeps the lease that it inherits until a folder of servers has been idle. See lingering.py."""
+"""A program that keeps a folder of fork servers alive until it has been idle for a while. See lingering.py."""
 
 import fcntl
 import os

@@ -1,4 +1,4 @@
-"""The kernel gives a user namespace a /proc of its own only if it can already see one of which nothing is covered.
+"""Detects and works round a partly hidden /proc, with which the kernel refuses the sandbox a /proc of its own.
 
 Container runtimes cover parts of it, and NVIDIA's covers /proc/driver/nvidia whatever the container's options are.
 """

@@ -1,4 +1,4 @@
-"""The ways in which torch takes a function or module in: how a report names each, and the code that does it."""
+"""torch's compilers and exporters: the words by which a report names each, and the code that calls it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

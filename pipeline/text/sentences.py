@@ -1,4 +1,4 @@
-"""Cuts prose into sentences and clauses, so that a word is weighed only against the words that it may govern."""
+"""Cuts prose into sentences and clauses, so that a negation is applied only within its own clause."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""What a report offers a person, when it has no script that torchscrub can judge.
+"""Finds what a report without a runnable script still gives a person: steps, links, code or source files.
 
 Asking for a reproduction, or calling an issue stale, puts the fault on its reporter. So anything that looks like
 substance counts as such.
