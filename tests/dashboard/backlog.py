@@ -58,7 +58,7 @@ def tried(number, verdict, signs, **more):
     releases = tuple((release, outcomes[sign]) for release, sign in zip(LADDER, signs, strict=True) if sign != ".")
     evidence = {
         "repro": REPRO,
-        "symptom": Symptom(SymptomKind.EXCEPTION, "RuntimeError about strides", errors=(ERROR,)),
+        "symptom": Symptom(SymptomKind.EXCEPTION, "RuntimeError about strides", quoted=True, errors=(ERROR,)),
         "current": LADDER[-1],
         "reported_error": f"RuntimeError: {ERROR.message}",
         "observed_error": "RuntimeError: stride mismatch in aten::narrow_copy",

@@ -71,7 +71,8 @@ def test_of_two_decisions_at_once_the_second_is_refused(browse, swept):
     assert (proposal(swept, 1).state, "Left as it was" in text_of(second)) == (State.REJECTED, True)
 
 
-def test_a_rejection_shows_its_reason_costs_its_type_the_preselection_and_can_be_reopened(browse, swept):
+def test_a_rejection_shows_its_reason_costs_its_type_the_preselection_and_can_be_reopened(browse, swept, monkeypatch):
+    monkeypatch.setattr(history, "newest_release_on", lambda day: backlog.LADDER[-1])  # reopening drafts anew, today
     settings = {"actions": {"maintainer": "first", "record": {"least_decisions": 1}}}
     app = browse(swept, "issue", number=1)
     opener = widget(app.button, "reject_").key

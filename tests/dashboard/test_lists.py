@@ -31,7 +31,7 @@ def test_an_issues_page_shows_an_own_build_and_the_finding_that_counts(browse, s
     swept.builds.save([backlog.tried(1, Verdict.REPRODUCES, "b..b")], build, sweep, [build.release])
     shown = text_of(browse(swept, "issue", number=1))
     assert "2.14.0a0+git1a2b3c, which is not a release and proposes nothing: reproduces" in shown
-    assert "which this one does not overturn: fixed" in shown
+    assert "which this finding does not overturn: fixed" in shown
     assert "Its latest sweep says: no baseline." in text_of(browse(swept, "issues", verdict="fixed"))
 
 

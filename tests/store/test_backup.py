@@ -24,7 +24,7 @@ from store.store import Store
 from store.submissions import Submission
 from store.upkeep import restore
 from tests.fake_github.server import FakeGitHub
-from tests.pipeline.actions.conftest import Desk
+from tests.pipeline.actions.conftest import Workflow
 from tests.pipeline.actions.specimens import NOW as SWEPT
 from tests.pipeline.actions.specimens import REPO
 
@@ -57,27 +57,27 @@ def worked_on(tmp_path_factory, tracker):
 
     Issue 5 and its finding came after the export too, as in the middle of a sweep.
     """
-    desk = Desk(store := Store(tmp_path_factory.mktemp("worked_on") / "store"))
+    workflow = Workflow(store := Store(tmp_path_factory.mktemp("worked_on") / "store"))
     for number in range(1, 5):
         tracker.open(number, body='It breaks: "漢" \\ 🐛')
-    desk.sweep(dict.fromkeys(range(1, 5), "fixed"))
-    desk.approve(1)
+    workflow.sweep(dict.fromkeys(range(1, 5), "fixed"))
+    workflow.approve(1)
     store.export()
     tracker.open(5, updated_at=tracker.now)
     store.runs.save_environments([Environment("cpu", "cpu", "2.13.0", "2.13.0+cpu", "", "3.11", "", ())])
     store.runs.save([("f()", RUN)])
-    desk.sweep({5: "fixed"}, runs=(RUN.id,))
-    desk.approve(2)
-    desk.post()
-    desk.decide(deciding.undo, 2)
-    desk.post()
-    desk.decide(deciding.reject, 3)
-    deciding.edit(store, desk.proposal(4).ticket, "ann", NOW, comment='My words: "漢" \\ 🐛')
-    desk.approve(5)
+    workflow.sweep({5: "fixed"}, runs=(RUN.id,))
+    workflow.approve(2)
+    workflow.post()
+    workflow.decide(deciding.undo, 2)
+    workflow.post()
+    workflow.decide(deciding.reject, 3)
+    deciding.edit(store, workflow.proposal(4).ticket, "ann", NOW, comment='My words: "漢" \\ 🐛')
+    workflow.approve(5)
     store.issues.set_script(KEY, "print(1)", "ann", NOW)
     store.submissions.add(KEY, submission := Submission("print(2)", "eve"), NOW)
     store.submissions.withdraw(KEY, submission.id, "ann")
-    assert desk.states(1, 2, 3, 4, 5) == ["posted", "undone", "rejected", "proposed", "approved"]
+    assert workflow.states(1, 2, 3, 4, 5) == ["posted", "undone", "rejected", "proposed", "approved"]
     return store.folder, decisions(store)
 
 
@@ -99,12 +99,12 @@ def test_with_the_database_gone_no_sweep_starts_and_the_command_that_it_names_lo
     refused = torchscrub("sweep", "--no-run", "--from", "issues.json", "--store", copy.folder)
     assert (refused.returncode, copy.file.exists()) == (2, False)
     assert "every decision" in torchscrub(*shlex.split(refused.stderr.rpartition(": torchscrub ")[2])).stderr
-    desk = Desk(Store(copy.folder))
-    assert decisions(desk.store) == worked_on[1]
-    draft(desk.store, desk.config, desk.store.findings.keys(), SWEPT)
-    assert desk.states(1, 2, 3, 4, 5) == ["posted", "undone", "rejected", "proposed", "approved"]
-    desk.decide(deciding.undo, 1)
-    assert [proposal.state for proposal in desk.post().finished] == [State.UNDONE, State.POSTED]
+    workflow = Workflow(Store(copy.folder))
+    assert decisions(workflow.store) == worked_on[1]
+    draft(workflow.store, workflow.config, workflow.store.findings.keys(), SWEPT)
+    assert workflow.states(1, 2, 3, 4, 5) == ["posted", "undone", "rejected", "proposed", "approved"]
+    workflow.decide(deciding.undo, 1)
+    assert [proposal.state for proposal in workflow.post().finished] == [State.UNDONE, State.POSTED]
     assert (tracker.issues[1].closed, tracker.issues[5].closed) == (False, True)
 
 

@@ -15,7 +15,7 @@ from tests.fake_github.fixtures import NO_WAITING, github  # noqa: F401
 from tests.pipeline.actions.specimens import NOW, REPO, finding
 
 
-class Desk:
+class Workflow:
     """What a maintainer does, by issue number."""
 
     def __init__(self, store):
@@ -63,5 +63,5 @@ class Desk:
 
 
 @pytest.fixture
-def desk(store, github):  # noqa: F811
-    return Desk(store)
+def workflow(store, github):  # noqa: F811
+    return Workflow(store)

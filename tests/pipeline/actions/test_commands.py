@@ -8,9 +8,11 @@ import pytest
 
 from pipeline.actions.dispatch import Dispatch
 from pipeline.cli.main import main
+from pipeline.environments import history
 from store.proposals import State
 from tests.fake_github import faults
 from tests.fake_github.fixtures import NO_WAITING, as_toml
+from tests.pipeline.actions.specimens import NOW
 from tests.pipeline.sweep.sweeper import wait_for
 
 
@@ -20,6 +22,8 @@ def run(store, tmp_path, monkeypatch, capsys):
     (tmp_path / "home").mkdir()
     (tmp_path / "home" / "latest").write_text("9.0.0")
     monkeypatch.setenv("TORCHSCRUB_HOME", str(tmp_path / "home"))
+    newest = history.newest_release_on(NOW.date())  # a proposal that is drafted again must not depend on today's date
+    monkeypatch.setattr(history, "newest_release_on", lambda day: newest)
 
     def call(*arguments, code=0):
         options = ["--store", str(store.folder), "--config", str(tmp_path / "quick.toml")]
@@ -33,10 +37,10 @@ def run(store, tmp_path, monkeypatch, capsys):
     return call
 
 
-def test_from_proposal_to_post_and_back(desk, github, run):
+def test_from_proposal_to_post_and_back(workflow, github, run):
     thread = github.open(1)
-    desk.sweep({1: "fixed"})
-    assert run("proposals").out == "pytorch/pytorch#1\tfixed\tpreselected\tcomment; close: completed\n"
+    workflow.sweep({1: "fixed"})
+    assert run("proposals").out == "pytorch/pytorch#1\tA bug\tfixed\tpreselected\tcomment; close: completed\n"
     assert "approved by `bob`" in run("proposals", 1, "--by", "bob").out
     said = run("approve", 1, "--by", "bob", "--note", "Thanks for the report.").err
     assert "1 comment, 0 label changes, 1 closure" in said
@@ -56,37 +60,42 @@ def test_from_proposal_to_post_and_back(desk, github, run):
     assert (events[0], events[-1]) == (["approved", "bob"], ["undone"])
 
 
-def test_a_filter_takes_only_what_is_preselected(desk, github, run):
+def test_a_filter_takes_only_what_is_preselected(workflow, github, run):
     verdicts = {1: "fixed", 2: "fixed", 3: "no_baseline", 4: "reproduces"}
     for number in verdicts:
         github.open(number, labels=["module: nn"] * (number != 2))
-    desk.sweep(verdicts)
+    workflow.sweep(verdicts)
     assert "Left out 1 proposal" in run("approve", "--verdict=fixed", "--verdict=no_baseline", "--label=module: nn").err
     run("reject", "--all")
-    assert [each.state for each in desk.store.proposals.current()] == ["approved", "rejected", "proposed", "rejected"]
+    assert [each.state for each in workflow.store.proposals.current()] == [
+        "approved",
+        "rejected",
+        "proposed",
+        "rejected",
+    ]
 
 
-def test_stop_take_back_retry_and_undo_a_batch(desk, github, run):
+def test_stop_take_back_retry_and_undo_a_batch(workflow, github, run):
     for number in (1, 2, 3, 4):
         github.open(number)
-    desk.sweep(dict.fromkeys((1, 2, 3, 4), "fixed"))
+    workflow.sweep(dict.fromkeys((1, 2, 3, 4), "fixed"))
     assert "as batch 1" in run("approve", 1, 2, 3).err
 
     def refuse_once_stopped(serve):
-        wait_for(lambda: Dispatch(desk.store).read().stopped_by)
+        wait_for(lambda: Dispatch(workflow.store).read().stopped_by)
         return faults.forbidden(serve)
 
-    desk.configure(github={"timeout_seconds": 300})
+    workflow.configure(github={"timeout_seconds": 300})
     github.interfere("PATCH /repos/pytorch/pytorch/issues/1", refuse_once_stopped)
-    threading.Thread(target=desk.post, daemon=True).start()
+    threading.Thread(target=workflow.post, daemon=True).start()
     wait_for(lambda: len(github.writes) == 2)
     assert json.loads(run("stop", "--json").out) == {"stopped": True, "queued": 2}
     run("post", "--retry-only")
     run("take-back", 2)
-    assert desk.states(1, 2, 3) == ["posted", "proposed", "approved"]
+    assert workflow.states(1, 2, 3) == ["posted", "proposed", "approved"]
     run("approve", 4)
     run("undo", "--batch", 1)
-    assert desk.states(1, 2, 3, 4) == ["undone", "proposed", "proposed", "approved"]
+    assert workflow.states(1, 2, 3, 4) == ["undone", "proposed", "proposed", "approved"]
     run("take-back", "--batch", 1)
     assert [line.split("\t")[::3] for line in run("batches").out.splitlines()] == [
         ["2", "1 queued"],
@@ -94,10 +103,10 @@ def test_stop_take_back_retry_and_undo_a_batch(desk, github, run):
     ]
 
 
-def test_each_command_prints_one_json_document_also_when_part_of_it_fails(desk, github, run):
+def test_each_command_prints_one_json_document_also_when_part_of_it_fails(workflow, github, run):
     for number in (1, 2, 3):
         github.open(number)
-    desk.sweep({1: "fixed", 2: "inconclusive", 3: "fixed"})
+    workflow.sweep({1: "fixed", 2: "inconclusive", 3: "fixed"})
 
     def document(*arguments, code=0):
         return json.loads(run(*arguments, "--json", code=code).out)
@@ -124,24 +133,24 @@ def test_each_command_prints_one_json_document_also_when_part_of_it_fails(desk, 
     assert events("--since", "2999-01-01") == []
 
 
-def test_a_filter_leaves_out_an_action_type_that_is_often_rejected(desk, github, run, tmp_path):
+def test_a_filter_leaves_out_an_action_type_that_is_often_rejected(workflow, github, run, tmp_path):
     for number in (1, 2, 3):
         github.open(number)
-    desk.sweep(dict.fromkeys((1, 2, 3), "fixed"))
+    workflow.sweep(dict.fromkeys((1, 2, 3), "fixed"))
     (tmp_path / "quick.toml").write_text("actions.record.least_decisions = 2")
     run("reject", 1, 2)
     assert "“fixed” is no longer preselected" in run("approve", "--all").err
     assert "\tproposed\t" in run("proposals").out
     run("take-back", 1)
     run("approve", "--all")
-    assert desk.states(1, 2, 3) == ["approved", "rejected", "approved"]
+    assert workflow.states(1, 2, 3) == ["approved", "rejected", "approved"]
 
 
-def test_mistakes_are_explained_and_change_nothing(desk, github, run):
+def test_mistakes_are_explained_and_change_nothing(workflow, github, run):
     github.open(1)
     github.open(2)
     github.open(3)
-    desk.sweep({1: "inconclusive", 3: "fixed"})
+    workflow.sweep({1: "inconclusive", 3: "fixed"})
     for arguments, message in [
         (["approve"], "Either name the issues"),
         (["approve", 3, "--all"], "Either name the issues"),
@@ -162,4 +171,4 @@ def test_mistakes_are_explained_and_change_nothing(desk, github, run):
         (["audit", "--since", "Monday"], "takes a date"),
     ]:
         assert message in run(*arguments, code=2).err
-    assert desk.proposal(3).state == State.PROPOSED
+    assert workflow.proposal(3).state == State.PROPOSED

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 import pytest
 
 from pipeline.actions import batches, deciding, drafting, outdating
-from pipeline.sweep import classifying, inputs
+from pipeline.execution.executor import open_executor
+from pipeline.sweep import cases, inputs
 from store.findings import Kind, Reduced
 from store.issues import IssueKey
 from store.proposals import State
@@ -27,7 +28,8 @@ CHANGES = {
 
 def made_now(store, config, verdict="fixed", **fields):
     """A finding with the inputs that a sweep which began now would give it."""
-    case = classifying.classify_one(store, KEY, NOW, config, has_gpu=False)
+    with open_executor(config, store) as executor:
+        case = cases.read_case(executor, KEY, NOW)
     return replace(finding(verdict, **fields), inputs=case.finding.inputs)
 
 
@@ -74,14 +76,14 @@ def test_a_command_that_changes_the_script_takes_the_closure_away(store, closure
 
 
 @pytest.mark.parametrize("change", ["script", "submitted", "rules"])
-def test_an_approval_is_not_posted_once_its_finding_is_outdated(desk, github, monkeypatch, change):
+def test_an_approval_is_not_posted_once_its_finding_is_outdated(workflow, github, monkeypatch, change):
     github.open(1)
-    desk.queue({1: "fixed"})
+    workflow.queue({1: "fixed"})
     if change == "rules":
         monkeypatch.setattr(outdating, "FINDING_RULES", outdating.FINDING_RULES + 1)
     else:
-        CHANGES[change](desk.store)
-    [lapsed] = desk.post().finished
+        CHANGES[change](workflow.store)
+    [lapsed] = workflow.post().finished
     assert (lapsed.state, lapsed.problem.endswith("Sweep it again."), github.writes) == (State.LAPSED, True, [])
 
 
@@ -121,13 +123,13 @@ def test_an_edit_that_no_longer_fits_is_shown_beside_the_new_draft(store, config
     assert "The draft changed" in shown and "My words." in shown
 
 
-def test_a_batch_keeps_its_size_when_its_proposals_are_approved_again(desk, github):
+def test_a_batch_keeps_its_size_when_its_proposals_are_approved_again(workflow, github):
     for number in (1, 2):
         github.open(number)
-    desk.queue({1: "fixed", 2: "fixed"})
+    workflow.queue({1: "fixed", 2: "fixed"})
     for number, words in ((1, "1 queued, 1 approved again"), (2, "2 approved again")):
-        desk.decide(deciding.take_back, number)
-        desk.approve(number)
-        first = batches.find(desk.store, "1")
+        workflow.decide(deciding.take_back, number)
+        workflow.approve(number)
+        first = batches.find(workflow.store, "1")
         assert (first.size, batches.standing(first)) == (2, f"{words} in a later batch")
-    assert not batches.take_back(desk.store, 1, "ann", datetime.now(UTC)).done
+    assert not batches.take_back(workflow.store, 1, "ann", datetime.now(UTC)).done

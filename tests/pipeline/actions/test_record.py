@@ -13,28 +13,28 @@ from store.proposals import Actions, Proposal, ProposalKind, Redraft, State
 from tests.pipeline.actions.specimens import NOW, REPO, issue
 
 
-def test_the_record_counts_what_was_approved_rejected_undone_and_reopened(desk, github):
+def test_the_record_counts_what_was_approved_rejected_undone_and_reopened(workflow, github):
     verdicts = dict.fromkeys((1, 2, 3, 4), "fixed")
     for number in verdicts:
         github.open(number)
-    desk.sweep(verdicts)
-    desk.decide(deciding.reject, 4)
-    desk.approve(1, 2, 3)
-    desk.post()
-    desk.decide(deciding.undo, 3)
-    desk.post()
+    workflow.sweep(verdicts)
+    workflow.decide(deciding.reject, 4)
+    workflow.approve(1, 2, 3)
+    workflow.post()
+    workflow.decide(deciding.undo, 3)
+    workflow.post()
     github.advance(hours=1)
     github.change(2, closed_at=None)
-    desk.sweep({})
-    (record,) = Analytics(desk.store.database).track_record()
+    workflow.sweep({})
+    (record,) = Analytics(workflow.store.database).track_record()
     assert (record.action, record.approved, record.rejected, record.undone) == ("fixed", 3, 1, 1)
     assert (record.closed, record.reopened) == (2, 1)
 
-    reopened = deciding.reopen(desk.store, desk.config, desk.tickets(3, 4), "ann", datetime.now(UTC))
-    desk.sweep({3: "fixed", 4: "fixed"})
-    assert (reopened.refused, desk.states(3, 4)) == ((), ["proposed", "proposed"])
-    desk.approve(3)
-    desk.post()
+    reopened = deciding.reopen(workflow.store, workflow.config, workflow.tickets(3, 4), "ann", datetime.now(UTC))
+    workflow.sweep({3: "fixed", 4: "fixed"})
+    assert (reopened.refused, workflow.states(3, 4)) == ((), ["proposed", "proposed"])
+    workflow.approve(3)
+    workflow.post()
     assert (len(github.issues[3].comments), github.issues[3].closed) == (1, True)
 
 

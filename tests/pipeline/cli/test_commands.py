@@ -25,7 +25,7 @@ def test_every_command_takes_store_and_config_and_is_in_the_manual_with_its_opti
 
 
 def test_the_help_lists_every_command_once_with_a_whole_sentence(torchscrub):
-    rows = re.findall(r"(?m)^  ([a-z-]+)  +[A-Z]", help_text := torchscrub("--help").stdout)
+    rows = re.findall(r"(?m)^  ([a-z][a-z-]+)  +[A-Z]", help_text := torchscrub("--help").stdout)
     assert (sorted(rows), "..." in help_text.partition("\n")[2]) == (sorted(get_command(app).commands), False)
 
 

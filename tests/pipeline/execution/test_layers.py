@@ -85,7 +85,7 @@ def test_a_layer_has_the_versions_of_the_releases_day_and_needs_no_server_of_its
     )
     for mode in Mode:
         run = own_sandbox.run(Job(f"{script}\nprint(shapes.__version__, numpy.__file__)", layered, mode))
-        assert run.stdout.startswith(f"2.0 {base.folders[0]}"), run.stderr
+        assert run.stdout.startswith("2.0 /env/"), run.stderr
     assert own_sandbox.run(Job("import shapes", base)).errors[0].type == "ModuleNotFoundError"
     assert "Read-only" in own_sandbox.run(Job("import shapes\nopen(shapes.__file__, 'w')", layered)).stderr
     assert set(own_sandbox.servers.folder.glob("servers/*.alive")) == servers

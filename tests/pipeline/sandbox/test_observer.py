@@ -28,7 +28,7 @@ def observe(sandbox, current):
     ("traced", "eager", "difference"),
     [
         ("x * 2", "x + x", Difference.NONE),
-        ("x + 1e-7", "x + 0", Difference.NONE),
+        ("x + 1e-7", "x + 0", Difference.ROUNDING),
         ("x + torch.rand(2)", "x + torch.rand(3)[1:]", Difference.RANDOM_NUMBERS),
         ("x + 0", "(x + 2**23 + 0.4) - 2**23 - 0.4", Difference.ROUNDING),
         ("(x + 1).to_sparse_csr()", "(x + 2).to_sparse_csr()", Difference.VALUES),
