@@ -4,6 +4,7 @@ import pytest
 
 from dashboard import background
 from dashboard.visit import Site
+from pipeline.environments import history
 from store.ci import Patch
 from store.findings import Ruling
 from store.issues import digest
