@@ -69,5 +69,6 @@ def test_the_demo_runs_after_installing(source, resolution, repository, tmp_path
         }
         (tmp_path / "new.toml").write_text("\n".join(f"{key} = {json.dumps(value)}" for key, value in settings.items()))
         bisect += ["--config", "new.toml"]
+        assert "inductor" in run(program, "envs", "list", "--config", "new.toml", cwd=tmp_path)
     assert "reproduces" in run(*bisect, cwd=tmp_path)
     assert resolution == "highest" or list(Path(settings["environments.home"]).glob("probes/*/environment.json"))

@@ -20,7 +20,8 @@ from pipeline.execution.workers import RemoteRunTables, Task, Worker
 from store.findings import Finding
 
 # It reserves no CPU, or the runs for which it waits could never start.
-_WORKER: Any = ray.remote(num_cpus=0, max_restarts=3, max_task_retries=-1)(Worker)
+# It must reserve something, though: Ray ignores the soft affinity of an actor that needs nothing.
+_WORKER: Any = ray.remote(num_cpus=0, memory=1 << 20, max_restarts=3, max_task_retries=-1)(Worker)
 _THREADS = MOST_ISSUES + 2  # the spare ones are for `sync` and `stop`
 _TICK_SECONDS, _SYNC_SECONDS, _CLOSING_SECONDS = 0.1, 2, 30
 

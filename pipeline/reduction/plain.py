@@ -30,8 +30,8 @@ def plain_form(script: str, symptom: Symptom, oracle: SameBug) -> tuple[str | No
     bug, controls = oracle.bug.setting, [check.setting for check in (oracle.eager, oracle.good) if check]
     forms = (*comparisons.CLOSE, comparisons.EQUAL) if controls else comparisons.CLOSE
     rewritten = [comparisons.without_helpers(script, form) for form in forms]
-    for fromkey in dict.fromkeys(rewritten):
-        text = tidy.formatted(tidy.normalize(fromkey, tidy.unused_keys(script)) or fromkey)
+    for candidate in dict.fromkeys(rewritten):
+        text = tidy.formatted(tidy.normalize(candidate, tidy.unused_keys(script)) or candidate)
         fails = oracle.admits(text) and _fails_by_value(
             run(replace(bug, mode=Mode.COLD, seconds=None), text), symptom.check
         )

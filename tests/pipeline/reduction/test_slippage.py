@@ -91,7 +91,7 @@ def test_a_flaky_bug_keeps_its_rate(shrink, current, sandbox):
     ("check", "plain"),
     [
         (comparisons.assert_actual_is_expected, "torch.testing.assert_close(actual, expected"),
-        (lambda repro: checks.assert_output(repro, "[0.0]", "[1.0]"), 'assert "[0.0]" not in captured_output'),
+        (lambda repro: checks.assert_output(repro, ["[0.0]"], ["[1.0]"]), 'assert "[0.0]" not in captured_output'),
     ],
     ids=["values", "output"],
 )
@@ -116,7 +116,7 @@ def test_results_that_are_no_numbers_are_compared_plainly_too(shrink, ladder):
 
 def test_a_pasted_output_is_asserted_as_it_is_printed_and_gives_no_conditions(shrink, current):
     script = "import torch\ntorch.manual_seed(0)\nprint('sum :', torch.randn(16).sum().dtype)\n"
-    result = shrink(checks.assert_output(Repro.of(script, ""), "sum: torch.float32", None).script, current)
+    result = shrink(checks.assert_output(Repro.of(script, ""), ["sum : torch.float32"], []).script, current)
     assert 'assert "sum : torch.float32" not in' in result.script and "def " not in result.script
     assert result.conditions == ()  # it prints something else in float64, which says nothing about a bug
 

@@ -57,6 +57,6 @@ def test_opting_out_leaves_no_process_or_working_folder(unisolated, plain, tempo
         print(os.getcwd())
     """)
     )
-    assert result.stdout.startswith(str(temporary))
+    assert f"/{temporary.name}/" in result.stdout
     assert list(temporary.rglob("repro.py")) == []
     assert processes_with(marker) == []

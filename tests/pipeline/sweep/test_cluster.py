@@ -85,7 +85,9 @@ def test_scripts_are_placed_by_what_they_need(sweeper, cluster, as_if_cuda):
     assert [verdicts[number] for number in (5, 6, 7, 8)] == ["reproduces"] * 2 + ["needs_hardware", "reproduces"]
     assert not any(run.gpus for run in runs_of(sweeper, 8))  # a stranger wrote it
     for number in (4, 5):
-        assert "unused" not in (sweeper.store_folder / f"repros/no-repository/repro_{number}.py").read_text()
+        [finding] = sweeper.store.findings.get(sweeper.store.issues.numbered(number))
+        script = (sweeper.store_folder / f"repros/no-repository/repro_{number}.py").read_text()
+        assert "unused" not in script, [note.text for note in finding.notes]
     assert "No script runs on a GPU with 2.4.1" in sweeper.log
 
     doctor = command(sweeper.folder, "doctor", "--address", cluster.address, "--json")
