@@ -40,14 +40,14 @@ def changes_table(changes: Sequence[VerdictChange]) -> Markup:
 def record_table(record: Sequence[TrackRecord]) -> Markup:
     rows = [
         [
-            spoken(track_record.action),
-            track_record.approved,
-            track_record.rejected,
-            track_record.posted,
-            track_record.undone,
-            share(track_record.reopened, track_record.closed),
+            spoken(row.action),
+            row.approved,
+            row.rejected,
+            row.posted,
+            row.undone,
+            share(row.reopened, row.closed),
         ]
-        for track_record in record
+        for row in record
     ]
     headers = ["Proposal", "Approved", "Rejected", "Posted", "Undone", "Closures reopened"]
     return table(headers, rows, figures=range(1, 6)) if rows else quiet("No proposal has been decided yet.")

@@ -114,7 +114,7 @@ def is_compiler_call(script: ParsedScript, node: cst.CSTNode) -> bool:
 def compiler_calls(script: ParsedScript) -> list[cst.CSTNode]:
     """With decorators that have no parentheses."""
     nodes = [*script.find(cst.Call), *(decorator.decorator for decorator in script.find(cst.Decorator))]
-    return [fromkey for fromkey in dict.fromkeys(nodes) if is_compiler_call(script, fromkey)]
+    return [node for node in dict.fromkeys(nodes) if is_compiler_call(script, node)]
 
 
 def reads_of(script: ParsedScript, parameter: cst.Param) -> list[cst.Name]:

@@ -85,7 +85,7 @@ class _Analysis:
 
     def _is_dead(self, target: ast.expr, live: set[str]) -> bool:
         if isinstance(target, ast.Tuple | ast.List):
-            return all(self._is_dead(elt, live) for elt in target.elts)
+            return all(self._is_dead(element, live) for element in target.elts)
         if isinstance(target, ast.Attribute):
             return ast.unparse(target.value) == "self" and target.attr not in self._attributes
         return isinstance(target, ast.Name) and target.id not in live

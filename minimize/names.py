@@ -34,7 +34,7 @@ class Names:
         return self.variables.get(node) if isinstance(node, cst.Name) else None
 
     def local_to(self, scope: cst.CSTNode) -> list[Variable]:
-        return [fromkey for fromkey in dict.fromkeys(self.variables.values()) if fromkey.scope is scope]
+        return [variable for variable in dict.fromkeys(self.variables.values()) if variable.scope is scope]
 
 
 def is_read(script: ParsedScript, node: cst.CSTNode) -> bool:

@@ -28,7 +28,7 @@ def _is_constant(node: ast.AST, imported: set[str]) -> bool:
     if isinstance(node, ast.UnaryOp):
         return _is_constant(node.operand, imported)
     if isinstance(node, ast.Tuple):
-        return all(_is_constant(elt, imported) for elt in node.elts)
+        return all(_is_constant(element, imported) for element in node.elts)
     if isinstance(node, ast.Attribute):
         return not isinstance(node.value, ast.Constant) and _is_constant(node.value, imported)
     return isinstance(node, ast.Constant) or (isinstance(node, ast.Name) and node.id in imported)

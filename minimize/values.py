@@ -33,9 +33,7 @@ class Tensor:
         low, high = self.extremes or (0, 0)
         spread = 0 < high - low < _LARGEST_RANGE
         random = [self._call("randint", f"{low}, {high + 1}, {self.shape}", "int64")] if spread else []
-        return random + [
-            self._call("full", f"{self.shape}, {fromkey}", "int64") for fromkey in dict.fromkeys((low, high))
-        ]
+        return random + [self._call("full", f"{self.shape}, {bound}", "int64") for bound in dict.fromkeys((low, high))]
 
     def _call(self, factory: str, arguments: str, default_dtype: str) -> str:
         options = [

@@ -39,7 +39,7 @@ class Difference(StrEnum):
     """How a call of something compiled, scripted, traced or exported differs from the same call in eager mode."""
 
     NONE = "none"
-    ROUNDING = "rounding"  # in the last bit, or with the compiled values no further from float64 than eager's
+    ROUNDING = "rounding"  # in the last bit, or by about as much as eager's own values differ from float64
     RANDOM_NUMBERS = "random_numbers"  # they differ, and the call draws some
     UNKNOWN = "unknown"  # they could not be compared
     TYPE = "type"

@@ -52,7 +52,11 @@ def _cut(lines: list[str], node: ast.expr | ast.alias | ast.stmt, issue: IssueKe
 
 def _keep_tuple(lines: list[str], marker: Marker, gone: Sequence[ast.expr | None]) -> None:
     """``(a, b)`` without ``a`` must become ``(b,)``."""
-    left = [elt for elt in marker.parent.elts if elt not in gone] if isinstance(marker.parent, ast.Tuple) else []
+    left = (
+        [element for element in marker.parent.elts if element not in gone]
+        if isinstance(marker.parent, ast.Tuple)
+        else []
+    )
     if len(left) == 1 and left[0].end_lineno:
         line, column = lines[left[0].end_lineno - 1].encode(), left[0].end_col_offset
         if not line[column:].lstrip().startswith(b","):

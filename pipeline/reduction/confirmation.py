@@ -53,7 +53,7 @@ class Confirmation:
         of_bug = [self.workers.submit(_shows, bug, script, seed) for seed in range(1, self.repeats)]
         of_controls = [self.workers.submit(_shows, control, script, _CONTROL_SEED) for control in controls]
         self._warm_runs += len(of_bug) + len(of_controls)
-        if not all(of_control.result() for of_control in of_controls):
+        if not all(future.result() for future in of_controls):
             return None  # a seed would only hide that its check is unfair
         if all(future.result() for future in of_bug):
             return script

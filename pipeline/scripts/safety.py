@@ -103,7 +103,10 @@ def _launches_torchrun(call: ast.Call, script: _Script) -> bool:
     command = call.args[0] if call.args else None
     command = script.values.get(command.id) if isinstance(command, ast.Name) else command
     if isinstance(command, ast.List | ast.Tuple):
-        words = [_text(elt) or ("python" if script.name(elt) == "sys.executable" else "x") for elt in command.elts]
+        words = [
+            _text(element) or ("python" if script.name(element) == "sys.executable" else "x")
+            for element in command.elts
+        ]
     elif isinstance(command, ast.JoinedStr):
         plain = all(
             script.name(value.value) == "__file__" for value in command.values if isinstance(value, ast.FormattedValue)

@@ -13,6 +13,7 @@ _CRASH_SIGNALS = frozenset({"SIGSEGV", "SIGABRT", "SIGFPE", "SIGBUS", "SIGILL", 
 _FATAL = {"Segmentation fault": "SIGSEGV", "Aborted": "SIGABRT", "Floating": "SIGFPE", "Bus error": "SIGBUS"}
 _RELAYS = ("ChildFailedError", "ProcessRaisedException", "CalledProcessError")
 _TESTING = ("torch/testing/", "unittest/", "numpy/testing/", "_pytest/")
+_TEST_SUBJECTS = re.compile(r"torch/testing/_internal/(?!common_)")
 _IN_BACKGROUND = ("Exception in thread", "Process-")
 _RELAYED_SIGNAL = re.compile(r"(?:signal|Signal \d+ \()\W*(SIG\w+)")
 _SCRIPT_FRAME = re.compile(rf'{SCRIPT}", line (\d+) in')
@@ -105,7 +106,9 @@ def is_own_assertion(chain: Chain) -> bool:
     last = chain[0].frames[-1]
     if last.file == SCRIPT:
         return chain[0].type == "AssertionError" or last.code.startswith("raise ")
-    return chain[0].type in ("AssertionError", "Failed") and any(folder in last.file for folder in _TESTING)
+    # torch's internal test package also has subclasses and models, whose assertions are no check of the script's.
+    is_a_check = any(folder in last.file for folder in _TESTING) and not _TEST_SUBJECTS.search(last.file)
+    return chain[0].type in ("AssertionError", "Failed") and is_a_check
 
 
 def is_from_interpreter(chain: Chain) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pipeline.execution.issue_runs import IssueRuns
+from pipeline.notes import Code
 from pipeline.scripts import comparisons, demands, imports
 from pipeline.symptoms import failures, lines, outcomes
 from pipeline.symptoms.claims import Claims
@@ -77,7 +78,9 @@ def circumstances(trial: Trial, claims: Claims, lacking: Sequence[Obstacle], for
     last_bad = [release for release, outcome in trial.measured.items() if outcome == Outcome.BUG][-1]
     deciding = [trial.run(release) for release in dict.fromkeys((last_bad, current))]
     right_output = form.eager_lines(current) or [] if last_bad == current else lines.lines_in(now.stdout)
-    plain = _plain_form(trial, deciding, right_output)
+    # To raise an error that the script catches for comparison would make it fail for the wrong reason.
+    shows_a_control = trial.hypothesis.doubt == Code.MAY_BE_A_CONTROL and now.succeeded
+    plain = None if shows_a_control else _plain_form(trial, deciding, right_output)
     changed = not plain and _observing_changed_it(trial, deciding)
     around = replace(around, plain=plain, only_observed=not plain, observing_changed_it=changed)
     if plain and plain[1].check == comparisons.WRONG_RESULT:

@@ -202,7 +202,12 @@ class Rated:
             not has_its_class and (claims.in_title - _KINDS_OF_ERRORS or claims.classes_in_title)
         )
         is_unquotable = obstacle_in(chain) or not failures.is_inside_torch(chain) or script.candidate.undefined
-        quotes_another = any(error.type for error in claims.telling_errors) or claims.says(WORDING)
+        # The title's class, with a name from the quoted message, is that error as another Python words it.
+        names = {word for error in claims.telling_errors for word in rare_words(error.message) if not word.isalpha()}
+        is_reworded = has_its_class and bool(names & rare_words(raised))
+        quotes_another = (any(error.type for error in claims.telling_errors) and not is_reworded) or claims.says(
+            WORDING
+        )
         if self.quoted_showing:
             return Naming.ANOTHER if is_about_another and not claims.title_says(FAILURE) else Naming.IN_TEXT
         if is_about_another or is_unquotable or quotes_another:

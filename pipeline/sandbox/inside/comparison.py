@@ -45,7 +45,7 @@ def _compare_values(actual: Leaf, expected: Leaf, precise: Leaf | None, floor: f
     measured = {**sides, "distances": [ours, eagers]}
     if not _within(actual, expected, 10 * eagers + size * max(1e-5, 2 * expected.epsilon)):
         return {"difference": "values", **measured}
-    return {"difference": "rounding", **measured} if ours <= eagers else None
+    return {"difference": "rounding", **measured}
 
 
 def _in_outputs(actual: Result, expected: Result, *aspects: str) -> Iterator[Comparison]:

@@ -33,7 +33,7 @@ def fetch_issues(store: Store, config: Config, repo: str, numbers: Sequence[int]
     now = check_repository(client, repo)
     if numbers:
         return _fetch_named(
-            store, config.github, client, [IssueKey(repo, fromkey) for fromkey in dict.fromkeys(numbers)], say
+            store, config.github, client, [IssueKey(repo, number) for number in dict.fromkeys(numbers)], say
         )
     if not client.has_token:
         say("Without a token, GitHub allows 60 requests an hour. Set GITHUB_TOKEN, or sign in with `gh auth login`.")

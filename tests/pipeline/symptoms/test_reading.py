@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from pipeline.scripts.candidates import Candidate
-from pipeline.symptoms import matching, outcomes
+from pipeline.symptoms import failures, matching, outcomes
 from pipeline.symptoms.claims import Claims
 from pipeline.symptoms.matching import Likeness, likeness
 from pipeline.symptoms.obstacles import Lack, Obstacle, obstacle_in
@@ -153,3 +153,12 @@ def test_a_one_letter_name_tells_two_uses_of_a_template_apart(argument, is_same)
     template = "Wanted a list of sizes as argument '{}' and was handed a float"
     raised = [Raised("RuntimeError", template.format(argument))]
     assert (likeness(Raised("", template.format("k")), raised, 0.75) >= Likeness.QUOTED) == is_same
+
+
+@pytest.mark.parametrize(
+    ("file", "is_own"),
+    [("_comparison.py", True), ("_internal/common_utils.py", True), ("_internal/two_tensor.py", False)],
+)
+def test_only_torchs_checking_helpers_fail_on_the_scripts_behalf(file, is_own):
+    error = Raised("AssertionError", "", (Frame(f"torch/testing/{file}", 1, "check"),))
+    assert failures.is_own_assertion((error,)) == is_own
