@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
+from pipeline.actions.drafting import draft
 from pipeline.sources.github.sync import fetch_issues
 from tests.dashboard import backlog
 from tests.dashboard.browser import SlowLine, chromium, serving
@@ -24,7 +25,7 @@ def github(swept, config, monkeypatch):
         for name, value in fake.variables.items():
             monkeypatch.setenv(name, value)
         fake.mirror([backlog.issue(each.number) for each in backlog.findings()])
-        fetch_issues(swept, config, backlog.REPO, [], print)
+        draft(swept, config, fetch_issues(swept, config, backlog.REPO, [], print), backlog.NOW)
         yield fake
     assert not fake.violations
 

@@ -117,7 +117,7 @@ def test_results_that_are_no_numbers_are_compared_plainly_too(shrink, ladder):
 def test_a_pasted_output_is_asserted_as_it_is_printed_and_gives_no_conditions(shrink, current):
     script = "import torch\ntorch.manual_seed(0)\nprint('sum :', torch.randn(16).sum().dtype)\n"
     result = shrink(checks.assert_output(Repro.of(script, ""), ["sum : torch.float32"], []).script, current)
-    assert 'assert "sum : torch.float32" not in' in result.script and "def " not in result.script
+    assert "assert 'sum : torch.float32' not in" in result.script and "def " not in result.script
     assert result.conditions == ()  # it prints something else in float64, which says nothing about a bug
 
 
