@@ -72,6 +72,8 @@ def _yields_to(staying: Rated, gone: Rated) -> bool:
     if gone.support.nearness == Nearness.FAR and staying.support.nearness > Nearness.FAR:
         return False
     are_printed = staying.history.kind == gone.history.kind == RowKind.PRINTED
+    if are_printed and staying.support.is_quoted and gone.support.nearness < staying.support.nearness:
+        return False  # it was gone before the report was made
     if are_printed and not gone.support.is_suspect and staying.printed.as_reported(staying.history.script.now):
         return False  # all that the report shows is still printed
     if gone.support.is_quoted and not staying.support.is_quoted and staying.support.naming < Naming.IN_TITLE:
