@@ -56,11 +56,11 @@ class Replay(Investigation):
             with _cores(context.cpus):
                 if context.stopping.wait(run.seconds):
                     raise StoppedError
-            own = f"{script}# {self.key.number}\n"
+            own = f"{script}# {self.case.finding.number}\n"
             made.append(replace(run, key=replace(run.key, script=digest(own))))
             context.runner._cache.unsaved.append(UnsavedRun(own, made[-1], None))
         measured = replace(finding.measured, runs=tuple(run.id for run in made))
-        return replace(finding, number=self.key.number, measured=measured, inputs=self.case.finding.inputs)
+        return replace(finding, number=self.case.finding.number, measured=measured, inputs=self.case.finding.inputs)
 
 
 def _record(source: Store, folder: Path) -> list[Issue]:
