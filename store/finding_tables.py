@@ -93,6 +93,13 @@ class FindingTables:
                 connection.execute("DELETE FROM standings WHERE (repo, number) IN (FROM staged)")
                 connection.execute("INSERT INTO standings FROM standings_of('staged')")
 
+    def amend(self, findings: Sequence[Finding]) -> None:
+        """Saves new forms of current findings, each under the sweep that made it."""
+        rows = self._among("SELECT repo, number, sweep FROM {}", "current_findings", [found.key for found in findings])
+        sweeps = {IssueKey(repo, number): sweep for repo, number, sweep in rows}
+        for sweep in set(sweeps.values()):
+            self.save([finding for finding in findings if sweeps[finding.key] == sweep], sweep)
+
     def get(self, keys: Sequence[IssueKey], *, counted: bool = False) -> list[Finding]:
         """The current or the ``counted`` findings of those of ``keys`` that have one, by repository and number."""
         if not keys:
@@ -192,15 +199,17 @@ class FindingTables:
             rows = connection.execute("SELECT DISTINCT repo, number FROM findings WHERE verdict = 'fixed'").fetchall()
         return {IssueKey(*row) for row in rows}
 
+    def still_broken(self) -> list[IssueKey]:
+        """The issues whose bug showed when it was last run, whether or not they have been closed since."""
+        query = "SELECT repo, number FROM {} WHERE verdict IN ('reproduces', 'flaky') ORDER BY ALL"
+        return [IssueKey(*row) for row in self._among(query, "standings", None)]
+
     def likely_duplicates(self) -> dict[IssueKey, tuple[int, ...]]:
-        """For each issue that has some, the others with its signature and release pattern."""
-        with self._database.connect() as connection:
-            groups = connection.execute("SELECT repo, numbers FROM likely_duplicates").fetchall()
-        return {
-            IssueKey(repo, number): tuple(other for other in numbers if other != number)
-            for repo, numbers in groups
-            for number in numbers
-        }
+        """For each issue that has some, the others that its diagnosis names."""
+        query = """SELECT repo, number, CAST(record ->> '$.diagnosis.duplicates[*].number' AS BIGINT[]) AS others
+                   FROM {} WHERE verdict IN ('reproduces', 'flaky') AND len(others) > 0"""
+        rows = self._among(query, "current_findings", None)
+        return {IssueKey(repo, number): tuple(others) for repo, number, others in rows}
 
     def unlocks(self, keys: Sequence[IssueKey] | None = None) -> list[Unlock]:
         """What the undecided issues among ``keys``, or among all, wait for, the most wanted first."""

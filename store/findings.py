@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from store.ci import CiResult, CiTest, Patch
 from store.culprits import Culprit
+from store.diagnoses import Diagnosis
 from store.issues import IssueKey
 from store.notes import Note
 from store.repros import Repro
@@ -196,6 +197,7 @@ class Finding:
     contrast: Contrast = Contrast()
     attempts: tuple[Attempt, ...] = ()  # oldest first
     culprits: tuple[Culprit, ...] = ()  # where the bug began, then where it ended
+    diagnosis: Diagnosis | None = None  # of a bug that still shows
 
     @property
     def key(self) -> IssueKey:

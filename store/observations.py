@@ -64,7 +64,8 @@ class Twin:
     eager_error: Raised | None = None
     compiled_error: Raised | None = None
     why: str = ""  # its values were not compared, or could not be expected to agree
-    distances: tuple[float, float] | None = None  # from the result in float64: the compiled one's, then eager's
+    # Root mean square errors against float64: the compiled result's, eager's, and the most that PyTorch accepts.
+    rmse: tuple[float, float, float] | None = None
 
 
 @dataclass(frozen=True)

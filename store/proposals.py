@@ -14,6 +14,7 @@ class ProposalKind(StrEnum):
     FIXED = "fixed"
     NO_BASELINE = "no_baseline"
     STALE = "stale"
+    DUPLICATE = "duplicate"
     UPDATED_SCRIPT = "updated_script"
     LABELS = "labels"
     TRIAGED = "triaged"
@@ -41,6 +42,7 @@ PENDING = (State.PROPOSED, State.APPROVED, State.POSTING, State.FAILED)
 class CloseReason(StrEnum):
     COMPLETED = "completed"
     NOT_PLANNED = "not_planned"
+    DUPLICATE = "duplicate"
 
 
 @dataclass(frozen=True)

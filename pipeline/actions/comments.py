@@ -1,6 +1,7 @@
 """Writes comments from the templates. Whatever a template inserts is escaped, unless it is marked as Markdown."""
 
 import re
+from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
 
@@ -11,12 +12,14 @@ from pipeline.actions.novelty import is_much_shorter
 from pipeline.actions.spans import change_of, last_before
 from pipeline.bundled import bundled
 from pipeline.config.github import ActionsConfig
+from pipeline.diagnosis import wording
 from pipeline.environments.history import REPOSITORY
 from pipeline.errors import UserError
 from pipeline.history.wording import headline
 from pipeline.notes import Code
 from pipeline.text import markdown
 from pipeline.textfiles import read_text
+from store.diagnoses import TorchLayer
 from store.findings import Finding, Kind, Outcome
 from store.issues import Issue
 from store.notes import Note
@@ -52,6 +55,7 @@ class Templates:
         prefix = "" if issue.repo == torch_repo else torch_repo
         culprits = [headline(culprit, torch_repo, prefix) for culprit in finding.culprits]
         script, is_minimized = self._script(finding)
+        original = finding.diagnosis and finding.diagnosis.duplicate_of
         fits = len(script or "") <= self._config.script_characters
         analysis = self._render(
             f"{kind}.md.j2",
@@ -80,6 +84,11 @@ class Templates:
             device=None if (finding.reported.device or "").lower() == "cpu" else finding.reported.device,
             reasons=[note.text for note in (finding.reason, *finding.notes) if not _is_among(note, _FOR_MAINTAINERS)],
             conditions=_not_yet_said(finding.reduced.conditions, issue),
+            diagnosis=_news_of_diagnosis(finding, issue),
+            original=original,
+            original_reference=original and Markdown(f"#{original.number}"),
+            shared=original and original.shared,
+            symptom=finding.symptom and finding.symptom.description,
             trivial_fix=finding.ci.trivial_fix,
             script=script if fits else None,
             script_left_out=not fits and changed_materially(finding, self._config),
@@ -163,7 +172,17 @@ def _untried(finding: Finding) -> str | None:
     return None if any(f"{name}.".startswith(f"{reported}.") for name, _ in finding.measured.releases) else reported
 
 
-def _not_yet_said(conditions: tuple[str, ...], issue: Issue) -> list[str]:
+def _news_of_diagnosis(finding: Finding, issue: Issue) -> list[str]:
+    """That a bug of eager mode is in eager mode is no news. Figures always are."""
+    if not (diagnosis := finding.diagnosis):
+        return []
+    of_compilers = [wording.layer(diagnosis), wording.frame(diagnosis)] if diagnosis.layer != TorchLayer.EAGER else []
+    sentences = list(filter(None, [*of_compilers, *wording.triggers(diagnosis), wording.blame(diagnosis)]))
+    is_measured = diagnosis.numerics and (diagnosis.numerics.cause or diagnosis.numerics.compiled_error)
+    return [*_not_yet_said(sentences, issue), *([wording.numerics(diagnosis)] if is_measured else [])]
+
+
+def _not_yet_said(conditions: Sequence[str], issue: Issue) -> list[str]:
     """The conditions that nobody has put into words yet. That a script meets one does not say that it matters."""
     if not conditions:
         return []

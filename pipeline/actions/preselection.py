@@ -45,6 +45,10 @@ class Draft:
     def has_note(self, *codes: Code) -> bool:
         return any(code.is_in((self.finding.reason, *self.finding.notes)) for code in codes)
 
+    def distrusts(self, label: str) -> bool:
+        names = self.config.actions.labels
+        return label in names.diagnosis.values() and label not in names.trusted
+
     def has_reached(self, release: str | None) -> bool:
         current = self.finding.measured.current
         return not release or not current or Version(current) >= Version(release)
@@ -104,7 +108,8 @@ def _is_unexpected(draft: Draft) -> bool:
     """A result that is wrong for only some random inputs may lie at the edge of the tolerance."""
     symptom = draft.finding.symptom
     is_marginal = draft.finding.verdict == Verdict.FLAKY and symptom and symptom.kind == SymptomKind.WRONG_RESULT
-    return not is_marginal and not draft.has_note(*_MAY_BE_EXPECTED)
+    numerics = draft.finding.diagnosis and draft.finding.diagnosis.numerics
+    return not is_marginal and not (numerics and numerics.expected) and not draft.has_note(*_MAY_BE_EXPECTED)
 
 
 def _has_only_known_values(draft: Draft) -> bool:
@@ -143,6 +148,12 @@ CONDITIONS = (
         _always,
         lambda draft: draft.kind not in _JUDGEMENT_CALLS,
         "No run showed the bug, so this is a maintainer's call.",
+    ),
+    Condition(
+        "no_duplicate",
+        _always,
+        lambda draft: draft.kind != ProposalKind.DUPLICATE,
+        "Two reports can fail alike and have different causes. Read both first.",
     ),
     Condition(
         "not_dealt_with",
@@ -223,6 +234,12 @@ CONDITIONS = (
         _always,
         _leaves_reserved_labels_alone,
         "People decide on this label: it changes the issue's queue, and its bot mentions every subscriber.",
+    ),
+    Condition(
+        "trusted_labels",
+        _always,
+        lambda draft: not any(map(draft.distrusts, draft.actions.add_labels)),
+        "A label that the runs call for is not one of those that nearly always agree with maintainers.",
     ),
     Condition("sure_kind", _always, _is_sure_of_the_kind, "Its kind is only a guess."),
 )

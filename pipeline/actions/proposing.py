@@ -8,6 +8,7 @@ from pipeline.actions.comments import Templates, changed_materially
 from pipeline.actions.fixing import FixingPull
 from pipeline.actions.preselection import Draft, why_not_preselected
 from pipeline.config import Config
+from pipeline.diagnosis.labels import labels_to_add
 from pipeline.notes import Code
 from pipeline.text.marker import last_verdict
 from store.findings import Finding, Kind, Outcome, Verdict
@@ -19,6 +20,7 @@ _CLOSES = {
     ProposalKind.FIXED: CloseReason.COMPLETED,
     ProposalKind.NO_BASELINE: CloseReason.NOT_PLANNED,
     ProposalKind.STALE: CloseReason.NOT_PLANNED,
+    ProposalKind.DUPLICATE: CloseReason.DUPLICATE,
 }
 
 
@@ -48,7 +50,7 @@ def propose(finding: Finding, issue: Issue, situation: Situation, templates: Tem
     )
     if why := _hands_off(issue, config) or situation.outdated:
         return replace(nothing, why=why)
-    kind = _kind(finding, config)
+    kind = _kind(finding, issue, situation.history, config)
     wanted = _labels(finding, issue, kind, config)
     if kind != ProposalKind.LABELS:
         build = situation.build or finding.measured.current or ""
@@ -62,12 +64,18 @@ def propose(finding: Finding, issue: Issue, situation: Situation, templates: Tem
             return replace(nothing, why=f"Something was posted lately. The label is next due on {due:%Y-%m-%d}.")
     if not wanted:
         return replace(nothing, why=_why_nothing(finding, issue, config))
-    actions = _not_yet_settled(wanted, finding, issue, situation.history)
+    # That it is a duplicate is news also after it was said to reproduce.
+    actions = wanted if kind == ProposalKind.DUPLICATE else _not_yet_settled(wanted, finding, issue, situation.history)
     if not actions:
         return replace(nothing, why="This was posted or rejected before, and the verdict has not changed.")
     if kind != ProposalKind.TRIAGED and not actions.comment and not actions.close:
         kind = ProposalKind.LABELS
-    doubt = why_not_preselected(Draft(kind, actions, finding, issue, situation.now.date(), situation.newest, config))
+    draft = Draft(kind, actions, finding, issue, situation.now.date(), situation.newest, config)
+    # A label that needs a look does not hold back what is sure. It is proposed once that has been posted.
+    sure = replace(actions, add_labels=tuple(name for name in actions.add_labels if not draft.distrusts(name)))
+    if sure and not why_not_preselected(replace(draft, actions=sure)):
+        actions = sure
+    doubt = why_not_preselected(replace(draft, actions=actions))
     return replace(
         nothing,
         kind=kind,
@@ -95,10 +103,13 @@ def _hands_off(issue: Issue, config: Config) -> str | None:
     return None
 
 
-def _kind(finding: Finding, config: Config) -> ProposalKind:
+def _kind(finding: Finding, issue: Issue, history: Sequence[Proposal], config: Config) -> ProposalKind:
     """Which comment the finding calls for. LABELS stands for none."""
     if finding.verdict.still_broken:
-        return ProposalKind.REPRODUCES
+        is_duplicate = finding.diagnosis and finding.diagnosis.duplicate_of
+        is_urgent = any(map(issue.has_label, config.actions.labels.against_duplicates))
+        is_settled = any(old.kind == ProposalKind.DUPLICATE and old.state in SETTLED for old in history)
+        return ProposalKind.DUPLICATE if is_duplicate and not is_urgent and not is_settled else ProposalKind.REPRODUCES
     if Code.NEEDS_NEWER_RELEASE.is_of(finding.reason):
         return ProposalKind.LABELS  # a pass on an older release tells the reporter nothing
     if finding.verdict in (Verdict.FIXED, Verdict.NO_BASELINE):
@@ -115,7 +126,7 @@ def _kind(finding: Finding, config: Config) -> ProposalKind:
 
 def _labels(finding: Finding, issue: Issue, kind: ProposalKind, config: Config) -> Actions:
     names = config.actions.labels
-    add = []
+    add = [] if kind == ProposalKind.DUPLICATE else labels_to_add(finding, issue, names)
     # A guess must not ride along with a comment that is preselected.
     is_guess = kind != ProposalKind.LABELS and Code.KIND_IS_A_GUESS.is_in(finding.notes)
     label = None if is_guess else names.kinds.get(finding.kind)

@@ -52,7 +52,10 @@ def sweep_twice(
     reporter: Reporter,
 ) -> tuple[BacktestedIssue, ...]:
     # A clone serves only to name the pull request in a comment, which takes time, and no comment is kept.
-    config = config.model_copy(update={"github": config.github.model_copy(update={"clone": ""})})
+    github = config.github.model_copy(update={"clone": ""})
+    config = config.model_copy(
+        update={"github": github, "diagnosis": config.diagnosis.model_copy(update={"enabled": False})}
+    )
 
     def findings_on(ladder: Sequence[str], issues: Sequence[Issue]) -> dict[IssueKey, Finding]:
         keys = [issue.key for issue in issues]

@@ -2,16 +2,23 @@
 
 import io
 import sys
+from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from pipeline.cli.checking import LabelOption, proven_scripts
 from pipeline.cli.common import ConfigOption, StoreOption, open_store, out, say, settings, stored_issue
 from pipeline.errors import UserError
+from pipeline.quantities import counted
+from store.diagnoses import TorchLayer
 from store.findings import Kind, Verdict
+
+if TYPE_CHECKING:
+    from pipeline.config import Config
+    from store.store import Store
 
 app = typer.Typer()
 
@@ -37,6 +44,14 @@ def report(
     search: Annotated[
         str, typer.Option(metavar="TEXT", help="Words of a title, label, reason or error; or numbers or URLs.")
     ] = "",
+    layer: Annotated[
+        list[TorchLayer] | None, typer.Option(metavar="LAYER", help="Only bugs in this layer. May be repeated.")
+    ] = None,
+    regressions: Annotated[
+        bool, typer.Option("--regressions", help="Only live bugs that an older release lacks.")
+    ] = False,
+    expected: Annotated[bool, typer.Option("--expected", help="Only numerics that are probably expected.")] = False,
+    duplicates: Annotated[bool, typer.Option("--duplicates", help="Only bugs that another issue has too.")] = False,
     needs_help: Annotated[
         bool, typer.Option("--needs-help", help="Only issues that a better script could settle, the likeliest first.")
     ] = False,
@@ -45,7 +60,7 @@ def report(
 ) -> None:
     """Print each issue's finding, and what would unlock the most issues."""
     from pipeline.reports import formats
-    from pipeline.reports.choosing import choose
+    from pipeline.reports.choosing import DiagnosisFilter, choose
     from pipeline.reports.rows import Report
 
     opened = open_store(store, settings(config), only_reading=True)
@@ -58,6 +73,7 @@ def report(
         fixed_in=fixed_in,
         introduced_in=introduced_in,
         search=search,
+        diagnosed=DiagnosisFilter(tuple(layer or ()), regressions, expected, duplicates),
     )
     if needs_help:
         from pipeline.proposers.wanted import needing_help
@@ -79,17 +95,26 @@ def export(
         Path | None, typer.Argument(metavar="[DIR]", help="Where to write. Earlier exports there are replaced.")
     ] = None,
     tests: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the proven scripts as pytest tests.")] = None,
+    issue: Annotated[
+        list[str] | None,
+        typer.Option(metavar="N", help="With --tests: a failing test to start a fix from. May be repeated."),
+    ] = None,
+    label: LabelOption = None,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Write every table of the store as a Parquet file, or the proven scripts as tests."""
     if not folder and not tests:
         raise UserError("Name a folder: export DIR for Parquet files, or export --tests DIR for a pytest suite.")
+    if (issue or label) and not tests:
+        raise UserError("--issue and --label choose tests, and so go with --tests DIR.")
     chosen = settings(config)
     opened = open_store(store, chosen, only_reading=True)
     if folder:
         say(f"Wrote {len(opened.export(folder.expanduser()))} Parquet files to {folder}.")
-    if tests:
+    if tests and (issue or label):
+        _export_failing_tests(opened, chosen, tests.expanduser(), issue or (), label or ())
+    elif tests:
         from pipeline.reports.suite import write_suite
 
         scripts = proven_scripts(opened, chosen, None)
@@ -97,6 +122,26 @@ def export(
         say(f"Wrote {written:,} tests to {tests}. They run the issues' code with no sandbox.")
         if left_out:
             say(f"Left out {left_out:,} whose bug does not show in an exit code. torchscrub check runs those too.")
+
+
+def _export_failing_tests(
+    store: "Store", config: "Config", folder: Path, issues: Sequence[str], labels: Sequence[str]
+) -> None:
+    from pipeline.reports import fixer_files
+    from pipeline.reports.choosing import choose
+
+    named = {stored_issue(store, reference) for reference in issues}
+    keys = choose(store, issues=named, labels=labels)
+    if len(named) == len(keys) == 1:
+        files, remarks = fixer_files.for_issue(store, config, keys[0])
+    else:
+        files, remarks = fixer_files.for_issues(store, config, keys)
+    fixer_files.write(files, folder)
+    say(
+        "\n".join(
+            [*remarks, f"Wrote {counted(len(files), 'file')} to {folder}. Tests run an issue's code with no sandbox."]
+        )
+    )
 
 
 @app.command()

@@ -57,6 +57,7 @@ def scrub(
     file: FromOption = None,
     releases: ReleasesOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the issue's row of the report.")] = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print only its card, as Markdown.")] = False,
     no_minimize: NoMinimizeOption = False,
     reverify: Annotated[bool, typer.Option("--reverify", help="Run it even if a comment confirmed it lately.")] = False,
     as_of: AsOfOption = None,
@@ -67,7 +68,7 @@ def scrub(
     config: ConfigOption = None,
 ) -> None:
     """Take one issue from start to finish, and explain the verdict."""
-    from pipeline.reports import answers
+    from pipeline.reports import answers, card
     from pipeline.reports.edits import why_discounted
     from pipeline.reports.explanation import print_finding
     from pipeline.reports.wording import build_title
@@ -80,8 +81,8 @@ def scrub(
 
     parse_reference(issue)
     chosen, day = settings(config), options.moment("--as-of", as_of)
-    if as_json and dry_run:
-        raise UserError("--dry-run prints text, and so does not go with --json.")
+    if as_json and (dry_run or markdown):
+        raise UserError(f"{'--dry-run' if dry_run else '--markdown'} prints text, and so does not go with --json.")
     model = assisting.model_to_ask(chosen, assist, dry_run)
     how = SweepOptions(
         options.releases(releases), True, not no_minimize, reverify, day, alone=False, assist=model, depth=to
@@ -94,17 +95,23 @@ def scrub(
         key = _bring(opened, chosen, issue, repo)
     result = sweep(opened, chosen, [key], how, f"scrub {key}", Reporter(err))
     [finding], [stored] = opened.findings.get([key]), opened.issues.get([key])
+    title, actions = f"{key} {stored.title}", opened.proposals.pending_actions().get(key, ())
     if as_json:
         print(json.dumps(answers.row_of(opened, key)))
+    elif markdown:
+        print(card.as_markdown(title, card.summary(finding, actions)))
     else:
-        print_finding(out, finding, f"{key} {stored.title}", chosen.github.torch_repo)
-    if not as_json and (actions := opened.proposals.pending_actions().get(key)):
-        out.print(f"\nProposed: {', '.join(actions)}. Nothing is posted until you approve it.")
+        print_finding(out, finding, title, chosen.github.torch_repo)
+        out.print()
+        if finding.diagnosis:  # last, so that it is what stays on the screen
+            card.print_card(out, title, card.summary(finding, actions))
+        elif actions:
+            out.print(f"Proposed: {', '.join(actions)}. Nothing is posted until you approve it.")
     edit = Questions(opened.database).last_edit(key)
     if edit.script and (why := why_discounted(edit.script, finding)):
         say(f"The script that {edit.by} saved decides nothing. {why}")
     for found in opened.builds.get([key]):
-        if found.release in result.builds:
+        if found.release in result.builds and not markdown:
             out.print()
             print_finding(out, found.finding, build_title(found.build), chosen.github.torch_repo, script=False)
     _explain_no_culprit(finding, to)

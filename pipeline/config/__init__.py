@@ -17,6 +17,7 @@ from pipeline.config.history import HistoryConfig
 from pipeline.config.minimize import MinimizeConfig
 from pipeline.config.section import Section
 from pipeline.config.sweeping import (
+    DiagnosisConfig,
     EnvironmentsConfig,
     InputConfig,
     SafetyConfig,
@@ -38,6 +39,7 @@ class Config(Section):
     input: InputConfig
     triage: TriageConfig
     verdict: VerdictConfig
+    diagnosis: DiagnosisConfig
     sweep: SweepConfig
     minimize: MinimizeConfig
     history: HistoryConfig

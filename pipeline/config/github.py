@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from pipeline.config.section import Section
+from store.diagnoses import Fact
 from store.findings import Kind
 
 Label = Annotated[str, Field(min_length=1)]
@@ -31,7 +32,10 @@ class LabelsConfig(Section):
     triaged: Label
     module_prefix: Label
     oncall_prefix: Label
+    trusted: tuple[Label, ...]
+    against_duplicates: tuple[Label, ...]
     kinds: dict[Kind, Label]
+    diagnosis: dict[Fact, str]
 
 
 class PostingConfig(Section):

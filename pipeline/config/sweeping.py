@@ -89,6 +89,11 @@ class VerdictConfig(Section):
     issue_seconds: PositiveFloat
 
 
+class DiagnosisConfig(Section):
+    enabled: bool
+    bisector_seconds: NonNegativeFloat
+
+
 class SweepConfig(Section):
     address: str
     cpus: NonNegativeInt

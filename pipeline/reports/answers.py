@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline.errors import UserError
 from pipeline.proposers.dossier import Dossier, read_dossier
+from pipeline.reports.card import card
 from pipeline.reports.rows import Report, ReportRow
 from store.findings import Finding
 from store.issues import IssueKey
@@ -16,6 +17,11 @@ if TYPE_CHECKING:
 
 _OF_A_BISECTION = ("verdict", "reason", "fixed_in", "introduced_in", "notes", "releases", "reason_code", "note_codes")
 
+_OF_A_DIAGNOSIS = (
+    "verdict", "releases", "introduced_in", "layer", "experiments", "subsystem", "operator", "frame", "numerics",
+    "likely_duplicates", "actions",
+)  # fmt: skip
+
 
 def row_of(store: Store, key: IssueKey) -> dict[str, Any]:
     [row] = Report(store, [key]).rows()
@@ -26,6 +32,12 @@ def dossier_of(store: Store, key: IssueKey) -> Dossier:
     if not (dossier := read_dossier(store, key)):
         raise UserError(f"No sweep has reached {key} yet.")
     return dossier
+
+
+def diagnosis_of(store: Store, key: IssueKey) -> dict[str, Any]:
+    [row] = Report(store, [key]).rows()
+    fields = row.fields()
+    return {name: fields[name] for name in _OF_A_DIAGNOSIS} | {"card": [line._asdict() for line in card(row.finding)]}
 
 
 def of_submission(store: Store, key: IssueKey, submission: Submission) -> dict[str, Any]:

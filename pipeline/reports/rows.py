@@ -11,6 +11,7 @@ from pipeline.environments.history import REPOSITORY
 from pipeline.history.wording import compare_link
 from pipeline.notes import Code, worded
 from store.build_findings import BuildFinding
+from store.diagnoses import Diagnosis
 from store.findings import Finding, Kind, Verdict
 from store.issues import IssueKey
 from store.notes import Note
@@ -24,13 +25,17 @@ class ReportRow:
     finding: Finding
     title: str = ""
     url: str = ""
-    likely_duplicates: tuple[int, ...] = ()
     actions: Sequence[str] = ()
     builds: Sequence[BuildFinding] = ()  # what nightlies and own builds showed
+
+    @property
+    def likely_duplicates(self) -> tuple[int, ...]:
+        return tuple(other.number for other in self.finding.diagnosis.duplicates) if self.finding.diagnosis else ()
 
     def fields(self) -> dict[str, Any]:
         """The public keys of the jsonl and csv formats, in their order. docs/reports.md describes each."""
         finding, repro, symptom = self.finding, self.finding.repro, self.finding.symptom
+        diagnosis = finding.diagnosis or Diagnosis()
         return {
             "repo": finding.repo,
             "number": finding.number,
@@ -72,6 +77,12 @@ class ReportRow:
             "doubted": finding.trust.doubted,
             "introduced_by": _culprit(finding, began=True),
             "fixed_by": _culprit(finding, began=False),
+            "layer": diagnosis.layer and diagnosis.layer.value,
+            "numerics": diagnosis.numerics and asdict(diagnosis.numerics),
+            "experiments": {tried.variation.value: tried.shows for tried in diagnosis.experiments},
+            "subsystem": diagnosis.subsystem or None,
+            "operator": diagnosis.operator or None,
+            "frame": diagnosis.frame or None,
         }
 
 
@@ -103,10 +114,6 @@ class Report:
     ranked: bool = False  # their order matters, and is kept in every format
 
     @cached_property
-    def _duplicates(self) -> dict[IssueKey, tuple[int, ...]]:
-        return self.store.findings.likely_duplicates()
-
-    @cached_property
     def _several_repos(self) -> bool:
         return len({key.repo for key in self.keys} - {""}) > 1
 
@@ -136,4 +143,4 @@ class Report:
             for key in page:
                 finding = findings.get(key) or Finding(*key, Kind.BUG, Verdict.NOT_RUN, worded(Code.NOT_SWEPT()))
                 title, url = headings.get(finding.key, ("", ""))
-                yield ReportRow(finding, title, url, self._duplicates.get(key, ()), actions.get(key, ()), builds[key])
+                yield ReportRow(finding, title, url, actions.get(key, ()), builds[key])

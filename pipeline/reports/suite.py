@@ -14,6 +14,7 @@ from pipeline.history.proven import Proven
 from pipeline.reports.escaping import one_line
 from pipeline.scripts.imports import needed_modules
 from store.findings import Outcome
+from store.issues import IssueKey
 from store.runs import Limit
 from store.store import Store
 
@@ -34,7 +35,7 @@ class _Test:
 
 def write_suite(store: Store, scripts: Sequence[Proven], folder: Path, seconds: float) -> tuple[int, int]:
     """Replaces an earlier suite there. Returns how many scripts it has, and how many cannot fail by themselves."""
-    usable = [proven for proven in scripts if _fails_by_itself(proven, store)]
+    usable = [proven for proven in scripts if fails_by_itself(proven, store)]
     headings = store.findings.headings([proven.finding.key for proven in usable]) if usable else {}
     numbers = Counter(proven.finding.number for proven in usable)
     tests = [_test(proven, *headings[proven.finding.key], numbers[proven.finding.number] > 1) for proven in usable]
@@ -54,15 +55,19 @@ def write_suite(store: Store, scripts: Sequence[Proven], folder: Path, seconds: 
     return len(tests), len(scripts) - len(tests)
 
 
-def _fails_by_itself(proven: Proven, store: Store) -> bool:
+def fails_by_itself(proven: Proven, store: Store) -> bool:
     """A test has only the exit code and a time limit to go by. A memory hog would take the machine with it."""
     showing = [run for run in store.runs.of_script(proven.script) if proven.outcome(run) == Outcome.BUG]
     return not proven.observing and all(not run.succeeded and run.limit in (None, Limit.TIME) for run in showing)
 
 
+def name_of(key: IssueKey, shares_number: bool) -> str:
+    return f"issue_{key.number}" + f"_{re.sub('[^A-Za-z0-9]', '_', key.repo)}" * shares_number
+
+
 def _test(proven: Proven, title: str, url: str, shares_number: bool) -> _Test:
     finding, correct = proven.finding, proven.symptom.correct_error
-    name = f"issue_{finding.number}" + f"_{re.sub('[^A-Za-z0-9]', '_', finding.repo)}" * shares_number
+    name = name_of(finding.key, shares_number)
     arguments = {
         "packages": sorted(needed_modules(proven.script)),
         "cuda": finding.measured.gpus > 0,

@@ -13,7 +13,7 @@ torch.compile = lambda model=None, **options: model if model is not None else la
 torch.nn.Module.compile = lambda *given, **options: None
 torch._dynamo.optimize = torch._dynamo.optimize_assert = lambda *backend, **options: lambda model: model
 """
-_SCRIPT = """\
+NO_TORCHSCRIPT = """\
 import torch
 
 torch.jit.script = torch.jit.freeze = torch.jit.optimize_for_inference = lambda model, *given, **options: model
@@ -21,7 +21,7 @@ torch.jit.trace = lambda model, example_inputs, *given, **options: (
     model(*example_inputs) if isinstance(example_inputs, (tuple, list)) else model(example_inputs), model
 )[1]
 """
-_EXPORT = """\
+NO_EXPORT = """\
 import types
 import torch.export
 
@@ -42,7 +42,7 @@ _INTROSPECTS = Cue(
 def switches(script: str) -> str:
     """The code that switches off the compilers which ``script`` uses. Empty if it uses none."""
     scripts = any(use in script for use in ("jit.script", "jit.trace", "from torch.jit import"))
-    uses = {_DYNAMO: compiles(script), _SCRIPT: scripts, _EXPORT: "torch.export" in script}
+    uses = {_DYNAMO: compiles(script), NO_TORCHSCRIPT: scripts, NO_EXPORT: "torch.export" in script}
     return "".join(code for code, used in uses.items() if used)
 
 

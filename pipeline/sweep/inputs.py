@@ -34,7 +34,7 @@ class RunInputs:
     def __init__(self, executor: Executor) -> None:
         self._executor, config = executor, executor.config
         self._releases = tuple(environment.release for environment in executor.ladder)
-        sections = [section.model_dump() for section in (config.sandbox, config.verdict)]
+        sections = [section.model_dump() for section in (config.sandbox, config.verdict, config.diagnosis)]
         calendar = tomllib.loads(bundled("configs/releases.toml").read_text("utf-8"))
         environments = [environment.id for environment in executor.ladder]
         self._settings = digest(sections, calendar, environments, executor.gpus, ci_digest(config))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from pipeline.config import Config
-from pipeline.sweep import assisting, classifying, history, minimizing, running
+from pipeline.sweep import assisting, classifying, duplicates, history, minimizing, running
 from pipeline.sweep.options import SweepOptions
 from pipeline.sweep.state import SweepState
 
@@ -15,6 +15,7 @@ STAGES: tuple[Callable[[SweepState], None], ...] = (
     running.run_on_releases,
     assisting.ask_model,
     minimizing.minimize_scripts,
+    duplicates.find_duplicates,
     history.bisect_below_releases,
     running.run_on_builds,
 )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from pipeline.ci.stage import investigate_test, with_standalone_script, with_trivial_fix
 from pipeline.config import Config
+from pipeline.diagnosis.diagnose import diagnosed
 from pipeline.execution.issue_runs import IssueRuns
 from pipeline.proposers.brief import read_brief
 from pipeline.proposers.proving import prove
@@ -54,9 +55,16 @@ def _find_stale_test_markers(context: StepContext, finding: Finding | None) -> F
     return finding and with_trivial_fix(finding, context.ladder, context.runner, context.config)
 
 
+def _diagnose(context: StepContext, finding: Finding | None) -> Finding | None:
+    if not finding or not context.config.diagnosis.enabled:
+        return finding
+    return diagnosed(finding, context.case.claims.words, context.layered, context.gpus, context.runner, context.config)
+
+
 STEPS: tuple[Callable[[StepContext, Finding | None], Finding | None], ...] = (
     _run_named_test,
     _run_threads_scripts,
     _prove_submissions,
     _find_stale_test_markers,
+    _diagnose,
 )

@@ -80,9 +80,6 @@ def _of_difference(case: Row, run: Run) -> Contrast:
     seen = f"the compiled call differs from eager mode in its {case.twin.difference}"
     if case.twin.difference not in _IN_VALUES:
         return with_output(Contrast(f"{seen}: {quote(compiled)}", f"{quote(eager)}, as in eager mode"), run.stdout)
-    if case.twin.distances and case.twin.distances[0] > case.twin.distances[1]:
-        ours, eagers = case.twin.distances
-        seen += f". It is up to {ours:.3g} away from the result in float64, and eager mode up to {eagers:.3g}"
     if compiled == eager:  # they differ in a part that does not print
         return Contrast(seen, "what eager mode gives")
     return Contrast(f"{seen}. It gives", "what eager mode gives", output=compiled, right_output=eager)

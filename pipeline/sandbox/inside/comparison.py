@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from typing import Any, Dict, Iterator
 
@@ -10,6 +11,7 @@ from .results import Leaf, Result
 Comparison = Dict[str, Any]  # the fields of `store.observations.Twin`, but for its line
 # Errors that the eager call meets only because of where we make it.
 _OUR_DOING = re.compile(r"\bfork(ed|ing)?\b|MemoryError|allocate memory|out of memory|bad_alloc")
+_SAME_FLOOR = 1e-5  # a tenth of the default tolerance of `torch._dynamo.utils.same`
 _GRADIENT_NOISE = 1e-5  # `assert_close`'s for float32. The gradient of a softmax's sum is nothing but noise
 
 
@@ -35,17 +37,27 @@ def _compare_values(actual: Leaf, expected: Leaf, precise: Leaf | None, floor: f
         return None if actual.text == expected.text else {"difference": "values", **sides}
     if not expected.epsilon:
         return None if bool((actual.values == expected.values).all()) else {"difference": "values", **sides}
+    if _within(actual, expected, 0):
+        return None
     size = _largest(expected.values)
-    if _within(actual, expected, size * expected.epsilon):
-        return None if _within(actual, expected, 0) else {"difference": "rounding", **sides}
     if not precise or precise.values is None or precise.shape != expected.shape:
+        if _within(actual, expected, size * expected.epsilon):
+            return {"difference": "rounding", **sides}
         is_close = _within(actual, expected, max(size * 1e-3, size * 8 * expected.epsilon, floor))
         return None if is_close else {"difference": "values", **sides}
-    ours, eagers = (_largest(side.values - precise.values) for side in (actual, expected))
-    measured = {**sides, "distances": [ours, eagers]}
-    if not _within(actual, expected, 10 * eagers + size * max(1e-5, 2 * expected.epsilon)):
-        return {"difference": "values", **measured}
-    return {"difference": "rounding", **measured}
+    noise = 10 * _largest(expected.values - precise.values) + size * max(1e-5, 2 * expected.epsilon)
+    difference = "rounding" if _within(actual, expected, noise) else "values"
+    return {"difference": difference, **sides, "rmse": _rmse(actual, expected, precise)}
+
+
+def _rmse(actual: Leaf, expected: Leaf, precise: Leaf) -> list[float] | None:
+    """The measure of `torch._dynamo.utils.same`. None if one side is not finite where float64 is."""
+    finite = precise.values.isfinite()
+    compiled, eager = (
+        float((side.values - precise.values)[finite].abs().pow(2).mean().sqrt()) for side in (actual, expected)
+    )
+    factor = 3 if "float16" in actual.dtype or finite.numel() < 1000 else 2
+    return [compiled, eager, factor * eager + _SAME_FLOOR] if math.isfinite(compiled + eager) else None
 
 
 def _in_outputs(actual: Result, expected: Result, *aspects: str) -> Iterator[Comparison]:
