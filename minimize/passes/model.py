@@ -1,5 +1,6 @@
 """Passes that shrink a model."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 
 import libcst as cst
@@ -8,7 +9,7 @@ from minimize import calls
 from minimize.edits import Edit
 from minimize.names import is_literal
 from minimize.passes.expressions import operands
-from minimize.script import ParsedScript, callee, dotted, simple, sole_target
+from minimize.script import ParsedScript, callee, dotted, sole_target
 from minimize.values import FACTORIES, Other, Tensor
 
 _MODULE = Other("module")
@@ -30,43 +31,28 @@ def bypass_layers(script: ParsedScript) -> Iterator[Edit]:
 
 
 def skip_wrappers(script: ParsedScript) -> Iterator[Edit]:
-    """A module that only calls its one child gives way to that child, wherever it is made."""
+    """A module that only calls one child becomes a function that makes that child, which can then be inlined."""
     for node in script.find(cst.ClassDef):
-        if not (found := _only_child(script, node)):
+        methods = {inner.name.value: inner for inner in calls.body_of(node) if isinstance(inner, cst.FunctionDef)}
+        entry, constructor = (
+            next((methods[name] for name in calls.ENTRIES if name in methods), None),
+            methods.get("__init__"),
+        )
+        called = [dotted(call.func).removesuffix(".forward") for call in script.find(cst.Call, entry)] if entry else []
+        if not constructor or len(called) != 1:
             continue
-        constructor, child = found
-        wanted, made = calls.parameters(script, constructor), calls.sites(script, constructor)
-        changes = [script.delete(node)]
-        for site in made if wanted is not None else ():
-            if (bound := site.bind(wanted or ())) is None:
-                break
-            given = {
-                parameter: bound[parameter].value if parameter in bound else parameter.default
-                for parameter in wanted or ()
-            }
-            filled = [
-                script.replace(read, script.code(value))
-                for parameter, value in given.items()
-                for read in calls.reads_of(script, parameter)
-                if value
-            ]
-            changes.append(script.replace(site.holder, script.code(child, filled)))
-        if made and len(changes) > len(made):
-            yield tuple(changes)
+        for assignment in script.find(cst.Assign, constructor):
+            if dotted(sole_target(assignment) or assignment) == called[0]:
+                yield (script.replace(node, _factory(script, node.name.value, constructor, assignment.value)),)
 
 
-def _only_child(script: ParsedScript, node: cst.ClassDef) -> tuple[cst.FunctionDef, cst.BaseExpression] | None:
-    """Its constructor, and what that makes the child from."""
-    methods = {inner.name.value: inner for inner in calls.body_of(node) if isinstance(inner, cst.FunctionDef)}
-    entry = next((methods[name] for name in calls.ENTRIES if name in methods), None)
-    if not entry or "__init__" not in methods or len(calls.body_of(node)) != 2:
-        return None
-    making = [simple(line) for line in calls.body_of(methods["__init__"]) if not script.code(line).startswith("super(")]
-    if len(making) != 1 or not isinstance(making[0], cst.Assign) or not (target := sole_target(making[0])):
-        return None
-    arguments = ", ".join(parameter.name.value for parameter in calls.parameters(script, entry) or ())
-    only_calls = script.block(calls.body_of(entry)) == f"return {dotted(target)}({arguments})"
-    return (methods["__init__"], making[0].value) if only_calls else None
+def _factory(script: ParsedScript, name: str, constructor: cst.FunctionDef, child: cst.BaseExpression) -> str:
+    parameters = script.code(constructor.params).partition(",")[2].strip()
+    if isinstance(child, cst.Call) and parameters.startswith("*") and script.code(child).endswith(f"({parameters})"):
+        return f"{name} = {script.code(child.func)}"
+    steps = [script.code(statement) for statement in calls.body_of(constructor)]
+    body = [*(step for step in steps if not step.startswith(("super(", "self."))), f"return {script.code(child)}"]
+    return f"def {name}({parameters}):\n" + textwrap.indent("\n".join(body), "    ")
 
 
 def _items(node: cst.CSTNode) -> Sequence[cst.CSTNode]:

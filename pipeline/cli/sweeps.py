@@ -2,6 +2,8 @@
 
 import itertools
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
     from store.store import Store
 
 app = typer.Typer()
+
+_WARM_FOR = timedelta(hours=1)  # between sweeps that are further apart, the servers would only take up memory
 
 ReleasesOption = Annotated[
     str | None,
@@ -111,9 +115,10 @@ def sweep(
         options.releases(releases), not no_run, not no_minimize, reverify, options.moment("--as-of", as_of), address,
         options.duration("--budget", budget), alone=not issue,
         assist=assisting.model_to_ask(chosen, assist, dry_run, run=not no_run),
+        lingers=bool(period and period <= _WARM_FOR and not (no_run or address or chosen.sweep.address)),
     )  # fmt: skip
 
-    def once() -> None:
+    def once() -> "Store":
         started = time.monotonic()
         if file:
             opened, keys = load_file(file, store, chosen)
@@ -130,10 +135,28 @@ def sweep(
         result = engine.sweep(opened, chosen, keys, how, repo or (file.name if file else "the store"), Reporter(err))
         _summarize(opened, chosen, result, time.monotonic() - started)
         assisting.conclude(opened, chosen, result, dry_run)
+        return opened
 
     due = time.monotonic()
-    once()
-    while period:
+    swept = once()
+    if period:
+        with _servers_kept(swept, chosen) if how.lingers else nullcontext():
+            _repeat(once, period, due)
+
+
+@contextmanager
+def _servers_kept(store: "Store", config: "Config") -> Iterator[None]:
+    """Lingering servers end only once nobody has their sandbox open."""
+    from pipeline.execution.executor import open_executor
+
+    with open_executor(config, store, lingers=True) as executor:
+        _ = executor.sandbox
+        yield
+
+
+def _repeat(once: Callable[[], object], period: timedelta, due: float) -> None:
+    """``due`` is when the last sweep was."""
+    while True:
         now = time.monotonic()
         due = max(due + period.total_seconds(), now)
         say(f"The next sweep starts at {datetime.now() + timedelta(seconds=due - now):%Y-%m-%d %H:%M}.")

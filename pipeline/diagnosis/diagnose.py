@@ -63,7 +63,8 @@ def _blame(experiments: Experiments, layer: TorchLayer | None, seconds: float) -
     ):
         return None
     program = bisector.program(proven.script, _BISECTED_WITH[layer])
-    [run] = experiments.runner([replace(proven.job(environment), script=program, seconds=seconds)])
+    job = replace(proven.job(environment), script=program, variant_of=proven.script, seconds=seconds)
+    [run] = experiments.runner([job])
     return bisector.blame_in(run)
 
 

@@ -38,4 +38,4 @@ class Experiments:
         if variation == Variation.ON_GPU:
             on_gpu = specs.exact_job(job.script, self.environment, 1)
             job = replace(job, environment=on_gpu.environment, mode=on_gpu.mode, gpus=1)
-        return self.runner([replace(job, script=varied(job.script, variation))])[0]
+        return self.runner([replace(job, script=varied(job.script, variation), variant_of=job.script)])[0]

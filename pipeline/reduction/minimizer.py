@@ -18,6 +18,7 @@ from pipeline.reduction.confirmation import Confirmation
 from pipeline.reduction.pinned import pinned_statements
 from pipeline.reduction.plain import plain_form
 from pipeline.sandbox.jobs import Runner
+from pipeline.scripts import source
 from store.notes import Note
 from store.symptoms import SymptomKind
 
@@ -61,6 +62,8 @@ def minimize(
         found, (plain, plain_runs) = flips[-1].found(), plainer.result()
         runs = calibration.runs + reduction.runs + confirmation.runs + sum(flip.runs for flip in flips) + plain_runs
     script = plain or script
+    if script and source.size(script) > source.size(subject.script):  # as when laying it out breaks long lines
+        script, notes = None, [Code.ONLY_COSMETIC()]
     return Minimized(
         script or subject.script,
         script is not None,

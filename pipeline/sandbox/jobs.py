@@ -24,6 +24,7 @@ class Job:
     seconds: float | None = None  # in place of the configured time limit
     patience: float = math.inf  # seconds too, which can only shorten that limit
     reuses_kernels: bool = False  # of its own earlier warm runs; its time then says little about a first run
+    variant_of: str = ""  # a script from which this one is made, and whose kernels it shares
     observing: bool = False  # record `Observations`; otherwise the script runs exactly as it is written
 
     @property

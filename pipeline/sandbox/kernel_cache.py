@@ -22,7 +22,7 @@ class KernelCache:
 
     @property
     def _owner(self) -> str:
-        return digest(self.job.script, self.job.environment.id)
+        return digest(self.job.variant_of or self.job.script, self.job.environment.id)
 
     @property
     def _file(self) -> Path:

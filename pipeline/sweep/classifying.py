@@ -35,6 +35,8 @@ def read_issues(state: SweepState, only: Sequence[IssueKey] = ()) -> None:
                 old = stamp.inputs if stamp else Inputs()
                 if run_inputs and case.needs_runs and (to_run := run_inputs.added_to(case)).finding.inputs != old:
                     state.to_run.append(to_run)
+                    if old.text != case.finding.inputs.text:
+                        state.new_or_edited.add(case.finding.key)
                     continue
                 state.done += 1
                 # A sweep without runs leaves alone what runs have shown about the same text.

@@ -22,6 +22,7 @@ class SweepOptions:
     assist: Endpoint | None = None  # the model to ask about undecided issues
     depth: Depth | None = None  # in place of the setting history.to. It is then not held to history.budget_minutes
     hidden: Sequence[Path] = ()  # from scripts, as the store is
+    lingers: bool = False  # it shares its warm servers with the next such sweep
 
     def now(self) -> datetime:
         return self.as_of or datetime.now(UTC)

@@ -65,7 +65,8 @@ def _investigate(state: SweepState, stage: str, cases: Sequence[Case]) -> Iterat
     order = ordering.most_valuable_first if state.options.budget else ordering.longest_first
     preparing = ThreadPoolExecutor(_PREPARED_AT_ONCE)
     try:
-        for case in order(cases, state.store.runs.seconds_by_script()):
+        ordered = order(cases, state.store.runs.seconds_by_script())
+        for case in sorted(ordered, key=lambda case: case.finding.key not in state.new_or_edited):
             if Investigation.must_wait(case, executor):
                 later.append(preparing.submit(_prepared, case, executor))
             else:

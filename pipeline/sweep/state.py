@@ -35,6 +35,7 @@ class SweepState:
     builds: Sequence[Environment]  # the nightlies and own builds, which are not on the executor's ladder
     runnable: set[IssueKey] = field(default_factory=set)  # the issues that have something to run
     to_run: list[Case] = field(default_factory=list)  # those of them whose finding is not up to date
+    new_or_edited: set[IssueKey] = field(default_factory=set)  # those of these that are run first
     done: int = 0
     unfinished: int = 0  # issues that the budget left for the next sweep
     assisted: Assisted | None = None

@@ -50,7 +50,9 @@ def sweep(
         check(config, options)
     address = options.address or config.sweep.address
     with sweeping(store, keys, alone=options.alone) as marker:
-        with open_executor(config, store, reporter.say, address=address, hidden=options.hidden) as executor:
+        with open_executor(
+            config, store, reporter.say, address=address, hidden=options.hidden, lingers=options.lingers
+        ) as executor:
             if options.run:
                 executor.choose(options.releases, early=True)
                 executor.start_probing()
