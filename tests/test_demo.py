@@ -63,8 +63,40 @@ def test_the_issues_belong_to_an_example_repository(report):
 
 
 def test_closing_is_proposed_for_fixed_issues_and_never_for_broken_ones(report):
-    closed = {row["verdict"] for row in report.values() if any("close" in each for each in row["actions"])}
+    closed = {
+        row["verdict"] for row in report.values() if {"close: completed", "close: not_planned"} & {*row["actions"]}
+    }
     assert closed == {"fixed", "needs_reproduction"}  # the second is the stale one
+
+
+def test_rounding_is_probably_expected_and_has_its_figures(report):
+    numerics = report[27]["numerics"]
+    assert (numerics["expected"], numerics["cause"]) == (True, "rounding")
+    assert 0 < numerics["compiled_error"] < numerics["eager_error"]
+
+
+@pytest.mark.parametrize(
+    ("options", "found"), [(("--layer", "inductor"), [27]), (("--expected",), [27]), (("--duplicates",), [8, 26])]
+)
+def test_the_report_is_filtered_by_diagnosis(demo, options, found):
+    lines = command(demo[0], "report", "--store", demo[0], "--format", "jsonl", *options).stdout.splitlines()
+    assert [json.loads(line)["number"] for line in lines] == found
+
+
+def test_scrub_ends_with_a_card_that_fits_a_screen(copy, torchscrub):
+    shown = torchscrub("scrub", 27, "--store", copy, *LADDER, env={"COLUMNS": "100"}).stdout
+    card = shown[shown.index("╭") :]
+    assert all(part in card for part in ("Since", "The bug is in Inductor", "probably expected", "module: inductor"))
+    assert len(card.splitlines()) <= 24
+
+
+def test_a_fixer_gets_the_test_and_the_compilers_output_on_both_sides(copy, torchscrub, tmp_path):
+    done = torchscrub("export", "--tests", "fix", "--issue", 3, "--store", copy)
+    files = {str(file.relative_to(tmp_path / "fix")): file for file in (tmp_path / "fix").rglob("*.*")}
+    sides = {f"{side}/{name}" for side in ("bad-2.6.0", "good-2.8.0") for name in ("dynamo_graphs.txt", "trace.log")}
+    assert {"test_issue_3.py", *sides} <= files.keys(), done.stderr
+    assert "test/dynamo/test_repros.py" in files["test_issue_3.py"].read_text()
+    assert not any(str(Path.home()) in file.read_text() for file in files.values())
 
 
 def test_the_long_script_is_minimized_and_saved_beside_its_original(demo, report, sandbox, current):

@@ -1,6 +1,7 @@
 """The files in configs/ that no test can run for real."""
 
 import json
+import subprocess
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 import yaml
 
 from pipeline.config import load_config
+from pipeline.environments import conda
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 
@@ -86,3 +88,18 @@ def test_the_launchers_head_can_open_a_sandbox_and_needs_no_ssm():
     launcher = yaml.safe_load((CONFIGS / "cluster/launcher.yaml").read_text())
     assert "--security-opt systempaths=unconfined" in launcher["docker"]["run_options"]
     assert "resolve:ssm" not in json.dumps(launcher)
+
+
+def test_the_workflow_can_only_read_and_puts_nothing_into_a_shell_line():
+    workflow = yaml.safe_load((CONFIGS / "schedule/scrub-issue.yml").read_text())
+    assert set(workflow["permissions"].values()) == {"read"}
+    assert not any("${{" in step["run"] for step in workflow["jobs"]["scrub"]["steps"])
+
+
+@pytest.mark.slow
+def test_the_workflow_passes_actionlint(tmp_path):
+    settings = load_config().environments
+    conda.install(["actionlint", "shellcheck"], tmp_path / "tools", settings.channel, settings.folder / "downloads")
+    line = ["actionlint", CONFIGS / "schedule/scrub-issue.yml"]
+    done = subprocess.run(line, env={"PATH": str(tmp_path / "tools/bin")}, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")

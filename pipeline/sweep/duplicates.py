@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from datetime import datetime
 
 from pipeline.actions.drafting import draft
+from pipeline.config import Config
 from pipeline.diagnosis.duplicates import Diagnosed, same_bugs
 from pipeline.sweep.state import SweepState
 from store.diagnoses import Duplicate
@@ -12,8 +14,11 @@ from store.store import Store
 
 
 def find_duplicates(state: SweepState) -> None:
-    """It also amends issues that this sweep does not cover, since a new report can be the duplicate of any."""
-    store = state.store
+    update_duplicates(state.store, state.config, state.options.now())
+
+
+def update_duplicates(store: Store, config: Config, now: datetime) -> None:
+    """It also amends issues that the sweep does not cover, since a new report can be the duplicate of any."""
     found = _duplicates(store)
     with store.database.locked():
         keys = sorted({*found, *store.findings.likely_duplicates()})
@@ -23,7 +28,7 @@ def find_duplicates(state: SweepState) -> None:
             if finding.diagnosis and finding.diagnosis.duplicates != found.get(finding.key, ())
         ]
         store.findings.amend(amended)
-    draft(store, state.config, [finding.key for finding in amended], state.options.now())
+    draft(store, config, [finding.key for finding in amended], now)
 
 
 def _duplicates(store: Store) -> dict[IssueKey, tuple[Duplicate, ...]]:

@@ -130,21 +130,23 @@ def test_the_failing_operation_is_tried_alone_although_a_cleanup_ran_after_it():
     assert first == "import torch\nx = torch.randn(3)\nx_2 = torch.randn(2)\ntorch.dot(x, x_2)\n"
 
 
-def test_modules_that_only_call_one_child_give_way_to_it():
-    wrapper = """class {}:
-    def __init__(self, size, power=2):
-        self.inner = {}
-    def __call__(self, x):
-        return self.inner(x)
-"""
-    text = wrapper.format("Inner", "functools.partial(pow, exp=size * power)") + wrapper.format("Outer", "Inner(size)")
-    script = ParsedScript(
-        tidy.normalize(f"import functools\n{text}models = [Outer(3), Outer(size=-1)]\nmodels[1](0)\n")
-    )
-    for _ in range(2):
-        script = ParsedScript(tidy.normalize(apply(script.text, next(skip_wrappers(script)))))
-    assert "models = [functools.partial(pow, exp=3 * 2), functools.partial(pow, exp=-1 * 2)]" in script.text
-    assert "class" not in script.text
+def test_a_chain_of_modules_that_each_only_call_the_next_gives_way_to_the_innermost():
+    links = [
+        ("size, name='cell'", "self.name = name; self.inner = Innermost(size)", "out = self.inner(x); return out"),
+        ("size", "twice = size * 2; self.inner = Link0(twice)", "return self.inner(x=x)"),
+        ("*given, **named", "self.inner = Link1(*given, **named)", "x = self.inner(x); return x"),
+        ("inner", "self.inner = inner", "return self.inner(x)"),
+    ]
+    script = "class Innermost:\n def __init__(self, size):\n  self.size = size\n def __call__(self, x):\n  return x\n"
+    for number, (parameters, making, calling) in enumerate(links):
+        script += f"class Link{number}:\n def __init__(self, {parameters}):\n  {making}\n"
+        script += f" def __call__(self, x):\n  {calling}\n"
+    text = tidy.normalize(f"{script}model = Link3(Link2(4))\nassert model(1) == 1\n")
+    while edit := next(skip_wrappers(ParsedScript(text)), None):
+        text = tidy.normalize(apply(text, edit))
+    assert text.count("class ") == 1
+    exec(text, names := {})
+    assert (type(names["model"]).__name__, names["model"].size) == ("Innermost", 8)
 
 
 def test_a_class_with_two_instances_is_dissolved():

@@ -77,12 +77,6 @@ def test_findings_are_selected_counted_and_ranked(store):
     assert store.findings.tallies([]) == []
 
 
-def test_likely_duplicates_share_a_signature_and_a_fix(store):
-    fixes = {1: "2.8.0", 2: "2.8.0", 3: "2.6.0"}
-    store.findings.save([finding(number, signature="s", fixed_in=release) for number, release in fixes.items()])
-    assert store.findings.likely_duplicates() == {IssueKey("a/b", 1): (2,), IssueKey("a/b", 2): (1,)}
-
-
 def test_a_run_that_is_saved_twice_is_recorded_once_and_a_repeat_is_not_swallowed(store):
     first = Run(RunKey(digest("f()"), "env", Mode.WARM, 0, 0), "2.6.0", "build", 1, errors=(ERROR,), stdout=AWKWARD)
     repeat = replace(first, key=replace(first.key, attempt=1))

@@ -1,6 +1,7 @@
 """Sweep after sweep on one store."""
 
 import shutil
+import time
 from datetime import UTC, datetime
 
 import pytest
@@ -79,3 +80,24 @@ def test_a_sweep_that_ends_after_the_script_was_edited_keeps_its_finding_to_itse
     assert (sweeper.findings()[1][0], sweeper.store.proposals.pending_actions()) == ("not_run", {})
     sweeper.sweep(issues=issues)
     assert sweeper.store.findings.get([key])[0].repro.origin.source == "maintainer"
+
+
+@pytest.mark.slow
+def test_every_keeps_its_servers_for_longer_than_they_would_linger(sweeper):
+    def servers():
+        return {found.pid for found in sweeper.processes() if "inside.server" in " ".join(found.cmdline())}
+
+    sweeper.start("--every", "40s", issues=BACKLOG[1:2], settings="sandbox.linger_seconds = 3", releases="2.13.0")
+    wait_for(lambda: "The next sweep" in sweeper.log)
+    first = servers()
+    time.sleep(6)
+    assert first & servers()
+
+
+@pytest.mark.slow
+def test_a_new_issue_is_run_before_those_that_only_need_another_release(sweeper):
+    sweeper.sweep(issues=BACKLOG[:5], releases="2.13.0")
+    sweeper.sweep(issues=[*BACKLOG[:5], record(6, BROKEN, before="")], settings="sweep.cpus = 1")
+    with sweeper.store.database.connect() as connection:
+        order = connection.execute("SELECT number FROM findings WHERE sweep = 2 ORDER BY id").fetchall()
+    assert (6,) in order[:3]
