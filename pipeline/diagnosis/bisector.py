@@ -76,5 +76,6 @@ def blame_in(run: Run) -> Blame | None:
     if not found:
         return None
     detail = json.loads(found[2], strict=False) or ""
-    operator = re.search(r"\b(?:aten|prims)\.\w{1,60}", detail) or re.match(r"\w{1,60}", detail)
-    return Blame(found[1], operator[0] if operator and operator[0] != found[1] else "")
+    named = re.search(r"\b(?:aten|prims)\.(\w{1,60})", detail) or re.match(r"(\w{1,60})", detail)
+    operator = re.sub(r"_\d+$", "", named[1]) if named else ""  # the nodes of a graph are numbered, as in add_2
+    return Blame(found[1], "" if operator == found[1] else operator)

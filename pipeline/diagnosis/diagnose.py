@@ -23,7 +23,7 @@ from store.symptoms import SymptomKind
 COMPILER_LAYERS = (TorchLayer.DYNAMO, TorchLayer.AOT_AUTOGRAD, TorchLayer.DECOMPOSITION, TorchLayer.INDUCTOR)
 _BISECTED_WITH = {TorchLayer.DECOMPOSITION: Variation.DECOMPOSED.value, TorchLayer.INDUCTOR: "inductor"}
 _SLOW = (SymptomKind.HANG, SymptomKind.MEMORY)  # each run that shows these goes on to the limit
-_OPERATOR = re.compile(r"\b(aten|prims)(?:\.|::)(\w{1,60})")
+_OPERATOR = re.compile(r"\b(?:aten|prims)(?:\.|::)(\w{1,60})")
 
 
 def diagnosed(
@@ -75,4 +75,4 @@ def _frame(chain: Chain) -> str:
 
 def _operator(chain: Chain) -> str:
     named = next(filter(None, (_OPERATOR.search(error.message[:2000]) for error in chain)), None)
-    return f"{named[1]}.{named[2]}" if named else ""
+    return named[1] if named else ""

@@ -108,7 +108,7 @@ def test_the_other_tools_are_layers_too(investigate, call, error, layer):
 )
 def test_the_bisector_names_the_planted_operator(investigate, planted, layer, subsystem, operator):
     diagnosis = investigate(planted + COMPARED.format(""), quoted(NOT_CLOSE)).diagnosis
-    assert (diagnosis.layer, diagnosis.subsystem, diagnosis.operator) == (layer, subsystem, f"aten.{operator}")
+    assert (diagnosis.layer, diagnosis.subsystem, diagnosis.operator) == (layer, subsystem, operator)
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ from tests.pipeline.diagnosis.specimens import diagnosed
 STOCK = {"error": ("RuntimeError", "view size is not compatible with input tensor's size and stride")}
 INTERNAL = {"error": ("AssertionError", "expected a buffer of the same layout here", "realize")}
 WRONG = {"kind": SymptomKind.WRONG_RESULT}
-BLAMED = {**WRONG, "subsystem": "lowerings", "operator": "aten.sin"}
+BLAMED = {**WRONG, "subsystem": "lowerings", "operator": "sin"}
 CRASH = {"kind": SymptomKind.CRASH}
 
 
@@ -35,7 +35,7 @@ def minimized(script):
         (INTERNAL, {**INTERNAL, "found": {"repo": "other/repo"}}, False),
         (WRONG, WRONG, False),
         (BLAMED, BLAMED, True),
-        (BLAMED, {**BLAMED, "operator": "aten.cos"}, False),
+        (BLAMED, {**BLAMED, "operator": "cos"}, False),
         (CRASH, CRASH, True),
         (CRASH, {**CRASH, "code": "x.sin().flip(0)"}, False),
         (minimized("a = torch.ones(1)\na.erf()"), minimized("b = torch.ones(1)\nb.erf()"), True),

@@ -26,7 +26,8 @@ def test_a_variation_moves_no_line(script, variation):
 @pytest.mark.parametrize(
     ("printed", "blame"),
     [
-        ('["lowerings", "cos: %cos = call_function[target=torch.ops.aten.cos.default]"]', ("lowerings", "aten.cos")),
+        ('["lowerings", "cos: %cos = call_function[target=torch.ops.aten.cos.default]"]', ("lowerings", "cos")),
+        ('["lowerings", "add_2"]', ("lowerings", "add")),
         ('["post_grad_passes", "reinplace_ops"]', ("post_grad_passes", "reinplace_ops")),
         ('["inductor_layout_optimization", null]', ("inductor_layout_optimization", "")),
         ("[null, null]", None),
