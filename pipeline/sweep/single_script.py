@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from pipeline.diagnosis import bisector
 from pipeline.environments.versions import check_request, matches
 from pipeline.errors import UserError
+from pipeline.execution import specs
 from pipeline.execution.executor import Executor
 from pipeline.execution.issue_runs import IssueRuns
 from pipeline.execution.probe import is_probed
 from pipeline.execution.run_options import RunOptions
 from pipeline.history.stage import with_culprits
-from pipeline.scripts import entry, imports, source
+from pipeline.notes import Code
+from pipeline.scripts import demands, entry, imports, source
 from pipeline.scripts.safety import review
 from pipeline.scripts.snippets import read_block
 from pipeline.text.markdown import Block
@@ -88,6 +91,15 @@ def minimize(executor: Executor, script: str, release: str, good: str | None, *,
     if passing == bad:
         raise UserError(f"torch {bad.release} cannot be both the failing release and the good one.")
     sandbox, _ = executor.sandbox, executor.backend  # the minimizer's actors need Ray
-    return minimizer.minimize(
-        calibration.Original(script, bad, passing), sandbox, executor.config, thorough, executor.say
-    )
+    original = calibration.Original(script, bad, passing)
+    result = minimizer.minimize(original, sandbox, executor.config, thorough, executor.say)
+    is_steady, seconds = not Code.KEPT_RATE.is_in(result.notes), executor.config.diagnosis.bisector_seconds
+    if not (is_steady and seconds and demands.uses_inductor(result.script) and bisector.has_bisector(bad.release)):
+        return result
+    job = specs.job_for(script, bad, specs.gpus_here(bad))
+    [run] = sandbox([replace(job, script=bisector.program(script, "inductor"), seconds=seconds)])
+    if not (blame := bisector.blame_in(run)):
+        return result
+    at = f", at {blame.operator}" if blame.operator else ""
+    blamed = f"{blame.subsystem} in inductor{at} (says torch's compiler bisector)"
+    return replace(result, conditions=(*result.conditions, blamed), runs=result.runs + 1)
