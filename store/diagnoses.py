@@ -27,6 +27,7 @@ class Variation(StrEnum):
     DECOMPOSED = "aot_eager_decomp_partition"
     STATIC_SHAPES = "static_shapes"
     EAGER_RANDOM_NUMBERS = "eager_random_numbers"
+    OTHER_RANDOM_NUMBERS = "other_random_numbers"  # in eager mode
     EAGER_ROUNDING = "eager_rounding"
     ON_GPU = "on_gpu"
 

@@ -92,7 +92,7 @@ STAGES = (
 CLOSING_STAGES = (
     _UNEXECUTED,
     _ISOLATE,
-    Stage("drop unused parameters", (functions.drop_parameters,), together=True, repeats=True),
+    Stage("trim functions", (functions.inline_functions, functions.drop_parameters), together=True, repeats=True),
     _UNUSED,
     _POLISH,
 )

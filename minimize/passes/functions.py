@@ -122,7 +122,8 @@ def _inlined(
 ) -> list[Change]:
     statement = runs_once_in(script, call)
     taken = taken_in(script, scope_of(script, call)) - {function.name.value}
-    expansion = expand(script, function, call, taken)
+    ignores_arguments = not steps and not any(variable.reads for variable in names_of(script).local_to(function))
+    expansion = expand(script, function, call, taken) or (Expansion() if ignores_arguments else None)
     if expansion is None or (statement is None and (steps or expansion.bindings or function.decorators)):
         return []
     value = script.code(result, expansion.changes) if result else "None"

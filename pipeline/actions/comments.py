@@ -178,8 +178,7 @@ def _news_of_diagnosis(finding: Finding, issue: Issue) -> list[str]:
         return []
     of_compilers = [wording.layer(diagnosis), wording.frame(diagnosis)] if diagnosis.layer != TorchLayer.EAGER else []
     sentences = list(filter(None, [*of_compilers, *wording.triggers(diagnosis), wording.blame(diagnosis)]))
-    is_measured = diagnosis.numerics and (diagnosis.numerics.cause or diagnosis.numerics.compiled_error)
-    return [*_not_yet_said(sentences, issue), *([wording.numerics(diagnosis)] if is_measured else [])]
+    return [*_not_yet_said(sentences, issue), *filter(None, [wording.numerics(diagnosis)])]
 
 
 def _not_yet_said(conditions: Sequence[str], issue: Issue) -> list[str]:

@@ -22,7 +22,9 @@ def find_numerics(experiments: Experiments, layer: TorchLayer | None) -> Numeric
     is_inductor = layer == TorchLayer.INDUCTOR
     if any(twin.difference == Difference.RANDOM_NUMBERS for twin in twins):
         is_cured = is_inductor and experiments.cures(Variation.EAGER_RANDOM_NUMBERS)
-        return Numerics(is_cured, NumericCause.RANDOM_NUMBERS if is_cured else None)
+        # If any other numbers pass in eager mode, the compiler's own are at fault.
+        is_expected = is_cured and not experiments.cures(Variation.OTHER_RANDOM_NUMBERS)
+        return Numerics(is_expected, NumericCause.RANDOM_NUMBERS if is_cured else None)
     differing = [twin for twin in twins if twin.difference in _IN_NUMBERS]
     if not differing:
         return None

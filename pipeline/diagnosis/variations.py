@@ -11,19 +11,22 @@ _WRAP_COMPILE = """\
 import sys
 import torch._dynamo
 
+def uncompiled(model):
+    return model
+
 def compile(model=None, real=torch.compile, **options):
     caller = sys._getframe(1).f_globals.get("__name__", "")
     is_torchs = caller.partition(".")[0] == "torch" and caller != "torch.nn.modules.module"
     options = options if is_torchs else change(options)
     if options is None:
-        return (lambda model: model) if model is None else model
+        return uncompiled if model is None else uncompiled(model)
     return real(model, **options)
 
 def optimize(backend="inductor", real=torch._dynamo.optimize, **options):
     if sys._getframe(1).f_globals.get("__name__", "").partition(".")[0] == "torch":
         return real(backend, **options)
     options = change({**options, "backend": backend})
-    return (lambda model: model) if options is None else real(**options)
+    return uncompiled if options is None else real(**options)
 
 torch.compile, torch._dynamo.optimize = compile, optimize
 """
@@ -39,6 +42,18 @@ torch._dynamo.mark_dynamic = torch._dynamo.maybe_mark_dynamic = lambda *given, *
 def change(options):
     return {**options, "dynamic": False}
 """
+_NO_COMPILE = _WRAP_COMPILE + "change = lambda options: None\n"
+_OTHER_RANDOM_NUMBERS = """\
+def uncompiled(model):
+    def drawing_others(*given, **named):
+        manual_seed, torch.manual_seed = torch.manual_seed, lambda seed: manual_seed(seed + 1)
+        try:
+            torch.rand(1)
+            return model(*given, **named)
+        finally:
+            torch.manual_seed = manual_seed
+    return drawing_others
+"""
 
 
 def _with_backend(backend: Variation) -> str:
@@ -48,7 +63,8 @@ def _with_backend(backend: Variation) -> str:
 
 
 _CODE = {
-    Variation.NO_COMPILE: _WRAP_COMPILE + "change = lambda options: None\n",
+    Variation.NO_COMPILE: _NO_COMPILE,
+    Variation.OTHER_RANDOM_NUMBERS: _NO_COMPILE + _OTHER_RANDOM_NUMBERS,
     Variation.NO_EXPORT: uncompiled.NO_EXPORT,
     Variation.NO_TORCHSCRIPT: uncompiled.NO_TORCHSCRIPT,
     **{backend: _with_backend(backend) for backend in BACKENDS},

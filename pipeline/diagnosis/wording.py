@@ -24,11 +24,12 @@ VARIATIONS = {
     **{backend: f"with the backend `{backend}`" for backend in BACKENDS},
     Variation.STATIC_SHAPES: "with `dynamic=False`",
     Variation.EAGER_RANDOM_NUMBERS: "with `fallback_random`",
+    Variation.OTHER_RANDOM_NUMBERS: "in eager mode with other random numbers",
     Variation.EAGER_ROUNDING: "with `emulate_precision_casts`",
     Variation.ON_GPU: "on a GPU",
 }
 _FOR_THE_LAYER = (Variation.NO_EXPORT, Variation.NO_TORCHSCRIPT, Variation.NO_COMPILE, *BACKENDS)
-_CAUSES = {NumericCause.ROUNDING: "rounding", NumericCause.RANDOM_NUMBERS: "other random numbers than eager mode's"}
+_CAUSES = {NumericCause.ROUNDING: "rounding", NumericCause.RANDOM_NUMBERS: "the compiler's own random numbers"}
 
 
 def since(finding: Finding) -> str:
@@ -86,4 +87,4 @@ def numerics(diagnosis: Diagnosis) -> str:
             f"Against float64, the compiled result has an RMSE of {found.compiled_error:.3g} and eager mode's has "
             f"{found.eager_error:.3g}. PyTorch's own measure accepts up to {found.accepted_error:.3g}."
         )
-    return " ".join(sentences) or "The results could not be measured against float64."
+    return " ".join(sentences)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from minimize import order, tidy
 from minimize.judge import Budget
@@ -18,7 +18,7 @@ from pipeline.reduction.confirmation import Confirmation
 from pipeline.reduction.pinned import pinned_statements
 from pipeline.reduction.plain import plain_form
 from pipeline.sandbox.jobs import Runner
-from pipeline.scripts import source
+from pipeline.scripts import checks, source
 from store.notes import Note
 from store.symptoms import SymptomKind
 
@@ -52,7 +52,8 @@ def minimize(
         raise NotMinimizable("Minimizing runs hundreds of variants that nobody has read, so it needs the sandbox.")
     started, placement = time.monotonic(), placement or Placement()
     with placement.pool(config) as workers:
-        calibration = calibrate(subject, sandbox, config, workers)
+        given = subject.script
+        subject, calibration = _calibrated(subject, sandbox, config, workers)
         say(f"Keeping this failure: {calibration.symptom.description}")
         options = _options(subject, calibration, config, thorough, placement.pool_size(config))
         reduction = reduce(subject.script, calibration.oracle, workers, options, say)
@@ -62,10 +63,10 @@ def minimize(
         found, (plain, plain_runs) = flips[-1].found(), plainer.result()
         runs = calibration.runs + reduction.runs + confirmation.runs + sum(flip.runs for flip in flips) + plain_runs
     script = plain or script
-    if script and source.size(script) > source.size(subject.script):  # as when laying it out breaks long lines
+    if script and source.size(script) > source.size(given):  # as when laying it out breaks long lines
         script, notes = None, [Code.ONLY_COSMETIC()]
     return Minimized(
-        script or subject.script,
+        script or given,
         script is not None,
         calibration.symptom.description,
         reduction.stop,
@@ -75,6 +76,15 @@ def minimize(
         time.monotonic() - started,
         reduction.runs_by_stage,
     )
+
+
+def _calibrated(subject: Original, sandbox: Runner, config: Config, workers: Executor) -> tuple[Original, Calibration]:
+    """A script that prints many wrong lines need keep only one, if a control shows that this one is wrong."""
+    if (script := checks.with_one_line_checked(subject.script)) != subject.script:
+        narrowed = replace(subject, script=script)
+        if (calibration := calibrate(narrowed, sandbox, config, workers)).is_controlled:
+            return narrowed, calibration
+    return subject, calibrate(subject, sandbox, config, workers)
 
 
 def _options(subject: Original, calibration: Calibration, config: Config, thorough: bool, actors: int) -> Options:

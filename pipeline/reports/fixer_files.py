@@ -37,7 +37,7 @@ def for_issues(store: Store, config: Config, keys: Sequence[IssueKey]) -> FixerF
     usable = [proven for proven in scripts if fails_by_itself(proven, store)]
     if not usable:
         raise UserError("None of these issues has a script that has shown its bug in its exit code.")
-    layers = [proven.finding.diagnosis and proven.finding.diagnosis.layer for proven in usable]
+    layers = [_layer_of(proven) for proven in usable]
     files = dict(_test(store, config, proven, layer, usable) for proven, layer in zip(usable, layers, strict=True))
     left_out = len(keys) - len(usable)
     return FixerFiles(files, [f"Left out {left_out:,} with no script that fails by itself."] if left_out else [])
@@ -49,7 +49,7 @@ def for_issue(store: Store, config: Config, key: IssueKey) -> FixerFiles:
     if not scripts:
         raise UserError(f"No script has shown the bug of {key}, so there is nothing to start from.")
     [proven], made = scripts, FixerFiles({}, [])
-    finding, layer = proven.finding, proven.finding.diagnosis and proven.finding.diagnosis.layer
+    finding, layer = proven.finding, _layer_of(proven)
     script = finding.reduced.minimized or proven.script
     made.files["minimized.py" if finding.reduced.minimized else "repro.py"] = script
     try:
@@ -67,6 +67,10 @@ def for_issue(store: Store, config: Config, key: IssueKey) -> FixerFiles:
     else:
         made.remarks.append("There is no test, since the bug does not show in the script's exit code.")
     return made
+
+
+def _layer_of(proven: Proven) -> TorchLayer | None:
+    return proven.finding.diagnosis.layer if proven.finding.diagnosis else None
 
 
 def _environments(executor: Executor, proven: Proven) -> Iterator[tuple[str, Environment]]:

@@ -6,7 +6,7 @@ The message of each starts with one of the marks below, by which a run's failure
 import ast
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from pipeline.scripts import source
 from store.observations import Raised
@@ -40,17 +40,34 @@ def _all_printed(texts: Sequence[str]) -> str:
     return f"all(text in captured_output.getvalue() for text in [{', '.join(map(source.literal, texts))}])"
 
 
-def assert_output(repro: Repro, wrong: Sequence[str], right: Sequence[str]) -> Repro:
-    """That not all of ``wrong`` is printed, and that all of ``right`` is."""
+def _output_assertions(wrong: Sequence[str], right: Sequence[str]) -> Iterator[str]:
     is_gone = (
         f"not {_all_printed(wrong)}" if wrong[1:] else f"{source.literal(wrong[0])} not in captured_output.getvalue()"
     )
-    footer = f'{_RELEASE}\nassert {is_gone}, "{WRONG_OUTPUT}, as reported"'
+    yield f'assert {is_gone}, "{WRONG_OUTPUT}, as reported"'
     if right:
         is_there = _all_printed(right) if right[1:] else f"{source.literal(right[0])} in captured_output.getvalue()"
-        footer += f'\nassert {is_there}, "{OTHER_OUTPUT}"'
+        yield f'assert {is_there}, "{OTHER_OUTPUT}"'
+
+
+def assert_output(repro: Repro, wrong: Sequence[str], right: Sequence[str]) -> Repro:
+    """That not all of ``wrong`` is printed, and that all of ``right`` is."""
+    footer = "\n".join([_RELEASE, *_output_assertions(wrong, right)])
     script = source.append(source.after_imports(repro.script, _CAPTURE), footer)
     return repro.repaired(script, "assert_output", "Added an assertion on what it prints.")
+
+
+def with_one_line_checked(script: str) -> str:
+    """A script of `assert_output`'s, with only the first of its wrong lines and the right line for that checked.
+
+    It stays as it is unless each wrong line has a right one.
+    """
+    assertions = [node for node in source.tree(script).body[-2:] if isinstance(node, ast.Assert)]
+    lists = [node for assertion in assertions for node in ast.walk(assertion) if isinstance(node, ast.List)]
+    if OTHER_OUTPUT not in script or len(lists) != 2 or len(lists[0].elts) != len(lists[1].elts):
+        return script
+    wrong, right = ([ast.literal_eval(texts.elts[0])] for texts in lists)
+    return source.replace_statements(script, zip(assertions, _output_assertions(wrong, right), strict=True))
 
 
 def assert_no_graph_break(repro: Repro, ignored: Sequence[str], *, branches: bool) -> Repro:

@@ -240,3 +240,8 @@ def test_every_step_is_simpler_and_keeps_the_bug(statements):
     steps = [order.complexity(each) for each in history[1:]]
     assert steps == sorted(set(steps), reverse=True)
     assert order.size(history[-1]) <= 2
+
+
+def test_a_function_that_ignores_its_arguments_is_inlined_whatever_they_are():
+    script = "import math\ndef root(*given, **named):\n    return math.sqrt(-1)\nroot(4)\n"
+    assert reduced(script, Raises(ValueError)).script == "import math\nmath.sqrt(-1)\n"

@@ -51,12 +51,9 @@ def _compare_values(actual: Leaf, expected: Leaf, precise: Leaf | None, floor: f
 
 
 def _rmse(actual: Leaf, expected: Leaf, precise: Leaf) -> list[float] | None:
-    """The measure of `torch._dynamo.utils.same`. None if one side is not finite where float64 is."""
-    finite = precise.values.isfinite()
-    compiled, eager = (
-        float((side.values - precise.values)[finite].abs().pow(2).mean().sqrt()) for side in (actual, expected)
-    )
-    factor = 3 if "float16" in actual.dtype or finite.numel() < 1000 else 2
+    """The measure of `torch._dynamo.utils.same`. None if a value is not finite."""
+    compiled, eager = (float((side.values - precise.values).abs().pow(2).mean().sqrt()) for side in (actual, expected))
+    factor = 3 if "float16" in actual.dtype or precise.values.numel() < 1000 else 2
     return [compiled, eager, factor * eager + _SAME_FLOOR] if math.isfinite(compiled + eager) else None
 
 
