@@ -45,10 +45,6 @@ class Draft:
     def has_note(self, *codes: Code) -> bool:
         return any(code.is_in((self.finding.reason, *self.finding.notes)) for code in codes)
 
-    def distrusts(self, label: str) -> bool:
-        names = self.config.actions.labels
-        return label in names.diagnosis.values() and label not in names.trusted
-
     def has_reached(self, release: str | None) -> bool:
         current = self.finding.measured.current
         return not release or not current or Version(current) >= Version(release)
@@ -120,6 +116,11 @@ def _has_only_known_values(draft: Draft) -> bool:
 def _leaves_reserved_labels_alone(draft: Draft) -> bool:
     names, actions = draft.config.actions.labels, draft.actions
     return not {names.triaged, names.needs_reproduction} & {*actions.add_labels, *actions.refresh_labels}
+
+
+def _adds_only_trusted_labels(draft: Draft) -> bool:
+    names = draft.config.actions.labels
+    return set(draft.actions.add_labels) & set(names.diagnosis.values()) <= set(names.trusted)
 
 
 def _is_sure_of_the_kind(draft: Draft) -> bool:
@@ -238,7 +239,7 @@ CONDITIONS = (
     Condition(
         "trusted_labels",
         _always,
-        lambda draft: not any(map(draft.distrusts, draft.actions.add_labels)),
+        _adds_only_trusted_labels,
         "A label that the runs call for is not one of those that nearly always agree with maintainers.",
     ),
     Condition("sure_kind", _always, _is_sure_of_the_kind, "Its kind is only a guess."),

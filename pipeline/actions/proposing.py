@@ -70,12 +70,7 @@ def propose(finding: Finding, issue: Issue, situation: Situation, templates: Tem
         return replace(nothing, why="This was posted or rejected before, and the verdict has not changed.")
     if kind != ProposalKind.TRIAGED and not actions.comment and not actions.close:
         kind = ProposalKind.LABELS
-    draft = Draft(kind, actions, finding, issue, situation.now.date(), situation.newest, config)
-    # A label that needs a look does not hold back what is sure. It is proposed once that has been posted.
-    sure = replace(actions, add_labels=tuple(name for name in actions.add_labels if not draft.distrusts(name)))
-    if sure and not why_not_preselected(replace(draft, actions=sure)):
-        actions = sure
-    doubt = why_not_preselected(replace(draft, actions=actions))
+    doubt = why_not_preselected(Draft(kind, actions, finding, issue, situation.now.date(), situation.newest, config))
     return replace(
         nothing,
         kind=kind,

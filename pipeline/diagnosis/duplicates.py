@@ -33,6 +33,8 @@ _SYMBOLS = {
     ast.Mod: "remainder", ast.MatMult: "matmul",
 }  # fmt: skip
 
+_ARITHMETIC = frozenset({*_SYMBOLS.values(), "mean"})
+
 
 @dataclass(frozen=True)
 class Diagnosed:
@@ -93,8 +95,8 @@ def _shared(one: Diagnosed, other: Diagnosed) -> str:
     if one.minimized and one.minimized == other.minimized:
         return "both scripts minimize to the same one"
     common = one.operators & other.operators
-    is_contained = common in (one.operators, other.operators)
-    if not common or not (is_contained or one.is_internal) or not (place := _common_place(one, other)):
+    is_telling = common in (one.operators, other.operators) or (one.is_internal and common - _ARITHMETIC)
+    if not common or not is_telling or not (place := _common_place(one, other)):
         return ""
     return f"both call {', '.join(f'`{name}`' for name in sorted(common)[:5])}, and {place}"
 
@@ -115,8 +117,13 @@ def _common_place(one: Diagnosed, other: Diagnosed) -> str:
         pairs = ((one.error, other.error), (other.error, one.error))
         if ours.frame != theirs.frame or any(matching.likeness(a, [b], 0.75) < Likeness.QUOTED for a, b in pairs):
             return ""
-        return f"fail alike in `{ours.frame}`" if ours.frame else "get the same error from it"
+        return f"fail alike in `{ours.frame}`" if ours.frame else "get the same error"
     if ours.subsystem and ours.operator and (ours.subsystem, ours.operator) == (theirs.subsystem, theirs.operator):
         return f"torch's bisector blames `{ours.operator}` in `{ours.subsystem}` for both"
-    is_crash = one.finding.symptom and one.finding.symptom.kind == SymptomKind.CRASH
-    return "crash in it" if is_crash and one.operators == other.operators else ""
+    if not one.finding.symptom or one.operators != other.operators:
+        return ""
+    if one.finding.symptom.kind == SymptomKind.CRASH:
+        return "crash"
+    # One operator can be wrong in many ways, and two that are wrong only together seldom are.
+    is_wrong = one.finding.symptom.kind == SymptomKind.WRONG_RESULT and len(one.operators - _ARITHMETIC) > 1
+    return "get a wrong result with no other operator" if is_wrong else ""

@@ -34,12 +34,10 @@ def facts_of(finding: Finding) -> list[Fact]:
 
 
 def labels_to_add(finding: Finding, issue: Issue, names: LabelsConfig) -> list[str]:
-    """None for an issue that somebody has given to another module or oncall than the runs would."""
-    labels = {fact: names.diagnosis[fact] for fact in facts_of(finding) if names.diagnosis.get(fact)}
-    ours, prefixes = {label.casefold() for label in labels.values()}, (names.module_prefix, names.oncall_prefix)
-    others = {label.casefold() for label in issue.labels} - ours
-    if any(label.startswith(prefix.casefold()) for label in others for prefix in prefixes):
+    """None for an issue that is triaged, or that somebody has given to another module or oncall than the runs would."""
+    labels = [names.diagnosis[fact] for fact in facts_of(finding) if names.diagnosis.get(fact)]
+    others = {label.casefold() for label in issue.labels} - {label.casefold() for label in labels}
+    prefixes = names.module_prefix.casefold(), names.oncall_prefix.casefold()
+    if issue.has_label(names.triaged) or any(label.startswith(prefixes) for label in others):
         return []
-    if issue.has_label(names.triaged):
-        labels.pop(Fact.SERIOUS, None)
-    return [label for label in dict.fromkeys(labels.values()) if not issue.has_label(label)]
+    return [label for label in dict.fromkeys(labels) if not issue.has_label(label)]

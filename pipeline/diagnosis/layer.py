@@ -25,13 +25,18 @@ class _Tool:
         return any(f"{name}.".startswith(f"{module}.") for name in names for module in self.modules)
 
 
+# PyTorch files these with AOTAutograd, which is built on them.
+_OF_THE_DISPATCHER = (
+    "torch._functorch.aot_autograd", "functorch.compile", "torch._subclasses", "torch.fx.experimental.proxy_tensor",
+    "torch._higher_order_ops", "torch.cond", "torch.while_loop", "torch.library.opcheck",
+)  # fmt: skip
 # A tool comes before those that it is built on.
 _TOOLS = (
     _Tool(TorchLayer.EXPORT, ("torch.export", "torch._export"), Variation.NO_EXPORT),
     _Tool(TorchLayer.TORCHSCRIPT, ("torch.jit",), Variation.NO_TORCHSCRIPT),
     _Tool(TorchLayer.INDUCTOR, ("torch._inductor",)),
     _Tool(TorchLayer.DYNAMO, ("torch._dynamo",)),
-    _Tool(TorchLayer.AOT_AUTOGRAD, ("torch._functorch.aot_autograd", "functorch.compile", "torch._subclasses")),
+    _Tool(TorchLayer.AOT_AUTOGRAD, _OF_THE_DISPATCHER),
     _Tool(TorchLayer.FX, ("torch.fx",)),
 )
 _ONLY_SET_UP = (".config.", ".reset")  # a script that calls these need not use the tool
@@ -48,10 +53,10 @@ def calls_compile(script: str) -> bool:
 def find_layer(experiments: Experiments) -> TorchLayer | None:
     """None if the bug needs a backend of the script's own."""
     script, kind = experiments.proven.script, experiments.proven.symptom.kind
-    if not calls_compile(script):
-        return _without_compile(experiments)
     if kind in _ONLY_DYNAMO_HAS:
         return TorchLayer.DYNAMO
+    if not calls_compile(script):
+        return _without_compile(experiments)
     if experiments.shows(Variation.NO_COMPILE):
         return _without_compile(experiments)
     for backend, layer in _OF_BACKENDS.items():

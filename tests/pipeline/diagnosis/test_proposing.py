@@ -41,7 +41,7 @@ def proposal(config):
         (cured_by(Variation.STATIC_SHAPES), (), [*INDUCTOR, "module: dynamic shapes"]),
         (cured_by(Variation.ON_GPU), (), [*INDUCTOR, "oncall: cpu inductor"]),
         (EAGER | CRASH, (), ["module: crash", "triage review"]),
-        (EAGER | CRASH, ("triaged",), ["module: crash"]),
+        (EAGER | CRASH, ("triaged",), []),
         (EAGER | REGRESSION, (), ["module: regression", "triage review"]),
         (EAGER | WRONG, (), ["module: correctness (silent)", "triage review"]),
         (EAGER | {"error": ("RuntimeError", "INTERNAL ASSERT FAILED")}, (), ["triage review"]),
@@ -55,14 +55,10 @@ def test_labels_follow_from_the_runs_unless_somebody_has_routed_the_issue(config
     assert labels_to_add(diagnosed(**diagnosis), issue(labels=present), config.actions.labels) == labels
 
 
-def test_a_label_that_is_not_trusted_waits_for_what_is_sure_and_is_never_preselected(proposal):
-    first = proposal(diagnosed(**CRASH), issue())
-    assert (first.preselected, first.actions.add_labels) == (True, tuple(INDUCTOR))
-    later = proposal(diagnosed(**CRASH), issue(labels=tuple(INDUCTOR)), [replace(first, state=State.POSTED)])
-    assert (later.preselected, later.actions.describe()) == (
-        False,
-        ["add label: module: crash", "add label: triage review"],
-    )
+@pytest.mark.parametrize(("present", "is_preselected"), [((), False), (("module: inductor",), True)])
+def test_only_a_trusted_label_is_preselected(proposal, present, is_preselected):
+    proposed = proposal(diagnosed(), issue(labels=present))
+    assert ("oncall: pt2" in proposed.actions.add_labels, proposed.preselected) == (True, is_preselected)
 
 
 def test_a_duplicate_shows_both_and_is_never_preselected(proposal):
@@ -80,7 +76,9 @@ def test_an_urgent_issue_and_a_refused_duplicate_are_not_closed(proposal):
 
 
 def test_expected_numerics_are_advice_with_figures(proposal):
-    proposed = proposal(diagnosed(**WRONG, numerics=Numerics(True, "rounding", 0.004, 0.002, 0.012)), issue())
+    proposed = proposal(
+        diagnosed(**WRONG, numerics=Numerics(True, "rounding", 0.004, 0.002, 0.012)), issue(labels=("triaged",))
+    )
     assert (proposed.preselected, proposed.actions.close) == (False, None)
     assert all(part in proposed.actions.comment for part in ("probably expected", "0.004", "0.002", "0.012"))
 
