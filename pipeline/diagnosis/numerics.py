@@ -7,6 +7,7 @@ from packaging.version import Version
 from pipeline.diagnosis.experiments import Experiments
 from pipeline.symptoms import failures
 from pipeline.symptoms.rows import IN_DETAIL, IN_RESULT
+from pipeline.symptoms.words import values_in
 from store.diagnoses import NumericCause, Numerics, TorchLayer, Variation
 from store.observations import Difference, Twin
 
@@ -18,7 +19,8 @@ _IN_NUMBERS = (Difference.ROUNDING, Difference.VALUES, Difference.INPUTS, Differ
 def find_numerics(experiments: Experiments, layer: TorchLayer | None) -> Numerics | None:
     """None if no compiled call of the script differs from eager mode in its numbers."""
     job = replace(experiments.proven.job(experiments.environment), observing=True)
-    twins = failures.twins(experiments.runner([job])[0])
+    [run] = experiments.runner([job])
+    twins = failures.twins(run)
     is_inductor = layer == TorchLayer.INDUCTOR
     if any(twin.difference == Difference.RANDOM_NUMBERS for twin in twins):
         is_cured = is_inductor and experiments.cures(Variation.EAGER_RANDOM_NUMBERS)
@@ -30,7 +32,8 @@ def find_numerics(experiments: Experiments, layer: TorchLayer | None) -> Numeric
         return None
     worst = max(differing, key=_share_of_accepted)
     differs_otherwise = any(twin.difference in (*IN_RESULT, *IN_DETAIL) for twin in twins)
-    is_accepted = _share_of_accepted(worst) <= 1 and not differs_otherwise
+    prints_nan = "nan" in values_in(run.stdout)  # which no rounding of finite values explains
+    is_accepted = _share_of_accepted(worst) <= 1 and not differs_otherwise and not prints_nan
     is_cured = is_inductor and _may_emulate(experiments) and experiments.cures(Variation.EAGER_ROUNDING)
     numerics = Numerics(is_accepted, NumericCause.ROUNDING if is_accepted or is_cured else None)
     if not worst.rmse:
