@@ -2,11 +2,12 @@
 
 import ast
 import re
-from itertools import takewhile
+from itertools import dropwhile
 
 import jinja2
 import libcst as cst
 
+from minimize import tidy
 from pipeline.bundled import bundled
 from pipeline.history.proven import Proven
 from pipeline.notes import Code
@@ -34,22 +35,26 @@ def failing_test(proven: Proven, layer: TorchLayer | None, about: str, seconds: 
     """``about`` is the issue's title and link."""
     finding, correct = proven.finding, proven.symptom.correct_error
     script = finding.reduced.minimized or finding.contrast.script or proven.script
-    head, body = _split(script) if _fits_one_process(proven, script) else ("", "")
+    imports, definitions, body = _split(script) if _fits_one_process(proven, script) else ("", "", "")
+    has_gpu, resets = finding.measured.gpus > 0, bool(body) and demands.compiles(script)
+    needed = {"subprocess, sys, tempfile": not body, "unittest, torch": has_gpu, "torch._dynamo": resets}
     template = jinja2.Template(bundled("configs/failing_test.py.j2").read_text("utf-8"), trim_blocks=True)
     text = template.render(
         number=finding.number,
         about=one_line(about),
         home=layer and _HOMES[layer],
-        head=head.strip(),
+        imports=imports,
+        modules=[name for names, is_needed in needed.items() if is_needed for name in names.split(", ")],
+        definitions=definitions,
         script="" if body else script,
         seconds=seconds,
-        cuda=finding.measured.gpus > 0,
-        resets=demands.compiles(script),
+        cuda=has_gpu,
+        resets=resets,
         raises=correct and [correct.type, correct.message.strip().partition("\n")[0][:40]],
         literal=ascii,
         block=source.literal,
     )
-    return cst.parse_module(text).visit(_BodyInserter(body)).code
+    return tidy.formatted(cst.parse_module(text).visit(_BodyInserter(body)).code, sort_imports=False)
 
 
 def _fits_one_process(proven: Proven, script: str) -> bool:
@@ -57,28 +62,31 @@ def _fits_one_process(proven: Proven, script: str) -> bool:
     return proven.symptom.kind not in _ENDS_THE_PROCESS and not needs_own and not _NEEDS_A_PROGRAM.search(script)
 
 
-def _split(script: str) -> tuple[str, str]:
-    """The imports and definitions with which it opens, and the rest as the body of a function.
+def _split(script: str) -> tuple[str, str, str]:
+    """The imports with which it opens, the definitions that follow, and the rest as the body of a function.
 
     Whatever a function of the script reads stays global, since Dynamo treats a closure differently.
     """
     statements = source.tree(script).body
-    rest = statements[len(list(takewhile(_is_opening, statements))) :]
+    after_imports = list(dropwhile(lambda statement: _is_import_or_text(script, statement), statements))
+    rest = list(dropwhile(_can_stay_outside, after_imports))
     if not rest:
-        return "", ""
-    lines, first = script.split("\n"), source.first_line(rest[0]) - 1
-    if source.shares_line(script, rest[0]):
-        first, rest = 0, statements
+        return "", "", ""
+    lines, (middle, last) = script.split("\n"), (source.first_line(part[0]) - 1 for part in (after_imports, rest))
     read = {name for node in source.nodes(script) if isinstance(node, _SCOPES) for name in source.names_read(node)}
     shared = sorted(read & {name for statement in rest for name in source.names_bound(statement)})
     declaration = [f"global {', '.join(shared)}"] if shared else []
-    return "\n".join(lines[:first]), "\n".join([*declaration, *lines[first:]])
+    return "\n".join(lines[:middle]).strip(), "\n".join(lines[middle:last]), "\n".join([*declaration, *lines[last:]])
 
 
-def _is_opening(statement: ast.stmt) -> bool:
-    return isinstance(statement, source.Import | source.Definition) or (
-        isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-    )
+def _is_import_or_text(script: str, statement: ast.stmt) -> bool:
+    is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+    return (is_text or isinstance(statement, source.Import)) and not source.shares_line(script, statement)
+
+
+def _can_stay_outside(statement: ast.stmt) -> bool:
+    """Not what pytest would take for a test."""
+    return isinstance(statement, source.Definition) and not statement.name.lower().startswith("test")
 
 
 class _BodyInserter(cst.CSTTransformer):

@@ -23,6 +23,7 @@ def loss():
     return torch.nn.functional.mse_loss(x, x)
 
 if __name__ == "__main__":
+    import torch.nn
     x = torch.ones(2, dtype=torch.bfloat16)
     text = """a
 b"""
@@ -69,3 +70,8 @@ def test_a_test_that_somebody_has_changed_is_not_replaced(tmp_path):
     with pytest.raises(UserError, match="is in the way"):
         fixer_files.write({"other.py": "c", "test_issue_1.py": "b"}, tmp_path)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("test_issue_1.py", "a")]
+
+
+def test_a_function_of_the_script_is_not_left_where_pytest_would_collect_it(config):
+    text = written(config, "import torch\ndef test_case(x):\n    return x.max()\ntest_case(torch.ones(0))\n")
+    assert "\n        def test_case(x):" in text
