@@ -197,13 +197,3 @@ def compiler_of(text: str) -> str | None:
     script = _parsed(text)
     found = compiler_calls(script) if script else []
     return dotted(found[0].func if isinstance(found[0], cst.Call) else found[0]) if found else None
-
-
-def uses_inductor(text: str) -> bool:
-    script = _parsed(text)
-    return bool(
-        script
-        and any(
-            options.backend_of(script, compile_call) == "inductor" for compile_call in options.compile_calls(script)
-        )
-    )

@@ -28,7 +28,8 @@ from store.repros import Source
 
 LONGEST_COMMENT = 65_536  # GitHub refuses more
 # The notes of a finding that a reader of its comment needs too.
-_FOR_READERS = (Code.ONLY_ROUNDING, Code.ONLY_RANDOM_NUMBERS, Code.UNTESTED_WITH, Code.OTHER_GPU, Code.NEIGHBOUR)
+_OF_NUMERICS = (Code.ONLY_ROUNDING, Code.ONLY_RANDOM_NUMBERS)  # unless a diagnosis says it with figures
+_FOR_READERS = (Code.UNTESTED_WITH, Code.OTHER_GPU, Code.NEIGHBOUR)
 _FOR_MAINTAINERS = (Code.HAS_SUBSTANCE, Code.WORDS_MAY_DO, Code.KIND_IS_A_GUESS)  # about labels, not the issue
 _FILLER = frozenset({"the", "and", "needs", "only", "with", "without", "must", "when", "than", "not", "least", "for"})
 
@@ -56,6 +57,7 @@ class Templates:
         culprits = [headline(culprit, torch_repo, prefix) for culprit in finding.culprits]
         script, is_minimized = self._script(finding)
         original = finding.diagnosis and finding.diagnosis.duplicate_of
+        for_readers = _FOR_READERS + (() if finding.diagnosis and wording.numerics(finding.diagnosis) else _OF_NUMERICS)
         fits = len(script or "") <= self._config.script_characters
         analysis = self._render(
             f"{kind}.md.j2",
@@ -69,7 +71,7 @@ class Templates:
             right_output=finding.contrast.right_output,
             changes=_changes(finding, self._config),
             exits_anyway=Code.ONLY_OBSERVED.is_in(finding.notes) and not is_minimized,
-            doubts=[note.text for note in finding.notes if _is_among(note, _FOR_READERS)],
+            doubts=[note.text for note in finding.notes if _is_among(note, for_readers)],
             change=change.words if (change := change_of(finding)) else None,
             ratio=finding.measured.ratio,
             regressed=finding.span.regressed,

@@ -69,7 +69,7 @@ def _blame(experiments: Experiments, layer: TorchLayer | None, seconds: float) -
 
 
 def _frame(chain: Chain) -> str:
-    frame = matching.innermost(matching.unwrapped(chain)) if chain else None
+    frame = matching.below_script(matching.unwrapped(chain)) if chain else None
     is_telling = frame and not frame.function.endswith("_wrapper")  # Dynamo raises anew from there, without the frames
     return f"{frame.file}:{frame.line} in {frame.function}" if frame and is_telling else ""
 

@@ -16,7 +16,7 @@ from pipeline.symptoms import failures, matching
 from pipeline.symptoms.matching import Likeness
 from store.diagnoses import Diagnosis
 from store.findings import Finding, Outcome
-from store.observations import Frame, Raised
+from store.observations import Raised
 from store.symptoms import SymptomKind
 
 # What scripts call to make inputs, to compile and to look at results, whatever their bug.
@@ -45,10 +45,6 @@ class Diagnosed:
     def error(self) -> Raised | None:
         seen = self.finding.symptom.seen if self.finding.symptom else ()
         return matching.unwrapped(seen) if seen else None
-
-    @cached_property
-    def frame(self) -> Frame | None:
-        return matching.innermost(self.error) if self.error else None
 
     @cached_property
     def operators(self) -> frozenset[str]:

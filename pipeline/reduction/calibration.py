@@ -38,6 +38,7 @@ class Original:
     symptom: Symptom | None = None  # None stands for whatever way it fails
     flaky: bool = False
     gpus: int | None = None  # the most that a candidate may have. None stands for all of this machine's
+    is_diagnosed: bool = False  # what it needs of the compiler is known already
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,13 @@ and the script changes, so only the script's own names, sizes and dtypes are for
 import ast
 import math
 import re
-from dataclasses import dataclass, replace
-from itertools import takewhile
+from dataclasses import dataclass
 
 from minimize.assertions import comparison_in
 from pipeline.config.minimize import MinimizeConfig
 from pipeline.scripts import source
 from pipeline.symptoms import failures, matching
-from store.observations import Frame, Raised
+from store.observations import Raised
 from store.runs import Run
 
 _RELAYS = ("ChildFailedError", "ProcessRaisedException", "ProcessExitedException", "CalledProcessError")
@@ -82,7 +81,7 @@ def ending(run: Run, script: str, listing: bool = False) -> Ending:
         comparison = comparison_in(_statement_at(script, line))
         return Ending("assertion", (first.type,), _words(text), names, None, comparison, _difference(first))
     text = " ".join(matching.lines_of(first.message)[:_TELLING_LINES])
-    placed = any(map(_below_script, chain))
+    placed = any(map(matching.below_script, chain))
     return Ending(
         "error", tuple(map(_place, chain)), _words(text), names, None if placed else _operations(script, line)
     )
@@ -97,14 +96,8 @@ def _crash(signal: str, run: Run, script: str) -> Ending:
     return Ending(signal, (found[3],) if found and in_torch else ())
 
 
-def _below_script(error: Raised) -> Frame | None:
-    """The frame in torch that raised. Those that only called the script, as a module's does, do not count."""
-    inner = takewhile(lambda frame: frame.file != matching.SCRIPT, reversed(error.frames))
-    return matching.innermost(replace(error, frames=tuple(inner)[::-1]))
-
-
 def _place(error: Raised) -> str:
-    frame = _below_script(error)
+    frame = matching.below_script(error)
     return f"{error.type} at {frame.file}:{frame.line}" if frame else error.type
 
 

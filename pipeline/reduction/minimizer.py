@@ -58,7 +58,7 @@ def minimize(
         options = _options(subject, calibration, config, thorough, placement.pool_size(config))
         reduction = reduce(subject.script, calibration.oracle, workers, options, say)
         confirmation = Confirmation(calibration.oracle, config.verdict.repeats, workers)
-        script, notes, flips = _finish(reduction, calibration, confirmation, options, workers)
+        script, notes, flips = _finish(subject, reduction, calibration, confirmation, options, workers)
         plainer = workers.submit(plain_form, script or subject.script, calibration.symptom, calibration.oracle)
         found, (plain, plain_runs) = flips[-1].found(), plainer.result()
         runs = calibration.runs + reduction.runs + confirmation.runs + sum(flip.runs for flip in flips) + plain_runs
@@ -101,14 +101,19 @@ def _options(subject: Original, calibration: Calibration, config: Config, thorou
 
 
 def _finish(
-    reduction: Reduction, calibration: Calibration, confirmation: Confirmation, options: Options, workers: Executor
+    subject: Original,
+    reduction: Reduction,
+    calibration: Calibration,
+    confirmation: Confirmation,
+    options: Options,
+    workers: Executor,
 ) -> tuple[str | None, list[Note], list[Conditions]]:
     """The script to hand over or None to keep the original, the notes on that choice, and its conditions last."""
 
     original = reduction.history[0]
 
     def flipped(script: str) -> Conditions:
-        return Conditions(script, original, calibration.oracle, calibration.symptom, workers)
+        return Conditions(script, subject, calibration.oracle, calibration.symptom, workers)
 
     if len(reduction.history) == 1:
         return None, [], [flipped(original)]

@@ -23,7 +23,9 @@ def _subject(finding: Finding, script: str, ladder: Sequence[Environment]) -> Or
     nearest_first = [*measured[bad:], *reversed(measured[:bad])]
     good = next((environment for environment, outcome in nearest_first if outcome == Outcome.PASS), None)
     flaky = finding.verdict == Verdict.FLAKY or finding.measured.ratio is not None
-    return Original(script, measured[bad][0], good, finding.symptom, flaky, finding.measured.gpus)
+    return Original(
+        script, measured[bad][0], good, finding.symptom, flaky, finding.measured.gpus, bool(finding.diagnosis)
+    )
 
 
 def minimize_finding(

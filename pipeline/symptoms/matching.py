@@ -95,6 +95,12 @@ def innermost(error: Raised) -> Frame | None:
     return frames[-1] if frames else None
 
 
+def below_script(error: Raised) -> Frame | None:
+    """The frame in torch that raised. Those that only called the script, as a module's does, do not count."""
+    inner = takewhile(lambda frame: frame.file != SCRIPT, reversed(error.frames))
+    return innermost(Raised(error.type, error.message, tuple(inner)[::-1]))
+
+
 def _same_place(one: Raised, other: Raised) -> bool:
     here, there = innermost(one), innermost(other)
     if not here or not there:
