@@ -92,7 +92,7 @@ def test_scrub_ends_with_a_card_that_fits_a_screen(copy, torchscrub):
 
 def test_a_fixer_gets_the_test_and_the_compilers_output_on_both_sides(copy, torchscrub, tmp_path):
     done = torchscrub("export", "--tests", "fix", "--issue", 3, "--store", copy)
-    files = {str(file.relative_to(tmp_path / "fix")): file for file in (tmp_path / "fix").rglob("*.*")}
+    files = {str(file.relative_to(tmp_path / "fix")): file for file in tmp_path.glob("fix/**/*") if file.is_file()}
     sides = {f"{side}/{name}" for side in ("bad-2.6.0", "good-2.8.0") for name in ("dynamo_graphs.txt", "trace.log")}
     assert {"test_issue_3.py", *sides} <= files.keys(), done.stderr
     assert "test/dynamo/test_repros.py" in files["test_issue_3.py"].read_text()
