@@ -1,27 +1,31 @@
 """Takes a script through the stages, round after round, until it is time to stop."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import islice
 
 import libcst as cst
 
 from minimize import order, tidy
 from minimize.candidates import Candidates
-from minimize.judge import Budget, Judge, OutOfBudget
+from minimize.judge import Budget, Judge, OutOfBudget, Upcoming
 from minimize.oracle import Oracle
 from minimize.passes import Stage
 from minimize.schedule import Limits, Position, Schedule, Stop
 from minimize.screen import Screen
 from minimize.script import ParsedScript
-from minimize.search import EditSearch
+from minimize.search import EditSearch, OpenCandidate
 from minimize.tracing import instrument, read_trace
 from minimize.values import Trace
 
 # Python takes a few things that libcst does not.
 _UNREADABLE = (cst.ParserSyntaxError, RecursionError)
+# Each guess rests on those before it, so that a run much further ahead is nearly always wasted.
+_GUESSES_PER_WORKER = 4
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Options:
     window: int
     limits: Limits | None = None  # None goes on until no edit helps
     workers: int = 1
+    speculate: bool = False  # let idle workers make runs that are not yet known to be needed
     pinned: tuple[str, ...] = ()  # statements, as `ast.unparse` writes them, that must survive as they are
     careful: bool = False  # the oracle cannot tell a wrong result from a wrong question, so keep the meaning
     first_checks: int | None = None  # the oracle's other checks seldom fail, and may wait until a stage has ended
@@ -91,14 +96,18 @@ class _Reducer:
 
     def run(self, vouched: bool) -> Stop:
         position = self._schedule.start(self.history[0])
-        if not vouched and not self._passes_all(position.text):
+        if not vouched and not self._passes_all(position.text, position):
             return Stop.FRAGILE
         while not isinstance(following := self._attempt(position), Stop):
             position = following
         return following
 
-    def _passes_all(self, text: str) -> bool:
-        return self._judge.accepts(text, self._judge.oracle.checks, at_once=True)
+    def _passes_all(self, text: str, following: Position | Stop) -> bool:
+        def upcoming() -> Iterator[Upcoming]:
+            yield Upcoming(text, self._judge.oracle.checks, whole=True)
+            yield from self._guesses(following, None) if self._options.speculate else ()
+
+        return self._judge.accepts(text, self._judge.oracle.checks, upcoming)
 
     def _checks(self, position: Position) -> int:
         """How many each candidate must pass at once."""
@@ -136,9 +145,9 @@ class _Reducer:
             search = self._search(position)
         try:
             while trial := search.next():
-                search.answer(self._judge.accepts(trial.text, checks, [other.text for other in search.open]))
+                search.answer(self._judge.accepts(trial.text, checks, partial(self._upcoming, position, search)))
             text, following = search.history[-1], self._after(position, search)
-            if text != position.text and not self._passes_all(text):
+            if text != position.text and not self._passes_all(text, following):
                 return position.warily()
         except OutOfBudget:
             if search.history[-1] != position.text and checks == self._judge.oracle.checks:
@@ -151,3 +160,41 @@ class _Reducer:
             size = order.size(text, self._options.pinned)
             self._say(f"{size} lines after {self._judge.used} runs: {position.stage.name}")
         return following
+
+    def _upcoming(self, position: Position, search: EditSearch) -> Iterator[Upcoming]:
+        """The runs to come, the most certain first."""
+        checks = self._checks(position)
+        if not self._options.speculate:
+            yield from (Upcoming(candidate.text, checks) for candidate in search.open)
+            return
+        ahead = search.fork()
+        while ahead.open:  # without the trials that an earlier one, if it wins as expected, will put aside
+            yield Upcoming(ahead.open[0].text, checks)
+            ahead.answer(self._expected(ahead.open[0], checks))
+        yield from self._guesses(position, search.fork())
+        yield from (Upcoming(candidate.text, checks, whole=True) for candidate in search.open)
+
+    def _expected(self, trial: OpenCandidate, checks: int) -> bool:
+        known = self._judge.known(trial.text, checks)
+        return (trial.likely or self._judge.chance(trial.text, checks) > 1 / 2) if known is None else known
+
+    def _guesses(self, position: Position | Stop, search: EditSearch | None) -> Iterator[Upcoming]:
+        with suppress(*_UNREADABLE):  # the guess may be wrong, and then the search never meets this script
+            try:
+                yield from islice(self._play_ahead(position, search), _GUESSES_PER_WORKER * self._options.workers)
+            except _Untraced as lack:
+                yield Upcoming(lack.instrumented, observed=True)
+
+    def _play_ahead(self, position: Position | Stop, search: EditSearch | None) -> Iterator[Upcoming]:
+        """Goes on, through later stages too, with the answers that are in and a guess for each of the others."""
+        every = self._judge.oracle.checks
+        while not isinstance(position, Stop):
+            search, checks = search or self._search(position), self._checks(position)
+            while trial := search.next():
+                accepted = self._expected(trial, checks)
+                if self._judge.known(trial.text, checks) is None:
+                    yield Upcoming(trial.text, checks, whole=accepted)
+                search.answer(accepted)
+            if (text := search.history[-1]) != position.text and self._judge.known(text, every) is None:
+                yield Upcoming(text, every, whole=True)
+            position, search = self._after(position, search), None

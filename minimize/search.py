@@ -5,6 +5,7 @@ the result is the same for any number of workers. A trial that wins on a script 
 believed, since edits interact: it is merged with the other such winners, and tried again.
 """
 
+import copy
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ class OpenCandidate:
     edits: list[Edit]
     text: str
     after: int  # how many edits had been kept when it was opened
+    likely: bool  # to be accepted
 
 
 class EditSearch:
@@ -30,17 +32,25 @@ class EditSearch:
         self.refused: list[Edit] = []  # each was tried by itself
         self.open: deque[OpenCandidate] = deque()
         self._kept: list[Edit] = []
-        self._waiting = deque([list(edits)] if together else ([edit] for edit in edits))
+        self._waiting = deque([(list(edits), True)] if together else (([edit], False) for edit in edits))
         self._winners: list[Edit] = []
+
+    def fork(self) -> "EditSearch":
+        """One that can be given other answers."""
+        other = copy.copy(self)
+        vars(other).update(
+            {name: value.copy() for name, value in vars(self).items() if isinstance(value, list | deque)}
+        )
+        return other
 
     def next(self) -> OpenCandidate | None:
         """The trial whose answer is due, or None at the end."""
         # Winners wait for the other trials that are out of date, so that one run verifies them all.
         if self._winners and all(candidate.after == len(self._kept) for candidate in self.open):
-            self._waiting.appendleft(self._winners)
+            self._waiting.appendleft((self._winners, True))
             self._winners = []
         while self._waiting and len(self.open) < self._window:
-            self._try(self._waiting.popleft())
+            self._try(*self._waiting.popleft())
         return self.open[0] if self.open else None
 
     def answer(self, accepted: bool) -> None:
@@ -53,16 +63,16 @@ class EditSearch:
         else:
             self._keep(trial)
 
-    def _try(self, edits: list[Edit]) -> None:
+    def _try(self, edits: list[Edit], likely: bool) -> None:
         chosen: list[Edit] = []
         rivals: list[Edit] = []
         for edit in edits:
             if not conflicts(edit, self._kept):
                 (rivals if conflicts(edit, chosen) else chosen).append(edit)
         if rivals:
-            self._waiting.append(rivals)
+            self._waiting.append((rivals, likely))
         if chosen and (text := self._candidate(chosen)):
-            self.open.append(OpenCandidate(chosen, text, len(self._kept)))
+            self.open.append(OpenCandidate(chosen, text, len(self._kept), likely))
         else:
             self._split(chosen)
 
@@ -72,7 +82,7 @@ class EditSearch:
         for candidate in list(self.open):
             if any(conflicts(edit, trial.edits) for edit in candidate.edits) or not self._candidate(candidate.edits):
                 self.open.remove(candidate)
-                self._waiting.append(candidate.edits)
+                self._waiting.append((candidate.edits, candidate.likely))
 
     def _candidate(self, edits: list[Edit]) -> str | None:
         return self._build([*self._kept, *edits], self.history[-1])
@@ -80,4 +90,4 @@ class EditSearch:
     def _split(self, edits: list[Edit]) -> None:
         if len(edits) > 1:
             half = len(edits) // 2
-            self._waiting.extendleft([edits[half:], edits[:half]])
+            self._waiting.extendleft([(edits[half:], False), (edits[:half], False)])

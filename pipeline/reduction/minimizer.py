@@ -94,6 +94,7 @@ def _options(subject: Original, calibration: Calibration, config: Config, thorou
         own.window,
         limits=None if thorough else Limits(own.minimal_lines, own.enough_lines, own.idle_rounds),
         workers=actors,
+        speculate=calibration.seconds >= own.slow_run_seconds,
         pinned=pinned_statements(subject.script, calibration.symptom.check),
         careful=calibration.symptom.kind not in _HARD_TO_FAKE and not calibration.is_controlled,
         first_checks=calibration.oracle.all_checks.index(calibration.oracle.bug) + 1,

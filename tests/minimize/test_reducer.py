@@ -25,6 +25,7 @@ from minimize.reducer import Options, reduce
 from minimize.schedule import Limits, Stop
 from minimize.script import ParsedScript
 from minimize.values import Tensor, Trace
+from tests.pipeline.sweep.sweeper import wait_for
 
 PROGRAM = """\
 import logging
@@ -101,8 +102,19 @@ def test_no_text_is_run_twice_and_none_with_an_undefined_name():
 
 @pytest.mark.parametrize("runs", [2000, 8], ids=["to the end", "within a budget"])
 def test_the_number_of_workers_changes_nothing(runs):
-    one, five = (reduced(PROGRAM, Raises(ValueError), workers, runs) for workers in (1, 5))
+    one, five = (reduced(PROGRAM, Raises(ValueError), workers, runs, speculate=True) for workers in (1, 5))
     assert one.history == five.history
+
+
+def test_idle_workers_start_on_later_stages():
+    class Slow(Raises):
+        def check(self, script, index):
+            if not self.asked:  # the first run ends only once two that depend on its answer have begun
+                self.asked.append(script)
+                wait_for(lambda: len(self.asked) > 2)
+            return super().check(script, index)
+
+    assert reduced(PROGRAM, Slow(ValueError), 2, speculate=True).script == "import math\nmath.sqrt(-4)\n"
 
 
 def test_a_stage_that_slips_past_a_later_check_is_done_again_with_care():
