@@ -9,6 +9,7 @@ from store.culprits import Culprit
 from store.diagnoses import Diagnosis
 from store.issues import IssueKey
 from store.notes import Note
+from store.overrulings import Overruling
 from store.repros import Repro
 from store.symptoms import Symptom
 
@@ -88,6 +89,9 @@ class Measured:
     signature: str | None = None
     runs: tuple[str, ...] = ()  # Run.id of every run made for it
     gpus: int = 0  # that the run which showed the bug had
+    # If the repro has a check of ours: the digest of the script that was observed without it, and the symptom there.
+    observed_script: str = ""
+    observed_symptom: Symptom | None = None
 
 
 @dataclass(frozen=True)
@@ -217,6 +221,8 @@ class Guidance:
     script: str | None = None  # to run in place of the issue's own
     kind: Kind | None = None
     reverify: bool = False
+    overruling: Overruling | None = None
+    not_duplicate: bool = False
     revision: int = 0  # rises with each thing that is said
 
 
