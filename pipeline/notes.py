@@ -64,7 +64,13 @@ class Code(Enum):
     RAISES_AS_EAGER = "It now raises what eager raises: {error}."
     RAISES_AS_ASKED = "It now raises an error, as the report asks: {error}."
     RAISES_REWORDED = "The error that the report finds unclear has given way to {error}."
+    RAISES_AS_RULED = "It now raises the error that a maintainer called right: {error}."
     RAISES_INSTEAD = "The line that crashed now raises {error}."
+
+    # A maintainer's rulings.
+    OVERRULED = "{by} ruled that {what}."
+    RULED_EXPECTED = "{by} ruled that the behaviour is expected."
+    RULING_UNUSED = "{by} ruled that {what}, but the script has changed since, or no release in use shows that bug."
 
     # The vetoes of pipeline/verdict/vetoes.py.
     REPORT_IS_NEWER = "It was reported on {reported}, which is newer than {current}, so a pass does not show a fix."

@@ -12,9 +12,11 @@ from store.database import Connection, Database, Row, from_column, insert, scala
 from store.findings import Guidance, Kind, Ruling
 from store.issues import Author, Comment, Issue, IssueKey, LinkedPull, digest
 from store.journal import recording
+from store.overrulings import Overruling
 
 # Shorter bodies, such as an untouched template, are equal by chance.
 _SHORTEST_TELLING_BODY = 80
+OVERRULING = TypeAdapter(Overruling)
 _PULLS = TypeAdapter(tuple[LinkedPull, ...])
 
 
@@ -105,10 +107,17 @@ class IssueTables:
         return {IssueKey(repo, number): first for repo, number, first in rows}
 
     def guidance(self) -> dict[IssueKey, Guidance]:
+        return self._guidance("true", ())
+
+    def guidance_on(self, key: IssueKey) -> Guidance:
+        return self._guidance("repo = ? AND number = ?", key).get(key, Guidance())
+
+    def _guidance(self, condition: str, parameters: Sequence[object]) -> dict[IssueKey, Guidance]:
         with self._database.connect() as connection:
             rows = connection.execute(
-                """SELECT id, repo, number, subject, value FROM guidance
-                   QUALIFY id = max(id) OVER (PARTITION BY repo, number, subject) ORDER BY id"""
+                f"""SELECT id, repo, number, subject, value FROM guidance WHERE {condition}
+                    QUALIFY id = max(id) OVER (PARTITION BY repo, number, subject) ORDER BY id""",
+                parameters,
             ).fetchall()
         found: dict[IssueKey, Guidance] = defaultdict(Guidance)
         for revision, repo, number, subject, value in rows:
@@ -120,6 +129,10 @@ class IssueTables:
                 found[key] = replace(found[key], kind=value and Kind(value))
             elif subject == "reverify":
                 found[key] = replace(found[key], reverify=bool(value))
+            elif subject == "overruling":
+                found[key] = replace(found[key], overruling=value and OVERRULING.validate_json(value))
+            elif subject == "not_duplicate":
+                found[key] = replace(found[key], not_duplicate=bool(value))
             elif value:
                 ruling = (subject.removeprefix("ruling:"), Ruling(value))
                 found[key] = replace(found[key], rulings=(*found[key].rulings, ruling))

@@ -7,9 +7,10 @@ from enum import StrEnum
 
 from store.database import Connection, Database, Row, from_column, insert, scalar, to_column
 from store.findings import Guidance, Kind, Ruling, Verdict
-from store.issue_tables import IssueTables
+from store.issue_tables import OVERRULING, IssueTables
 from store.issues import IssueKey, digest
 from store.journal import recording
+from store.overrulings import Overruling
 
 
 class Topic(StrEnum):
@@ -17,6 +18,7 @@ class Topic(StrEnum):
     AUTHOR = "author"  # held only because its author is not a collaborator
     CONFIRMED = "confirmed"
     ANSWERED = "answered"  # and still to be swept again
+    SKIPPED = "skipped"  # it waits for nothing, and can still be allowed
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Answer:
     value: str | None
 
     @staticmethod
-    def ruling(key: IssueKey, revision: int, script: str, ruling: Ruling) -> "Answer":
+    def ruling(key: IssueKey, revision: int, script: str, ruling: Ruling | None) -> "Answer":
         return Answer(key, revision, f"ruling:{digest(script)}", ruling)
 
     @staticmethod
@@ -51,6 +53,15 @@ class Answer:
     @staticmethod
     def reverify(key: IssueKey, revision: int) -> "Answer":
         return Answer(key, revision, "reverify", "yes")
+
+    @staticmethod
+    def overruling(key: IssueKey, revision: int, overruling: Overruling | None) -> "Answer":
+        value = OVERRULING.dump_json(overruling, exclude_defaults=True).decode() if overruling else None
+        return Answer(key, revision, "overruling", value)
+
+    @staticmethod
+    def not_duplicate(key: IssueKey, revision: int, holds: bool) -> "Answer":
+        return Answer(key, revision, "not_duplicate", "yes" if holds else None)
 
 
 @dataclass(frozen=True)
@@ -81,7 +92,7 @@ class Questions:
         self._database = database
 
     def waiting(self) -> list[Question]:
-        """Newest issue first. A script that a maintainer chose to skip waits for nothing."""
+        """Newest issue first."""
         with self._database.connect() as connection:
             rows = connection.execute(_STOPPED).fetchall()
             latest = _latest(connection)
@@ -90,14 +101,28 @@ class Questions:
         found = []
         for repo, number, verdict, rules, script, original in rows:
             key = IssueKey(repo, number)
-            if topic := _topic(verdict, rules or [], script, original, guidance.get(key, Guidance())):
-                found.append(Question(key, topic, script, latest.get(key, (0, ""))[0]))
+            topic = _topic(verdict, rules or [], script, original, guidance.get(key, Guidance()))
+            found.append(Question(key, topic, script, latest.get(key, (0, ""))[0]))
         return found
 
     def revision(self, key: IssueKey) -> int:
         """A number that rises whenever anyone gives guidance on this issue."""
         with self._database.connect() as connection:
             return _latest(connection).get(key, (0, ""))[0]
+
+    def skipped(self) -> list[Question]:
+        """Every script that stands skipped and that some finding has, newest issue first."""
+        query = """SELECT DISTINCT repo, number, script FROM findings JOIN repros ON finding = id
+                   SEMI JOIN (FROM guidance WHERE value = 'skip') USING (repo, number)
+                   SEMI JOIN (FROM issues WHERE NOT closed) USING (repo, number) ORDER BY number DESC, repo, script"""
+        with self._database.connect() as connection:
+            scripts = [(IssueKey(repo, number), text) for repo, number, text in connection.execute(query).fetchall()]
+        guidance = IssueTables(self._database).guidance() if scripts else {}
+        return [
+            Question(key, Topic.SKIPPED, script, guidance[key].revision)
+            for key, script in scripts
+            if (digest(script), Ruling.SKIP) in guidance[key].rulings
+        ]
 
     def newest_revision(self) -> int:
         """The highest of any issue."""
@@ -126,13 +151,14 @@ class Questions:
         return [Conflict(key, latest[key][1]) for key in sorted(stale)]
 
 
-def _topic(verdict: Verdict, rules: list[str], script: str, original: str, guidance: Guidance) -> Topic | None:
+def _topic(verdict: Verdict, rules: list[str], script: str, original: str, guidance: Guidance) -> Topic:
     if guidance.script not in (None, original):
         return Topic.ANSWERED
     if verdict == Verdict.RECENTLY_CONFIRMED:
         return Topic.ANSWERED if guidance.reverify else Topic.CONFIRMED
     if ruling := dict(guidance.rulings).get(digest(script)):
-        return Topic.ANSWERED if ruling == Ruling.ALLOW else None
+        # Only a sweep can tell whether the issue has another script to ask about.
+        return Topic.SKIPPED if ruling == Ruling.SKIP and "skipped" in rules else Topic.ANSWERED
     return Topic.AUTHOR if set(rules) == {"author"} else Topic.FLAGGED
 
 

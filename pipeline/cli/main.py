@@ -18,6 +18,7 @@ from pipeline.cli import (
     doctor,
     environments,
     minimize,
+    overruling,
     posting,
     proposing,
     reports,
@@ -32,7 +33,7 @@ _OBJECTS_PER_COLLECTION = 50_000  # with Python's 700, imports spend a fifth of 
 _COMMANDS_BY_JOB = {
     "Sweep a backlog": ("demo", "sweep", "dashboard", "report", "stats", "backtest"),
     "Look into one issue or script": ("scrub", "run", "bisect", "minimize", "decode"),
-    "Help a sweep with an issue": ("allow", "skip", "edit", "dossier", "submit", "withdraw", "mcp"),
+    "Help a sweep with an issue": ("allow", "skip", "edit", "overrule", "dossier", "submit", "withdraw", "mcp"),
     "Act on GitHub": ("proposals", "approve", "reject", "take-back", "post", "stop", "undo", "batches", "audit"),
     "Work on PyTorch": ("check", "fixes"),
     "Look after this machine": ("doctor", "envs", "export", "restore", "prune"),
@@ -56,8 +57,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 _MODULES = (
-    actions, backtesting, checking, ci, dashboard, doctor, environments, minimize, posting, proposing, reports, running,
-    scrubbing, sweeps,
+    actions, backtesting, checking, ci, dashboard, doctor, environments, minimize, overruling, posting, proposing,
+    reports, running, scrubbing, sweeps,
 )  # fmt: skip
 for module in _MODULES:
     app.add_typer(module.app)

@@ -23,7 +23,7 @@ def settle(own: Finding, proofs: Sequence[Proof]) -> Finding:
     standing = [proof for index, proof in enumerate(proofs) if not _is_superseded(proof, proofs[index + 1 :])]
     found = [proof.finding for proof in reversed(standing) if proof.finding]
     chosen = own
-    if found and not own.verdict.decided:
+    if found and not own.verdict.decided and not Code.RULED_EXPECTED.is_of(own.reason):
         # A wrong closure costs the most, so of two that are equally sure, the live bug is taken.
         chosen = max(
             found, key=lambda finding: (finding.verdict.decided, _is_sure(finding), finding.verdict.still_broken)

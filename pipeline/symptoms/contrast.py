@@ -58,7 +58,7 @@ def contrast(run: Run, symptom: Symptom, case: Row) -> Contrast:
             right = as_block("\n".join(symptom.right_output))
             return Contrast("it prints", "this output", output=as_block(run.stdout), right_output=right)
         case RowKind.PRINTED:
-            return Contrast("it prints what the report shows", output=as_block(run.stdout))
+            return Contrast(f"it prints{' what the report shows' * symptom.quoted}", output=as_block(run.stdout))
 
 
 def _of_check(case: Row) -> Contrast:

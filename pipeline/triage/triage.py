@@ -21,6 +21,7 @@ from pipeline.triage.thread import Thread, is_human, last_activity, read_thread
 from store.findings import Blocked, Finding, Flag, Guidance, Kind, Reported, Ruling, Verdict
 from store.issues import Author, Issue, digest
 from store.notes import Note
+from store.overrulings import Overruling
 from store.repros import Repro, Source
 from store.submissions import Submission
 
@@ -69,6 +70,7 @@ class Case:
     set_aside: tuple[Candidate, ...] = ()  # scripts of the reporter's that are run only to check a fix
     unread: tuple[str, ...] = ()  # where the reporter has code that cannot be run at all
     without_gpu: "Case | None" = None  # what a machine with no GPU would run, if a script asks for one
+    overruling: Overruling | None = None
 
     @property
     def scripts(self) -> list[str]:
@@ -112,6 +114,10 @@ def flags_for(candidate: Candidate, context: Context, config: Config) -> tuple[F
     if by_stranger and is_kept_from_strangers(script, context.has_gpu, config):
         flags += (Flag(0, "author", "its author is not a collaborator"),)
     return (Flag(0, "skipped", "a maintainer chose to skip it"), *flags) if ruling == Ruling.SKIP else flags
+
+
+def is_skipped(flags: tuple[Flag, ...]) -> bool:
+    return any(flag.rule == "skipped" for flag in flags)
 
 
 def why_held(flags: tuple[Flag, ...]) -> Note:
@@ -171,6 +177,7 @@ def read_case(issue: Issue, context: Context, config: Config) -> tuple[Case, str
         finding = noted(finding, Code.KIND_IS_A_GUESS(basis=classified.basis))
     finding = replace(finding, repro=candidates[0].repro if candidates else None)
     case = Case(finding, tuple(candidates), (), claims, setting, read_thread(issue, comments))
+    case = replace(case, overruling=context.guidance.overruling)
     if not context.guidance.script:
         most = config.triage.candidates
         free = [script for script in found.set_aside[:most] if not flags_for(script, context, config)]
@@ -204,7 +211,7 @@ def _reviewed(case: Case, context: Context, config: Config) -> Case:
     held = tuple((candidate, flags) for candidate, flags in flagged if flags)
     if free:
         return replace(case, candidates=free, held=held)
-    candidate, flags = held[0]
+    candidate, flags = min(held, key=lambda script: is_skipped(script[1]))
     finding = replace(case.finding, repro=candidate.repro, blocked=Blocked(flags))
     return Case(concluded(finding, Verdict.NEEDS_REVIEW, why_held(flags)))
 
@@ -217,10 +224,12 @@ def _settled(issue: Issue, case: Case, context: Context) -> Finding | None:
     """Stops at an issue that people have already dealt with. "Fixed" is a reason to run a script, if there is one."""
     if issue.closed:
         return None if context.was_fixed else _left_alone(case.finding, Code.CLOSED())
-    if context.guidance.script or context.guidance.reverify:
+    if context.guidance.script or context.guidance.reverify or context.guidance.overruling:
         return None
     if case.thread.resolved and not _has_something_to_run(case):
         return _left_alone(case.finding, Code.RESOLVED())
+    if context.guidance.not_duplicate:
+        return None
     if other := case.thread.duplicate_of or context.same_as:
         code = Code.MARKED_DUPLICATE if case.thread.duplicate_of else Code.SAME_TEXT
         return replace(_left_alone(case.finding, code(other=other)), blocked=Blocked(duplicate_of=other))
@@ -287,6 +296,7 @@ def _with_staleness(finding: Finding, issue: Issue, now: datetime, config: Confi
 def _recently_confirmed(case: Case, context: Context, config: Config) -> Finding | None:
     since = context.now - timedelta(days=config.triage.confirmed_days)
     dates = [said.at for said in case.thread.confirmations if said.at and since <= said.at <= context.now]
-    if not dates or context.reverify or context.guidance.reverify or context.guidance.script:
+    guidance = context.guidance
+    if not dates or context.reverify or guidance.reverify or guidance.script or guidance.overruling:
         return None
     return concluded(case.finding, Verdict.RECENTLY_CONFIRMED, Code.CONFIRMED(day=max(dates).date()))

@@ -18,6 +18,7 @@ _RAISES = {
     Rightness.ASKED_FOR: Code.RAISES_AS_ASKED,
     Rightness.BETTER_THAN_A_CRASH: Code.RAISES_INSTEAD,
     Rightness.REWORDED: Code.RAISES_REWORDED,
+    Rightness.RULED: Code.RAISES_AS_RULED,
 }
 
 
@@ -38,6 +39,8 @@ def _decide(evidence: Evidence) -> Decision:
         return Decision(Verdict.INCONCLUSIVE, evidence.submission.refusal)
     if tested and Outcome.BUG in evidence.outcomes.values():
         decision = _decide_seen(evidence, tested)
+        if tested.hypothesis.ruling:
+            decision = replace(decision, notes=(*decision.notes, tested.hypothesis.ruling))
         if tested.forks_differ:
             decision = replace(decision, notes=(*decision.notes, Code.FORKS_DIFFER()))
         if decision.verdict.decided and evidence.circumstances.only_observed:

@@ -24,6 +24,7 @@ class Rightness(StrEnum):
     ASKED_FOR = "asked_for"
     BETTER_THAN_A_CRASH = "better_than_a_crash"
     REWORDED = "reworded"
+    RULED = "ruled"  # by a maintainer
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Hypothesis:
     rightness: Rightness | None = None  # why an error counts as a pass
     remaining: tuple[str, ...] = ()  # what else the script does on the current release, that may be no control
     doubt: Code | None = None  # why it may be no bug
+    ruling: Note | None = None  # that of the maintainer who said what the bug is
 
 
 @dataclass(frozen=True)

@@ -6,18 +6,21 @@ from itertools import chain
 
 from pipeline.config.sweeping import VerdictConfig
 from pipeline.execution.issue_runs import IssueRuns
-from pipeline.notes import Code, noted
+from pipeline.notes import Code, concluded, noted
 from pipeline.scripts import demands, repairs
+from pipeline.symptoms import outcomes
 from pipeline.symptoms.claims import INTERMITTENT, TOOL
 from pipeline.symptoms.obstacles import Lack, Obstacle
 from pipeline.triage.triage import Case
 from pipeline.verdict import checking, engine
 from pipeline.verdict.engine import Sighting
 from pipeline.verdict.evidence import Evidence, Tried
+from pipeline.verdict.overruled import hypothesis_of
 from pipeline.verdict.ranking import Ranked, rank, rate
 from pipeline.verdict.search import LadderSearch, ScriptForms
 from pipeline.verdict.trial import Trial
-from store.findings import Finding, Outcome, Verdict
+from store.findings import Finding, Outcome, Span, Trust, Verdict
+from store.overrulings import Judgement, Overruling
 
 _LOGS = {"TORCH_LOGS": "dynamo,aot,inductor,graph_breaks,recompiles", "TORCHDYNAMO_VERBOSE": "1"}
 
@@ -54,9 +57,23 @@ class IssueScripts:
     def _ranked(self) -> list[Ranked]:
         return rank(rate(self._search.forms, self._case.claims, self._config.text_match))
 
+    def _as_ruled(self) -> Iterator[Ranked]:
+        """The symptom that a maintainer gave, with the run nearest the report that shows it."""
+        ruling = self._case.overruling
+        if not ruling or not ruling.symptom:
+            return
+        for _ in chain([None], self._guesses()):
+            if form := next((form for form in self._search.forms if form.repro.digest == ruling.script), None):
+                runs = (self._runs.run(form.repro.script, release) for release in self._runs.outward)
+                showing = (run for run in runs if outcomes.cases(run, ruling.symptom, self._config.text_match))
+                if run := next(showing, None):
+                    yield Ranked(hypothesis_of(ruling, ruling.symptom, form.repro), form, run)
+                return
+
     def _best_first(self) -> Iterator[Ranked]:
         """The search goes on until it finds what the report describes: its own error, if it quotes one."""
         self._add_scripts()
+        yield from self._as_ruled()
         needs_quote = any(error.type for error in self._case.claims.telling_errors)
         for _ in chain(self._search.along_the_ladder(), self._guesses()):
             ranked = self._ranked()
@@ -107,6 +124,22 @@ class IssueScripts:
 
 
 def investigate_scripts(case: Case, runs: IssueRuns, config: VerdictConfig) -> Finding:
+    finding = _on_any_device(case, runs, config)
+    return _overruled(finding, case.overruling) if case.overruling else finding
+
+
+def _overruled(finding: Finding, ruling: Overruling) -> Finding:
+    """An expected behaviour keeps its runs, so that whoever doubts the ruling can see what it was about."""
+    if ruling.judgement == Judgement.EXPECTED:
+        ruled = concluded(finding, Verdict.NOT_ACTIONABLE, Code.RULED_EXPECTED(by=ruling.by))
+        measured = replace(finding.measured, signature=None, ratio=None)
+        return replace(ruled, notes=(), span=Span(), trust=Trust(), measured=measured)
+    if Code.OVERRULED.is_in(finding.notes):
+        return finding
+    return noted(finding, Code.RULING_UNUSED(by=ruling.by, what=ruling))
+
+
+def _on_any_device(case: Case, runs: IssueRuns, config: VerdictConfig) -> Finding:
     """What a GPU leaves undecided is tried on the CPU, so that having one never decides less."""
     finding = _investigate(case, runs, config)
     if finding.verdict.decided or not case.without_gpu:

@@ -8,7 +8,7 @@ from pipeline.environments import history
 from pipeline.environments.versions import OLDEST, series
 from pipeline.notes import Code
 from pipeline.symptoms.obstacles import Lack
-from pipeline.triage.triage import why_held
+from pipeline.triage.triage import is_skipped, why_held
 from pipeline.verdict.decision import Decision
 from pipeline.verdict.evidence import Evidence, Tried
 from store.findings import Verdict
@@ -23,6 +23,7 @@ _MOST_TELLING = (
 def decide_unseen(evidence: Evidence) -> Decision:
     first, *others = evidence.tried
     speaking = [first, *(tried for tried in others if tried.by_reporter)]
+    speaking.sort(key=lambda tried: is_skipped(tried.flags))  # so that the next held script is asked about
     decisions = [replace(_about(tried, evidence), speaker=tried) for tried in speaking]
     whole = [decision for decision in decisions if decision.verdict != Verdict.NEEDS_REPRODUCTION] or decisions
     return next((decision for verdict in _MOST_TELLING for decision in whole if decision.verdict == verdict), whole[0])

@@ -37,6 +37,9 @@ def _of_seen(finding: Finding, evidence: Evidence, tested: Tested, decision: Dec
         signature=then.signature or None if decision.verdict.decided else None,
         gpus=then.gpus,
     )
+    if repro.script != tested.hypothesis.repro.script:
+        observed = tested.hypothesis
+        measured = replace(measured, observed_script=observed.repro.digest, observed_symptom=observed.symptom)
     contrast = replace(then.contrast, script=evidence.circumstances.asserted)
     if not contrast.seen and then.failure:
         contrast = Contrast(f"it fails with {quote(then.failure)}", "it passes")
