@@ -13,10 +13,16 @@ _REFERENCE = re.compile(
     re.ASCII | re.VERBOSE,
 )
 _LONGEST_REFERENCE = 300
+# What stands around a word in a sentence or a quotation, and is no part of it.
+_PUNCTUATION = ".,:;!?()[]<>\"'`\u2018\u2019\u201c\u201d\u2026"
+# A traceback gives an error's class with its module, and a finding without.
+_MODULE_OF_CLASS = re.compile(r"(?:\w+\.)+(?=_?[A-Z]\w*(?::|(?<=Error)$|(?<=Exception)$))")
+# Fewer words than these may stand in any report by chance.
+_WORDS_OF_A_LINE = 4
 _TEXT = """lower(concat_ws(' ', title, array_to_string(labels, ' '), reason, signature,
                            record ->> 'reported_error', record ->> 'observed_error'))"""
-_HAS_WORDS = f"""list_bool_and([contains(text, lower(word)) OR word = number::VARCHAR
-                                for word in $words]) FROM (SELECT {_TEXT} AS text)"""
+_HAS_ALL = f"""(SELECT list_bool_and([contains(text, lower(word)) OR word = number::VARCHAR for word in {{}}])
+                FROM (SELECT {_TEXT} AS text))"""
 # An issue from a file that gave no URL has no repository, and answers to that of any reference.
 _PLACE = """least(list_position($named, '#' || number), list_position($named, repo || '#' || number),
                   if(repo = '', list_position($numbers, number), NULL))"""
@@ -32,33 +38,39 @@ class TextSearch:
 def read_search(text: str) -> TextSearch | None:
     """An issue must have every word, and be one of those named by ``#9``, ``owner/name#9`` or a URL, if any is.
 
-    A bare number is a word too. Where there are no other words, each also names an issue.
+    Among words, a number may be a word too, as in ``argument #1``. A whole line is also looked for in the report.
     """
-    references: list[re.Match[str]] = []
-    words: list[str] = []
-    only_numbers = True
-    for term in text[:LONGEST_SEARCH].split():
-        found = _references(term)
-        references += found
-        if not found:
-            only_numbers = False
-            words.append(term)
-        words += [reference[0] for reference in found if reference[0].isdigit()]
-    if not words and not references:
+    terms = [_bare(term) for term in text[:LONGEST_SEARCH].split()]
+    terms = list(filter(None, terms)) or text[:LONGEST_SEARCH].split()
+    if not terms:
         return None
-    is_named, has_words = f"{_PLACE} IS NOT NULL", f"(SELECT {_HAS_WORDS})"
-    names_some = any(not reference[0].isdigit() for reference in references)
+    references = [reference for term in terms for reference in _references(term)]
+    numbers = [reference[0] for reference in references if reference[0].isdigit()]
+    words = [term for term in terms if not _references(term)]
+    names_some, is_named = len(references) > len(numbers), f"{_PLACE} IS NOT NULL"
     parameters: dict[str, object] = {}
     if references:
         parameters["named"] = [f"{(found['repo'] or '').lower()}#{int(found['number'])}" for found in references]
         parameters["numbers"] = [int(found["number"]) for found in references]
-    if only_numbers and names_some:
-        return TextSearch(is_named, _PLACE, parameters)
-    parameters["words"] = list(dict.fromkeys(words))
-    if only_numbers:
-        return TextSearch(f"({is_named} OR {has_words})", _PLACE, parameters)
-    condition = f"({is_named} AND {has_words})" if names_some else has_words
-    return TextSearch(condition, _PLACE if references else "", parameters)
+    ways = []  # an issue matches in any one of these
+    if references and not words:
+        ways.append(is_named)
+    if words or not names_some:
+        parameters["words"] = list(dict.fromkeys([*words, *numbers]))
+        ways.append(f"{is_named} AND " * names_some + _HAS_ALL.format("$words"))
+    if words and names_some:
+        parameters["terms"] = list(dict.fromkeys(terms))
+        ways.append(_HAS_ALL.format("$terms"))
+    if len(words) >= _WORDS_OF_A_LINE:
+        parameters["line"] = text[:LONGEST_SEARCH].strip().strip(_PUNCTUATION)
+        ways.append("contains(body, $line)")
+    return TextSearch(f"(({') OR ('.join(ways)}))", _PLACE if references else "", parameters)
+
+
+def _bare(term: str) -> str:
+    term = term.lstrip(_PUNCTUATION)
+    module = _MODULE_OF_CLASS.match(term)
+    return term[module.end() if module else 0 :].rstrip(_PUNCTUATION)
 
 
 def _references(term: str) -> list[re.Match[str]]:

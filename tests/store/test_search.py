@@ -14,6 +14,8 @@ from store.store import Store
 from tests.findings import flat_finding
 
 REPORTED = "RuntimeError: \"fold_cpu\" not implemented for 'Half'"
+LOAD = "UnpicklingError: Weights only load failed"
+ARGUMENT = "RuntimeError: Expected tensor for argument #1 'indices' to have scalar type Long"
 
 
 @pytest.fixture(scope="module")
@@ -24,16 +26,16 @@ def backlog(tmp_path_factory):
             Issue("a/torch", 9, "fold is slow", labels=("module: nn", "triaged")),
             Issue("a/torch", 12, "Ünfold crashes", labels=("module: nn",)),
             Issue("a/torch", 40, "a kernel of 9 by 12 is wrong", labels=("triaged",)),
-            Issue("a/torch", 90, "never swept"),
+            Issue("a/torch", 90, "never swept", "It logs this:\n```\nW0412 could not lower the op\n```"),
             Issue("b/vision", 9, "resize blurs"),
             Issue("", 77, "from a file"),
         ]
     )
     findings = {
         ("a/torch", 9, Verdict.FIXED): {"fixed_in": "2.1.2", "reported_error": REPORTED},
-        ("a/torch", 12, Verdict.FIXED): {"fixed_in": "2.10.0", "introduced_in": "2.1.2"},
+        ("a/torch", 12, Verdict.FIXED): {"fixed_in": "2.10.0", "introduced_in": "2.1.2", "reported_error": LOAD},
         ("a/torch", 40, Verdict.REPRODUCES): {"observed_error": "IndexError: sizes 3, 4 differ by 100%"},
-        ("b/vision", 9, Verdict.NOT_ACTIONABLE): {},
+        ("b/vision", 9, Verdict.NOT_ACTIONABLE): {"reported_error": ARGUMENT},
         ("", 77, Verdict.NOT_ACTIONABLE): {},
     }
     made = [flat_finding(repo, n, Kind.BUG, verdict, "Why.", **more) for (repo, n, verdict), more in findings.items()]
@@ -59,6 +61,16 @@ def backlog(tmp_path_factory):
         ("9 fold", "a/torch#9"),
         (REPORTED, "a/torch#9"),
         ("indexerror: sizes 3, 4 differ by 100%", "a/torch#40"),
+        (f"_pickle.{LOAD}.", "a/torch#12"),
+        ("_pickle.UnpicklingError", "a/torch#12"),
+        (ARGUMENT, "b/vision#9"),
+        ("argument #1", "b/vision#9"),
+        (f'"{LOAD}"', "a/torch#12"),
+        ("\u201cfold_cpu\u201d not implemented for `Half`", "a/torch#9"),
+        ("https://github.com/a/torch/issues/9.", "a/torch#9"),
+        ("(https://github.com/a/torch/issues/9),", "a/torch#9"),
+        ("W0412 could not lower the op", "a/torch#90"),
+        ("...", ""),
         ("üNFOLD", "a/torch#12"),
         ("9" * 40, ""),
         ("_ \\ $words {findings} \0", ""),
