@@ -46,6 +46,7 @@ class RateBasis(StrEnum):
 
 class ReleaseChange(StrEnum):
     FIXED = "fixed"
+    FIXED_FOR_A_WHILE = "fixed_for_a_while"  # a later release has the bug again
     BROKE = "broke"
 
 
@@ -109,7 +110,8 @@ class ReleaseStats:
     fixed_rate: float | None  # of affected
     newly_fixed: int
     newly_broken: int
-    inexact_changes: int  # those of the last two that may have come in an earlier release
+    inexact_changes: int  # those that may have come in an earlier release
+    fixed_for_a_while: int
 
     @property
     def fixed(self) -> int:

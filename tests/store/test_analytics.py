@@ -113,7 +113,7 @@ def test_each_release_has_its_counts_and_a_rate_over_the_affected(analytics):
 
 def test_a_change_counts_for_the_first_release_that_shows_it(analytics):
     changes = [(r.newly_fixed, r.newly_broken, r.inexact_changes) for r in analytics.history(EVERYTHING).releases]
-    assert changes == [(0, 0, 0), (1, 2, 0), (1, 0, 0), (1, 0, 0), (1, 1, 1)]
+    assert changes == [(0, 0, 0), (0, 2, 0), (1, 0, 0), (1, 0, 0), (1, 1, 1)]
 
 
 def test_a_regression_needs_a_fix_before_it(analytics):
