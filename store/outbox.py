@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from store.database import Database, scalar
+from store.issues import IssueKey
 from store.proposals import State, Ticket
 
 
@@ -18,7 +19,7 @@ class Batch:
     approved_by: str
     states: Counter[State]  # of those that no later batch has
     approved_again: int  # taken back or undone, and then approved in a later batch
-    unsent: int  # approved, with nothing on GitHub yet
+    unfinished: int  # approved, and not yet posted in full
     sent: int  # with something on GitHub that has not been undone
 
     @property
@@ -33,6 +34,15 @@ class Rejections:
     action: str
     rejected: int
     decided: int
+
+
+@dataclass(frozen=True)
+class Lapse:
+    """An approval that lapsed, and on whose issue nobody has decided since."""
+
+    key: IssueKey
+    why: str
+    is_proposed_again: bool  # or else the issue waits for a sweep
 
 
 _TRIED = "json_exists(progress, '$.tried')"
@@ -53,7 +63,7 @@ class Outbox:
         """The latest first, whatever became of it. One that was undone keeps its place."""
         query = f"""SELECT batch, approved_at, approved_by, coalesce(histogram(state) FILTER (latest), map {{}}),
                            count(*) FILTER (NOT latest),
-                           count(*) FILTER (latest AND NOT {_TRIED} AND state IN ('approved', 'posting', 'failed')),
+                           count(*) FILTER (latest AND state IN ('approved', 'posting', 'failed')),
                            count(*) FILTER (latest AND {_TRIED} AND state <> 'undone')
                     FROM batch_members JOIN proposals ON id = proposal GROUP BY ALL ORDER BY batch DESC"""
         with self._database.connect() as connection:
@@ -73,6 +83,18 @@ class Outbox:
         """For a proposal that has been approved."""
         with self._database.connect() as connection:
             return scalar(connection, "SELECT max(batch) FROM batch_members WHERE proposal = ?", [proposal])
+
+    def lapses(self) -> list[Lapse]:
+        """The newest issue first."""
+        query = """SELECT repo, number, lapsed.problem, latest.state = 'proposed'
+                   FROM (FROM proposals WHERE state NOT IN ('nothing', 'proposed', 'superseded')
+                         QUALIFY id = max(id) OVER (PARTITION BY repo, number)) lapsed
+                   JOIN current_proposals latest USING (repo, number)
+                   WHERE lapsed.state = 'lapsed' AND latest.state IN ('lapsed', 'proposed')
+                   ORDER BY number DESC, repo"""
+        with self._database.connect() as connection:
+            rows = connection.execute(query).fetchall()
+        return [Lapse(IssueKey(repo, number), why, again) for repo, number, why, again in rows]
 
     def rejections(self, latest: int) -> list[Rejections]:
         query = """SELECT action, count(*) FILTER (state = 'rejected'), count(*)

@@ -36,7 +36,8 @@ class State(StrEnum):
 
 
 QUEUED = (State.APPROVED, State.POSTING, State.UNDOING)
-PENDING = (State.PROPOSED, State.APPROVED, State.POSTING, State.FAILED)
+APPROVED = (State.APPROVED, State.POSTING, State.FAILED)  # and not yet posted in full
+PENDING = (State.PROPOSED, *APPROVED)
 
 
 class CloseReason(StrEnum):
@@ -152,7 +153,12 @@ class Proposal:
     @property
     def is_unsent(self) -> bool:
         """It is approved, and nothing of it has reached GitHub."""
-        return self.state in (State.APPROVED, State.POSTING, State.FAILED) and not self.progress.tried
+        return self.state in APPROVED and not self.progress.tried
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """It is approved, and GitHub has not said whether its first write arrived."""
+        return self.state in APPROVED and bool(self.progress.tried) and not self.progress.done
 
     @property
     def can_reopen(self) -> bool:

@@ -61,6 +61,11 @@ class RunTables:
             row = connection.execute("SELECT text FROM scripts WHERE digest = ?", [script_digest]).fetchone()
         return row[0] if row else None
 
+    def scripts(self, digests: Sequence[str]) -> dict[str, str]:
+        query = "SELECT digest, text FROM scripts WHERE digest IN (SELECT unnest(?::VARCHAR[]))"
+        with self._database.connect() as connection:
+            return dict(connection.execute(query, [list(digests)]).fetchall())
+
     def of_script(self, script: str) -> list[Run]:
         return self._select("script = ?", digest(script))
 

@@ -2,18 +2,19 @@
 
 import os
 import sys
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from pipeline.actions.dispatch import Dispatch
+from pipeline.actions import trouble
+from pipeline.actions.dispatch import Dispatch, Round
 from pipeline.actions.posting import log_file, pace_of, queued, require_access, send_listed, writes_left
 from pipeline.actions.trouble import Trouble
 from pipeline.config import Config
 from pipeline.detached import start_detached
 from pipeline.errors import UserError
 from store.database import StoreError
-from store.proposals import AuditEntry, Event, State
+from store.proposals import AuditEntry, Event, Proposal, State
 from store.store import Store
 
 _TAIL_BYTES = 2000
@@ -29,7 +30,9 @@ class Status:
     seconds_left: float  # the least that GitHub's limits allow, for what is being sent or else for the queue
     message: str  # the last that the latest round said
     stopped_by: str
-    trouble: Trouble | None
+    trouble: Trouble | None  # this and `stopped_by` are empty once nothing of that round is left
+    left_over: frozenset[int]  # the ids of those that the last round was asked to send, and did not
+    refused_undos: tuple[Proposal, ...]  # of the running or the last round
 
     @property
     def queued(self) -> int:
@@ -74,8 +77,12 @@ def posting_status(store: Store, config: Config, now: datetime) -> Status:
     writes = writes_left(sending if running else held)
     left = pace_of(store, config, now).time_for(writes, now.timestamp()) if writes else 0.0
     tail = log_file(store).read_bytes()[-_TAIL_BYTES:] if log_file(store).exists() else b""
-    # A round that was killed leaves its list, and perhaps word of a wait that nobody will end.
-    killed = not running and known.listed
+    left_over = frozenset() if running else _left_over(known, [*queue, *store.proposals.current([State.FAILED])])
+    if not running and not left_over:
+        known = replace(known, stopped_by="", trouble=None)
+    elif not running and known.listed:  # a round that was killed leaves its list, and perhaps word of a wait
+        known = replace(known, trouble=trouble.died())
+    refused = store.proposals.by_id(sorted(known.refused_undos)).values() if known.refused_undos else ()
     return Status(
         running,
         store.proposals.counts(),
@@ -85,7 +92,18 @@ def posting_status(store: Store, config: Config, now: datetime) -> Status:
         left,
         tail.decode(errors="replace").strip().rpartition("\n")[2],
         known.stopped_by,
-        None if killed else known.trouble,
+        known.trouble,
+        left_over,
+        tuple(proposal for proposal in refused if proposal.problem),
+    )
+
+
+def _left_over(known: Round, unsent: Sequence[Proposal]) -> frozenset[int]:
+    """Not one that was taken back and approved again since."""
+    return frozenset(
+        proposal.id
+        for proposal in unsent
+        if proposal.id in known.asked and known.asked_at and (proposal.decided_at or known.asked_at) <= known.asked_at
     )
 
 

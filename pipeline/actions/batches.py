@@ -6,12 +6,12 @@ A batch is named by its number, not by tickets: posting changes those faster tha
 from collections.abc import Callable, Sequence
 from datetime import datetime
 
-from pipeline.actions import deciding
+from pipeline.actions import deciding, taking_back
 from pipeline.actions.deciding import Decided
 from pipeline.config import Config
 from pipeline.errors import UserError
 from store.outbox import Batch, Outbox
-from store.proposals import Proposal, State, Ticket
+from store.proposals import APPROVED, Proposal, State, Ticket
 from store.store import Store
 
 # Only the issue in hand can change between our look and our write, and it has just so many steps.
@@ -47,10 +47,17 @@ def take_back(store: Store, batch: int, by: str, at: datetime) -> Decided:
     return _for_all(store, batch, lambda proposal: proposal.is_unsent, deciding.take_back, by, at)
 
 
+def take_back_the_rest(store: Store, config: Config, batch: int, by: str, at: datetime) -> Decided:
+    """Also asks GitHub about each write that got no answer. What is half posted is refused, with the reason."""
+    unsent = take_back(store, batch, by, at)
+    begun = [proposal for proposal in members(store, batch) if proposal.state in APPROVED and not proposal.is_unsent]
+    return unsent + taking_back.take_back(store, config, begun, by, at)
+
+
 def return_to_review(store: Store, config: Config, batch: int, by: str, at: datetime) -> Decided:
     """Also those that were rejected or undone since."""
     ended = [proposal.ticket for proposal in members(store, batch) if proposal.can_reopen]
-    return take_back(store, batch, by, at) + deciding.reopen(store, config, ended, by, at)
+    return take_back_the_rest(store, config, batch, by, at) + deciding.reopen(store, config, ended, by, at)
 
 
 def undo(store: Store, batch: int, by: str, at: datetime) -> tuple[Decided, Decided]:

@@ -19,12 +19,14 @@ from pipeline.errors import UserError
 from pipeline.quantities import counted
 from pipeline.text.marker import MARKER, marker
 from pipeline.textfiles import tidy
+from store.findings import Finding
 from store.issues import IssueKey
 from store.proposals import Event, PostingProgress, Proposal, State, Ticket
 from store.store import Store
 
 _STALE = "It changed after it was shown. Look at it again."
 _OUTDATED = "A change of the issue, its script, its finding or the rules has outdated it. Look at what is proposed now."
+PARTLY_POSTED = "Part of it is already posted ({}). Undo takes that back, and posting again sends the rest."
 LONGEST_REASON = 2000
 
 
@@ -71,6 +73,17 @@ def closure_warning(proposals: Iterable[Proposal], config: Config, today: date) 
         if newer := newer_than(current, config.environments.folder, today):
             return f"These closures rest on torch {current}, but {newer} is out. A bug may have come back in it."
     return None
+
+
+def why_note_is_missing(proposal: Proposal, finding: Finding, config: Config) -> str:
+    """Empty if it has a note of the maintainer's, or needs none."""
+    if proposal.note or not proposal.actions.comment:
+        return ""
+    if config.actions.require_note:
+        return "Its comment needs a note in your own words (actions.require_note)."
+    if finding.repro and finding.repro.origin.model:
+        return "A model wrote its script. Read that, and add a note in your own words."
+    return ""
 
 
 def preview(proposal: Proposal, config: Config, by: str) -> str | None:
@@ -141,10 +154,8 @@ def approve(
         proposal = _amended(proposal, None, note if wants_note else None, close)
         text = None
         if proposal.actions.comment:
-            if config.actions.require_note and not proposal.note:
-                raise UserError("Its comment needs a note in your own words (actions.require_note).")
-            if finding.repro and finding.repro.origin.model and not proposal.note:
-                raise UserError("A model wrote its script. Read that, and add a note in your own words.")
+            if why := why_note_is_missing(proposal, finding, config):
+                raise UserError(why)
             text = f"{templates.whole(proposal, by)}\n\n{marker(proposal.verdict, secrets.token_hex(8))}"
             if len(text) > LONGEST_COMMENT:
                 raise UserError(f"Its comment has {len(text):,} characters, and GitHub takes {LONGEST_COMMENT:,}.")
@@ -161,7 +172,8 @@ def take_back(store: Store, tickets: Sequence[Ticket], by: str, at: datetime) ->
     def change(proposal: Proposal) -> tuple[Proposal, str]:
         _require(proposal, "taken back", State.APPROVED, State.POSTING, State.FAILED)
         if not proposal.is_unsent:
-            raise UserError("Part of it is already posted. Undo takes that back.")
+            steps = ", ".join(proposal.progress.done or proposal.progress.tried)
+            raise UserError(PARTLY_POSTED.format(steps))
         return _undecided(proposal), ""
 
     return _apply(store, tickets, change, Event.TAKEN_BACK, by, at)
@@ -205,13 +217,6 @@ def reopen(store: Store, config: Config, tickets: Sequence[Ticket], by: str, at:
     proposals = store.proposals.get(reopened)
     moot = [Refusal(one.key, f"By now, {_standing(one)}.") for one in proposals if one.state != State.PROPOSED]
     return Decided(tuple(one for one in proposals if one.state == State.PROPOSED), (*decided.refused, *moot))
-
-
-def return_to_review(store: Store, config: Config, proposals: Sequence[Proposal], by: str, at: datetime) -> Decided:
-    """Whether they are approved, rejected or undone."""
-    ended = [proposal for proposal in proposals if proposal.state in (State.REJECTED, State.UNDONE)]
-    taken_back = take_back(store, [proposal.ticket for proposal in proposals if proposal not in ended], by, at)
-    return taken_back + reopen(store, config, [proposal.ticket for proposal in ended], by, at)
 
 
 def retry(store: Store, tickets: Sequence[Ticket], by: str, at: datetime) -> Decided:

@@ -151,6 +151,9 @@ class Delivery:
             if isinstance(error, RefusedError):
                 raise RefusedError(error.status, f"Could not {call.step}. {error}") from error
             raise
+        except UnsureError as error:
+            self._journal(Event.WARNING, f"{request}: {error}", sending)  # so that it is known not to be in flight
+            raise
         self._readings = 0
         sent = replace(sending, done=(*before.done, call.step))
         if call.step == calls.CLOSE and (closed_at := moment(reply.get("closed_at"))):

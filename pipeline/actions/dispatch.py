@@ -10,6 +10,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -29,6 +30,10 @@ class Round:
     handled: int = 0
     stopped_by: str = ""
     trouble: Trouble | None = None
+    # All that it was ever asked to send, and when it last was. What it met says nothing about later approvals.
+    asked: frozenset[int] = frozenset()
+    asked_at: datetime | None = None
+    refused_undos: frozenset[int] = frozenset()
 
 
 _ROUND = TypeAdapter(Round)
@@ -58,11 +63,10 @@ class Dispatch:
     def join(self, tickets: Iterable[Ticket]) -> int | None:
         """Lists these. Returns the turn, or None if another process has it and so will send them."""
         with self._guard():
-            if (turn := self._take_turn()) is None:
-                known = self.read()
-                self._write(replace(known, listed=known.listed | dict(tickets), stopped_by=""))
-            else:
-                self._write(Round(dict(tickets)))
+            turn, new = self._take_turn(), dict(tickets)
+            known = self.read() if turn is None else Round()
+            joined = replace(known, listed=known.listed | new, asked=known.asked.union(new), stopped_by="")
+            self._write(replace(joined, asked_at=datetime.now(UTC)))
             return turn
 
     def tick_off(self, tickets: Iterable[Ticket], *, handled: bool) -> None:
@@ -76,6 +80,11 @@ class Dispatch:
     def report(self, trouble: Trouble | None) -> None:
         with self._guard():
             self._write(replace(self.read(), trouble=trouble))
+
+    def report_refused_undo(self, proposal: int) -> None:
+        with self._guard():
+            known = self.read()
+            self._write(replace(known, refused_undos=known.refused_undos | {proposal}))
 
     def stop(self, by: str) -> set[int] | None:
         """Empties the list, and returns the ids that were on it. None if nothing is being posted."""

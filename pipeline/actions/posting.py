@@ -204,6 +204,8 @@ class _Sender:
             outcome = _outcome(after, before.state == State.UNDOING)
         self._dispatch.report(self._outage if after.state in QUEUED else None)
         went_well = _went_well(before, after)
+        if before.state == State.UNDOING and after.state not in (State.UNDOING, State.UNDONE):
+            self._dispatch.report_refused_undo(after.id)
         (self._finished if went_well else self._failed).append(after)
         self._failures_in_a_row = 0 if went_well else self._failures_in_a_row + 1
         seconds = self._channel.pace.time_for(writes_left(rest), time.time())

@@ -10,6 +10,7 @@ class Cause(StrEnum):
     OUTAGE = "outage"
     RATE_LIMIT = "rate_limit"
     REFUSALS = "refusals"
+    DIED = "died"
     PACE = "pace"  # our own, which keeps clear of the rate limits
 
 
@@ -43,6 +44,10 @@ def outage(what: str) -> Trouble:
     return Trouble(
         Cause.OUTAGE, what, f"The fault is GitHub's or the network's. Post again in a few minutes. {_NOTHING_LOST}"
     )
+
+
+def died() -> Trouble:
+    return Trouble(Cause.DIED, "The process that was posting has ended unexpectedly.", f"Post again. {_NOTHING_LOST}")
 
 
 def long_limit(until: datetime) -> Trouble:

@@ -146,13 +146,13 @@ def take_back(
     config: ConfigOption = None,
 ) -> None:
     """Return approved, rejected or undone proposals to review. It works while posting runs."""
-    from pipeline.actions import batches, deciding
+    from pipeline.actions import batches, taking_back
 
     require_issues_or_batch(issues, batch)
     loaded = settings(config)
     opened, name, now = open_store(store, loaded), name_of(by, loaded), datetime.now(UTC)
     if batch is None:
-        decided = deciding.return_to_review(opened, loaded, named(opened, issues or []), name, now)
+        decided = taking_back.return_to_review(opened, loaded, named(opened, issues or []), name, now)
     else:
         number = batches.find(opened, batch).number
         decided = batches.return_to_review(opened, loaded, number, name, now)
