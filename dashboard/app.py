@@ -73,11 +73,11 @@ def _show(page: Page, visit: Visit) -> None:
     live.enter(page.path)
     if not visit.can_decide:
         notices.say_read_only(visit)
-    notices.draw_notices()
     try:
         page.show(visit)
     except (UserError, StoreError) as error:
         st.error(literal(str(error)))
+    notices.draw_notices()
     with st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center", key="footer"):
         who = f"decisions are recorded under {literal(visit.name)}" if visit.can_decide else "read-only"
         st.caption(f"torchscrub · {who}", width="content")

@@ -12,8 +12,8 @@ from store.browse import IssueFilter
 
 # Okabe and Ito's blue and vermilion stay apart under every kind of colour blindness. Inferred is the paler tint.
 _COLOURS = {
-    "broken": "#D55E00",
-    "broken, inferred": "#EDB184",
+    "reproduces": "#D55E00",
+    "reproduces, inferred": "#EDB184",
     "fixed, inferred": "#8CC3E3",
     "fixed": "#0072B2",
     "unaffected": "#A6ABB3",
@@ -35,8 +35,8 @@ def by_release(releases: Sequence[ReleaseStats], scope: IssueFilter) -> None:
     bars = []
     for release in releases:
         parts = (
-            ("broken", release.broken_measured, ReleaseState.BROKEN, RateBasis.MEASURED),
-            ("broken, inferred", release.broken_inferred, ReleaseState.BROKEN, RateBasis.INFERRED),
+            ("reproduces", release.broken_measured, ReleaseState.BROKEN, RateBasis.MEASURED),
+            ("reproduces, inferred", release.broken_inferred, ReleaseState.BROKEN, RateBasis.INFERRED),
             ("fixed, inferred", release.fixed_inferred, ReleaseState.FIXED, RateBasis.INFERRED),
             ("fixed", release.fixed_measured, ReleaseState.FIXED, RateBasis.MEASURED),
             ("unaffected", release.unaffected_measured + release.unaffected_inferred, ReleaseState.UNAFFECTED, None),
@@ -46,7 +46,7 @@ def by_release(releases: Sequence[ReleaseStats], scope: IssueFilter) -> None:
         for series, issues, state, basis in parts:
             behind = replace(scope, release=release.release, state=state, basis=basis)
             bars.append(Bar(release.release, series, issues, behind, rate))
-    _draw("by_release", bars, "Decided issues that are broken or fixed on each torch release", height=320)
+    _draw("by_release", bars, "Decided issues that reproduce or are fixed on each torch release", height=320)
 
 
 def changes(releases: Sequence[ReleaseStats], scope: IssueFilter) -> None:

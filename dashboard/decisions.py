@@ -7,9 +7,9 @@ from datetime import datetime
 import streamlit as st
 from markupsafe import Markup
 
-from dashboard import edits, links
+from dashboard import edits
 from dashboard.markup import html, join, literal, pill
-from dashboard.notices import tell
+from dashboard.notices import Level, tell
 from dashboard.visit import Visit
 from dashboard.words import numbers, spoken
 from pipeline.actions import background, posting
@@ -17,7 +17,7 @@ from pipeline.actions.deciding import Decided
 from pipeline.errors import UserError
 from pipeline.quantities import counted
 from store.issues import IssueKey
-from store.proposals import QUEUED, Proposal, Ticket
+from store.proposals import Proposal, Ticket
 from store.store import Store
 
 Decision = Callable[[Store, Sequence[Ticket], str, datetime], Decided]
@@ -43,14 +43,24 @@ def action_pills(proposal: Proposal) -> Markup:
     return html('<span class="actions">{}</span>', join(pills, " "))
 
 
-def report(decided: Decided, verb: str) -> None:
-    for key in [proposal.key for proposal in decided.done] + [refusal.key for refusal in decided.refused]:
-        selection().pop(key, None)
+def edit_pills(proposal: Proposal) -> Markup:
+    """What maintainers have changed in the stored ``proposal``."""
+    pills = [
+        proposal.edited and pill("comment edited", "warn"),
+        proposal.note and pill("with a note", "warn"),
+        edits.of(proposal) and pill("your unsaved edit", "warn"),
+    ]
+    return join(pills, " ")
+
+
+def report(decided: Decided, verb: str, level: Level = "success") -> None:
+    """A refused proposal keeps its tick, unless it has changed."""
     if done := decided.done:
         for proposal in done:
+            selection().pop(proposal.key, None)
             edits.unsaved().pop(proposal.key, None)
         st.session_state.pop("editing", None)  # or the visitor's own decision would pass for somebody else's
-        tell("success", f"{verb} {f'#{done[0].number}' if len(done) == 1 else counted(len(done), 'proposal')}.")
+        tell(level, f"{verb} {f'#{done[0].number}' if len(done) == 1 else counted(len(done), 'proposal')}.")
     by_reason = defaultdict(list)
     for refusal in decided.refused:
         by_reason[refusal.reason].append(refusal.key)
@@ -61,10 +71,11 @@ def report(decided: Decided, verb: str) -> None:
         tell("error", f"Also left as it was: {numbers(others)}.")
 
 
-def decide(visit: Visit, decision: Decision, tickets: Sequence[Ticket], verb: str, then_post: bool = False) -> None:
+def queue_and_post(visit: Visit, decision: Decision, tickets: Sequence[Ticket], verb: str) -> None:
+    """It is no success until GitHub has answered."""
     decided = decision(visit.store, tickets, visit.name, visit.now)
-    report(decided, verb)
-    if then_post and decided.done and can_post():
+    report(decided, verb, "info")
+    if decided.done and can_post():
         start_posting(visit, {proposal.id for proposal in decided.done})
 
 
@@ -81,13 +92,3 @@ def start_posting(visit: Visit, only: Collection[int]) -> None:
         background.start_posting(visit.store, visit.config, only)
     except UserError as error:
         tell("error", literal(str(error)))
-
-
-def queue_reminder(visit: Visit) -> None:
-    counts = visit.store.proposals.counts()
-    if queued := sum(counts[state] for state in QUEUED):
-        doing = (
-            "in the queue while posting runs" if background.is_posting(visit.store) else "approved and not posted yet"
-        )
-        label = f"{counted(queued, 'proposal')} {doing}"
-        st.page_link(links.page("posting"), label=label, icon=":material/send:")

@@ -12,6 +12,7 @@ from dashboard.visit import Visit
 from dashboard.words import spoken
 from store.analytics_records import RateBasis
 from store.browse import IssueFilter, Openness, Order
+from store.diagnoses import TorchLayer
 from store.findings import Kind, Verdict
 from store.search import LONGEST_SEARCH
 from store.symptoms import SymptomKind
@@ -28,6 +29,7 @@ def bound(name: str, value: object) -> dict[str, Any]:
 
 def _keep(name: str, value: object) -> None:
     st.query_params.pop("page", None)
+    st.query_params.pop("open", None)
     if value:
         st.query_params[name] = [str(item) for item in value] if isinstance(value, list) else str(value)
     else:
@@ -37,7 +39,7 @@ def _keep(name: str, value: object) -> None:
 def choice(name: str, label: str, options: Sequence[str], value: str | None, text: Callable[[str], str]) -> None:
     """A box that may stay empty. A value from the address is offered even if no issue has it."""
     offered = [*options, *([value] if value and value not in options else [])]
-    hidden: dict[str, Any] = {"placeholder": label, "label_visibility": "collapsed", "width": 170}
+    hidden: dict[str, Any] = {"placeholder": label, "label_visibility": "collapsed", "width": 140}
     st.selectbox(label, offered, index=None, format_func=text, **hidden, **bound(name, value or None))
 
 
@@ -65,6 +67,7 @@ def filter_bar(visit: Visit, chosen: IssueFilter, more: Callable[[IssueFilter], 
         more(chosen)
         choice("label", "Label", visit.browser.labels(), chosen.label, str)
         choice("symptom", "Symptom", list(SymptomKind), chosen.symptom, spoken)
+        choice("layer", "Layer", list(TorchLayer), chosen.layer, str)
         releases = visit.browser.ladder()[::-1]
         choice("fixed_in", "Fixed in", releases, chosen.fixed_in, "fixed in {}".format)
         choice("introduced_in", "Introduced in", releases, chosen.introduced_in, "since {}".format)
@@ -87,12 +90,12 @@ def _chips(chosen: IssueFilter) -> None:
         ("age",): chosen.age and f"age: {chosen.age}",
         ("reached",): chosen.reached and _STAGES.get(chosen.reached),
         ("stopped",): chosen.stopped and f"stopped at: {_STAGES.get(chosen.stopped)}",
-        ("only",): chosen.only and f"a sample of {len(chosen.only)}",
+        ("only",): chosen.only and f"{len(chosen.only)} chosen issues",
         ("need",): chosen.need and f"needs {chosen.need}",
         ("release", "state", "basis"): (chosen.state or chosen.basis)
-        and f"{chosen.state or 'any state'} on {on}{basis}",
-        ("release", "change"): chosen.change and f"{chosen.change} in {on}",
-        ("regressed",): chosen.regressed and "fixed, then broken again",
+        and f"{spoken(chosen.state or 'any state')} on {on}{basis}",
+        ("release", "change"): chosen.change and f"{spoken(chosen.change)} in {on}",
+        ("regressed",): chosen.regressed and "fixed, then came back",
         ("span",): chosen.span and f"time to fix: {chosen.span}",
         ("sweep", "before", "after"): chosen.sweep and f"sweep {chosen.sweep}: {change}",
     }

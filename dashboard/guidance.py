@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import streamlit as st
 
 from dashboard import background, live
-from dashboard.markup import literal
+from dashboard.markup import clipped, literal
 from dashboard.notices import tell
 from dashboard.visit import Visit
-from minimize import parsing
+from dashboard.words import spoken
 from pipeline.actions.drafting import catch_up
 from pipeline.quantities import counted
+from pipeline.scripts import source
 from pipeline.sweep.locking import RunningSweep, running_sweeps
 from store.issues import IssueKey
 from store.questions import Answer
@@ -35,22 +36,19 @@ def save(visit: Visit, answers: Sequence[Answer], minimize: bool = True) -> bool
         tell("error", f"The same goes for {counted(len(conflicts) - 3, 'more issue')}.")
     refused = {conflict.key for conflict in conflicts}
     if keys := list(dict.fromkeys(answer.key for answer in answers if answer.key not in refused)):
+        st.session_state.pop("editing", None)  # the proposal changes now, and by nobody else
         catch_up(visit.store, visit.config, visit.now, keys)
         sweep_again(visit, keys, minimize)
     return not conflicts
 
 
-def save_script(visit: Visit, script: str, answers: Sequence[Answer]) -> bool:
-    """Returns whether it was saved. Parsing a script does not run it."""
-    try:
-        parsing.parse(script)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        tell("error", f"Not saved, since it is not valid Python: {literal(str(error))}")
-        return False
+def why_not_runnable(script: str) -> str:
+    """Empty if it is Python. Parsing a script does not run it."""
     if not script.strip():
-        tell("error", "Not saved: the script is empty.")
-        return False
-    return save(visit, answers)
+        return "The script is empty."
+    if error := source.syntax_error(script):
+        return f"Line {error.lineno} is not valid Python: {error.msg}." if error.lineno else f"{error.msg}."
+    return ""
 
 
 def sweep_again(visit: Visit, keys: Sequence[IssueKey], minimize: bool = True, assist: bool = False) -> None:
@@ -89,20 +87,23 @@ def progress(visit: Visit, swept: Collection[IssueKey]) -> None:
     """Follows the sweeps of the issues ``swept`` and all that this visitor started, and says how those ended."""
     started: list[background.BackgroundJob] = st.session_state.get("sweeps", [])
     running = [job for job in started if job.running]
-    for job in started:
-        if job in running:
-            continue
+    for job in (job for job in started if job not in running):
         if job.failed:
-            st.error(f"The sweep of {_named(job.keys)} failed. Your answer is kept for the next one.")
-            st.code(job.output(), language=None, wrap_lines=True)
+            said = literal(clipped(job.output().rpartition("\n")[2], 600))
+            tell("error", f"The sweep of {_named(job.keys)} failed. Your answer is kept for the next one. {said}")
         else:
-            st.success(f"The sweep of {_named(job.keys)} has ended.")
-    keys = {*swept, *(key for job in running for key in job.keys)}
-    # How one ended stays on the page until the last has ended too.
-    st.session_state["sweeps"] = started if keys else []
-    if keys:
+            tell("success", f"The sweep of {_named(job.keys)} has ended.{_result(visit, job.keys)}")
+    st.session_state["sweeps"] = running
+    if keys := {*swept, *(key for job in running for key in job.keys)}:
         live.follow(visit)
-        st.info(f"Sweeping {_named(keys)}. You can leave this page meanwhile.", icon="spinner")
+        st.bottom.info(f"Sweeping {_named(keys)}. You can leave this page meanwhile.", icon="spinner")
+    if len(running) < len(started):
+        st.session_state.pop("editing", None)  # the visitor's own sweep has changed the proposal
+
+
+def _result(visit: Visit, keys: Sequence[IssueKey]) -> str:
+    findings = visit.store.findings.get(keys) if len(keys) == 1 else []
+    return "".join(f" **{spoken(one.verdict).capitalize()}.** {literal(one.reason.text)}" for one in findings)
 
 
 def _named(keys: Collection[IssueKey]) -> str:

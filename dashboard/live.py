@@ -39,6 +39,10 @@ def lasting(name: str, message: Shown) -> Shown:
     return messages.get(name, message)
 
 
+def forget(name: str) -> None:
+    st.session_state["lasting"].pop(name, None)
+
+
 def enter(path: str) -> None:
     """Called before each drawing of the page at ``path``."""
     st.session_state["place"] = (path, st.query_params.to_dict())

@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 from dashboard.github_markdown import is_web_address as is_web_address
 from dashboard.github_markdown import render
 from pipeline.textfiles import printable
-from store.issues import Issue
+from store.issues import Author, Issue
 
 # GitHub's limit for a body or a comment. A file can hold longer ones.
 _LONGEST_PROSE = 65_536
@@ -25,9 +25,10 @@ def join(parts: Iterable[object], separator: str = "") -> Markup:
     return Markup(separator).join(escape(part) for part in parts if part)
 
 
-def draw(*parts: Markup) -> None:
+def draw(*parts: Markup, fill: bool = True) -> None:
+    """Without ``fill``, it is only as wide as it needs to be."""
     if body := join(parts):
-        st.html(html('<div class="ts">{}</div>', body))
+        st.html(html('<div class="ts">{}</div>', body), width="stretch" if fill else "content")
 
 
 def literal(text: str) -> str:
@@ -40,6 +41,24 @@ def literal(text: str) -> str:
 def clipped(text: str, length: int) -> str:
     line = " ".join(printable(text[: 4 * length]).split())
     return line if len(line) <= length else line[: length - 1] + "…"
+
+
+def whole(text: str, length: int = 120) -> Markup:
+    """Its first line, which opens to all of it if there is more."""
+    start = clipped(text.strip().partition("\n")[0], length)
+    if start == text.strip():
+        return html("{}", start)
+    return html('<details class="more"><summary>{}</summary><pre>{}</pre></details>', start, printable(text))
+
+
+def with_code(text: str) -> Markup:
+    """Backticks set off code."""
+    pieces = printable(text).split("`")
+    return join(html("<code>{}</code>", piece) if at % 2 else piece for at, piece in enumerate(pieces))
+
+
+def byline(author: Author, date: str) -> Markup:
+    return quiet(" ".join(part for part in (author.login and f"by {author.login}", date and f"on {date}") if part))
 
 
 def heading(title: str, sentence: str) -> None:

@@ -1,5 +1,6 @@
 """Messages that outlive the click that caused them, and warnings that several pages share."""
 
+import shlex
 from typing import Literal
 
 import streamlit as st
@@ -13,15 +14,18 @@ Level = Literal["success", "info", "warning", "error"]
 
 
 def tell(level: Level, message: str) -> None:
-    """Shows ``message``, which is Markdown, at the top of the next page that is drawn."""
+    """Shows ``message``, which is Markdown, at the foot of the window, where it is always in view."""
     st.session_state.setdefault("notices", []).append((level, message))
 
 
 def draw_notices() -> None:
-    # The container is always there, so that a notice does not shift the widgets below it and reset them.
-    with st.container(key="notices"):
-        for level, message in live.lasting("notices", st.session_state.pop("notices", [])):
-            getattr(st, level)(message)
+    """Called after the page, which may have told something too."""
+    if notices := live.lasting("notices", st.session_state.pop("notices", [])):
+        with st.bottom.container(horizontal=True, wrap=False, vertical_alignment="center", key="notices"):
+            with st.container(gap="xsmall"):
+                for level, message in notices:
+                    getattr(st, level)(message)
+            st.button("Dismiss", "dismiss", type="tertiary", on_click=live.forget, args=("notices",))
 
 
 def say_read_only(visit: Visit) -> None:
@@ -40,8 +44,12 @@ def warn_of_newer_release(visit: Visit, current: str | None) -> None:
         )
 
 
-def nothing_swept(title: str) -> None:
+def nothing_swept(visit: Visit, title: str) -> None:
     heading(title, "There are no issues in this store yet.")
-    st.markdown("Fill it with a sweep. You can keep this page open meanwhile.")
-    st.code("torchscrub sweep --repo pytorch/pytorch --limit 200", language="bash")
-    st.markdown("Or look around first: `torchscrub demo` sweeps a small example backlog.")
+    st.markdown("Fill it with a sweep. This page then fills by itself.")
+    settings = ["--config", str(visit.site.config_file)] if visit.site.config_file else []
+    here = shlex.join(["--store", str(visit.store.folder), *settings])
+    st.code(f"torchscrub sweep --repo pytorch/pytorch --limit 200 {here}", language="bash", wrap_lines=True)
+    st.markdown("Or look around first, with a small example backlog:")
+    st.code(f"torchscrub demo {here}", language="bash", wrap_lines=True)
+    live.follow(visit)

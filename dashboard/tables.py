@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from dashboard.links import to_issue, to_issues
-from dashboard.markup import clipped, html, quiet, table
+from dashboard.markup import html, quiet, table, whole
 from dashboard.words import spoken, verdict_pill, when
 from pipeline.stats import share
 from store.analytics_records import TrackRecord, VerdictChange
@@ -53,17 +53,17 @@ def record_table(record: Sequence[TrackRecord]) -> Markup:
     return table(headers, rows, figures=range(1, 6)) if rows else quiet("No proposal has been decided yet.")
 
 
-def audit_table(entries: Sequence[AuditEntry], issues: bool = True) -> Markup:
+def audit_table(entries: Sequence[AuditEntry]) -> Markup:
     """The latest first."""
     rows = [
         [
-            *([to_issue(entry.key)] if issues else []),
+            to_issue(entry.key),
             html('<span class="whole">{}</span>', when(entry.at)),
             spoken(entry.event),
             entry.actor,
-            quiet(clipped(entry.detail.partition("\n")[0], 200)),
+            whole(entry.detail),
         ]
         for entry in reversed(entries)
     ]
-    headers = [*(["Issue"] if issues else []), "When", "Event", "By", ""]
+    headers = ["Issue", "When", "Event", "By", ""]
     return table(headers, rows) if rows else quiet("Nothing has been edited, decided or posted yet.")

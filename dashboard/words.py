@@ -6,7 +6,8 @@ from datetime import datetime
 from markupsafe import Markup
 
 from dashboard.markup import pill
-from store.findings import Verdict
+from store.analytics_records import ReleaseState
+from store.findings import Outcome, Verdict
 from store.issues import IssueKey
 
 MEANINGS = {
@@ -26,8 +27,16 @@ MEANINGS = {
 }
 
 
+DECIDED = "An issue is decided when runs have shown its bug, and that it is fixed or still reproduces."
+INFERRED = "Inferred means that the release was not run, and lies between two that were run and agree."
+COLD = "A cold run has a new Python process. The others are forks of one that has imported torch, which is quicker."
+
+
 def spoken(value: str) -> str:
-    return value.replace("_", " ")
+    """That a release has the bug is "reproduces" on every page, whichever record says so."""
+    if value is Outcome.BUG or value is ReleaseState.BROKEN:
+        return Verdict.REPRODUCES.value
+    return "passes" if value is Outcome.PASS else value.replace("_", " ")
 
 
 def verdict_pill(verdict: Verdict, strong: bool = True) -> Markup:

@@ -8,6 +8,8 @@ from enum import StrEnum
 from store.analytics import records
 from store.analytics_records import Dimension, Group, RateBasis, ReleaseChange, ReleaseState
 from store.database import Connection, Database, staged
+from store.diagnosed import DIAGNOSED
+from store.diagnoses import TorchLayer
 from store.finding_tables import finding_source
 from store.findings import Kind, Outcome, Verdict
 from store.issues import IssueKey
@@ -48,6 +50,7 @@ class IssueFilter:
     introduced_in: str = ""
     age: str = ""
     symptom: SymptomKind | None = None
+    layer: TorchLayer | None = None
     reached: int | None = None  # this stage of the funnel, or a later one
     stopped: int | None = None  # at this stage
     need: str = ""
@@ -64,12 +67,13 @@ class IssueFilter:
     status: ProposalState | None = None  # of its proposal
     proposal: ProposalKind | None = None
     evidence: Strength | None = None
+    new: int | None = None  # its kind of proposal was first drafted this many days ago (UTC), or since
     order: Order = Order.NEWEST
 
     @property
     def is_counted(self) -> bool:
         """Whether it goes by the findings that the figures count. A list of work to do goes by the current ones."""
-        is_about_proposals = self.status or self.proposal or self.evidence
+        is_about_proposals = self.status or self.proposal or self.evidence or self.new
         return not (is_about_proposals or self.need or self.sweep or self.verdict == (Verdict.ERROR,))
 
     @staticmethod
@@ -146,6 +150,10 @@ _CONDITIONS = {
     "introduced_in": "starts_with(introduced_in || '.', $introduced_in || '.')",
     "age": f"{_KEY} IN (SELECT repo, number FROM issue_groups WHERE dimension = 'age' AND name = $age)",
     "symptom": "symptom = $symptom",
+    "layer": f"{_KEY} IN (SELECT repo, number FROM {DIAGNOSED} WHERE layer = $layer)",
+    "new": f"""{_KEY} IN (
+        SELECT repo, number FROM proposals SEMI JOIN current_proposals USING (repo, number, kind) GROUP BY repo, number
+        HAVING date_diff('day', min(drafted_at), make_timestamp(epoch_us(now()))) <= $new)""",
     "reached": f"{_KEY} IN (SELECT repo, number FROM issue_facts WHERE stage >= $reached)",
     "stopped": f"{_KEY} IN (SELECT repo, number FROM issue_facts WHERE stage = $stopped)",
     "only": "list_contains($only, number)",
@@ -218,12 +226,6 @@ class Browser:
         """Every release that was swept, oldest first."""
         with self._database.connect() as connection:
             return _ladder(connection)
-
-    def likely_duplicates(self, key: IssueKey) -> list[IssueKey]:
-        query = "SELECT unnest(numbers) FROM likely_duplicates WHERE repo = ? AND list_contains(numbers, ?)"
-        with self._database.connect() as connection:
-            found = connection.execute(query, key).fetchall()
-        return [IssueKey(key.repo, number) for (number,) in found if number != key.number]
 
     def offers(self) -> dict[IssueKey, PendingProposal]:
         query = "SELECT repo, number, id, revision, preselected FROM current_proposals WHERE state = 'proposed'"

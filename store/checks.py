@@ -1,6 +1,7 @@
 """What one build of torch fixes and breaks, compared with another."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from store.findings import Outcome
@@ -37,6 +38,19 @@ class Check:
     unjudged: tuple[Checked, ...] = ()  # one of the builds cannot run it, or repeats disagree
     unchanged: tuple[Checked, ...] = ()
     notes: tuple[str, ...] = ()  # about the build as a whole
+
+    def among(self, keys: Collection[IssueKey]) -> "Check":
+        def kept(issues: tuple[Checked, ...]) -> tuple[Checked, ...]:
+            return tuple(issue for issue in issues if issue.key in keys)
+
+        return replace(
+            self,
+            fixes=kept(self.fixes),
+            breaks=kept(self.breaks),
+            changes=kept(self.changes),
+            unjudged=kept(self.unjudged),
+            unchanged=kept(self.unchanged),
+        )
 
     @property
     def lost(self) -> tuple[Checked, ...]:

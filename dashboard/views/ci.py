@@ -52,5 +52,5 @@ def _groups(groups: Sequence[CiGroup], grouping: Grouping, most: int) -> Markup:
             *(count or quiet(0) for count in (group.fixed, group.still_broken, undecided, group.issues)),
         ]
 
-    headers = [grouping.capitalize(), "", "Fixed", "Still broken", "Undecided", "Issues"]
+    headers = [grouping.capitalize(), "", "Fixed", "Reproduces", "Undecided", "Issues"]
     return html('<div class="funnel">{}</div>', table(headers, map(line, groups), figures=range(2, 6)))

@@ -10,13 +10,15 @@ from dashboard.visit import Visit
 from dashboard.words import when
 from pipeline.environments.installer import Installer, release_of
 from pipeline.reports.checks import sections, summary
+from store.analytics_records import EVERYTHING, Group
+from store.browse import IssueFilter
 from store.checks import Check
 
 _MOST_ROWS = 50
 _LAST_SWEEP = "the latest sweep"
 
 
-def show(visit: Visit) -> None:
+def show(visit: Visit, group: Group) -> None:
     job = next(iter(background.jobs(visit.site, "check")), None)
     is_running = bool(job and job.running)  # asked first, so that one that ends meanwhile is not taken for failed
     pairs, runnable = visit.store.checks.pairs(), _runnable(visit)
@@ -25,7 +27,10 @@ def show(visit: Visit) -> None:
     if not builds:
         return
     usual = (pairs[0][0] or _LAST_SWEEP, pairs[0][1]) if pairs else (bases[:2][-1], builds[0])
-    with st.card("Compare two builds", caption="Every proven script runs on both. Each difference is confirmed cold."):
+    caption = "Every proven script runs on both, and a new process confirms each difference."
+    if group != EVERYTHING:
+        caption += " A comparison runs the scripts of all issues. Below is the part about the chosen group."
+    with st.card("Compare two builds", caption=caption):
         with st.container(horizontal=True, vertical_alignment="bottom"):
             base, build = _choose("Base", bases, usual[0]), _choose("Build", builds, usual[1])
             if visit.can_decide:
@@ -41,6 +46,8 @@ def show(visit: Visit) -> None:
             st.code(job.output(), language=None, wrap_lines=True)
         if found := visit.store.checks.get("" if base == _LAST_SWEEP else base, build):
             check, at = found
+            if group != EVERYTHING:
+                check = check.among(set(visit.browser.listing(IssueFilter.of(group), 1, 1).keys))
             draw(html("<p>{} {}</p>", " ".join([summary(check), *check.notes]), quiet(when(at))), _lists(check))
         else:
             draw(quiet("These two have not been compared yet."))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
@@ -26,12 +27,17 @@ def ask(dialog: Callable[..., None], *arguments: object) -> None:
     st.session_state["asked"] = partial(dialog, *arguments)
 
 
+def key(shortcut: str) -> dict[str, Any]:
+    """The argument that gives a button a key. It has none behind a dialog, where a stray letter would act unseen."""
+    return {"shortcut": None if "asked" in st.session_state else shortcut}
+
+
 def open_asked() -> None:
     if dialog := st.session_state.pop("asked", None):
         dialog()
 
 
-@st.dialog("Approve the selected proposals?", width="medium")
+@st.dialog("Approve the selected proposals?", width="medium", on_dismiss="rerun")
 def confirm_approval(visit: Visit, batch: Mapping[IssueKey, Ticket], audit: Callable[[], None]) -> None:
     stored = distrust(visit.store, visit.config).applied_to(_proposals(visit, batch))
     proposals = [edits.applied(proposal) for proposal in stored]
@@ -48,9 +54,12 @@ def confirm_approval(visit: Visit, batch: Mapping[IssueKey, Ticket], audit: Call
         if st.button(label, key="audit_first", icon=":material/shuffle:", width="stretch"):
             audit()
             st.rerun()
-    note = ""
+    note, findings = "", {finding.key: finding for finding in visit.store.findings.get(list(batch))}
+    lacking = {
+        one.key: why for one in proposals if (why := deciding.why_note_is_missing(one, findings[one.key], visit.config))
+    }
     if any(proposal.actions.comment and not proposal.note for proposal in proposals):
-        need = "required" if visit.config.actions.require_note else "optional"
+        need = "required" if lacking else "optional"
         note = st.text_area(f"Your own note, for each comment that has none ({need})", key="batch_note", height=68)
     can_post = decisions.can_post()
     if not can_post:
@@ -58,9 +67,11 @@ def confirm_approval(visit: Visit, batch: Mapping[IssueKey, Ticket], audit: Call
     with st.container(horizontal=True, horizontal_alignment="right"):
         only = st.button("Approve", key="confirm_approve", type="secondary" if can_post else "primary")
         post = can_post and st.button("Approve and post", key="confirm_post", type="primary")
-    if only or post:
+    if (only or post) and lacking and not note.strip():
+        st.error(f"Nothing is approved yet. {numbers(list(lacking))}: {next(iter(lacking.values()))}")
+    elif only or post:
         tickets = _with_edits_saved(visit, batch)
-        decided = deciding.approve(visit.store, visit.config, tickets, visit.name, visit.now, note=note or None)
+        decided = deciding.approve(visit.store, visit.config, tickets, visit.name, visit.now, note=note.strip() or None)
         decisions.report(decided, "Approved")
         if post and decided.done:
             decisions.start_posting(visit, {proposal.id for proposal in decided.done})
@@ -77,7 +88,7 @@ def _with_edits_saved(visit: Visit, batch: Mapping[IssueKey, Ticket]) -> list[Ti
     return tickets
 
 
-@st.dialog("Reject?")
+@st.dialog("Reject?", on_dismiss="rerun")
 def confirm_rejection(visit: Visit, batch: Mapping[IssueKey, Ticket]) -> None:
     st.markdown(f"On **{numbers(list(batch))}**, this drops {deciding.tally(_proposals(visit, batch))}.")
     st.caption("It is proposed again only if the verdict changes, or if you reopen it on the Posting page.")
@@ -85,21 +96,21 @@ def confirm_rejection(visit: Visit, batch: Mapping[IssueKey, Ticket]) -> None:
         label = "Why? Other maintainers see it, and it is not posted (optional)"
         reason = st.text_input(label, key="batch_reason", max_chars=deciding.LONGEST_REASON)
         with st.container(horizontal=True, horizontal_alignment="right"):
-            confirmed = st.form_submit_button("Reject", key="confirm_reject", type="primary")
+            confirmed = st.form_submit_button("Reject", key="confirm_reject", type="primary", shortcut="Enter")
     if confirmed:
         decisions.report(deciding.reject(visit.store, list(batch.values()), visit.name, visit.now, reason), "Rejected")
         st.rerun()
 
 
-@st.dialog("Undo this post?")
+@st.dialog("Undo this post?", on_dismiss="rerun")
 def confirm_undo(visit: Visit, proposal: Proposal) -> None:
     st.markdown(f"On **#{proposal.number}**: {_UNDOING}.")
     if _undo_confirmed():
-        decisions.decide(visit, deciding.undo, [proposal.ticket], "Queued the undo of", then_post=True)
+        decisions.queue_and_post(visit, deciding.undo, [proposal.ticket], "Queued the undo of")
         st.rerun()
 
 
-@st.dialog("Undo this batch?")
+@st.dialog("Undo this batch?", on_dismiss="rerun")
 def confirm_batch_undo(visit: Visit, number: int) -> None:
     batch = batches.find(visit.store, str(number))
     st.markdown(f"Batch {number}, approved by {literal(batch.approved_by)}, has {batches.standing(batch)}.")
@@ -108,7 +119,7 @@ def confirm_batch_undo(visit: Visit, number: int) -> None:
         return
     taken_back, undone = batches.undo(visit.store, number, visit.name, visit.now)
     decisions.report(taken_back, "Back in Review:")
-    decisions.report(undone, "Queued the undo of")
+    decisions.report(undone, "Queued the undo of", "info")
     own = batches.undoing(visit.store, number)
     if own and decisions.can_post():
         decisions.start_posting(visit, own)

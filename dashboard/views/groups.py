@@ -1,4 +1,4 @@
-"""Fixed, still broken and blocked issues by label, age and symptom."""
+"""How many issues are fixed, reproduce or are blocked, by label, age and symptom."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -11,6 +11,7 @@ from dashboard import downloads, filters, links, notices
 from dashboard.markup import bar, draw, heading, html, join, link, quiet, table
 from dashboard.rows import short
 from dashboard.tables import count_link
+from dashboard.views import diagnoses
 from dashboard.views.releases import group_name
 from dashboard.visit import Visit
 from dashboard.words import spoken
@@ -22,37 +23,67 @@ from store.findings import Verdict
 Blockers = Mapping[str, Sequence[GroupBlocker]]  # by the name of the group, the largest first
 
 _MOST_BLOCKERS = 4
+_LONGEST_SEARCH = 200
+_OF_DIAGNOSES = {"layer": diagnoses.layers, "duplicates": diagnoses.duplicates}
 
 
 def show(visit: Visit) -> None:
     if not (known := visit.analytics.groups()):
-        notices.nothing_swept("Groups")
+        notices.nothing_swept(visit, "Groups")
         return
-    heading("Groups", "Fixed, still broken and blocked by label, age and symptom. A group's name opens its releases.")
-    dimensions = dict.fromkeys(dimension.value for dimension in Dimension if dimension != Dimension.ALL)
-    filled = next(
-        (name for name in dimensions if any(group.dimension == name for group in known)), Dimension.MODULE.value
+    heading("Groups", "The backlog by label, age, symptom, layer and shared bug.")
+    dimensions = [dimension.value for dimension in Dimension if dimension != Dimension.ALL]
+    filled = next((name for name in dimensions if any(group.dimension == name for group in known)), dimensions[0])
+    with st.container(horizontal=True, gap="xsmall"):
+        asked = filters.section("by", dict.fromkeys([*dimensions, *_OF_DIAGNOSES]), filled)
+        search = "" if asked in _OF_DIAGNOSES else _search_box()
+    if asked in _OF_DIAGNOSES:
+        _OF_DIAGNOSES[asked](visit)
+    else:
+        _breakdown(visit, Dimension(asked), search)
+
+
+def _search_box() -> str:
+    search = st.query_params.get("search", "")[:_LONGEST_SEARCH]
+    st.text_input(
+        "Search",
+        placeholder="Search the groups",
+        max_chars=_LONGEST_SEARCH,
+        icon=":material/search:",
+        label_visibility="collapsed",
+        **filters.bound("search", search),
     )
-    asked = Dimension(filters.section("by", dimensions, filled))
+    return search
+
+
+def _breakdown(visit: Visit, asked: Dimension, search: str) -> None:
     date_releases(visit.store)
     breakdown = visit.analytics.breakdown(asked)
     if not breakdown.groups:
         st.info(f"No issue has a {asked}." if asked == Dimension.SYMPTOM else f"No issue has a `{asked}:` label.")
         return
+    words = spoken(search).casefold().split()
+    found = [group for group in breakdown.groups if all(word in spoken(group.name).casefold() for word in words)]
+    if not found:
+        filters.nothing_matches()
+        return
+    breakdown = replace(breakdown, groups=found)
     size = visit.config.dashboard.page_size
     page, part = filters.one_page(breakdown.groups, size)
     groups = breakdown.groups[part]
     blockers = defaultdict(list)
     for blocker in breakdown.blockers:
         blockers[blocker.name].append(blocker)
-    with st.card("Today"):
+    with st.card(
+        "Today", caption="The first four figures add up to all of its issues. A group's name opens its releases."
+    ):
         draw(_totals(groups, blockers, asked.capitalize()))
         _download(breakdown.groups, blockers, asked)
     if blocked := [group for group in groups if blockers[group.name]]:
         with st.card("What is blocked", caption="Actionable issues that are not decided, by what they wait for."):
             draw(_blocked(blocked, blockers))
     if decided := [group for group in groups if group.decided]:
-        caption = "Fixed, of those known to have had the bug by then. Blue is mostly fixed, orange mostly broken."
+        caption = "Fixed, of those known to have had the bug by then. Blue is mostly fixed, orange mostly reproduces."
         with st.card("Release by release", caption=caption):
             draw(_rates(decided, breakdown.releases))
     filters.pager(page, len(breakdown.groups), size)
@@ -89,9 +120,11 @@ def _download(groups: Sequence[GroupStats], blockers: Blockers, dimension: Dimen
     def line(group: GroupStats) -> list[object]:
         counts = {blocker.verdict: blocker.issues for blocker in blockers[group.name]}
         blocked = [counts.get(verdict, 0) for verdict in verdicts]
-        return [group.name, *(getattr(group, figure) for figure in figures), sum(blocked), *blocked]
+        rest = _not_actionable(group, blockers[group.name])
+        return [group.name, *(getattr(group, figure) for figure in figures), rest, sum(blocked), *blocked]
 
-    downloads.figures(f"groups-by-{dimension}", [dimension, *figures, "blocked", *verdicts], map(line, groups))
+    columns = [dimension, *figures, "not_actionable", "blocked", *verdicts]
+    downloads.figures(f"groups-by-{dimension}", columns, map(line, groups))
 
 
 def _totals(groups: Sequence[GroupStats], blockers: Blockers, title: str) -> Markup:
@@ -105,16 +138,21 @@ def _totals(groups: Sequence[GroupStats], blockers: Blockers, title: str) -> Mar
             bar((stats.fixed / most, "fixed"), (stats.broken / most, "broken")),
             count_link(stats.fixed, replace(scope, verdict=(Verdict.FIXED,))),
             count_link(stats.broken, replace(scope, verdict=(Verdict.REPRODUCES, Verdict.FLAKY))),
+            _all_blocked(stats, blockers[stats.name]),
+            count_link(_not_actionable(stats, blockers[stats.name]), replace(scope, verdict=(Verdict.NOT_ACTIONABLE,))),
+            html("<b>{}</b>", count_link(stats.issues, scope)),
             share(stats.fixed, stats.decided),
             count_link(stats.regressed, replace(scope, regressed=True)),
             quiet("-") if days is None else html("{:,.0f} days {}", days, quiet(f"over {stats.timed_fixes:,}")),
-            _all_blocked(stats, blockers[stats.name]),
-            count_link(stats.issues, scope),
         ]
 
-    headers = [title, "", "Fixed", "Still broken", "Fixed rate", "Came back", "Median time to fix"]
-    headers += ["Blocked", "All issues"]
-    return html('<div class="funnel">{}</div>', table(headers, map(line, groups), figures=range(2, 9)))
+    headers = [title, "", "Fixed", "Reproduces", "Blocked", "Not actionable", "All issues"]
+    headers += ["Fixed rate", "Came back", "Median time to fix"]
+    return html('<div class="funnel groups">{}</div>', table(headers, map(line, groups), figures=range(2, 10)))
+
+
+def _not_actionable(group: GroupStats, blockers: Sequence[GroupBlocker]) -> int:
+    return group.issues - group.decided - sum(blocker.issues for blocker in blockers)
 
 
 def _rates(groups: Sequence[GroupStats], releases: Sequence[ReleaseStats]) -> Markup:

@@ -1,20 +1,22 @@
 """Each run behind a finding, with its log, its environment and a command to repeat it."""
 
 import shlex
+from collections.abc import Mapping
 
 import streamlit as st
+from markupsafe import Markup
 
-from dashboard.markup import clipped, draw, facts, html, quiet
+from dashboard import rows
+from dashboard.markup import clipped, draw, facts, html, join, quiet, table, with_code
 from dashboard.views.scripts import download
 from dashboard.visit import Visit
-from dashboard.words import spoken
+from dashboard.words import COLD, spoken
 from pipeline.execution.run_options import arguments_to_repeat
+from pipeline.reports.run_list import RunGroup, grouped
 from pipeline.scripts.safety import review
-from pipeline.symptoms.failures import describe
-from pipeline.symptoms.outcomes import outcome
 from pipeline.textfiles import printable
 from store.findings import Finding, Outcome
-from store.runs import Run
+from store.runs import Mode, Run
 
 
 def show(visit: Visit, finding: Finding) -> None:
@@ -22,62 +24,46 @@ def show(visit: Visit, finding: Finding) -> None:
     if not runs:
         draw(quiet("Nothing was run for this finding."))
         return
-    scripts = _script_names(finding, runs)
-    outcomes = [_outcome(visit, finding, run) for run in runs]
-    lines = [
-        {
-            "torch": run.release,
-            "Script": scripts[run.key.script],
-            "Outcome": spoken(seen or ""),
-            "Ended with": clipped(describe(run), 200),
-            "Mode": run.key.mode.value,
-            "Seed": run.key.seed,
-            "Seconds": round(run.seconds, 2),
-        }
-        for run, seen in zip(runs, outcomes, strict=True)
+    scripts = visit.store.runs.scripts([run.key.script for run in runs])
+    groups = grouped(finding, runs, scripts, visit.config.verdict.text_match)
+    headers = ["torch", "What was run", "What it showed", "Outcome", "Runs"]
+    draw(table(headers, map(_line, groups), figures=[4]), quiet(COLD))
+    named = {run.id: (run, group) for group in groups for run in group.runs}
+    first = next((at for at, (_, group) in enumerate(named.values()) if group.outcome == Outcome.BUG), 0)
+
+    def label(name: str) -> str:
+        run, group = named[name]
+        return f"{run.release}: {group.script.replace('`', '')} ({run.key.mode}, seed {run.key.seed})"
+
+    chosen = st.selectbox("One run in full", list(named), first, label, key=f"run_{finding.key}_{len(runs)}")
+    _detail(visit, finding, named[chosen][0], scripts)
+
+
+def _line(group: RunGroup) -> list[object]:
+    showed = (html("{} <code>{}</code>", quiet(line.label), clipped(line.text, 200)) for line in group.showed)
+    outcome = group.outcome and html("{} {}", rows.outcome_mark(group.outcome), spoken(group.outcome))
+    cold = sum(run.key.mode == Mode.COLD for run in group.runs)
+    return [
+        group.runs[0].release,
+        with_code(group.script),
+        join(showed, Markup("<br>")),
+        html('<span class="whole">{}</span>', outcome or quiet("for comparison")),
+        f"{len(group.runs)}, {cold} cold" if cold else len(group.runs),
     ]
-    first = outcomes.index(Outcome.BUG) if Outcome.BUG in outcomes else 0
-    picked = st.dataframe(
-        lines,
-        height=min(len(lines) + 1, 9) * 33 + 2,
-        hide_index=True,
-        column_config={"Ended with": st.column_config.TextColumn(width=220)},
-        key=f"runs_{finding.key}_{len(runs)}",
-        on_select="rerun",
-        selection_mode="single-row-required",
-        selection_default={"selection": {"rows": [first]}},
-        row_height=33,
-    )
-    _detail(visit, finding, runs[next(iter(picked.selection.rows), first)])
 
 
-def _script_names(finding: Finding, runs: list[Run]) -> dict[str, str]:
-    """A sweep tries several scripts of an issue, and several forms of each, before it settles on one."""
-    chosen = finding.repro.digest if finding.repro else None
-    others = dict.fromkeys(run.key.script for run in runs if run.key.script != chosen)
-    return {chosen or "": "chosen"} | {script: f"variant {at}" for at, script in enumerate(others, 1)}
-
-
-def _outcome(visit: Visit, finding: Finding, run: Run) -> Outcome | None:
-    """A symptom tells the bug in one particular script only."""
-    if finding.symptom and finding.repro and run.key.script == finding.repro.digest:
-        return outcome(run, finding.symptom, visit.config.verdict.text_match)
-    return None
-
-
-def _detail(visit: Visit, finding: Finding, run: Run) -> None:
+def _detail(visit: Visit, finding: Finding, run: Run, scripts: Mapping[str, str]) -> None:
     environment = next(
         (environment for environment in visit.store.runs.environments() if environment.id == run.key.environment), None
     )
     draw(
         facts(
             [
-                ("Ended with", html("<code>{}</code>", clipped(describe(run), 600))),
                 ("torch", run.build),
                 ("GPU", run.hardware),
                 ("Python", environment and f"{environment.python_version}, from {environment.source}"),
                 ("What works there", environment and ", ".join(environment.capabilities)),
-                ("Run", f"{run.key.mode}, seed {run.key.seed}, {run.seconds:.2f} s"),
+                ("Took", f"{run.seconds:.2f} s"),
             ]
         )
     )
@@ -88,7 +74,7 @@ def _detail(visit: Visit, finding: Finding, run: Run) -> None:
     is_chosen = finding.repro and run.key.script == finding.repro.digest
     if finding.ci.test_result and not is_chosen:
         st.caption("This run needs PyTorch's test suite. The Test tab has the command for a checkout.")
-    elif script := visit.store.runs.script(run.key.script):
+    elif script := scripts.get(run.key.script):
         _command_to_repeat(finding, run, script)
 
 

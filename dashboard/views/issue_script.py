@@ -4,13 +4,14 @@ import streamlit as st
 
 from dashboard import guidance
 from dashboard.markup import clipped, draw, html, literal, quiet
-from dashboard.views import scripts, waiting
+from dashboard.views import issue_model, scripts, waiting
+from dashboard.views.opened import OpenedIssue
 from dashboard.visit import Visit
-from dashboard.words import when
+from dashboard.words import spoken, when
 from pipeline.quantities import counted
 from pipeline.reports.edits import why_discounted
 from pipeline.textfiles import printable
-from store.findings import Finding, Guidance, Kind, Verdict
+from store.findings import Finding, Kind, Verdict
 from store.issues import IssueKey
 from store.questions import Answer, Question, Topic
 from store.repros import Repro, Source
@@ -18,37 +19,41 @@ from store.repros import Repro, Source
 _AUTOMATIC = "automatic"
 
 
-def show(visit: Visit, finding: Finding, revision: int) -> None:
-    repro, key = finding.repro, finding.key
-    edit = visit.questions.last_edit(key)
-    if repro:
-        repaired = f", with {counted(len(repro.repairs), 'repair')}" if repro.repairs else ""
-        draw(html("<p>From {}{}.</p>", repro.origin.label, repaired))
+def show(visit: Visit, opened: OpenedIssue) -> None:
+    finding, key, revision = opened.finding, opened.key, opened.guidance.revision
+    repro = finding.repro
     if repro and finding.verdict == Verdict.NEEDS_REVIEW:
-        waiting.held_script(visit, Question(key, Topic.FLAGGED, repro.script, revision), finding)
-    elif repro:
-        _side_by_side(finding, repro)
-    else:
+        draw(html("<p>From {}.</p>", repro.origin.label))
+        waiting.held_script(visit, Question(key, Topic.FLAGGED, repro.script, revision), finding.blocked.flags)
+    elif visit.can_decide:
+        _editor(visit, opened)
+    elif not repro:
         draw(quiet("No script was found in this issue."))
+    if repro and finding.verdict != Verdict.NEEDS_REVIEW:
+        _side_by_side(finding, repro)
     if repro and repro.repairs:
         _repairs(finding, repro)
     if finding.attempts:
         _attempts(visit, finding)
-    if not visit.can_decide:
-        return
+    edit = visit.questions.last_edit(key)
+    if edit.script and visit.can_decide:
+        label = f"Drop the edit by {literal(edit.by)}, and go back to the issue's own script"
+        st.button(label, f"own_script_{edit.revision}", type="tertiary", on_click=_drop, args=(visit, key, revision))
+    issue_model.offer(visit, key, opened.is_swept)
+    _kind_picker(visit, opened)
+
+
+def _editor(visit: Visit, opened: OpenedIssue) -> None:
+    finding, key, revision = opened.finding, opened.key, opened.guidance.revision
     if finding.verdict == Verdict.RECENTLY_CONFIRMED:
         with st.container(horizontal=True):
             waiting.verify_buttons(visit, Question(key, Topic.CONFIRMED, "", revision))
-    if finding.verdict != Verdict.NEEDS_REVIEW:
-        label = "Edit the script or its assertion, and run it again" if repro else "Write a script, and run it"
-        with st.expander(label, icon=":material/edit:"):
-            st.caption(
-                "It should fail as the report describes, and exit 0 once that is fixed. Later sweeps keep to it."
-            )
-            scripts.editor(visit, key, _own_script(visit, finding), revision)
-    if edit.script:
-        label = f"Drop the edit by {literal(edit.by)}, and go back to the issue's own script"
-        st.button(label, f"own_script_{edit.revision}", type="tertiary", on_click=_drop, args=(visit, key, revision))
+    edited = opened.guidance.script
+    result = edited and (
+        why_discounted(edited, finding) or f"{spoken(finding.verdict).capitalize()}. {finding.reason.text}"
+    )
+    st.caption("Edit it so that it fails as the report describes, and exits 0 once that is fixed. Sweeps keep to it.")
+    scripts.editor(visit, key, _own_script(visit, finding), revision, is_swept=opened.is_swept, result=result or "")
 
 
 def _own_script(visit: Visit, finding: Finding) -> str:
@@ -56,13 +61,14 @@ def _own_script(visit: Visit, finding: Finding) -> str:
     is_edit = finding.repro and finding.repro.origin.source == Source.MAINTAINER
     for earlier in reversed(visit.store.findings.history(finding.key) if is_edit else [finding]):
         if earlier.repro and earlier.repro.origin.source != Source.MAINTAINER:
-            return earlier.repro.script
+            return earlier.repro.without_checks().script
     return "import torch\n"
 
 
-def warn_of_discounted_edit(visit: Visit, finding: Finding) -> None:
-    edit = visit.questions.last_edit(finding.key)
-    if edit.script and (why := why_discounted(edit.script, finding)):
+def warn_of_discounted_edit(visit: Visit, opened: OpenedIssue) -> None:
+    script = opened.guidance.script
+    if script and not opened.is_swept and (why := why_discounted(script, opened.finding)):
+        edit = visit.questions.last_edit(opened.key)
         saved = f"The script that {edit.by} saved on {when(edit.at)} decides nothing."
         draw(html('<p class="doubt"><b>{}</b> {}</p>', saved, clipped(why, 1200)))
 
@@ -84,7 +90,8 @@ def _attempts(visit: Visit, finding: Finding) -> None:
 
 
 def _side_by_side(finding: Finding, repro: Repro) -> None:
-    versions = [("As run", repro.script, f"issue_{finding.number}.py")]
+    has_check = any(repair.adds_check for repair in repro.repairs)
+    versions = [("With our check" if has_check else "As run", repro.script, f"issue_{finding.number}.py")]
     if finding.reduced.minimized:
         versions.append(("Minimized", finding.reduced.minimized, f"issue_{finding.number}_minimized.py"))
     for column, (name, text, file) in zip(st.columns(len(versions), gap="xsmall"), versions, strict=True):
@@ -108,11 +115,12 @@ def _listing(title: str, text: str, file: str) -> None:
         st.code(printable(text), language="python", height=480 if text.count("\n") > 24 else "content")
 
 
-def kind_picker(visit: Visit, finding: Finding, revision: int, is_swept: bool) -> None:
+def _kind_picker(visit: Visit, opened: OpenedIssue) -> None:
+    finding, revision, is_swept = opened.finding, opened.guidance.revision, opened.is_swept
     if not visit.can_decide:
         st.caption(f"Kind: {literal(finding.kind)}")
         return
-    corrected = visit.store.issues.guidance().get(finding.key, Guidance()).kind
+    corrected = opened.guidance.kind
     # Under a correction, the finding does not say what the rules would choose.
     labels = {_AUTOMATIC: _AUTOMATIC if corrected else f"{_AUTOMATIC}: {finding.kind}"} | {kind: kind for kind in Kind}
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall", border=True):

@@ -15,7 +15,7 @@ def show(visit: Visit) -> None:
     chosen = links.current_filter()
     listing = visit.browser.listing(chosen, filters.page_number(), size)
     if not listing.keys and chosen == IssueFilter():
-        nothing_swept("Issues")
+        nothing_swept(visit, "Issues")
         return
     heading("Issues", "Every issue in the store, with its verdict and how its script ended on each release.")
     filters.filter_bar(visit, chosen, filters.verdict_and_kind)

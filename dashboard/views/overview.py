@@ -8,13 +8,16 @@ from dashboard.links import to_issues
 from dashboard.markup import bar, clipped, draw, heading, html, join, quiet, table
 from dashboard.tables import changes_table, count_link, record_table, tile
 from dashboard.visit import Visit
-from dashboard.words import MEANINGS, spoken, when
+from dashboard.words import DECIDED, INFERRED, MEANINGS, spoken, when
 from pipeline.quantities import counted
 from store.analytics import Progress
 from store.browse import IssueFilter
 from store.findings import Verdict
 from store.questions import Topic
 
+_PURPOSE = (
+    "torchscrub runs the scripts of PyTorch's issues on real releases, to tell which are fixed and which reproduce."
+)
 _MOST_ROWS = 8
 _NEEDS = {Verdict.NEEDS_PACKAGES: "package", Verdict.NEEDS_HARDWARE: "hardware", Verdict.NO_BASELINE: "torch release"}
 
@@ -22,16 +25,16 @@ _NEEDS = {Verdict.NEEDS_PACKAGES: "package", Verdict.NEEDS_HARDWARE: "hardware",
 def show(visit: Visit) -> None:
     progress = visit.analytics.progress()
     if not progress.funnel[0].issues:
-        notices.nothing_swept("Overview")
+        notices.nothing_swept(visit, "Overview")
         return
     releases = visit.analytics.releases()
     last = next(reversed(visit.store.sweeps.all()), None)
     swept = f" The last sweep began on {when(last.started_at)}." if last else ""
-    heading("Overview", f"{counted(progress.funnel[0].issues, 'issue')} in the store.{swept}")
+    heading("Overview", f"{_PURPOSE} {counted(progress.funnel[0].issues, 'issue')} in the store.{swept}")
     notices.warn_of_newer_release(visit, releases[-1].release if releases else None)
     _tiles(visit, progress)
     if releases:
-        with st.card("Fixed against still broken", caption="Decided issues on each torch release. Click a bar."):
+        with st.card("Fixed or reproduces, by release", caption=f"Click a bar for its issues. {INFERRED}"):
             charts.by_release(releases, IssueFilter())
     left, right = st.columns(2)
     with left.card("From all issues to decided ones"):
@@ -58,17 +61,17 @@ def _tiles(visit: Visit, progress: Progress) -> None:
     fixed, broken = progress.fixed, decided - progress.fixed
     offers = visit.browser.offers().values()
     strong = sum(offer.preselected for offer in offers)
-    questions = sum(question.topic != Topic.ANSWERED for question in visit.questions.waiting())
+    questions = sum(question.topic not in (Topic.ANSWERED, Topic.SKIPPED) for question in visit.questions.waiting())
     still = IssueFilter(verdict=(Verdict.REPRODUCES, Verdict.FLAKY))
     closed = f", {progress.closed_broken:,} closed" if progress.closed_broken else ""
     tiles = [
         tile("Decided", decided, _of(decided, everything, "issues"), listed(IssueFilter(reached=5))),
         tile("Fixed", fixed, _of(fixed, decided, "decided"), listed(IssueFilter(verdict=(Verdict.FIXED,)))),
-        tile("Still broken", broken, _of(broken, decided, "decided") + closed, listed(still)),
+        tile("Reproduces", broken, _of(broken, decided, "decided") + closed, listed(still)),
         tile("To review", len(offers), f"{strong:,} with strong evidence", links.address("review", {})),
         tile("Waiting for you", questions, "a sweep cannot answer these", links.address("waiting", {})),
     ]
-    draw(html('<div class="tiles">{}</div>', join(tiles)))
+    draw(html('<div class="tiles">{}</div>', join(tiles)), html('<p class="below">{}</p>', quiet(DECIDED)))
 
 
 def _of(part: int, whole: int, noun: str) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import streamlit as st
 
-from dashboard import decisions, downloads, filters, links, live, rows
-from dashboard.markup import clipped, draw, heading, html, literal, quiet
+from dashboard import decisions, downloads, filters, guidance, links, live, queue, rows
+from dashboard.markup import clipped, draw, heading, html, quiet
 from dashboard.notices import tell
 from dashboard.views import audit, confirming, standing
 from dashboard.visit import Visit
@@ -13,7 +13,6 @@ from dashboard.words import when
 from pipeline.actions import batches
 from pipeline.actions.background import Status, posting_status, stop_posting
 from pipeline.actions.posting import dry_run
-from pipeline.actions.trouble import Cause
 from pipeline.quantities import counted, duration
 from pipeline.textfiles import printable
 from store.outbox import Batch, Outbox
@@ -41,11 +40,14 @@ def show(visit: Visit) -> None:
         if status.running or status.queued:
             live.follow(visit, None if status.running else 5 * visit.config.dashboard.refresh_seconds)
             _controls(visit, status)
-        _trouble(status)
+        queue.trouble(status)
+        queue.refused_undos(status.refused_undos)
+        guidance.progress(visit, [])
+        queue.lapses(visit)
     with st.container(key="last_batch"):
         if all_batches:
             _batch(visit, all_batches[0], "last")
-    fallback = next((name for name in ("queued", "failed", "posted") if counts[name]), "queued")
+    fallback = next((name for name in ("queued", "failed", "posted", "lapsed") if counts[name]), "queued")
     section = filters.section("show", {**counts, _BATCHES: len(all_batches), _LOG: None}, fallback)
     if section == _LOG:
         audit.show(visit)
@@ -97,26 +99,14 @@ def _doing(status: Status) -> str:
         return f"Posting: {status.handled:,} done, {len(status.sending):,} to go{left}."
     if status.stopped_by:
         return f"{status.stopped_by} stopped posting. The rest takes {time}."
-    last = "" if status.trouble or not status.message else f" The last run ended with: {clipped(status.message, 300)}"
-    return f"That takes {time}.{last}"
-
-
-def _trouble(status: Status) -> None:
-    trouble = status.trouble
-    if not trouble or not (status.running or status.queued or status.counts[State.FAILED]):
-        return
-    # GitHub's words are text. The next step is ours, and is Markdown.
-    message = f"{literal(trouble.what)} {trouble.next_step}"
-    if trouble.cause == Cause.PACE:
-        st.info(message, icon=":material/hourglass_top:")
-    elif status.running:
-        st.warning(message, icon=":material/hourglass_top:")
-    else:
-        st.error(message, icon=":material/error:")
+    is_news = status.left_over and status.message and not status.trouble
+    return f"That takes {time}." + f" The last run ended with: {clipped(status.message, 300)}" * bool(is_news)
 
 
 def _stop(visit: Visit) -> None:
-    if not stop_posting(visit.store, visit.name):
+    if stop_posting(visit.store, visit.name):
+        tell("info", "Stopped. The issue in hand is finished, and the rest stays in the queue.")
+    else:
         tell("info", "Posting had ended already.")
 
 
@@ -146,24 +136,24 @@ def _batch(visit: Visit, batch: Batch, place: str) -> None:
         st.button(
             "Take back the rest",
             f"take_back_{name}",
-            help="Return to Review all of it that is not posted yet.",
-            disabled=not batch.unsent,
+            help="Return to Review all of it that GitHub does not have.",
+            disabled=not batch.unfinished,
             on_click=_take_back_batch,
             args=(visit, batch.number),
         )
         st.button(
             "Undo the last batch…" if place == "last" else "Undo…",
             f"undo_{name}",
-            disabled=not batch.sent and not batch.unsent,
+            disabled=not batch.sent and not batch.unfinished,
             on_click=confirming.ask,
             args=(confirming.confirm_batch_undo, visit, batch.number),
         )
 
 
 def _take_back_batch(visit: Visit, number: int) -> None:
-    decided = batches.take_back(visit.store, number, visit.name, visit.now)
+    decided = batches.take_back_the_rest(visit.store, visit.config, number, visit.name, visit.now)
     decisions.report(decided, "Back in Review:")
-    if not decided.done:
+    if not decided.done and not decided.refused:
         tell("info", f"Nothing of batch {number} was left to take back.")
 
 

@@ -7,12 +7,12 @@ import streamlit as st
 from markupsafe import Markup
 
 from dashboard import charts, downloads, filters, links, notices
-from dashboard.markup import bar, clipped, draw, heading, html, join, quiet, table
+from dashboard.markup import bar, clipped, draw, heading, html, join, literal, quiet, table
 from dashboard.rows import short
 from dashboard.tables import count_link
 from dashboard.views import comparing
 from dashboard.visit import Visit
-from dashboard.words import spoken
+from dashboard.words import INFERRED, spoken
 from pipeline.quantities import counted
 from pipeline.stats import date_releases, share
 from store.analytics import GroupHistory
@@ -30,7 +30,7 @@ _MARKS = {
 def show(visit: Visit) -> None:
     groups = visit.analytics.groups()
     if not groups:
-        notices.nothing_swept("Releases")
+        notices.nothing_swept(visit, "Releases")
         return
     heading("Releases", "What each torch release fixed and broke. Every bar and figure leads to its issues.")
     group = _choose_group(groups)
@@ -39,8 +39,8 @@ def show(visit: Visit) -> None:
     if not history.releases or not history.totals:
         st.info("No issue is decided yet. The overview shows what blocks them.")
         return
-    caption = "Of the issues known to have had the bug by then. A cell is inferred between two runs that agree."
-    with st.card("Fixed against still broken", caption=caption):
+    caption = f"Of the issues known to have had the bug by then. {INFERRED}"
+    with st.card("Fixed or reproduces, by release", caption=caption):
         if group != EVERYTHING:
             charts.by_release(history.releases, scope)
         draw(_figures(history.releases, scope))
@@ -51,12 +51,12 @@ def show(visit: Visit) -> None:
     with right.card("From report to fix", caption=_median(history)):
         if history.fix_spans:
             charts.fix_spans(history.fix_spans, scope)
-    with st.card("Fixed, then broken again"):
+    with st.card("Fixed, then came back"):
         draw(_regressions(history, scope))
         if history.regressions:
             columns = [field.name for field in fields(Regression)]
             downloads.figures("regressions", columns, map(astuple, history.regressions))
-    comparing.show(visit)
+    comparing.show(visit, group)
     with st.card("Issue by release"):
         _matrix(visit, scope)
 
@@ -64,6 +64,8 @@ def show(visit: Visit) -> None:
 def _choose_group(groups: Sequence[Group]) -> Group:
     named = {group_name(group): group for group in groups}
     asked = st.query_params.get("group", "")
+    if asked and asked not in named:
+        st.warning(f"No issue of {literal(clipped(asked, 80))} is decided, so this page is about all issues.")
     name = st.selectbox(
         "Issues",
         list(named),
@@ -97,7 +99,8 @@ def _figures(releases: Sequence[ReleaseStats], scope: IssueFilter) -> Markup:
             *state(ReleaseState.FIXED, stats.fixed_measured, stats.fixed_inferred),
             *state(ReleaseState.BROKEN, stats.broken_measured, stats.broken_inferred),
             count_link(stats.unknown, replace(here, state=ReleaseState.UNKNOWN)),
-            count_link(stats.newly_fixed, replace(here, change=ReleaseChange.FIXED)),
+            count_link(stats.newly_fixed, replace(scope, fixed_in=stats.release)),
+            count_link(stats.fixed_for_a_while, replace(here, change=ReleaseChange.FIXED_FOR_A_WHILE)),
             count_link(stats.newly_broken, replace(here, change=ReleaseChange.BROKE)),
         ]
 
@@ -107,13 +110,14 @@ def _figures(releases: Sequence[ReleaseStats], scope: IssueFilter) -> Markup:
         "Fixed rate",
         "Fixed",
         "+ inferred",
-        "Broken",
+        "Reproduces",
         "+ inferred",
         "Unknown",
         "It fixed",
+        "Only for a while",
         "It broke",
     ]
-    shown = table(headers, map(line, reversed(releases)), figures=range(2, 10))
+    shown = table(headers, map(line, reversed(releases)), figures=range(2, 11))
     inexact = sum(release.inexact_changes for release in releases)
     note = f"{counted(inexact, 'change')} may have come earlier: a release before says nothing about the issue."
     return join([shown, inexact and quiet(note)])
@@ -135,7 +139,7 @@ def _regressions(history: GroupHistory, scope: IssueFilter) -> Markup:
         return quiet("No decided issue came back after a fix.")
     everything = links.to_issues(f"All {len(history.regressions):,}", replace(scope, regressed=True))
     more = len(history.regressions) > len(rows) and everything
-    return join([table(["Issue", "", "Fixed in", "Broke again in"], rows, figures=[2, 3]), more])
+    return join([table(["Issue", "", "Fixed in", "Came back in"], rows, figures=[2, 3]), more])
 
 
 def _matrix(visit: Visit, scope: IssueFilter) -> None:
@@ -151,7 +155,10 @@ def _matrix(visit: Visit, scope: IssueFilter) -> None:
         for row in listing.rows
     ]
     entries = [*((state, RateBasis.MEASURED) for state in _MARKS), (ReleaseState.FIXED, RateBasis.INFERRED)]
-    legend = [html("<span>{} {}</span>", _mark(s, b), s if b == RateBasis.MEASURED else b) for s, b in entries]
+    legend = [
+        html("<span>{} {}</span>", _mark(state, basis), spoken(state if basis == RateBasis.MEASURED else basis))
+        for state, basis in entries
+    ]
     unknown = html("<span>{} unknown</span>", _mark(ReleaseState.UNKNOWN, RateBasis.UNKNOWN))
     draw(
         html('<span class="legend">{}{}</span>', join(legend), unknown),
@@ -163,5 +170,5 @@ def _matrix(visit: Visit, scope: IssueFilter) -> None:
 
 def _mark(state: ReleaseState, basis: RateBasis) -> Markup:
     tone, sign = _MARKS.get(state, ("not_run", ""))
-    said = state if state == ReleaseState.UNKNOWN else f"{state}, {basis}"
+    said = state if state == ReleaseState.UNKNOWN else f"{spoken(state)}, {basis}"
     return html('<i class="mark {0} {1}" role="img" title="{2}" aria-label="{2}">{3}</i>', tone, basis, said, sign)

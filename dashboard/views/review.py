@@ -1,57 +1,84 @@
-"""The review queue: tick proposals, and approve or reject them in one step."""
+"""The review queue: read proposals one by one, or tick them and approve or reject them in one step."""
 
 import random
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import streamlit as st
 
-from dashboard import decisions, downloads, edits, filters, links, rows, ticks
+from dashboard import cursor, decisions, downloads, edits, filters, guidance, links, live, queue, rows, ticks
 from dashboard.markup import draw, heading, html, join, literal, our_comment, pill, quiet
-from dashboard.views.confirming import confirm_approval, confirm_rejection
+from dashboard.notices import nothing_swept
+from dashboard.views import confirming, issue_proposal, issue_script, issue_tabs, opened
 from dashboard.visit import Visit
 from dashboard.words import numbers, spoken
+from pipeline.actions.background import posting_status
 from pipeline.actions.deciding import preview
 from pipeline.actions.drafting import catch_up
 from pipeline.actions.record import Distrust, distrust
 from pipeline.quantities import counted
-from store.browse import IssueFilter, Listing, PendingProposal, Strength
+from store.browse import IssueFilter, Listed, Listing, PendingProposal, Strength
 from store.issues import IssueKey
-from store.proposals import ProposalKind, State
+from store.proposals import Proposal, ProposalKind, State
 
 _EVIDENCE = {Strength.STRONG: "Strong evidence", Strength.DOUBTFUL: "Doubtful evidence"}
+_NEW = {"1": "New since yesterday", "3": "New in 3 days", "7": "New in a week"}
 
 
 def show(visit: Visit) -> None:
-    heading("Review", "Nothing reaches GitHub until you approve it.")
-    size = visit.config.dashboard.page_size
     if visit.can_decide:
         catch_up(visit.store, visit.config, visit.now)
     # Read before the rows, so that a proposal which changes in between is refused and never approved unseen.
     offers = visit.browser.offers()
+    if not offers and not visit.analytics.groups():
+        nothing_swept(visit, "Review")
+        return
+    heading("Review", "Nothing reaches GitHub until you approve it.")
     distrusted = distrust(visit.store, visit.config)
     with st.container(key="standing"):
         _drop_stale(offers)
         for sentence in distrusted.sentences:
             st.warning(f"{literal(sentence)} “Select all” leaves these out.", icon=":material/thumb_down:")
-        decisions.queue_reminder(visit)
-    if not offers:
+        _posting(visit)
+    if offers:
+        _queue(visit, offers, distrusted)
+    else:
         st.info("No proposal waits for a decision. A sweep drafts them.", icon=":material/done_all:")
-        return
-    chosen = links.current_filter()
+    confirming.open_asked()
+
+
+def _posting(visit: Visit) -> None:
+    status = posting_status(visit.store, visit.config, visit.now)
+    if status.running:
+        live.follow(visit)
+    else:
+        queue.trouble(status)
+    guidance.progress(visit, [])
+    queue.lapses(visit)
+    queue.reminder(status)
+
+
+def _queue(visit: Visit, offers: Mapping[IssueKey, PendingProposal], distrusted: Distrust) -> None:
+    size, chosen = visit.config.dashboard.page_size, links.current_filter()
     filters.filter_bar(visit, chosen, _own_filters)
-    listing = visit.browser.listing(replace(chosen, status=State.PROPOSED), filters.page_number(), size)
-    _toolbar(visit, {key: offers[key] for key in listing.keys if key in offers}, chosen, distrusted)
-    if not listing.keys:
+    keys = visit.browser.current_matches(replace(chosen, status=State.PROPOSED))
+    open_key = cursor.place(keys, size)
+    page, part = filters.one_page(keys, size)
+    listing = replace(visit.browser.listing_of(keys[part]), keys=keys, page=page)
+    _toolbar(visit, {key: offers[key] for key in keys if key in offers}, chosen, distrusted, open_key)
+    if not keys:
         filters.nothing_matches()
         return
-    _rows(visit, listing, chosen, distrusted)
-    filters.pager(listing.page, len(listing.keys), size)
+    _rows(visit, listing, chosen, distrusted, open_key)
+    filters.pager(page, len(keys), size)
     downloads.listing(visit, "review", listing)
 
 
 def _own_filters(chosen: IssueFilter) -> None:
     kinds = [kind for kind in ProposalKind if kind != ProposalKind.NOTHING]
+    filters.choice(
+        "new", "New since", list(_NEW), (chosen.new and str(chosen.new)) or None, lambda days: _NEW.get(days, days)
+    )
     filters.choice("proposal", "Proposal", kinds, chosen.proposal, spoken)
     filters.choice("evidence", "Evidence", list(Strength), chosen.evidence, lambda option: _EVIDENCE[Strength(option)])
 
@@ -66,13 +93,17 @@ def _drop_stale(offers: Mapping[IssueKey, PendingProposal]) -> None:
 
 
 def _toolbar(
-    visit: Visit, matching: Mapping[IssueKey, PendingProposal], chosen: IssueFilter, distrusted: Distrust
+    visit: Visit,
+    matching: Mapping[IssueKey, PendingProposal],
+    chosen: IssueFilter,
+    distrusted: Distrust,
+    open_key: IssueKey | None,
 ) -> None:
     selected = decisions.selection()
     strong = {
         key: offer.ticket
         for key, offer in matching.items()
-        if offer.preselected and offer.ticket.id not in distrusted.reasons
+        if offer.preselected and offer.ticket.id not in distrusted.reasons and key not in cursor.skipped()
     }
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="toolbar"):
         if visit.can_decide:
@@ -92,20 +123,37 @@ def _toolbar(
             hidden and f"{hidden:,} of them outside this filter",
         ]
         draw(html('<span class="quiet" style="margin-left:0.75rem">{}</span>', join(said, " · ")))
+        _steps(list(matching), open_key)
         if not visit.can_decide:
             return
         settings = visit.config.dashboard
         if len(selected) >= settings.audit_from:
             label = f"Audit {min(settings.audit_size, len(selected))} at random"
             st.button(label, key="audit", icon=":material/shuffle:", on_click=_audit, args=(visit, list(selected)))
-        rejecting = st.button("Reject…", key="reject", disabled=not selected)
-        approving = st.button("Approve…", key="approve", type="primary", disabled=not selected)
+        st.button("Reject…", key="reject", disabled=not selected, on_click=_ask_to_reject, args=(visit,))
+        st.button(
+            "Approve…", key="approve", type="primary", disabled=not selected, on_click=_ask_to_approve, args=(visit,)
+        )
     if chosen.only:
         st.info("This is a random sample of your selection. If one is wrong, untick it, and doubt the others like it.")
-    if approving and selected:
-        confirm_approval(visit, dict(selected), lambda: _audit(visit, list(selected)))
-    if rejecting and selected:
-        confirm_rejection(visit, dict(selected))
+
+
+def _ask_to_approve(visit: Visit) -> None:
+    if selected := dict(decisions.selection()):
+        confirming.ask(confirming.confirm_approval, visit, selected, lambda: _audit(visit, list(selected)))
+
+
+def _ask_to_reject(visit: Visit) -> None:
+    if selected := dict(decisions.selection()):
+        confirming.ask(confirming.confirm_rejection, visit, selected)
+
+
+def _steps(keys: Sequence[IssueKey], open_key: IssueKey | None) -> None:
+    for label, shortcut, step in (("Previous", "K", -1), ("Next", "J", 1)):
+        if open_key or step > 0:
+            label = label if open_key else "Read one by one"
+            name, disabled = "next" if step > 0 else "previous", not cursor.beside(keys, open_key, step)
+            st.button(label, name, disabled=disabled, on_click=cursor.step, args=(step,), **confirming.key(shortcut))
 
 
 def _audit(visit: Visit, keys: Iterable[IssueKey]) -> None:
@@ -114,22 +162,58 @@ def _audit(visit: Visit, keys: Iterable[IssueKey]) -> None:
     st.query_params.from_dict(links.query_of(IssueFilter(only=tuple(sample))))
 
 
-def _rows(visit: Visit, listing: Listing, chosen: IssueFilter, distrusted: Distrust) -> None:
+def _rows(visit: Visit, listing: Listing, chosen: IssueFilter, distrusted: Distrust, open_key: IssueKey | None) -> None:
     stored = distrusted.applied_to(visit.store.proposals.get([row.key for row in listing.rows]))
-    proposals = {proposal.key: edits.applied(proposal) for proposal in stored}
+    proposals = {proposal.key: proposal for proposal in stored}
     context = links.query_of(replace(chosen, status=State.PROPOSED))
     with st.container(gap=None):
         for row in listing.rows:
-            proposal = proposals[row.key]
-            text = preview(proposal, visit.config, visit.name or "a maintainer") if chosen.only else None
-            with rows.row_frame(row.key):
+            is_open = row.key == open_key
+            with rows.row_frame(f"open_{row.key}" if is_open else row.key):
                 if visit.can_decide:
-                    ticks.box(proposal)
-                doubt = proposal.why and html('<span class="doubt">{}</span>', proposal.why)
-                comment = text and html(
-                    '<div class="post"><header>{}</header>{}</div>', quiet("Comment"), our_comment(text)
-                )
-                unsaved = edits.of(proposal) and html("<span>{}</span>", pill("your unsaved edit", "warn"))
-                aside = join([decisions.action_pills(proposal), unsaved, doubt])
-                rows.row_body(row, listing.ladder, context, aside, comment)
+                    ticks.box(proposals[row.key])
+                if is_open:
+                    _open_row(visit, row, context)
+                else:
+                    _closed_row(visit, row, proposals[row.key], listing.ladder, context, with_comment=bool(chosen.only))
     draw(rows.legend())
+
+
+def _closed_row(
+    visit: Visit, row: Listed, stored: Proposal, ladder: Sequence[str], context: links.Query, *, with_comment: bool
+) -> None:
+    proposal = edits.applied(stored)
+    text = preview(proposal, visit.config, visit.name or "a maintainer") if with_comment else None
+    comment = text and html('<div class="post"><header>{}</header>{}</div>', quiet("Comment"), our_comment(text))
+    marks = join([decisions.edit_pills(stored), row.key in cursor.skipped() and pill("skipped")], " ")
+    doubt = proposal.why and html('<span class="doubt">{}</span>', proposal.why)
+    aside = join([decisions.action_pills(proposal), marks and html("<span>{}</span>", marks), doubt])
+    rows.row_body(row, ladder, context, aside, comment)
+    icon = ":material/expand_more:"
+    st.button("Evidence", f"show_{row.key}", icon=icon, type="tertiary", on_click=cursor.open_row, args=(row.key,))
+
+
+def _open_row(visit: Visit, row: Listed, context: links.Query) -> None:
+    [issue] = visit.store.issues.get([row.key])
+    if not (read := opened.read(visit, issue)):
+        return
+    with st.container(gap="xsmall"):
+        with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
+            links.issue_link(row.key, row.title, context)
+            icon = ":material/expand_less:"
+            st.button("Fold", f"fold_{row.key}", icon=icon, type="tertiary", on_click=cursor.open_row, args=(None,))
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+            draw(issue_tabs.verdict(visit, read))
+            issue_proposal.buttons(visit, read)
+            if visit.can_decide:
+                st.button("Skip", f"pass_{row.key}", on_click=_skip, args=(row.key,), **confirming.key("S"))
+        with st.container(key="open_standing", gap="xsmall"):
+            issue_proposal.status(visit, read)
+            issue_script.warn_of_discounted_edit(visit, read)
+        issue_tabs.show(visit, read)
+    cursor.scroll_to(row.key)
+
+
+def _skip(key: IssueKey) -> None:
+    decisions.selection().pop(key, None)
+    cursor.skip(key)

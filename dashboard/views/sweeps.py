@@ -31,7 +31,7 @@ def show(visit: Visit) -> None:
     alive = {sweep.id for sweep in (*before, *running)}
     live.follow(visit, None if alive else _IDLE_SECONDS)
     if not sweeps and not running:
-        notices.nothing_swept("Sweeps")
+        notices.nothing_swept(visit, "Sweeps")
         return
     heading("Sweeps", "A sweep can be stopped at any moment. The next one goes on where it stopped.")
     with st.container(key="standing"):

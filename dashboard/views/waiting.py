@@ -11,9 +11,11 @@ from dashboard.views import issue_test, scripts
 from dashboard.visit import Visit
 from pipeline.ci import patches
 from pipeline.quantities import counted
+from pipeline.scripts.safety import review
 from store.browse import IssueFilter
 from store.finding_tables import Unlock
-from store.findings import Finding, Ruling, Verdict
+from store.findings import Finding, Flag, Ruling, Verdict
+from store.issues import digest
 from store.questions import Answer, Question, Topic
 
 # A script takes far more room than a row of a list.
@@ -24,7 +26,7 @@ _MOST_PACKAGES = 40
 def show(visit: Visit) -> None:
     heading("Waiting for you", "The questions that a sweep cannot answer. An answer is kept for all later sweeps.")
     under_way = guidance.under_way(visit)
-    waiting = visit.questions.waiting()
+    waiting, skipped = visit.questions.waiting(), visit.questions.skipped()
     about = {topic: [question for question in waiting if question.topic == topic] for topic in Topic}
     packages = [unlock for unlock in visit.store.findings.unlocks() if unlock.verdict == Verdict.NEEDS_PACKAGES]
     offered = patches.on_offer(visit.store)
@@ -41,6 +43,7 @@ def show(visit: Visit) -> None:
         "missing packages": (len(packages), lambda: _packages(packages)),
         "recently confirmed": (len(about[Topic.CONFIRMED]), lambda: _confirmed(visit, about[Topic.CONFIRMED])),
         "trivial fixes": (len(fixes), lambda: _fixes(visit, fixes)),
+        "skipped": (len(skipped), lambda: _skipped(visit, skipped)),
     }
     counts = {name: count for name, (count, _) in sections.items()}
     count, section = sections[filters.section("about", counts, max(counts, key=lambda name: counts[name] > 0))]
@@ -93,26 +96,49 @@ def _held(visit: Visit, questions: Sequence[Question]) -> None:
     for question in questions[part]:
         with st.container(border=True, gap="xsmall", key=f"held_{question.key}"):
             links.issue_link(question.key, titles[question.key])
-            held_script(visit, question, findings[question.key])
+            held_script(visit, question, findings[question.key].blocked.flags)
     filters.pager(page, len(questions), _SCRIPTS_ON_A_PAGE)
     downloads.issues(visit, "held", [question.key for question in questions])
 
 
-def held_script(visit: Visit, question: Question, finding: Finding) -> None:
+def _skipped(visit: Visit, questions: Sequence[Question]) -> None:
+    st.caption("A maintainer chose never to run these. “Run” allows exactly this text after all, in the sandbox.")
+    page, part = filters.one_page(questions, _SCRIPTS_ON_A_PAGE)
+    titles = {row.key: row.title for row in visit.browser.listing_of([one.key for one in questions[part]]).rows}
+    for question in questions[part]:
+        with st.container(border=True, gap="xsmall"):
+            links.issue_link(question.key, titles[question.key])
+            draw(scripts.marked(question.script, review(question.script)))
+            if visit.can_decide:
+                with st.container(horizontal=True, gap="xsmall"):
+                    _ruling_button(visit, question, "Run", "play_arrow", Ruling.ALLOW)
+                    _ruling_button(visit, question, "Ask again", "undo", None)
+    filters.pager(page, len(questions), _SCRIPTS_ON_A_PAGE)
+
+
+def _ruling_button(
+    visit: Visit, question: Question, label: str, icon: str, ruling: Ruling | None, disabled: bool = False
+) -> None:
+    """It names the script, so that a second click cannot reach the issue's next one."""
+    answers = [Answer.ruling(question.key, question.revision, question.script, ruling)]
+    name = f"{ruling or 'ask'}_{question.key}_{digest(question.script)}"
+    st.button(label, name, icon=f":material/{icon}:", disabled=disabled, on_click=guidance.give, args=(visit, answers))
+
+
+def held_script(visit: Visit, question: Question, flags: Sequence[Flag]) -> None:
     key, script = question.key, question.script
     editing = st.session_state.get(f"edit_{key}", False) and visit.can_decide
     if editing:
-        scripts.editor(visit, key, script, question.revision)
+        is_swept = key in guidance.under_way(visit).started_here
+        scripts.editor(visit, key, script, question.revision, is_swept=is_swept)
     else:
-        shown = scripts.flag_list(finding.blocked.flags), scripts.marked(script, finding.blocked.flags)
+        shown = scripts.flag_list(flags), scripts.marked(script, flags)
         draw(html('<div class="stack">{}{}</div>', *shown))
     if not visit.can_decide:
         return
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        for label, icon, ruling in (("Run", "play_arrow", Ruling.ALLOW), ("Skip", "block", Ruling.SKIP)):
-            answers = [Answer.ruling(key, question.revision, script, ruling)]
-            name, icon = f"{ruling}_{key}", f":material/{icon}:"
-            st.button(label, name, icon=icon, disabled=editing, on_click=guidance.give, args=(visit, answers))
+        _ruling_button(visit, question, "Run", "play_arrow", Ruling.ALLOW, editing)
+        _ruling_button(visit, question, "Skip", "block", Ruling.SKIP, editing)
         st.toggle("Edit", key=f"edit_{key}")
 
 

@@ -44,7 +44,7 @@ def stats(
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Print the analytics: fixed against still broken by release, label, age and symptom."""
+    """Print the analytics: what is fixed and what reproduces, by release, label, age and symptom."""
     from pydantic import TypeAdapter
 
     from pipeline import stats as figures

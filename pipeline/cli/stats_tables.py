@@ -20,7 +20,7 @@ def print_stats(stats: Stats) -> None:
         out.print("The store has no issues yet. Fill it with torchscrub sweep.")
         return
     totals = stats.totals
-    out.print(f"Issues: {totals.issues:,}. Decided: {totals.decided:,}. Still broken: {totals.broken:,}.", end=" ")
+    out.print(f"Issues: {totals.issues:,}. Decided: {totals.decided:,}. Reproduces: {totals.broken:,}.", end=" ")
     out.print(f"Fixed: {share(totals.fixed, totals.decided)}.")
     _print_releases(stats)
     _print_groups(stats)
@@ -59,13 +59,13 @@ def _print_releases(stats: Stats) -> None:
         ]
         for release in stats.releases
     ]
-    headers = ["torch", "fixed", "broken", "inferred", "unknown", "it fixed", "it broke"]
+    headers = ["torch", "fixed", "reproduces", "inferred", "unknown", "it fixed", "it broke"]
     _table("Decided issues by release", headers, rows, most=None)
     regressions = [
         [f"#{regression.number}", regression.title, regression.fixed_in, regression.broke_in]
         for regression in stats.regressions
     ]
-    _table("Fixed, then broken again", ["issue", "title", "fixed in", "broke in"], regressions, text=2)
+    _table("Fixed, then came back", ["issue", "title", "fixed in", "came back in"], regressions, text=2)
     _table("From report to fix", ["time", "issues"], [[span.span, span.issues] for span in stats.time_to_fix])
 
 
@@ -86,7 +86,7 @@ def _print_groups(stats: Stats) -> None:
             for group in stats.groups
             if group.dimension == dimension and (group.decided or blocked[group.group])
         ]
-        _table(f"By {dimension}", [dimension, "issues", "fixed", "broken", "blocked", "median days to fix"], rows)
+        _table(f"By {dimension}", [dimension, "issues", "fixed", "reproduces", "blocked", "median days to fix"], rows)
 
 
 def _table(

@@ -12,6 +12,7 @@ from pipeline.verdict.vetoes import VETOES
 from store.findings import Finding, Outcome, Verdict
 from store.issues import Issue
 from store.proposals import Proposal
+from store.symptoms import SymptomKind
 
 
 class Weight(StrEnum):
@@ -62,7 +63,10 @@ def _of_runs(finding: Finding) -> Iterator[Reason]:
     bad = [release for release, outcome in finding.measured.releases if outcome == Outcome.BUG]
     if finding.verdict == Verdict.FIXED and bad:
         since = finding.span.fixed_in or finding.measured.current
-        yield Reason(Weight.FOR, f"It reproduces on {bad[-1]}, and the same script passes from {since}.")
+        symptom = finding.symptom
+        raises = symptom and (symptom.correct_error or symptom.kind == SymptomKind.MISSING_ERROR)
+        ends = "raises an error" if raises else "passes"
+        yield Reason(Weight.FOR, f"It reproduces on {bad[-1]}, and the same script {ends} from {since}.")
     elif finding.verdict.still_broken:
         often = " in {} of {} runs".format(*finding.measured.ratio) if finding.measured.ratio else ""
         since = f" It began in {finding.span.introduced_in}." if finding.span.introduced_in else ""

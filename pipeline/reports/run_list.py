@@ -44,8 +44,9 @@ def _can_show(run: Run, finding: Finding) -> bool:
 
 
 def _gist(lines: Sequence[Line]) -> tuple[Line, ...]:
-    """The line that is the bug. Or else the last thing that it did, and its ending."""
-    return tuple(line for line in lines if line.is_bug)[:1] or tuple(lines[-2:])
+    """The line that is the bug, with eager mode's. Or else the last thing that it did, and its ending."""
+    bug = tuple(line for line in lines if line.is_bug)[:1]
+    return (*bug, *[line for line in lines if line.is_reference][:1]) if bug else tuple(lines[-2:])
 
 
 def _names(finding: Finding, scripts: Mapping[str, str]) -> dict[str, str]:

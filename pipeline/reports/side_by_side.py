@@ -35,6 +35,7 @@ class Line:
     label: str  # such as "prints" or "raises"
     text: str
     is_bug: bool = False
+    is_reference: bool = False  # it is what eager mode gives for the line before it
 
 
 @dataclass(frozen=True)
@@ -134,11 +135,11 @@ def _of_twins(run: Run, symptom: Symptom | None, cases: Sequence[Row]) -> Iterat
 def _of_twin(twin: Twin, is_bug: bool) -> Iterator[Line]:
     if twin.difference == Difference.ONLY_EAGER_RAISED and twin.eager_error:
         yield Line("compiled", "raises nothing", is_bug)
-        yield Line("eager", matching.headline([twin.eager_error]))
+        yield Line("eager", matching.headline([twin.eager_error]), is_reference=True)
     elif twin.difference in (*IN_RESULT, *IN_DETAIL):
         part = "" if twin.difference == Difference.VALUES else f"{twin.difference}: "
         yield Line("compiled", part + twin.compiled, is_bug)
-        yield Line("eager", part + twin.eager)
+        yield Line("eager", part + twin.eager, is_reference=True)
     else:
         yield Line("compiled", _COMPARED.get(twin.difference, twin.difference))
 
