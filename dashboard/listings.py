@@ -14,6 +14,7 @@ from pipeline.textfiles import printable
 
 # How many lines fit on the first screen beside the rest of the evidence.
 _SCRIPT_LINES, _OUTPUT_LINES = 22, 5
+_COLUMNS = 72
 _LONGEST_LINE = 2000
 _TOKEN = re.compile(r"[\w.]+|\s+|.")
 _ALIKE = 0.5  # lines that share less than this are marked whole
@@ -24,13 +25,15 @@ def visible(line: str) -> str:
     return "".join(character if printable(character) == character else ascii(character)[1:-1] for character in line)
 
 
-def script(text: str, deciding: Collection[int]) -> Markup:
+def script(text: str, deciding: Collection[int], callers: Collection[int]) -> Markup:
+    texts = text.rstrip("\n").split("\n")
+    tones = dict.fromkeys(callers, "caller") | dict.fromkeys(deciding, "deciding")
     lines = [
-        html('<div class="{}"><span>{}</span>{}</div>', "deciding" * (number in deciding), number, visible(line))
-        for number, line in enumerate(text.rstrip("\n").split("\n"), 1)
+        html('<div class="{}"><span>{}</span>{}</div>', tones.get(number, ""), number, visible(line))
+        for number, line in enumerate(texts, 1)
     ]
-    wanted = [number - 1 for number in deciding] or [len(lines) - 1]
-    return html('<div class="listing whole-script">{}</div>', _folded(lines, wanted, _SCRIPT_LINES))
+    kept = _nearest(texts, [number - 1 for number in deciding] or [len(lines) - 1], _SCRIPT_LINES)
+    return html('<div class="listing whole-script">{}</div>', _folded(lines, kept))
 
 
 def output(lines: Sequence[Line], other: Sequence[Line] | None, tone: str) -> Markup:
@@ -42,8 +45,9 @@ def output(lines: Sequence[Line], other: Sequence[Line] | None, tone: str) -> Ma
         text = texts.get(at) or _shortened(line.text)
         shown.append(html('<div class="{}"><small>{}</small><code>{}</code></div>', "bug" * line.is_bug, label, text))
     wanted = [at for at, line in enumerate(lines) if line.is_bug or line.is_reference] + list(texts)
-    wanted = [*wanted[: _OUTPUT_LINES - 1], len(lines) - 1]
-    return html('<div class="output {}">{}</div>', tone, _folded(shown, wanted, _OUTPUT_LINES))
+    kept = {*wanted[: _OUTPUT_LINES - 1], len(lines) - 1}
+    kept |= _nearest([line.text for line in lines], sorted(kept), _OUTPUT_LINES)
+    return html('<div class="output {}">{}</div>', tone, _folded(shown, kept))
 
 
 def _shortened(text: str) -> str:
@@ -74,14 +78,24 @@ def _marked(text: str, other: str) -> Markup:
     return join(piece if change == "equal" else html("<mark>{}</mark>", piece) for change, piece in pieces if piece)
 
 
-def _folded(lines: Sequence[Markup], wanted: Sequence[int], room: int) -> Markup:
-    """The ``room`` lines that are nearest to those ``wanted``. Each stretch of the others opens on a click."""
+def _nearest(texts: Sequence[str], wanted: Sequence[int], room: int) -> set[int]:
+    """The positions of the lines nearest to those ``wanted`` that fill ``room`` lines of the screen."""
 
     def distance(at: int) -> float:
         """What leads up to a line says more than what follows it."""
         return min((place - at) / 3 if at <= place else at - place for place in wanted)
 
-    kept = set(sorted(range(len(lines)), key=distance)[:room])
+    kept: set[int] = set()
+    for at in sorted(range(len(texts)), key=distance):
+        room -= 1 + len(texts[at]) // _COLUMNS
+        if room < 0 and kept:
+            break
+        kept.add(at)
+    return kept
+
+
+def _folded(lines: Sequence[Markup], kept: Collection[int]) -> Markup:
+    """Each stretch of lines that are not ``kept`` opens on a click."""
     parts = []
     for is_kept, places in groupby(range(len(lines)), kept.__contains__):
         stretch = [lines[at] for at in places]

@@ -7,7 +7,7 @@ import streamlit as st
 from markupsafe import Markup
 
 from dashboard import guidance, links, listings, rows
-from dashboard.markup import clipped, draw, facts, html, join, literal, quiet, with_code
+from dashboard.markup import clipped, draw, facts, html, join, literal, prose, quiet, with_code
 from dashboard.views import issue_builds
 from dashboard.views.opened import OpenedIssue
 from dashboard.visit import Visit
@@ -39,7 +39,7 @@ def show(visit: Visit, opened: OpenedIssue) -> None:
     offers = on_offer(finding, compared, visit.name, text_match) if may_rule else []
     left, right = st.columns(2)
     with left.container(gap="xsmall"):
-        draw(_script(compared) if compared else quiet("No script was found in this issue."))
+        draw(_script(compared) if compared else _whole_report(opened))
         _diagnosis(visit, opened)
         draw(html('<div class="stack small">{}{}</div>', _facts(finding), issue_builds.beside(visit, finding)))
     with right.container(gap="xsmall"):
@@ -47,7 +47,8 @@ def show(visit: Visit, opened: OpenedIssue) -> None:
             _side(visit, opened, side, compared.sides if compared else (), offers)
         if not (compared and compared.sides) and finding.measured.releases:
             draw(rows.errors(finding.reported.error, finding.measured.observed_error, length=600))
-        draw(_report(opened, compared))
+        if compared:
+            draw(_quotes(opened, compared))
         draw(_checklist(visit, opened))
         if may_rule:
             _rulings(visit, opened, offers)
@@ -60,7 +61,9 @@ def _titled(title: str, remark: object, body: Markup) -> Markup:
 def _script(compared: SideBySide) -> Markup:
     repro = compared.repro
     remark = " ".join([f"from {repro.origin.label}.", *(repair.note for repair in repro.repairs)])
-    return _titled("The script", clipped(remark, 200), listings.script(repro.script, compared.deciding))
+    return _titled(
+        "The script", clipped(remark, 200), listings.script(repro.script, compared.deciding, compared.callers)
+    )
 
 
 def _side(visit: Visit, opened: OpenedIssue, side: Side, sides: Sequence[Side], offers: Sequence[Overruling]) -> None:
@@ -117,9 +120,13 @@ def _rulings(visit: Visit, opened: OpenedIssue, offers: Sequence[Overruling]) ->
             _ruling_button(visit, opened, "Take back “it is no duplicate”", "clear_distinct", answer, back)
 
 
-def _report(opened: OpenedIssue, compared: SideBySide | None) -> Markup:
-    observed = [line.text for side in compared.sides for line in side.lines] if compared else []
-    found = quotes(opened.issue, compared.repro.original if compared else "", observed)
+def _whole_report(opened: OpenedIssue) -> Markup:
+    body = html('<div class="post">{}</div>', prose(opened.issue.body or "*No text.*", opened.issue))
+    return _titled("The report", "has no script that stands alone.", body)
+
+
+def _quotes(opened: OpenedIssue, compared: SideBySide) -> Markup:
+    found = quotes(opened.issue, compared.repro.script, [line.text for side in compared.sides for line in side.lines])
     body = join(map(_quote, found)) or quiet("It has no words beside its title and its code.")
     release = opened.shown.reported.release
     return _titled("The report", f"on torch {release}" if release else "", html("<blockquote>{}</blockquote>", body))

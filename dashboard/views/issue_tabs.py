@@ -58,9 +58,7 @@ def _first_tab(opened: OpenedIssue) -> str:
     finding = opened.shown
     if finding.verdict in (Verdict.NEEDS_REVIEW, Verdict.RECENTLY_CONFIRMED):
         return "Script"  # which has the question that waits
-    if finding.repro or finding.blocked.duplicate_of:
-        return "Evidence"
-    return "Test" if finding.ci.test else "Evidence" if opened.proposal and opened.proposal.actions else "Report"
+    return "Test" if finding.ci.test and not finding.repro else "Evidence"
 
 
 def thread(issue: Issue) -> Markup:

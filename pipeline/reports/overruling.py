@@ -17,7 +17,7 @@ def on_offer(finding: Finding, shown: SideBySide | None, by: str, text_match: fl
     for side in shown.sides:
         other = next((other for other in shown.sides if other is not side), None)
         script = side.runs[0].key.script
-        if other and not _is_settled(finding, side):
+        if other and _may_be_right(finding, side, other):
             symptom = symptom_beside_right(other.runs, side.runs, shown.symptom, text_match)
             offers += [Overruling(Judgement.RIGHT, by, side.release, script, symptom)] if symptom else []
         if side.outcome != Outcome.BUG:
@@ -26,6 +26,8 @@ def on_offer(finding: Finding, shown: SideBySide | None, by: str, text_match: fl
     return offers
 
 
-def _is_settled(finding: Finding, side: Side) -> bool:
-    """Whether it is taken for right already, with no doubt that a ruling could lift."""
-    return side.outcome == Outcome.PASS and (finding.trust.strong or finding.verdict.still_broken)
+def _may_be_right(finding: Finding, side: Side, other: Side) -> bool:
+    """Not if it is taken for right beyond doubt. Of two that show the bug, only the newer can have mended it."""
+    if side.outcome == other.outcome == Outcome.BUG:
+        return side.release == finding.measured.current
+    return side.outcome != Outcome.PASS or not (finding.trust.strong or finding.verdict.still_broken)

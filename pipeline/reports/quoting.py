@@ -34,7 +34,7 @@ def quotes(issue: Issue, script: str, observed: Sequence[str]) -> list[Quote]:
     seen = _terms(" ".join(observed))
     outputs = list(_outputs(post, script, seen))
     intros = {quote.intro for quote in outputs}
-    sentences = [Quote(text) for text in _sentences(post.prose) if text not in intros and not text.endswith(":")]
+    sentences = [Quote(re.sub(":$", "…", text)) for text in _sentences(post.prose) if text not in intros]
 
     def relevance(quote: Quote) -> int:
         said = normalise(f"{quote.intro} {quote.text}")

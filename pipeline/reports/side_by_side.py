@@ -18,6 +18,7 @@ from store.symptoms import Symptom, SymptomKind
 
 _MOST_PRINTED = 400  # lines. The Runs tab has all of them
 _MOST_OF_A_KIND = 5
+_LINES_OF_A_CHECK = 3
 _COMPARED = {
     Difference.NONE: "agrees with eager mode",
     Difference.ROUNDING: "agrees with eager mode, but for rounding",
@@ -53,6 +54,7 @@ class Side:
 class SideBySide:
     repro: Repro  # without the checks that we added
     deciding: frozenset[int]  # numbers of its lines
+    callers: frozenset[int]  # the lines that led to an error or a crash at a deciding one
     sides: tuple[Side, ...]  # the older first. Fewer than two if it ran on fewer releases
     symptom: Symptom | None  # tells the bug in these runs
 
@@ -83,8 +85,15 @@ def compare(finding: Finding, repro: Repro, runs: Sequence[Run], observed: str, 
     sides = tuple(_side(by_release[release], symptom, text_match) for release in _releases(finding, by_release))
     own = repro.without_checks()
     places = _same_lines(observed, own.script)
-    deciding = frozenset(places[line] for line in _deciding(symptom, sides) if line in places)
-    return SideBySide(own, deciding, sides, symptom)
+    lines = [places[line] for line in _deciding(symptom, sides) if line in places]
+    deciding = _innermost(symptom, lines)
+    return SideBySide(own, frozenset(deciding), frozenset(lines) - set(deciding), sides, symptom)
+
+
+def _innermost(symptom: Symptom | None, lines: list[int]) -> list[int]:
+    """The lines of an error or a crash are a stack, which Python's fault handler prints the other way round."""
+    kind = row_kind(symptom) if symptom else None
+    return lines[-1:] if kind in (RowKind.ERROR, RowKind.CHECK) else lines[:1] if kind == RowKind.CRASH else lines
 
 
 def _releases(finding: Finding, ran: Mapping[str, object]) -> list[str]:
@@ -167,9 +176,11 @@ def _ending(run: Run, cases: Sequence[Row]) -> Line:
     is_bug = any(case.kind in (RowKind.CRASH, RowKind.LIMIT) or (chain and case.chain == chain) for case in cases)
     if not chain or run.limit or failures.crash_signal(run):
         return Line("ends", failures.describe(run), is_bug)
-    is_bare_check = failures.is_own_assertion(chain) and not chain[0].message.strip()
-    text = f"{chain[0].type} at {matching.script_line(chain)}" if is_bare_check else matching.headline(chain)
-    return Line("raises", text, is_bug)
+    if not failures.is_own_assertion(chain):
+        return Line("raises", matching.headline(chain), is_bug)
+    # Past its first line, the message of a check says by how much it failed.
+    message = [line.strip() for line in chain[0].message.split("\n") if line.strip()][:_LINES_OF_A_CHECK]
+    return Line("raises", f"{chain[0].type}: " + ("\n".join(message) or matching.script_line(chain)), is_bug)
 
 
 def _deciding(symptom: Symptom | None, sides: Sequence[Side]) -> list[int]:
