@@ -35,6 +35,8 @@ def _duplicates(store: Store) -> dict[IssueKey, tuple[Duplicate, ...]]:
     """An issue that has been closed takes part with the last finding that its runs gave."""
     findings = store.findings.get(store.findings.still_broken(), counted=True)
     pairs = list(same_bugs([Diagnosed(finding, finding.diagnosis) for finding in findings if finding.diagnosis]))
+    ruled_out = {key for key, guidance in store.issues.guidance().items() if guidance.not_duplicate}
+    pairs = [pair for pair in pairs if max(pair[0].finding.key, pair[1].finding.key) not in ruled_out]  # the newer
     keys = sorted({side.finding.key for one, other, _ in pairs for side in (one, other)})
     issues = {issue.key: issue for issue in store.issues.get(keys)}
     found = defaultdict(list)
