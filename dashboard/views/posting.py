@@ -105,7 +105,7 @@ def _doing(status: Status) -> str:
 
 def _stop(visit: Visit) -> None:
     if stop_posting(visit.store, visit.name):
-        tell("info", "Stopped. The issue in hand is finished, and the rest stays in the queue.")
+        tell("info", "Stopping. Nothing is sent after the issue in hand, and the rest stays in the queue.")
     else:
         tell("info", "Posting had ended already.")
 

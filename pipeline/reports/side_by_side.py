@@ -84,8 +84,7 @@ def compare(finding: Finding, repro: Repro, runs: Sequence[Run], observed: str, 
             by_release.setdefault(run.release, []).append(run)
     sides = tuple(_side(by_release[release], symptom, text_match) for release in _releases(finding, by_release))
     own = repro.without_checks()
-    places = _same_lines(observed, own.script)
-    lines = [places[line] for line in _deciding(symptom, sides) if line in places]
+    lines = _moved(_deciding(symptom, sides), observed, own.script)
     deciding = _innermost(symptom, lines)
     return SideBySide(own, frozenset(deciding), frozenset(lines) - set(deciding), sides, symptom)
 
@@ -171,7 +170,7 @@ def _of_logs(run: Run, symptom: Symptom | None, cases: Sequence[Row]) -> Iterato
 
 def _ending(run: Run, cases: Sequence[Row]) -> Line:
     chain = failures.failure(run)
-    if run.succeeded and not chain:
+    if run.succeeded and not chain and not failures.crash_signal(run):
         return Line("ends", "with no error", any(case.kind == RowKind.FINISHED for case in cases))
     is_bug = any(case.kind in (RowKind.CRASH, RowKind.LIMIT) or (chain and case.chain == chain) for case in cases)
     if not chain or run.limit or failures.crash_signal(run):
@@ -197,7 +196,13 @@ def _deciding(symptom: Symptom | None, sides: Sequence[Side]) -> list[int]:
     return [line for row in failing or printing for line in row.lines]
 
 
-def _same_lines(one: str, other: str) -> dict[int, int]:
-    """For each line of ``one`` that ``other`` has too, its number there."""
-    blocks = SequenceMatcher(None, one.split("\n"), other.split("\n"), autojunk=False).get_matching_blocks()
-    return {block.a + step: block.b + step for block in blocks for step in range(1, block.size + 1)}
+def _moved(lines: Sequence[int], observed: str, own: str) -> list[int]:
+    """Their numbers in ``own``. If all are of our check, the line that this replaced or follows stands for them."""
+    same, nearest = {}, {}
+    matcher = SequenceMatcher(None, observed.split("\n"), own.split("\n"), autojunk=False)
+    for change, start, end, own_start, own_end in matcher.get_opcodes():
+        for step, line in enumerate(range(start + 1, end + 1), 1):
+            if change == "equal":
+                same[line] = own_start + step
+            nearest[line] = max(own_end, 1)
+    return [same[line] for line in lines if line in same] or [nearest[line] for line in lines[:1] if line in nearest]

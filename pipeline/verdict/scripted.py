@@ -67,7 +67,8 @@ class IssueScripts:
                 runs = (self._runs.run(form.repro.script, release) for release in self._runs.outward)
                 showing = (run for run in runs if outcomes.cases(run, ruling.symptom, self._config.text_match))
                 if run := next(showing, None):
-                    yield Ranked(hypothesis_of(ruling, ruling.symptom, form.repro), form, run)
+                    hypothesis = hypothesis_of(ruling, ruling.symptom, form.repro)
+                    yield Ranked(hypothesis, replace(form, runs=(*form.runs, run)), run)
                 return
 
     def _best_first(self) -> Iterator[Ranked]:

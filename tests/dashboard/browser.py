@@ -60,6 +60,20 @@ def chromium(scheme="light", width=1400, height=1000):
         browser.close()
 
 
+def in_view(locator):
+    """Whether all of it is in the window, as it is scrolled now."""
+    box, window = locator.bounding_box(), locator.page.viewport_size
+    fits_across = box["x"] >= 0 and box["x"] + box["width"] <= window["width"]
+    return fits_across and box["y"] >= 0 and box["y"] + box["height"] <= window["height"]
+
+
+def drawn(page, address):
+    """Opens a page as a new visitor, and waits for the end of it."""
+    page.goto(address)
+    page.get_by_text(re.compile("^torchscrub · ")).wait_for(state="attached")
+    return page
+
+
 class SlowLine:
     """Stands between a page and its server, so that a test can click on a page that is only half redrawn."""
 

@@ -29,7 +29,9 @@ MODEL = {"assist": {"model": "scripted-1", "api": "openai", "url": "http://127.0
 def test_a_maintainer_is_offered_a_configured_model_for_an_undecided_issue(
     browse, swept_once, number, settings, offered
 ):
-    assert ("ask_model" in keys_of(browse(swept_once, "issue", number=number, settings=settings).button)) == offered
+    assert (
+        "ask_model" in keys_of(browse(swept_once, "issue", number=number, settings=settings, tab="Script").button)
+    ) == offered
 
 
 def test_what_a_model_said_is_shown_as_text_and_one_that_refused_is_not_offered_again(browse, swept):
@@ -37,9 +39,9 @@ def test_what_a_model_said_is_shown_as_text_and_one_that_refused_is_not_offered_
     whose = finding.key, finding.inputs.text, "scripted-1", 1
     reply = Reply(ReplyEnding.REFUSED, backlog.HOSTILE, 1000, 200)
     swept.exchanges.save(Exchange(*whose, "Be brief.", "The report.", reply, datetime.now(UTC)))
-    app = browse(swept, "issue", number=backlog.STALE, settings=MODEL)
-    app.session_state["tab"] = "Model"
-    assert "1,200 tokens" in text_of(app.run()) and "ask_model" not in keys_of(app.button)
+    assert "ask_model" not in keys_of(browse(swept, "issue", number=backlog.STALE, settings=MODEL, tab="Script").button)
+    app = browse(swept, "issue", number=backlog.STALE, settings=MODEL, tab="Model")
+    assert "1,200 tokens" in text_of(app)
     assert backlog.HOSTILE in [code.value for code in app.code]
     assert all(caption.value.startswith("``") for caption in app.caption if "<img" in caption.value)
 
@@ -50,12 +52,13 @@ def test_a_click_has_the_model_asked_about_that_issue_alone(browse, swept, confi
     swept.issues.save([replace(backlog.issue(backlog.STALE), body="narrow_copy fails with an error on my tensors.")])
     with FakeModel(lambda _: '{"give_up": "It names no tensor."}') as model:
         (tmp_path / "own.toml").write_text(as_toml(model.settings("anthropic")))
-        app = browse(swept, "issue", number=backlog.STALE, config_file=tmp_path / "own.toml")
+        app = browse(swept, "issue", number=backlog.STALE, config_file=tmp_path / "own.toml", tab="Script")
         app.button(key="ask_model").click().run()
         [job] = background.jobs(Site(swept, config))
         wait_for(lambda: not job.running, 600)
     assert not job.failed, job.output()
     [asked] = model.requests
     assert f"case {backlog.STALE}" in asked.prompts[0] and asked.key == KEY
-    app.run().session_state["tab"] = "Model"
-    assert "It names no tensor." in text_of(app.run()) and "ask_model" not in keys_of(app.button)
+    assert "ask_model" not in keys_of(app.run().button)
+    app.query_params["tab"] = "Model"
+    assert "It names no tensor." in text_of(app.run())

@@ -42,7 +42,7 @@ def test_filter_edit_approve_in_bulk_and_post(swept, github, tmp_path):
         row = page.get_by_role("link", name="case 3")
         expect(row).to_have_attribute("href", re.compile("autograd"))  # rows are redrawn after the toolbar
         row.click()
-        page.get_by_role("tab", name="Edit").click()
+        page.get_by_role("tab", name="Comment").click()
         comment = page.get_by_role("textbox", name="Comment")
         comment.fill("Gone since 2.8.0, in my own words.")
         comment.blur()
@@ -111,7 +111,7 @@ def test_no_page_loads_anything_from_elsewhere_and_other_sites_are_turned_away(s
 def test_back_takes_one_press_after_a_click_on_a_chart(swept):
     with serving(swept.folder) as address, chromium() as page:
         page.goto(f"{address}/")
-        page.locator('path[aria-label*="2.4.1"][aria-label*="broken"]').first.click()
+        page.locator('path[aria-label*="2.4.1"][aria-label*="reproduces"]').first.click()
         expect(page.get_by_role("link", name="case 1", exact=False).first).to_be_visible()
         assert "/issues?" in page.url and "release=2.4.1" in page.url
         page.go_back()

@@ -57,7 +57,7 @@ def test_a_large_batch_comes_with_a_sample_to_read(browse, swept):
 
 def test_a_tick_lapses_when_somebody_else_edits_the_proposal(browse, swept):
     first = browse(swept, "review").button(key="select_all").click().run()
-    second = browse(swept, "issue", number=1, settings={"actions": {"maintainer": "second"}})
+    second = browse(swept, "issue", number=1, tab="Comment", settings={"actions": {"maintainer": "second"}})
     widget(second.text_area, "comment_").input("Other words.")
     widget(second.button, f"save_{proposal(swept, 1).id}_").click().run()
     assert "No longer selected" in text_of(first.run())
@@ -91,7 +91,7 @@ def test_a_rejection_shows_its_reason_costs_its_type_the_preselection_and_can_be
 
 
 def test_an_edited_comment_survives_next_and_previous_and_goes_with_a_batch(browse, swept):
-    app = browse(swept, "issue", number=2)
+    app = browse(swept, "issue", number=2, tab="Comment")
     widget(app.text_area, "comment_").input("In my own words.")
     app.button(key="next").click().run()
     assert widget(app.text_area, "comment_").value != "In my own words."
@@ -106,7 +106,7 @@ def test_an_edited_comment_survives_next_and_previous_and_goes_with_a_batch(brow
 
 def test_without_a_token_the_posting_page_shows_what_would_be_sent(browse, swept, monkeypatch):
     monkeypatch.setenv("PATH", "")  # nor is there a `gh` to ask
-    app = browse(swept, "issue", number=1)
+    app = browse(swept, "issue", number=1, tab="Comment")
     widget(app.text_area, "note_").input("Thank you.")
     widget(app.button, "approve_").click().run()
     app = browse(swept, "posting")
@@ -125,10 +125,10 @@ def test_a_held_script_is_shown_with_its_flagged_line_and_can_be_skipped(browse,
 
 @pytest.mark.slow
 def test_an_edited_script_is_run_in_the_background_and_kept(browse, swept, config, ladder):
-    app = browse(swept, "issue", number=backlog.PACKAGE)
+    app = browse(swept, "issue", number=backlog.PACKAGE, tab="Script")
     script = "import torch\nassert torch.ones(1).item() == 2\n"
     widget(app.text_area, "script_").input(script).run()
-    app.button(key=f"save_{backlog.key(backlog.PACKAGE)}").click().run()
+    widget(app.button, "save_example").click().run()
     [job] = background.jobs(Site(swept, config))
     wait_for(lambda: not job.running, 300)
     [finding] = swept.findings.get([backlog.key(backlog.PACKAGE)])

@@ -43,7 +43,7 @@ def test_each_issue_is_swept_again_on_its_own_releases(browse, swept, asked):
     narrow = swept.sweeps.start("scrub", ["2.13.0"], backlog.NOW)
     swept.findings.save([each for each in backlog.findings() if each.number == backlog.STRANGERS[0]], narrow)
     swept.findings.save([backlog.fixed(1)], swept.sweeps.start("with no runs", [], backlog.NOW))
-    browse(swept, "issue", number=1).button(key="sweep_again").click().run()
+    browse(swept, "issue", number=1, tab="Script").button(key="sweep_again").click().run()
     browse(swept, "waiting", about="unknown authors").button(key="allow_all").click().run()
     ladder = [f"--releases={','.join(backlog.LADDER)}"]
     assert asked == [([1], ladder), ([11], ladder), ([10], ["--releases=2.13.0"])]
@@ -67,7 +67,10 @@ def test_waiting_offers_to_sweep_only_what_no_running_sweep_will(browse, swept, 
 
 @pytest.mark.parametrize(("button", "stands"), [("replace_", "x = 2\n"), ("theirs_", "x = 1\n")])
 def test_an_edit_replaces_one_that_was_made_meanwhile_only_by_choice(browse, swept, asked, button, stands):
-    first, second = browse(swept, "issue", number=1), browse(swept, "issue", number=1, settings=SECOND)
+    first, second = (
+        browse(swept, "issue", number=1, tab="Script"),
+        browse(swept, "issue", number=1, tab="Script", settings=SECOND),
+    )
     save(first, "x = 1\n")
     save(second, "x = 2\n")
     assert swept.issues.guidance()[ONE].script == "x = 1\n"
@@ -78,7 +81,7 @@ def test_an_edit_replaces_one_that_was_made_meanwhile_only_by_choice(browse, swe
 
 
 def test_ones_own_edits_follow_each_other_and_dropping_them_brings_back_the_issues_script(browse, swept, asked):
-    app = save(save(browse(swept, "issue", number=1), "x = 1\n"), "x = 2\n")
+    app = save(save(browse(swept, "issue", number=1, tab="Script"), "x = 1\n"), "x = 2\n")
     assert swept.issues.guidance()[ONE].script == "x = 2\n"
     assert "decides nothing. No sweep has run it yet" in text_of(app)
     widget(app.button, "own_script_").click().run()
@@ -94,7 +97,7 @@ def test_the_command_shows_the_edit_of_another_that_it_replaces(swept, torchscru
 
 
 def test_a_corrected_kind_can_go_back_to_automatic(browse, swept, asked):
-    app = browse(swept, "issue", number=1)
+    app = browse(swept, "issue", number=1, tab="Script")
     widget(app.selectbox, "kind_").select(Kind.DOCS).run().button(key="save_kind").click().run()
     assert swept.issues.guidance()[ONE].kind == Kind.DOCS
     swept.findings.save([replace(backlog.stopped(1, Verdict.NOT_ACTIONABLE), kind=Kind.DOCS)])

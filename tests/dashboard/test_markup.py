@@ -1,4 +1,4 @@
-"""An issue's Markdown reads as on GitHub, and none of its HTML gets through."""
+"""An issue's Markdown reads as on GitHub, and only harmless HTML gets through."""
 
 import re
 from html.parser import HTMLParser
@@ -39,14 +39,32 @@ def shown(markdown, issue=ISSUE):
         ("```\n<!-- #3 --><details>\n```", "<pre><code>&lt;!-- #3 --&gt;&lt;details&gt;</code></pre>"),
         (
             "<details open ontoggle=f()>\n    <summary>\n    The *log*\n    </summary>\n\n- a\n</details>\n\nb",
-            "<details> <summary> The <em>log</em> </summary><ul><li>a</li></ul></details><p>b</p>",
+            '<details open=""> <summary> The <em>log</em> </summary><ul><li>a</li></ul></details><p>b</p>',
         ),
         ("<details>\n```\na\n```\n</details>", "<details><pre><code>a</code></pre></details>"),
+        ("- [ ] a\n- [x] b\n- [c] d", "<ul><li>☐ a</li><li>☑ b</li><li>[c] d</li></ul>"),
+        (
+            '<table background="https://x.org/a">\n  <tr>\n    <td colspan=2 style="a:b">\n      *a*\n    </td>\n</table>\n\nb',
+            '<table> <tbody><tr> <td colspan="2"> <em>a</em> </td> </tr></tbody></table><p>b</p>',
+        ),
+        (
+            "<pre lang=py>\n__a__ &lt; <b>b</b>\n\n  in <module></pre>",
+            "<pre><code>__a__ &lt; b  in &lt;module&gt;</code></pre>",
+        ),
+        (
+            "<a href='https://x.org' ping=y>#3</a> <a href=javascript:f>",
+            "<p><a https://x.org>#3</a> &lt;a href=javascript:f&gt;</p>",
+        ),
+        ("</div></div><b onclick=f()>a", "<b>a</b>"),
         ("in <module> <script>f()</script>", "<p>in &lt;module&gt; &lt;script&gt;f()&lt;/script&gt;</p>"),
     ],
 )
 def test_a_report_reads_as_on_github(markdown, expected):
     assert shown(markdown) == expected
+
+
+def test_preformatted_text_keeps_its_lines_also_in_a_table():
+    assert "<pre><code>a\n\n  b</code></pre>" in prose("<table><tr><td><pre>\na\n\n  b</pre></td></tr></table>")
 
 
 def test_a_reference_leads_to_github_or_else_to_our_own_page():
@@ -56,10 +74,12 @@ def test_a_reference_leads_to_github_or_else_to_our_own_page():
 
 def test_our_comment_is_unfolded_and_hides_its_marker():
     comment = str(our_comment("<details><summary>The script</summary>\n\nx\n\n</details>\n<!-- torchscrub -->"))
-    assert "<details open><summary>The script</summary>" in comment and "torchscrub" not in comment
+    assert '<details open=""><summary>The script</summary>' in comment and "torchscrub" not in comment
 
 
+TABLE = ("table", "tbody", "tr", "td")
 PIECES = ["<", ">", '"', "'", " ", "\n", "\n\n", "> ", "- ", "`", "[", "](", ")", "!", "<!--", "-->", "<details", "#3"]
+PIECES += ["<table>", "<td ", "<pre>", "</pre>", "<a href=", "</a>", "</div>", " style=a"]
 PIECES += ["</details>", "<summary>", "<img src=", "https://x.org/", "javascript:f", " onload=f", "<script>", "&quot;"]
 
 
@@ -70,6 +90,20 @@ def test_any_text_yields_only_our_own_tags_and_attributes(markdown):
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
     parser.feed(str(prose(markdown, ISSUE)))
     for tag, attributes in tags[1:]:
-        assert tag in {"p", "br", "a", "code", "pre", "ul", "li", "hr", "h2", "blockquote", "details", "summary"}
+        assert tag in {
+            "p",
+            "br",
+            "a",
+            "code",
+            "pre",
+            "ul",
+            "li",
+            "hr",
+            "h2",
+            "blockquote",
+            "details",
+            "summary",
+            *TABLE,
+        }
         assert set(attributes) <= {"href", "title", "target", "rel"}
         assert attributes.get("href", "https://").startswith("https://")

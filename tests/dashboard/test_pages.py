@@ -20,15 +20,15 @@ def test_an_empty_store_is_explained(browse, store, path):
 
 @pytest.mark.parametrize("path", PATHS)
 def test_an_issues_text_never_becomes_markup(browse, swept_once, path):
-    app = browse(swept_once, path, number=backlog.MARKUP, tab="Report")
+    app = browse(swept_once, path, number=backlog.MARKUP, open=backlog.MARKUP)
     assert app.title or path == "issue"
     assert not re.search(r"<img|<b>c|<i>x|href=\"javascript", "".join(each.proto.body for each in app.get("html")))
 
 
 @pytest.mark.parametrize("path", PATHS)
 def test_a_reader_gets_no_control_that_writes(browse, swept_once, path):
-    app = browse(swept_once, path, number=1, settings={"dashboard": {"read_only": True}})
-    assert set(keys_of(app.button)) <= {"next", "previous"}
+    app = browse(swept_once, path, number=1, open=1, settings={"dashboard": {"read_only": True}})
+    assert all(key.startswith(("next", "previous", "show_", "fold_")) for key in keys_of(app.button))
     assert not app.checkbox and not app.text_area
 
 
@@ -37,7 +37,8 @@ def test_the_overview_gives_each_figure_with_its_denominator(browse, swept_once)
 
 
 def test_a_figure_leads_to_the_issues_behind_it(browse, swept_once):
-    assert listed(browse(swept_once, "issues", release="2.8.0", change="fixed")) == [8, 5, 4, 3, 2, 1]
+    assert listed(browse(swept_once, "issues", release="2.8.0", change="fixed")) == [5, 4, 3, 2, 1]
+    assert listed(browse(swept_once, "issues", release="2.8.0", change="fixed_for_a_while")) == [backlog.BROKEN]
     assert listed(browse(swept_once, "issues", regressed="True")) == [backlog.BROKEN]
 
 
@@ -52,8 +53,8 @@ def test_nonsense_in_the_address_is_left_out(browse, swept_once):
 
 
 def test_the_issue_page_shows_the_evidence_and_keeps_the_filter(browse, swept_once):
-    app = browse(swept_once, "issue", number=3, verdict="fixed", label="module: autograd")
-    assert all(part in text_of(app) for part in ("Fixed in 2.8.0", "Likely duplicates", "+import torch", "2 of 3"))
+    app = browse(swept_once, "issue", number=3, verdict="fixed", label="module: autograd", tab="Script")
+    assert all(part in text_of(app) for part in ("fixed in 2.8.0", "+import torch", "2 of 3"))
     app.button(key="next").click().run()
     assert "case 1" in text_of(app) and "Minimized" in text_of(app) and "3 of 3" in text_of(app)
 
@@ -69,9 +70,7 @@ def test_the_issue_page_shows_the_evidence_and_keeps_the_filter(browse, swept_on
     ],
 )
 def test_each_tab_of_an_issue(browse, swept_once, number, tab, shown):
-    app = browse(swept_once, "issue", number=number)
-    app.session_state["tab"] = tab
-    assert shown in text_of(app.run())
+    assert shown in text_of(browse(swept_once, "issue", number=number, tab=tab))
 
 
 @pytest.mark.parametrize(

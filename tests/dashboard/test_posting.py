@@ -127,7 +127,7 @@ def test_in_a_browser_an_edit_survives_and_a_running_batch_is_followed_and_undon
     _, second_released = hold(github, f"PATCH {ISSUES}/2")
     with serving(swept.folder, "--config", tmp_path / "quick.toml") as address, chromium() as page:
         page.goto(f"{address}/issue?number=2&status=proposed&proposal=fixed")
-        page.get_by_role("tab", name="Edit").click()
+        page.get_by_role("tab", name="Comment").click()
         page.get_by_role("textbox", name="Comment").fill("In my own words.")
         page.get_by_role("button", name="Next").click()
         expect(page.get_by_text("narrow_copy fails, case 1")).to_be_visible()

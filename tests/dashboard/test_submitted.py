@@ -20,6 +20,6 @@ def test_the_page_names_the_model_and_says_why_an_earlier_script_proved_nothing(
     for submission in (cheating, honest):
         store.submissions.add(fixed.key, submission, datetime.now(UTC))
     store.findings.save([settle(finding("needs_reproduction"), proofs)])
-    text = text_of(browse(store, "issue", number=1))
-    assert "From a script that ann submitted, written by the model some-model" in text
+    evidence, text = (text_of(browse(store, "issue", number=1, tab=tab)) for tab in ("Evidence", "Script"))
+    assert "from a script that ann submitted, written by the model some-model" in evidence
     assert "a script that bo submitted. The script itself supplies the words of the error" in text

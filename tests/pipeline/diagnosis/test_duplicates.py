@@ -4,7 +4,9 @@ import pytest
 
 from pipeline.diagnosis.duplicates import Diagnosed, same_bugs
 from pipeline.sweep.duplicates import update_duplicates
+from store.diagnosed import clusters
 from store.diagnoses import TorchLayer
+from store.questions import Answer, Questions
 from store.symptoms import SymptomKind
 from tests.pipeline.actions.specimens import BUG, NOW, PASS, issue
 from tests.pipeline.diagnosis.specimens import diagnosed
@@ -67,3 +69,13 @@ def test_the_newer_issue_is_the_duplicate_until_the_older_one_is_closed(store, c
     assert "close: duplicate" not in actions()[issues[1].key]
     [other] = store.findings.get([issues[1].key])[0].diagnosis.duplicates
     assert (other.number, other.is_open) == (1, False)
+
+
+def test_a_ruling_that_it_is_no_duplicate_takes_the_closure_and_the_pair_away(store, config):
+    store.issues.save([issue(1), issue(2)])
+    store.findings.save([diagnosed(number, **INTERNAL) for number in (1, 2)])
+    update_duplicates(store, config, NOW)
+    assert [cluster.keys for cluster in clusters(store.database)] == [(issue(1).key, issue(2).key)]
+    Questions(store.database).answer([Answer.not_duplicate(issue(2).key, 0, True)], "ann", NOW)
+    update_duplicates(store, config, NOW)
+    assert not clusters(store.database) and not store.findings.likely_duplicates()

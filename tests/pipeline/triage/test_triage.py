@@ -172,3 +172,16 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=6), max_size=30).map("\n".join), st.text(max_size=20))
 def test_any_text_gets_a_finding_with_a_reason(body, title):
     assert read(body=body, title=title, comments=said(body)).reason.text.endswith(".")
+
+
+def test_a_ruling_that_it_is_no_duplicate_has_the_issue_run():
+    marked = {"labels": ["duplicate"], "comments": [{"user": "bo", "body": "Duplicate of #4"}]}
+    assert case_of({"same_as": 4}, **marked).finding.verdict == Verdict.NOT_ACTIONABLE
+    assert case_of({"same_as": 4, "guidance": Guidance(not_duplicate=True)}, **marked).scripts == [SCRIPT]
+
+
+def test_after_a_skip_the_issues_next_held_script_is_asked_about():
+    body = f"{BODY.replace(SCRIPT, RISKY)}\nOr:\n```python\n{RISKY.replace('nvidia-smi', 'lscpu')}```"
+    first = case_of(body=body).finding.repro
+    second = case_of({"guidance": Guidance(rulings=((first.digest, Ruling.SKIP),))}, body=body).finding
+    assert second.repro.script != first.script and "skipped" not in [flag.rule for flag in second.blocked.flags]

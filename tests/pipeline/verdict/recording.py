@@ -23,6 +23,7 @@ from pipeline.sources.records import issue_from
 from pipeline.symptoms.matching import SCRIPT
 from pipeline.triage.triage import Context, triage
 from pipeline.verdict.scripted import investigate_scripts
+from store.findings import Guidance
 from store.runs import Capability, Environment, Run
 
 FILES = sorted((Path(__file__).parent / "issues").glob("*/*.toml"))
@@ -31,6 +32,7 @@ _RUN = TypeAdapter(Run)
 _MARK = "\n# Recorded by recording.py, one run to a line.\n"
 _ON_A_CPU = tuple(set(Capability) - {Capability.CUDA, Capability.TRITON, Capability.GPU_COMPARISON})
 _LAST_FRAMES = 8
+_NO_GUIDANCE = Guidance()
 
 
 class IssueFile:
@@ -39,9 +41,10 @@ class IssueFile:
         self.record = tomllib.loads(path.read_text("utf-8"))
         self.config = load_config(**self.record.get("settings", {}))
         self.releases = self.record.get("releases", ["2.4.1", "2.13.0"])
+        self.issue = issue_from({"number": 1, "user": "reporter", **self.record})
 
-    def finding(self, ladder, runner):
-        case = triage(issue_from({"number": 1, "user": "reporter", **self.record}), Context(NOW), self.config)
+    def finding(self, ladder, runner, guidance=_NO_GUIDANCE):
+        case = triage(self.issue, Context(NOW, guidance), self.config)
         lacks = set(self.record.get("environments_lack", ()))
         ladder = [
             replace(environment, capabilities=tuple(set(environment.capabilities) - lacks))
@@ -51,14 +54,16 @@ class IssueFile:
         runs = IssueRuns(ladder, runner, case.setting.around)
         return investigate_scripts(case, runs, self.config.verdict) if case.candidates else case.finding
 
-    def replayed(self):
-        """Its finding, with no sandbox and no torch."""
+    def replayed(self, made=None):
+        """Its finding, with no sandbox and no torch. ``made`` gets each run that it took, with its script."""
         lines = self.record.get("recorded", {}).get("runs", "").splitlines()
         runs = {run.key: run for run in map(_RUN.validate_json, lines)}
 
         def look_up(jobs):
             keys = [_portable(job.key, job.environment.release) for job in jobs]
             assert runs.keys() >= set(keys), f"{self.path.name} lacks a run. Record it again: see recording.py."
+            if made is not None:
+                made.update({runs[key]: job.script for key, job in zip(keys, jobs, strict=True)})
             return [runs[key] for key in keys]
 
         ladder = [Environment(name, name, name, name, "", "", "", (), _ON_A_CPU) for name in self.releases]
