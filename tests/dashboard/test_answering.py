@@ -214,7 +214,7 @@ def test_review_shows_what_is_new_since_yesterday(visit, fixed):
 
 def test_the_empty_page_names_its_store_and_fills_by_itself(window, config):
     page, _, empty, address = window
-    expect(drawn(page, address).get_by_text("torchscrub sweep")).to_contain_text(f"--store '{empty.folder}'")
+    expect(drawn(page, address).get_by_test_id("stCode").first).to_contain_text(f"--store '{empty.folder}'")
     backlog.fill(empty, config)
     expect(page.get_by_text("15 issues in the store")).to_be_visible()
 
