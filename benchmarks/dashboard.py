@@ -7,6 +7,7 @@ import tempfile
 import time
 from datetime import UTC, datetime
 from pathlib import Path
+from urllib.parse import urlencode
 
 from playwright.sync_api import Page
 
@@ -14,6 +15,7 @@ from benchmarks import dashboard_backlog
 from dashboard.app import PAGES
 from pipeline.actions import deciding
 from pipeline.config import load_config
+from store.issues import IssueKey
 from store.proposals import State
 from store.store import Store
 from tests.dashboard.browser import chromium, serving
@@ -37,6 +39,21 @@ def _answer_seconds(page: Page, address: str) -> float:
     return received[-1] - sent[0]
 
 
+def _views(store: Store) -> list[tuple[str, str]]:
+    """Every page, and those parts of pages that do work of their own."""
+    number = next(each.number for each in store.proposals.current([State.PROPOSED]) if each.verdict.decided)
+    [issue] = store.issues.get([IssueKey(dashboard_backlog.REPO, number)])
+    return [
+        *((each.title, "" if each is PAGES[0] else each.path) for each in PAGES if each.listed),
+        ("Groups, by layer", "groups?by=layer"),
+        ("Groups, duplicates", "groups?by=duplicates"),
+        ("Issues, searching for a line", f"issues?{urlencode({'search': issue.body[100:180]})}"),
+        ("Review, with a row open", f"review?open={number}"),
+        ("Review, new since yesterday", "review?new=1"),
+        *((f"Issue, {tab}", f"issue?number={number}&tab={tab}") for tab in ("Evidence", "Runs", "History")),
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--store", type=Path, help="where to keep the store, so that it is filled only once")
@@ -51,10 +68,9 @@ def main() -> None:
         print(f"Approving {len(done)} proposals: {time.monotonic() - started:.2f} s\n")
         print("| Page | Seconds |\n| --- | --- |")
         with serving(store.folder) as address, chromium() as page:
-            for each in PAGES:
-                path = "" if each is PAGES[0] else f"{each.path}?number=7500"
+            for title, path in _views(store):
                 seconds = [_answer_seconds(page, f"{address}/{path}") for _ in range(_REPEATS)]
-                print(f"| {each.title} | {statistics.median(seconds):.2f} |", flush=True)
+                print(f"| {title} | {statistics.median(seconds):.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -7,9 +7,11 @@ from itertools import islice
 
 from pipeline.actions.drafting import draft
 from pipeline.config import Config
-from store.findings import Blocked, Finding, Flag, Kind, Measured, Outcome, Reported, Span, Trust, Verdict
+from pipeline.rules import FINDING_RULES
+from store.diagnoses import Diagnosis, Duplicate, TorchLayer
+from store.findings import Blocked, Finding, Flag, Inputs, Kind, Measured, Outcome, Reported, Span, Trust, Verdict
 from store.issues import Author, Comment, Issue
-from store.notes import UNCODED, Note
+from store.notes import Note
 from store.observations import Raised
 from store.repros import Repro
 from store.runs import Environment, Mode, Run, RunKey
@@ -29,6 +31,7 @@ _UNDECIDED = (
 )
 _RUNS_EACH = RUNS // (ISSUES // 3)
 _BATCH = 500
+_NO_CODE = "made_up"
 
 
 class _Inventor:
@@ -54,8 +57,8 @@ class _Inventor:
             f"x{line} = torch.ones({number})  # {self.text(20)}\n" for line in range(20)
         )
         verdict, repro = _UNDECIDED[number % len(_UNDECIDED)], Repro.of(script, "the report")
-        made = Finding(REPO, number, Kind.BUG, verdict, Note(UNCODED, text=self.text(100)), repro=repro)
-        made = replace(made, measured=Measured(LADDER[-1]))
+        made = Finding(REPO, number, Kind.BUG, verdict, Note(_NO_CODE, text=self.text(100)), repro=repro)
+        made = replace(made, measured=Measured(LADDER[-1]), inputs=Inputs(rules=FINDING_RULES))
         if number % 3 == 0:
             return self._decided(made, repro)
         needs = (f"package{number % 90}",) if verdict == Verdict.NEEDS_PACKAGES else ()
@@ -78,7 +81,7 @@ class _Inventor:
             made,
             verdict=Verdict.FIXED if fixed else Verdict.REPRODUCES,
             trust=Trust(strong=fixed and self.random.random() < 0.85),
-            symptom=Symptom(self.random.choice(list(SymptomKind)), error.message, errors=(error,)),
+            symptom=Symptom(self.random.choice(list(SymptomKind)), error.message, quoted=True, errors=(error,)),
             span=Span(LADDER[end] if fixed else None, LADDER[start] if start else None),
             reported=Reported(error=f"RuntimeError: {error.message}"),
             measured=Measured(
@@ -89,7 +92,13 @@ class _Inventor:
                 runs=tuple(run.id for run in runs),
             ),
         )
-        return finding, runs
+        return finding if fixed else replace(finding, diagnosis=self._diagnosis(made.number)), runs
+
+    def _diagnosis(self, number: int) -> Diagnosis:
+        """Every tenth names an earlier issue as having the same bug."""
+        original = Duplicate(number % 900 + 3, self.text(70), True, True, self.text(60), self.text(90))
+        is_duplicate = number % 10 == 0 and number > original.number
+        return Diagnosis(self.random.choice(list(TorchLayer)), duplicates=(original,) * is_duplicate)
 
 
 def fill(store: Store, config: Config) -> None:
@@ -101,7 +110,7 @@ def fill(store: Store, config: Config) -> None:
     while batch := list(islice(numbers, _BATCH)):
         store.issues.save([inventor.issue(number) for number in batch])
         made = [inventor.finding(number) for number in batch]
-        store.findings.save([Finding(*each.key, Kind.BUG, Verdict.NOT_RUN, Note(UNCODED)) for each, _ in made], first)
+        store.findings.save([Finding(*each.key, Kind.BUG, Verdict.NOT_RUN, Note(_NO_CODE)) for each, _ in made], first)
         store.runs.save([(each.repro.script, run) for each, runs in made if each.repro for run in runs], second)
         store.findings.save([each for each, _ in made], second)
         keys += [each.key for each, _ in made]

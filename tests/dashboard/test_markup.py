@@ -44,7 +44,7 @@ def shown(markdown, issue=ISSUE):
         ("<details>\n```\na\n```\n</details>", "<details><pre><code>a</code></pre></details>"),
         ("- [ ] a\n- [x] b\n- [c] d", "<ul><li>☐ a</li><li>☑ b</li><li>[c] d</li></ul>"),
         (
-            '<table background="https://x.org/a">\n  <tr>\n    <td colspan=2 style="a:b">\n      *a*\n    </td>\n</table>\n\nb',
+            '<table background=a>\n  <tr>\n    <td colspan=2 style="a:b">\n      *a*\n    </td>\n</table>\n\nb',
             '<table> <tbody><tr> <td colspan="2"> <em>a</em> </td> </tr></tbody></table><p>b</p>',
         ),
         (

@@ -19,28 +19,31 @@ from tests.dashboard.browser import chromium, drawn, in_view, serving
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=120_000)
 
-PRINTS, COMPILED, CRASH, NO_ERROR, LONG, UNJUDGED, HELD, DUPLICATE, OTHER_ERROR, SEGFAULT = (
+PRINTS, COMPILED, CRASH, NO_ERROR, LONG, SEGFAULT, OTHER_ERROR, UNJUDGED, HELD, ORIGINAL = (
     1,
     3,
     5,
     6,
     8,
+    9,
+    12,
     13,
     14,
     26,
-    12,
-    9,
 )
-SWEPT = (PRINTS, COMPILED, CRASH, NO_ERROR, LONG, UNJUDGED, HELD, DUPLICATE, OTHER_ERROR, SEGFAULT)
+SWEPT = (PRINTS, COMPILED, CRASH, NO_ERROR, LONG, SEGFAULT, OTHER_ERROR, UNJUDGED, HELD, ORIGINAL)
+DUPLICATE = 100
 SECOND_HELD = "\nOr:\n```python\nimport os\nimport torch\nos.system('lscpu')\ntorch.ones(2).view(3)\n```\n"
 
 
 @pytest.fixture(scope="module")
 def real(tmp_path_factory, ladder):
     store = Store(tmp_path_factory.mktemp("reviewed"))
-    issues = [issue for issue in demo.backlog() if issue.number in SWEPT]
-    store.issues.save([replace(one, body=SECOND_HELD + one.body) if one.number == HELD else one for one in issues])
-    options = ("--releases", "2.4.1,2.6.0,2.13.0", "--as-of", "2026-06-01")
+    issues = {issue.number: issue for issue in demo.backlog() if issue.number in SWEPT}
+    issues[HELD] = replace(issues[HELD], body=SECOND_HELD + issues[HELD].body)
+    issues[DUPLICATE] = replace(issues[ORIGINAL], number=DUPLICATE, body=issues[ORIGINAL].body.replace("900", "7"))
+    store.issues.save(list(issues.values()))
+    options = ("--releases", "2.4.1,2.6.0,2.13.0", "--as-of", "2026-06-01", "--no-minimize")
     swept = command(store.folder, "sweep", "--store", store.folder, *options)
     assert swept.returncode == 0, swept.stderr
     return store
@@ -98,9 +101,9 @@ def test_keys_step_skip_approve_and_reject_in_the_list_and_the_tab_stays(visit, 
 
     def press(key, number):
         page.keyboard.press(key)
-        expect(opened.get_by_role("link").first).to_contain_text(f"#{number}")
-        expect(opened.get_by_role("tablist")).to_be_in_viewport()
+        expect(opened).to_have_text([re.compile(f"#{number} ")])
         expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+        expect(opened.get_by_role("tablist")).to_be_in_viewport()
 
     press("j", NO_ERROR)
     opened.get_by_role("tab", name="Runs").click()
@@ -133,8 +136,9 @@ def test_one_click_says_which_output_is_right_and_history_tells_who_did(visit, r
 
 
 def test_the_diagnosis_has_its_card_its_groups_and_its_download(visit):
-    expect(visit("groups?by=layer").locator(".wide tr").filter(has_text="eager")).to_contain_text("3")
-    page = visit(f"issue?number={SEGFAULT}")
+    page = visit("groups?by=layer")
+    page.locator(".wide tr").filter(has_text="eager").get_by_role("link").click()
+    page.get_by_role("link", name="Segfault in lu_unpack").click()
     expect(page.locator(".st-key-diagnosis")).to_contain_text("The bug is in eager mode")
     with page.expect_download() as download:
         page.get_by_role("button", name="Download what a fixer starts from").click()
@@ -142,9 +146,7 @@ def test_the_diagnosis_has_its_card_its_groups_and_its_download(visit):
 
 
 def test_a_row_can_be_ruled_no_duplicate(visit, real):
-    expect(visit("groups?by=duplicates").locator(".post")).to_contain_text(
-        re.compile(f"2 issues.*#{LONG}.*#{DUPLICATE}")
-    )
+    expect(visit("groups?by=duplicates").locator(".post")).to_contain_text(re.compile(f"#{ORIGINAL}.*#{DUPLICATE}"))
     page = visit(f"review?open={DUPLICATE}")
     page.get_by_role("button", name="It is no duplicate").click()
     expect(page.get_by_text(f"The sweep of #{DUPLICATE} has ended")).to_be_in_viewport()
