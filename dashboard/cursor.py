@@ -66,8 +66,11 @@ def scroll_to(key: IssueKey) -> None:
 
 
 def _named(keys: Sequence[IssueKey]) -> IssueKey | None:
-    asked = st.query_params.get("open")
-    return next((key for key in keys if asked in (str(key), str(key.number))), None) if asked else None
+    """The address may have a bare number."""
+    if not (asked := st.query_params.get("open")):
+        return None
+    repo, _, number = asked.rpartition("#")
+    return next((key for key in keys if str(key.number) == number and repo in ("", key.repo)), None)
 
 
 def _keep(name: str, value: str | None) -> None:

@@ -13,16 +13,16 @@ from pipeline.actions.trouble import Cause
 from pipeline.quantities import counted
 from store.issues import IssueKey
 from store.outbox import Outbox
-from store.proposals import Proposal
+from store.proposals import QUEUED, Proposal
 
 _MOST_REFUSALS = 3
 
 
-def reminder(status: Status) -> None:
-    if status.queued:
-        doing = "in the queue while posting runs" if status.running else "approved and not posted yet"
-        label = f"{counted(status.queued, 'proposal')} {doing}"
-        st.page_link(links.page("posting"), label=label, icon=":material/send:")
+def reminder(visit: Visit, is_running: bool) -> None:
+    counts = visit.store.proposals.counts()
+    if queued := sum(counts[state] for state in QUEUED):
+        doing = "in the queue while posting runs" if is_running else "approved and not posted yet"
+        st.page_link(links.page("posting"), label=f"{counted(queued, 'proposal')} {doing}", icon=":material/send:")
 
 
 def trouble(status: Status) -> None:

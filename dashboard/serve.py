@@ -1,5 +1,6 @@
 """The server process, which `torchscrub dashboard` starts with a store, settings as JSON, and maybe a config file."""
 
+import gc
 import json
 import secrets
 import sys
@@ -19,6 +20,7 @@ from pipeline.config.dashboard import DashboardConfig
 from pipeline.stats import date_releases
 from store.store import Store
 
+_OBJECTS_PER_COLLECTION = 50_000
 # Given as flags, these win over the user's own Streamlit settings.
 _OPTIONS = {
     "browser.gatherUsageStats": False,
@@ -69,6 +71,9 @@ def serve(site: Site) -> None:
     def draw() -> None:
         app.draw(site)
 
+    # A page makes a record for each of thousands of issues, and each collection would go through all that is imported.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     st.App(draw, middleware=middleware).run(config=options(settings))
 
 

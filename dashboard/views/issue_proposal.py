@@ -143,4 +143,4 @@ def _settled(visit: Visit, opened: OpenedIssue, proposal: Proposal) -> None:
     if being_sent:
         live.follow(visit)
     if visit.can_decide and proposal.state in (*APPROVED, State.UNDOING):
-        queue.reminder(posting)
+        queue.reminder(visit, posting.running)

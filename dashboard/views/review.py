@@ -12,7 +12,7 @@ from dashboard.notices import nothing_swept
 from dashboard.views import confirming, issue_proposal, issue_script, issue_tabs, opened
 from dashboard.visit import Visit
 from dashboard.words import numbers, spoken
-from pipeline.actions.background import posting_status
+from pipeline.actions.background import is_posting, may_have_trouble, posting_status
 from pipeline.actions.deciding import preview
 from pipeline.actions.drafting import catch_up
 from pipeline.actions.record import Distrust, distrust
@@ -48,14 +48,13 @@ def show(visit: Visit) -> None:
 
 
 def _posting(visit: Visit) -> None:
-    status = posting_status(visit.store, visit.config, visit.now)
-    if status.running:
+    if is_running := is_posting(visit.store):
         live.follow(visit)
-    else:
-        queue.trouble(status)
+    elif may_have_trouble(visit.store):
+        queue.trouble(posting_status(visit.store, visit.config, visit.now))
     guidance.progress(visit, [])
     queue.lapses(visit)
-    queue.reminder(status)
+    queue.reminder(visit, is_running)
 
 
 def _queue(visit: Visit, offers: Mapping[IssueKey, PendingProposal], distrusted: Distrust) -> None:
@@ -99,11 +98,11 @@ def _toolbar(
     distrusted: Distrust,
     open_key: IssueKey | None,
 ) -> None:
-    selected = decisions.selection()
+    selected, skipped = decisions.selection(), cursor.skipped()
     strong = {
         key: offer.ticket
         for key, offer in matching.items()
-        if offer.preselected and offer.ticket.id not in distrusted.reasons and key not in cursor.skipped()
+        if offer.preselected and offer.ticket.id not in distrusted.reasons and key not in skipped
     }
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="toolbar"):
         if visit.can_decide:

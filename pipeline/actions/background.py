@@ -70,6 +70,12 @@ def is_posting(store: Store) -> bool:
     return Dispatch(store).is_running()
 
 
+def may_have_trouble(store: Store) -> bool:
+    """If not, the status has none. This costs far less than reading that."""
+    known = Dispatch(store).read()
+    return bool(known.trouble or known.listed)
+
+
 def posting_status(store: Store, config: Config, now: datetime) -> Status:
     running, known, queue = is_posting(store), Dispatch(store).read(), store.proposals.queue()
     sending = [proposal for proposal in queue if running and proposal.id in known.listed]
