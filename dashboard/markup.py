@@ -85,8 +85,10 @@ def bar(*parts: tuple[float, str]) -> Markup:
     return html('<span class="bar">{}</span>', join(pieces))
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[object]], figures: Sequence[int] = ()) -> Markup:
-    """The columns numbered in ``figures`` are set flush right."""
+def table(
+    headers: Sequence[str], rows: Iterable[Sequence[object]], figures: Sequence[int] = (), *, sentences: bool = False
+) -> Markup:
+    """The columns numbered in ``figures`` are set flush right. On a phone, cells of ``sentences`` flow as text."""
 
     def line(tag: str, cells: Sequence[object]) -> Markup:
         shown = (f"{cell:,}" if isinstance(cell, int) else "" if cell is None else cell for cell in cells)
@@ -94,7 +96,8 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], figures: Seq
         return html("<tr>{}</tr>", join(html(template, "figure" * (at in figures), c) for at, c in enumerate(shown)))
 
     head = line("th", headers) if any(headers) else ""
-    return html('<div class="wide"><table>{}{}</table></div>', head, join(line("td", row) for row in rows))
+    body = join(line("td", row) for row in rows)
+    return html('<div class="wide {}"><table>{}{}</table></div>', "sentences" * sentences, head, body)
 
 
 def facts(pairs: Iterable[tuple[str, object]]) -> Markup:

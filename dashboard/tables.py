@@ -66,4 +66,4 @@ def audit_table(entries: Sequence[AuditEntry]) -> Markup:
         for entry in reversed(entries)
     ]
     headers = ["Issue", "When", "Event", "By", ""]
-    return table(headers, rows) if rows else quiet("Nothing has been edited, decided or posted yet.")
+    return table(headers, rows, sentences=True) if rows else quiet("Nothing has been edited, decided or posted yet.")

@@ -12,6 +12,7 @@ from dashboard.views.scripts import download
 from dashboard.visit import Visit
 from dashboard.words import COLD, spoken
 from pipeline.execution.run_options import arguments_to_repeat
+from pipeline.quantities import counted
 from pipeline.reports.run_list import RunGroup, grouped
 from pipeline.scripts.safety import review
 from pipeline.textfiles import printable
@@ -26,8 +27,8 @@ def show(visit: Visit, finding: Finding) -> None:
         return
     scripts = visit.store.runs.scripts([run.key.script for run in runs])
     groups = grouped(finding, runs, scripts, visit.config.verdict.text_match)
-    headers = ["torch", "What was run", "What it showed", "Outcome", "Runs"]
-    draw(table(headers, map(_line, groups), figures=[4]), quiet(COLD))
+    headers = ["torch", "What was run", "What it showed", "Outcome", ""]
+    draw(table(headers, map(_line, groups), figures=[4], sentences=True), quiet(COLD))
     named = {run.id: (run, group) for group in groups for run in group.runs}
     first = next((at for at, (_, group) in enumerate(named.values()) if group.outcome == Outcome.BUG), 0)
 
@@ -48,7 +49,7 @@ def _line(group: RunGroup) -> list[object]:
         with_code(group.script),
         join(showed, Markup("<br>")),
         html('<span class="whole">{}</span>', outcome or quiet("for comparison")),
-        f"{len(group.runs)}, {cold} cold" if cold else len(group.runs),
+        quiet(counted(len(group.runs), "run") + f", {cold} cold" * bool(cold)),
     ]
 
 

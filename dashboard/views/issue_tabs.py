@@ -83,4 +83,4 @@ def _history(happenings: list[Happening]) -> Markup:
         what = join([pill, happening.what, happening.detail and whole(happening.detail)], " ")
         return [html('<span class="whole">{}</span>', when(happening.at)), happening.by, what]
 
-    return table(["When", "By", "What"], map(line, happenings))
+    return table(["When", "By", "What"], map(line, happenings), sentences=True)
