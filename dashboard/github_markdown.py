@@ -37,7 +37,8 @@ _BLOCK_TAGS |= {
 _INLINE_TAGS = {"b", "strong", "i", "em", "s", "del", "ins", "code", "tt", "kbd", "samp", "sub", "sup", "span", "br"}
 _BLOCK_TAG = re.compile(rf"<(/?(?:{'|'.join(_BLOCK_TAGS)})){_ATTRIBUTES}/?>", re.IGNORECASE)
 _TAG = re.compile(rf"</?(?:{'|'.join(_BLOCK_TAGS | _INLINE_TAGS)}){_ATTRIBUTES}/?>|</a>", re.IGNORECASE)
-_PREFORMATTED = re.compile(rf"<pre{_ATTRIBUTES}>\n?(.*?)</pre>", re.IGNORECASE | re.DOTALL)
+_PREFORMATTED = re.compile(rf"<pre{_ATTRIBUTES}>\n?((?:(?!<pre\b).)*?)</pre>", re.IGNORECASE | re.DOTALL)
+_LINE_END = re.compile(rf"(?P<pre>{_PREFORMATTED.pattern})|\n *", re.IGNORECASE | re.DOTALL)
 _ANCHOR = re.compile(rf"<a{_ATTRIBUTES}>", re.IGNORECASE)
 _HOLDS_TEXT = ("summary", "th", "td")  # which may stand on a line of its own
 _TASK = re.compile(r"\[([ xX])\] ")
@@ -105,7 +106,7 @@ def _push_lines(state: StateBlock, first: int, after: int) -> None:
     """Line ends count only in preformatted text."""
     text = state.getLines(first, after, state.blkIndent, False).strip()
     token = state.push("inline", "", 0)
-    token.content, token.children = re.sub(r"(?is)(<pre\b.*?</pre>)|\n *", lambda found: found[1] or " ", text), []
+    token.content, token.children = _LINE_END.sub(lambda found: found["pre"] or " ", text), []
     state.line = after
 
 

@@ -13,7 +13,7 @@ from pipeline.reports.side_by_side import Line
 from pipeline.textfiles import printable
 
 # How many lines fit on the first screen beside the rest of the evidence.
-_SCRIPT_LINES, _OUTPUT_LINES = 22, 5
+_SCRIPT_LINES, _OUTPUT_LINES = 20, 5
 _COLUMNS = 72
 _LONGEST_LINE = 2000
 _TOKEN = re.compile(r"[\w.]+|\s+|.")

@@ -69,7 +69,8 @@ def _script(compared: SideBySide) -> Markup:
 def _side(visit: Visit, opened: OpenedIssue, side: Side, sides: Sequence[Side], offers: Sequence[Overruling]) -> None:
     other = next((other.lines for other in sides if other is not side), None)
     is_current = side.release == opened.shown.measured.current
-    remark = ", ".join(filter(None, ("current" * is_current, "the same" * (other == side.lines and is_current))))
+    is_repeat = other == side.lines and not is_current
+    remark = "current" if is_current else f"the same as on {sides[-1].release}" * is_repeat
     outcome = side.outcome and html("{} {}", rows.outcome_mark(side.outcome), spoken(side.outcome))
     tone = {Outcome.BUG: "wrong", Outcome.PASS: "right"}.get(side.outcome or Outcome.CANNOT_RUN, "")
     with st.container(gap=None, key=f"side_{sides.index(side)}"):
@@ -78,7 +79,8 @@ def _side(visit: Visit, opened: OpenedIssue, side: Side, sides: Sequence[Side], 
             for offer in offers:
                 if offer.release == side.release:
                     _offer(visit, opened, offer)
-        draw(listings.output(side.lines, other, tone))
+        if not is_repeat:
+            draw(listings.output(side.lines, other, tone))
 
 
 def _offer(visit: Visit, opened: OpenedIssue, offer: Overruling) -> None:

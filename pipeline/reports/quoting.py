@@ -10,12 +10,17 @@ from pipeline.text import markdown
 from pipeline.text.cues import normalise
 from store.issues import Issue
 
-_MOST_PASSAGES = 4
+_ROOM = 6  # lines of the screen, for all passages together
+_COLUMNS = 85
+_FEWEST_WORDS = 4  # a shorter line is a heading
 _MOST_LINES = 3  # of a block of output
 _LONGEST = 240  # characters of a sentence or of a line
 _LONGEST_REPORT = 65_536
 _SENTENCE_END = re.compile(r"(?<=[a-z)`][.!?]) +(?=[A-Z`])")
 _NO_SENTENCE = re.compile(r"#|cc @|<|\||[-=*_ ]*$|_No response_")
+_MARKUP = re.compile(r"^(> ?)+|^([-*]|\d+\.) +|\*\*(?=\w)|(?<=[\w:.])\*\*")
+# A line that was wrapped by hand is long, and ends in the middle of a sentence.
+_WRAPPED = re.compile(r"(?<=[^\n]{60}[^\n.:!?|])\n(?:> ?)?(?=[^\s#|*>-])")
 _CODE = re.compile(r"(import|from|def|class) \w|\$ |>>>|\.\.\. ")
 # Words in common beyond these add nothing, or a long log would always come before a sentence.
 _ENOUGH_IN_COMMON = 3
@@ -34,15 +39,32 @@ def quotes(issue: Issue, script: str, observed: Sequence[str]) -> list[Quote]:
     seen = _terms(" ".join(observed))
     outputs = list(_outputs(post, script, seen))
     intros = {quote.intro for quote in outputs}
-    sentences = [Quote(re.sub(":$", "…", text)) for text in _sentences(post.prose) if text not in intros]
+    sentences = [
+        Quote(re.sub(":$", "…", text))
+        for text in _sentences(post.prose)
+        if text not in intros and len(text.split()) >= _FEWEST_WORDS
+    ]
+    topic = rare_words(issue.title)
 
     def relevance(quote: Quote) -> int:
-        said = normalise(f"{quote.intro} {quote.text}")
-        in_common = min(len(_terms(quote.text) & seen), _ENOUGH_IN_COMMON)
-        return in_common + 2 * bool(EXPECTATION.search(said)) + bool(FAILURE.search(said))
+        said, terms = normalise(f"{quote.intro} {quote.text}"), _terms(quote.text)
+        in_common = min(len(terms & seen), _ENOUGH_IN_COMMON) + min(len(terms & topic), _ENOUGH_IN_COMMON - 1)
+        is_opening = quote in sentences[:1]  # which most often sums the report up
+        return in_common + 3 * is_opening + 3 * bool(EXPECTATION.search(said)) + bool(FAILURE.search(said))
 
-    best = sorted(dict.fromkeys([*sentences, *outputs]), key=relevance, reverse=True)[:_MOST_PASSAGES]
-    return sorted(best, key=lambda quote: issue.body.find(quote.text.partition("\n")[0].removesuffix("…")))
+    chosen, room = [], _ROOM
+    for quote in sorted(dict.fromkeys([*outputs, *sentences]), key=relevance, reverse=True):
+        height = sum(1 + len(line) // _COLUMNS for line in f"{quote.intro} {quote.text}".split("\n"))
+        if not chosen or height <= room:
+            chosen.append(quote)
+            room -= height
+    report = _letters(issue.body[:_LONGEST_REPORT])
+    return sorted(chosen, key=lambda quote: report.find(_letters(quote.text.partition("\n")[0])))
+
+
+def _letters(text: str) -> str:
+    """By these a quote is found in the report, whose markup and line ends it has lost."""
+    return re.sub(r"\W", "", text)
 
 
 def _terms(text: str) -> set[str]:
@@ -54,7 +76,7 @@ def _shortened(text: str) -> str:
 
 
 def _sentences(prose: str) -> Iterator[str]:
-    for line in map(str.strip, prose.split("\n")):
+    for line in (_MARKUP.sub("", line.strip()) for line in _WRAPPED.sub(" ", prose).split("\n")):
         if not _NO_SENTENCE.match(line):
             yield from map(_shortened, _SENTENCE_END.split(line))
 

@@ -88,9 +88,18 @@ FILLER = "\n\n".join(f"Our team has used this library since {year}." for year in
             [Quote("RuntimeError: cumsum_cpu is not implemented", True)],
         ),
         (f"{FILLER}\n\nI expected no error from cumsum_cpu.", [Quote("I expected no error from cumsum_cpu.")]),
+        (
+            "**Bug**\n\n> The kernel sums the elements of its input in the wrong order, and so\n> it **fails** here.",
+            [Quote("The kernel sums the elements of its input in the wrong order, and so it fails here.")],
+        ),
     ],
-    ids=["an output with its lead", "the error of a traceback", "the sentence that matters in a long report"],
+    ids=[
+        "an output with its lead",
+        "the error of a traceback",
+        "the sentence that matters in a long report",
+        "wrapped",
+    ],
 )
 def test_the_quotes_are_what_the_report_says_about_the_runs(body, expected):
     found = quotes(replace(Issue("", 1), body=body), SCRIPT, ["RuntimeError: cumsum_cpu is not implemented"])
-    assert found[-1:] == expected and len(found) <= 4
+    assert found[-1:] == expected and len(found) <= 6
