@@ -39,13 +39,17 @@ def widget(name: str, ticket: Ticket) -> str:
 
 
 def keep(proposal: Proposal) -> None:
-    """Copies what the proposal's widgets hold."""
-    stored = {"comment": proposal.actions.comment, "note": proposal.note, "close": bool(proposal.actions.close)}
-    typed = {name: st.session_state.get(widget(name, proposal.ticket), value) for name, value in stored.items()}
+    """Copies what the proposal's widgets hold. If they are on a tab that is not open, the edit stays as it is."""
+    stored, edited = _values(proposal), _values(applied(proposal))
+    typed = {name: st.session_state.get(widget(name, proposal.ticket), value) for name, value in edited.items()}
     if changed := {name: value for name, value in typed.items() if value != stored[name]}:
         unsaved()[proposal.key] = ProposalEdit(proposal.ticket, **changed)
     else:
         unsaved().pop(proposal.key, None)
+
+
+def _values(proposal: Proposal) -> dict[str, object]:
+    return {"comment": proposal.actions.comment, "note": proposal.note, "close": bool(proposal.actions.close)}
 
 
 def applied(proposal: Proposal) -> Proposal:

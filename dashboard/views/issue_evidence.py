@@ -142,7 +142,7 @@ def _quote(quote: Quote) -> Markup:
 
 def _checklist(visit: Visit, opened: OpenedIssue) -> Markup:
     finding = opened.shown
-    reasons = checklist(finding, opened.issue, opened.proposal, visit.config)
+    reasons = checklist(finding, opened.issue, opened.proposal, visit.config, visit.now.date())
     item = '<li class="{0}"><i role="img" aria-label="{0}">{1}</i><span>{2}</span></li>'
     items = [html(item, reason.weight, _SIGNS[reason.weight], reason.text) for reason in reasons]
     closes = finding.verdict == Verdict.FIXED or (opened.proposal and opened.proposal.offered_close)

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 from enum import StrEnum
 
+from pipeline.actions.deciding import closure_warning
 from pipeline.actions.preselection import CONDITIONS, Draft
 from pipeline.config import Config
 from pipeline.environments.history import newest_release_on
@@ -11,7 +13,7 @@ from pipeline.notes import Code
 from pipeline.verdict.vetoes import VETOES
 from store.findings import Finding, Outcome, Verdict
 from store.issues import Issue
-from store.proposals import Proposal
+from store.proposals import Proposal, State
 from store.symptoms import SymptomKind
 
 
@@ -45,7 +47,7 @@ _IN_FAVOUR = {
 _SUMMARIES = ("no_veto", "all_scripts_pass", "no_dissent", "unexpected")
 
 
-def checklist(finding: Finding, issue: Issue, proposal: Proposal | None, config: Config) -> list[Reason]:
+def checklist(finding: Finding, issue: Issue, proposal: Proposal | None, config: Config, today: date) -> list[Reason]:
     """What speaks against comes first."""
     notes = [
         Reason(Weight.AGAINST if any(code.is_of(note) for code in _DOUBTS) else Weight.REMARK, note.text)
@@ -55,7 +57,12 @@ def checklist(finding: Finding, issue: Issue, proposal: Proposal | None, config:
     is_spelled_out = any(note.weight == Weight.AGAINST for note in notes)
     reasons = [*_of_runs(finding), *notes]
     if proposal and proposal.actions and proposal.verdict == finding.verdict:
-        reasons += _of_proposal(finding, issue, proposal, config, is_spelled_out)
+        said = set(_SUMMARIES if is_spelled_out else ())
+        # A release may have come out since the proposal was drafted.
+        if proposal.state == State.PROPOSED and (warning := closure_warning([proposal], config, today)):
+            reasons.append(Reason(Weight.AGAINST, warning))
+            said.add("newest_release")
+        reasons += _of_proposal(finding, issue, proposal, config, said)
     return sorted(dict.fromkeys(reasons), key=lambda reason: list(Weight).index(reason.weight))
 
 
@@ -74,8 +81,9 @@ def _of_runs(finding: Finding) -> Iterator[Reason]:
 
 
 def _of_proposal(
-    finding: Finding, issue: Issue, proposal: Proposal, config: Config, is_spelled_out: bool
+    finding: Finding, issue: Issue, proposal: Proposal, config: Config, said: set[str]
 ) -> Iterator[Reason]:
+    """``said`` has the codes of the conditions whose objection is on the list already."""
     if not proposal.drafted_at:
         return
     day = proposal.drafted_at.date()
@@ -84,7 +92,7 @@ def _of_proposal(
     for condition in (condition for condition in CONDITIONS if condition.applies(draft)):
         if not condition.holds(draft):
             objections.append(condition.otherwise.format(newest_swept="", newest_release=newest_release_on(day)))
-            if not (is_spelled_out and condition.code in _SUMMARIES):
+            if condition.code not in said:
                 yield Reason(Weight.AGAINST, objections[-1])
         elif condition.code in _IN_FAVOUR:
             yield Reason(Weight.FOR, _IN_FAVOUR[condition.code])

@@ -52,7 +52,8 @@ def quotes(issue: Issue, script: str, observed: Sequence[str]) -> list[Quote]:
         is_opening = quote in sentences[:1]  # which most often sums the report up
         return in_common + 3 * is_opening + 3 * bool(EXPECTATION.search(said)) + bool(FAILURE.search(said))
 
-    chosen, room = [], _ROOM
+    chosen: list[Quote] = []
+    room = _ROOM
     for quote in sorted(dict.fromkeys([*outputs, *sentences]), key=relevance, reverse=True):
         height = sum(1 + len(line) // _COLUMNS for line in f"{quote.intro} {quote.text}".split("\n"))
         if not chosen or height <= room:

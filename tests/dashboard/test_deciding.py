@@ -104,6 +104,20 @@ def test_an_edited_comment_survives_next_and_previous_and_goes_with_a_batch(brow
     assert "In my own words." in proposal(swept, 2).text
 
 
+def test_an_unsaved_edit_goes_with_an_approval_from_another_tab(browse, swept):
+    app = browse(swept, "issue", number=2, tab="Comment")
+    widget(app.text_area, "comment_").input("In my own words.").run()
+    app.query_params["tab"] = "Evidence"
+    widget(app.run().run().button, "approve_").click().run()
+    assert "In my own words." in proposal(swept, 2).text
+
+
+def test_the_checklist_warns_of_a_release_that_came_out_after_the_draft(browse, swept_once, tmp_path):
+    (tmp_path / "latest").write_text("9.1.0")
+    app = browse(swept_once, "issue", number=1, settings={"environments": {"home": str(tmp_path)}})
+    assert text_of(app).count("9.1 is out") == 1
+
+
 def test_without_a_token_the_posting_page_shows_what_would_be_sent(browse, swept, monkeypatch):
     monkeypatch.setenv("PATH", "")  # nor is there a `gh` to ask
     app = browse(swept, "issue", number=1, tab="Comment")
