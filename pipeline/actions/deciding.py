@@ -71,7 +71,7 @@ def closure_warning(proposals: Iterable[Proposal], config: Config, today: date) 
     """A sentence for whoever approves these, if they close issues on the word of a release that is not the newest."""
     for current in sorted({proposal.current for proposal in proposals if proposal.actions.close and proposal.current}):
         if newer := newer_than(current, config.environments.folder, today):
-            return f"These closures rest on torch {current}, but {newer} is out. A bug may have come back in it."
+            return f"The runs end at torch {current}, but {newer} is out. A bug may have come back in it."
     return None
 
 
