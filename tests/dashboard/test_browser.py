@@ -82,6 +82,8 @@ def test_a_click_before_the_rows_are_redrawn_does_not_undo_a_change_of_the_selec
         expect(page.get_by_role("dialog")).to_contain_text("Closures 2")
         page.get_by_role("dialog").get_by_role("button", name="Close").click()
         expect(page.get_by_role("checkbox", checked=True)).to_have_count(2)
+        expect(page.get_by_role("button", name="Read one by one")).to_contain_text("J")  # the keys are back
+        expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
 
         line.click_and_stall(page.get_by_role("button", name="Clear", exact=True), b"Select #")
         expect(select_all).to_be_enabled()

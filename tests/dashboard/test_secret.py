@@ -77,6 +77,6 @@ def test_a_browser_needs_the_link_once_for_every_page_and_reload(swept):
         assert "token" not in page.url
 
         page.goto(f"{address}/issue?number=1")
-        page.get_by_role("button", name="Approve", exact=True).click()
+        page.get_by_role("button", name="Approve").click()
         expect(page.get_by_text("Approved #1.")).to_be_visible()
     assert swept.proposals.get([backlog.key(1)])[0].decided_by

@@ -69,7 +69,7 @@ def test_only_a_listed_and_verified_address_gets_in_and_decides_under_its_login(
         sign_in(page, address, "verified")
         expect(page.get_by_text("decisions are recorded under")).to_contain_text("octo")
         page.goto(f"{address}/issue?number=1")
-        page.get_by_role("button", name="Approve", exact=True).click()
+        page.get_by_role("button", name="Approve").click()
         expect(page.get_by_text("Approved #1.")).to_be_visible()
         assert swept.proposals.get([backlog.key(1)])[0].decided_by == "octo"
 
