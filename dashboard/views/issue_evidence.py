@@ -24,7 +24,11 @@ from store.overrulings import Judgement, Overruling
 from store.questions import Answer
 
 _SIGNS = {Weight.FOR: "✓", Weight.AGAINST: "✕", Weight.REMARK: "•"}
-_BUTTONS = {Judgement.RIGHT: "This is right", Judgement.BUG: "This is the bug", Judgement.EXPECTED: "It is expected"}
+_BUTTONS = {
+    Judgement.RIGHT: "This output is right",
+    Judgement.BUG: "This output is the bug",
+    Judgement.EXPECTED: "It is expected",
+}
 _EFFECTS = {
     Judgement.RIGHT: "Sweeps take this output for correct, and the other for the bug.",
     Judgement.BUG: "Sweeps take this output for the reported bug.",
@@ -144,7 +148,7 @@ def _checklist(visit: Visit, opened: OpenedIssue) -> Markup:
     finding = opened.shown
     reasons = checklist(finding, opened.issue, opened.proposal, visit.config, visit.now.date())
     item = '<li class="{0}"><i role="img" aria-label="{0}">{1}</i><span>{2}</span></li>'
-    items = [html(item, reason.weight, _SIGNS[reason.weight], reason.text) for reason in reasons]
+    items = [html(item, reason.weight, _SIGNS[reason.weight], with_code(reason.text)) for reason in reasons]
     closes = finding.verdict == Verdict.FIXED or (opened.proposal and opened.proposal.offered_close)
     title = "For and against closing" if closes else "For and against" if finding.verdict.decided else "Notes"
     return _titled(title, "", html('<ul class="checklist">{}</ul>', join(items))) if items else Markup()

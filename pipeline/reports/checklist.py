@@ -13,7 +13,7 @@ from pipeline.notes import Code
 from pipeline.verdict.vetoes import VETOES
 from store.findings import Finding, Outcome, Verdict
 from store.issues import Issue
-from store.proposals import Proposal, State
+from store.proposals import Proposal, ProposalKind, State
 from store.symptoms import SymptomKind
 
 
@@ -54,6 +54,10 @@ def checklist(finding: Finding, issue: Issue, proposal: Proposal | None, config:
         for note in finding.notes
         if not any(code.is_of(note) for code in _SHOWN)
     ]
+    original = finding.diagnosis and finding.diagnosis.duplicate_of
+    if proposal and proposal.kind == ProposalKind.DUPLICATE and original:
+        same = f"It has the same bug as #{original.number}: {original.shared}."
+        return [*([Reason(Weight.AGAINST, proposal.why)] if proposal.why else []), Reason(Weight.FOR, same), *notes]
     is_spelled_out = any(note.weight == Weight.AGAINST for note in notes)
     reasons = [*_of_runs(finding), *notes]
     if proposal and proposal.actions and proposal.verdict == finding.verdict:
