@@ -86,7 +86,7 @@ class Measured:
     observed_error: str | None = None
     ratio: tuple[int, int] | None = None  # of a flaky bug: runs that showed it, and runs made
     outputs: tuple[tuple[str, str], ...] = ()  # what releases printed, when that is all there is to show
-    signature: str | None = None
+    signature: str | None = None  # the error's class, function and words, by which a search finds it
     runs: tuple[str, ...] = ()  # Run.id of every run made for it
     gpus: int = 0  # that the run which showed the bug had
     # If the repro has a check of ours: the digest of the script that was observed without it, and the symptom there.

@@ -216,7 +216,7 @@ def headline(chain: Sequence[Raised]) -> str:
 
 
 def signature(chain: Sequence[Raised]) -> str | None:
-    """What two reports of one bug would have in common. None when the error is too general to say."""
+    """The class, the function that raised it and its words. None when the error is too general to search by."""
     error = unwrapped(chain)
     frame, words = innermost(error), sorted(words_of(" ".join(lines_of(error.message)[:2])))
     if not frame and len(words) < 2 * _TELLING_WORDS:

@@ -95,7 +95,7 @@ def _decide_seen(evidence: Evidence, tested: Tested) -> Decision:
 
 def _shown(tested: Tested, release: str) -> str:
     sample = tested.on(release)[0]
-    return next(iter(sample.cases), sample.failure or tested.hypothesis.symptom.description).rstrip(".…")
+    return next(iter(sample.cases), sample.failure or tested.hypothesis.symptom.description).rstrip(".…!")
 
 
 def _broken(evidence: Evidence, tested: Tested, span: Span) -> Decision:

@@ -36,3 +36,6 @@ GROUP BY dimension, name, release, position;
 
 CREATE OR REPLACE VIEW release_stats AS
 SELECT * EXCLUDE (dimension, name) FROM group_release_stats WHERE dimension = 'all';
+
+-- A message alone does not make two issues one bug. A finding's diagnosis names its duplicates.
+DROP VIEW likely_duplicates;
