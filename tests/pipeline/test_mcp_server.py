@@ -78,13 +78,15 @@ def answers(conversation):
 
 
 def test_no_tool_approves_posts_allows_or_installs(conversation):
-    assert list(conversation[0]) == ["list_issues", "read_issue", "run", "submit", "minimize", "bisect"]
+    reading, running = ["list_issues", "read_issue", "read_diagnosis"], ["run", "submit", "minimize", "bisect"]
+    assert list(conversation[0]) == [*reading, *running]
 
 
 def test_only_tools_that_run_no_code_are_marked_read_only(conversation):
     assert [name for name, tool in conversation[0].items() if tool.annotations.read_only_hint] == [
         "list_issues",
         "read_issue",
+        "read_diagnosis",
     ]
 
 
