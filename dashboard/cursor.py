@@ -8,8 +8,16 @@ import streamlit as st
 from store.issues import IssueKey, digest
 
 # Only our own text and a digest go into it. It runs once for each row that opens, since the text differs by row.
-_SCROLL = """<script>/* {} */
-setTimeout(() => document.querySelector({})?.scrollIntoView(), 50)</script>"""
+# The page arrives in parts, each of which may move the row, so it is kept in view until the visitor does something.
+_SCROLL = """<script>/* {} */ {{
+const scroll = () => document.querySelector({})?.scrollIntoView();
+const watcher = new MutationObserver(scroll);
+watcher.observe(document.body, {{childList: true, subtree: true}});
+for (const event of ["wheel", "pointerdown", "keydown"]) {{
+  addEventListener(event, () => watcher.disconnect(), {{capture: true, once: true}});
+}}
+scroll();
+}}</script>"""
 _OPEN_ROW = '[class*="st-key-row_open_"]'
 
 

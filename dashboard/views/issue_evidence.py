@@ -17,7 +17,7 @@ from pipeline.reports.card import card
 from pipeline.reports.checklist import Weight, checklist
 from pipeline.reports.overruling import on_offer
 from pipeline.reports.quoting import Quote, quotes
-from pipeline.reports.side_by_side import Side, SideBySide, side_by_side
+from pipeline.reports.side_by_side import ReleaseOutput, SideBySide, side_by_side
 from store.findings import Finding, Outcome, Verdict
 from store.issues import IssueKey
 from store.overrulings import Judgement, Overruling
@@ -25,9 +25,9 @@ from store.questions import Answer
 
 _SIGNS = {Weight.FOR: "✓", Weight.AGAINST: "✕", Weight.REMARK: "•"}
 _BUTTONS = {
-    Judgement.RIGHT: "This output is right",
-    Judgement.BUG: "This output is the bug",
-    Judgement.EXPECTED: "It is expected",
+    Judgement.RIGHT: "Mark as right",
+    Judgement.BUG: "Mark as the bug",
+    Judgement.EXPECTED: "Mark as expected",
 }
 _EFFECTS = {
     Judgement.RIGHT: "Sweeps take this output for correct, and the other for the bug.",
@@ -70,7 +70,9 @@ def _script(compared: SideBySide) -> Markup:
     )
 
 
-def _side(visit: Visit, opened: OpenedIssue, side: Side, sides: Sequence[Side], offers: Sequence[Overruling]) -> None:
+def _side(
+    visit: Visit, opened: OpenedIssue, side: ReleaseOutput, sides: Sequence[ReleaseOutput], offers: Sequence[Overruling]
+) -> None:
     other = next((other.lines for other in sides if other is not side), None)
     is_current = side.release == opened.shown.measured.current
     is_repeat = other == side.lines and not is_current
@@ -116,7 +118,8 @@ def _rulings(visit: Visit, opened: OpenedIssue, offers: Sequence[Overruling]) ->
                 _offer(visit, opened, offer)
         if not given.not_duplicate and (is_called_duplicate or "duplicate" in opened.issue.labels):
             answer = Answer.not_duplicate(key, given.revision, True)
-            _ruling_button(visit, opened, "It is no duplicate", "distinct", answer, "Sweeps treat it as its own bug.")
+            effect = "Sweeps treat it as its own bug."
+            _ruling_button(visit, opened, "Mark as no duplicate", "distinct", answer, effect)
         back = "Sweeps go by their own reading again."
         if given.overruling:
             label = f"Take back {literal(f'“{given.overruling}”')}"

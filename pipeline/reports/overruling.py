@@ -1,6 +1,6 @@
 """The rulings that a maintainer can give on an issue's runs, with no script of their own."""
 
-from pipeline.reports.side_by_side import Side, SideBySide
+from pipeline.reports.side_by_side import ReleaseOutput, SideBySide
 from pipeline.verdict.overruled import symptom_beside_right, symptom_of_bug
 from store.findings import Finding, Outcome
 from store.overrulings import Judgement, Overruling
@@ -26,7 +26,7 @@ def on_offer(finding: Finding, shown: SideBySide | None, by: str, text_match: fl
     return offers
 
 
-def _may_be_right(finding: Finding, side: Side, other: Side) -> bool:
+def _may_be_right(finding: Finding, side: ReleaseOutput, other: ReleaseOutput) -> bool:
     """Not if it is taken for right beyond doubt. Of two that show the bug, only the newer can have mended it."""
     if side.outcome == other.outcome == Outcome.BUG:
         return side.release == finding.measured.current

@@ -40,7 +40,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Side:
+class ReleaseOutput:
     runs: tuple[Run, ...]  # all on one release. The first is the one that is shown
     outcome: Outcome | None  # None if nothing tells the bug
     lines: tuple[Line, ...]
@@ -55,7 +55,7 @@ class SideBySide:
     repro: Repro  # without the checks that we added
     deciding: frozenset[int]  # numbers of its lines
     callers: frozenset[int]  # the lines that led to an error or a crash at a deciding one
-    sides: tuple[Side, ...]  # the older first. Fewer than two if it ran on fewer releases
+    sides: tuple[ReleaseOutput, ...]  # the older first. Fewer than two if it ran on fewer releases
     symptom: Symptom | None  # tells the bug in these runs
 
 
@@ -105,12 +105,12 @@ def _releases(finding: Finding, ran: Mapping[str, object]) -> list[str]:
     return [*chosen, current] if current and current in ran else chosen
 
 
-def _side(runs: Sequence[Run], symptom: Symptom | None, text_match: float) -> Side:
+def _side(runs: Sequence[Run], symptom: Symptom | None, text_match: float) -> ReleaseOutput:
     if not symptom:
-        return Side(tuple(runs), None, tuple(lines_of(runs[0], None, text_match)))
+        return ReleaseOutput(tuple(runs), None, tuple(lines_of(runs[0], None, text_match)))
     judged = {run.id: outcomes.outcome(run, symptom, text_match) for run in runs}
     ordered = sorted(runs, key=lambda run: PRECEDENCE.index(judged[run.id]))
-    return Side(tuple(ordered), judged[ordered[0].id], tuple(lines_of(ordered[0], symptom, text_match)))
+    return ReleaseOutput(tuple(ordered), judged[ordered[0].id], tuple(lines_of(ordered[0], symptom, text_match)))
 
 
 def lines_of(run: Run, symptom: Symptom | None, text_match: float) -> Iterator[Line]:
@@ -182,7 +182,7 @@ def _ending(run: Run, cases: Sequence[Row]) -> Line:
     return Line("raises", f"{chain[0].type}: " + ("\n".join(message) or matching.script_line(chain)), is_bug)
 
 
-def _deciding(symptom: Symptom | None, sides: Sequence[Side]) -> list[int]:
+def _deciding(symptom: Symptom | None, sides: Sequence[ReleaseOutput]) -> list[int]:
     """The symptom's lines, or else those that fail or whose output differs. Any statement may have warned."""
     if symptom and symptom.kind == SymptomKind.WARNING:
         return []

@@ -50,6 +50,13 @@ class Candidate:
     transcript: Transcript = ()  # if it was typed at a prompt
     neighbours: tuple[str, ...] = ()  # the code in the same author's blocks around it, nearest first
 
+    @property
+    def code(self) -> str:
+        """Its lines as they are run and as they were posted, without the output that was pasted among them."""
+        pasted = {line.strip() for block in self.outputs for line in block.text.split("\n")}
+        posted = [line for line in self.repro.original.split("\n") if line.strip() not in pasted]
+        return "\n".join([self.repro.script, *posted])
+
 
 @dataclass(frozen=True, eq=False)
 class _Found:

@@ -151,7 +151,7 @@ def read_case(issue: Issue, context: Context, config: Config) -> tuple[Case, str
     candidates = _without_cut_scripts(list(found.candidates), issue, longest)
     outputs = [block.text for candidate in candidates if candidate.by_reporter for block in candidate.outputs]
     outputs = outputs or [block.text for block in body.blocks if not candidates]
-    scripts = [text for candidate in candidates for text in (candidate.repro.original, candidate.repro.script)]
+    scripts = [candidate.code for candidate in candidates]
     claims = read_claims(issue.title, [message.post for message in messages if message.by_reporter], outputs, scripts)
     if own := context.guidance.script:
         pasted = candidates[0].outputs if candidates else ()

@@ -125,7 +125,7 @@ def test_keys_step_skip_approve_and_reject_in_the_list_and_the_tab_stays(visit, 
 
 def test_one_click_says_which_output_is_right_and_history_tells_who_did(visit, real):
     page = visit(f"issue?number={UNJUDGED}")
-    page.locator(".st-key-side_1").get_by_role("button", name="This output is right").click()
+    page.locator(".st-key-side_1").get_by_role("button", name="Mark as right").click()
     expect(page.get_by_text(f"The sweep of #{UNJUDGED} has ended. Fixed.")).to_be_in_viewport()
     expect(page.locator(".checklist")).to_contain_text("ruled that the output on 2.13.0 is the right one")
     expect(page.get_by_text("Somebody else")).to_have_count(0)
@@ -149,7 +149,7 @@ def test_a_row_can_be_ruled_no_duplicate(visit, real):
     expect(visit("groups?by=duplicates").locator(".post")).to_contain_text(re.compile(f"#{ORIGINAL}.*#{DUPLICATE}"))
     page = visit(f"review?open={DUPLICATE}")
     expect(page.locator(".checklist .for")).to_contain_text("It has the same bug as")
-    page.get_by_role("button", name="It is no duplicate").click()
+    page.get_by_role("button", name="Mark as no duplicate").click()
     expect(page.get_by_text(f"The sweep of #{DUPLICATE} has ended")).to_be_in_viewport()
     assert (proposal(real, DUPLICATE).kind, proposal(real, DUPLICATE).actions.close) == ("reproduces", None)
 

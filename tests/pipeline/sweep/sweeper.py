@@ -63,6 +63,17 @@ class Sweeper:
                 start_new_session=True,
             )
 
+    def redone(self):
+        """The issues with more than one finding. A form that only adds the names of duplicates does not count."""
+        findings = self.store.findings
+        made = [
+            finding.number
+            for key in findings.keys()  # noqa: SIM118
+            for finding in findings.history(key)
+            if not (finding.diagnosis and finding.diagnosis.duplicates)
+        ]
+        return sorted(number for number in set(made) if made.count(number) > 1)
+
     @property
     def log(self):
         return (self.folder / "log").read_text()

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 def assert_as_if_undisturbed(sweeper, undisturbed):
     assert sweeper.findings() == undisturbed.findings()
     assert sweeper.runs() == undisturbed.runs()
-    assert all(len(sweeper.store.findings.history(key)) == 1 for key in sweeper.store.findings.keys())  # noqa: SIM118
+    assert not sweeper.redone()
     sweeper.assert_nothing_is_left()
 
 

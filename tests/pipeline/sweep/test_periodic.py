@@ -12,16 +12,11 @@ from store.issues import IssueKey
 from tests.pipeline.sweep.sweeper import BACKLOG, BROKEN, FIXED, record, wait_for
 
 
-def redone(sweeper):
-    store = sweeper.store
-    return [key.number for key in store.findings.keys() if len(store.findings.history(key)) > 1]  # noqa: SIM118
-
-
 @pytest.mark.slow
 def test_only_an_edited_issue_is_done_again(sweeper, undisturbed):
     shutil.copytree(undisturbed.store_folder, sweeper.store_folder)
     sweeper.sweep(issues=[record(1, BROKEN), {**BACKLOG[1], "labels": ["triaged"]}, *BACKLOG[2:]])
-    assert (redone(sweeper), sweeper.findings()[1][0]) == ([1], "reproduces")
+    assert (sweeper.redone(), sweeper.findings()[1][0]) == ([1], "reproduces")
     assert "Was fixed, and is broken again (1)" in (sweeper.store_folder / "digests/sweep-2.md").read_text()
 
 

@@ -185,3 +185,10 @@ def test_after_a_skip_the_issues_next_held_script_is_asked_about():
     first = case_of(body=body).finding.repro
     second = case_of({"guidance": Guidance(rulings=((first.digest, Ruling.SKIP),))}, body=body).finding
     assert second.repro.script != first.script and "skipped" not in [flag.rule for flag in second.blocked.flags]
+
+
+@pytest.mark.parametrize("typed", ['$ python -c "import torch; {}"', ">>> import torch\n>>> {}"])
+def test_output_in_the_scripts_own_block_is_part_of_what_the_report_says(typed):
+    block = typed.format("torch.pixel_shuffle(torch.ones(1), 0)")
+    claims = case_of(body=f"```\n{block}\nFloating point exception (core dumped)\n```").claims
+    assert claims.names_signal("SIGFPE")
