@@ -19,18 +19,8 @@ from tests.dashboard.browser import chromium, drawn, in_view, serving
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=120_000)
 
-PRINTS, COMPILED, CRASH, NO_ERROR, LONG, SEGFAULT, OTHER_ERROR, UNJUDGED, HELD, ORIGINAL = (
-    1,
-    3,
-    5,
-    6,
-    8,
-    9,
-    12,
-    13,
-    14,
-    26,
-)
+PRINTS, COMPILED, CRASH, NO_ERROR, LONG = 1, 3, 5, 6, 8
+SEGFAULT, OTHER_ERROR, UNJUDGED, HELD, ORIGINAL = 9, 12, 13, 14, 26
 SWEPT = (PRINTS, COMPILED, CRASH, NO_ERROR, LONG, SEGFAULT, OTHER_ERROR, UNJUDGED, HELD, ORIGINAL)
 DUPLICATE = 100
 SECOND_HELD = "\nOr:\n```python\nimport os\nimport torch\nos.system('lscpu')\ntorch.ones(2).view(3)\n```\n"
@@ -99,12 +89,19 @@ def test_keys_step_skip_approve_and_reject_in_the_list_and_the_tab_stays(visit, 
     page = visit("review?proposal=fixed")
     opened = page.locator('[class*="st-key-row_open_"]')
 
+    def wait_for_button(within, name):
+        """A key works once its button is drawn."""
+        expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+        expect(within.get_by_role("button", name=name).first).to_be_enabled()
+        page.evaluate("new Promise(requestIdleCallback)")
+
     def press(key, number):
         page.keyboard.press(key)
         expect(opened).to_have_text([re.compile(f"#{number} ")])
-        expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+        wait_for_button(opened, "Skip")
         expect(opened.get_by_role("tablist")).to_be_in_viewport()
 
+    wait_for_button(page, "Read one by one")
     press("j", NO_ERROR)
     opened.get_by_role("tab", name="Runs").click()
     expect(opened.get_by_text("What was run")).to_be_visible()
@@ -116,6 +113,7 @@ def test_keys_step_skip_approve_and_reject_in_the_list_and_the_tab_stays(visit, 
     assert in_view(page.get_by_text(f"Approved #{NO_ERROR}."))
     page.keyboard.press("x")
     expect(page.get_by_role("dialog")).to_contain_text(f"On #{COMPILED}")
+    wait_for_button(page.get_by_role("dialog"), "Reject")
     page.keyboard.press("a")  # which must not reach the row behind the dialog
     press("Enter", PRINTS)
     states = [proposal(real, number).state for number in (NO_ERROR, CRASH, COMPILED, PRINTS)]
