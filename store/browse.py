@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import StrEnum
+from typing import NamedTuple
 
 from store.analytics import records
 from store.analytics_records import Dimension, Group, RateBasis, ReleaseChange, ReleaseState
@@ -123,8 +124,7 @@ class Listing:
     counted: bool = False  # its rows show the findings that the figures count, and not the current ones
 
 
-@dataclass(frozen=True)
-class PendingProposal:
+class PendingProposal(NamedTuple):
     """A proposal that waits for a decision."""
 
     ticket: Ticket
@@ -231,7 +231,10 @@ class Browser:
         query = "SELECT repo, number, id, revision, preselected FROM current_proposals WHERE state = 'proposed'"
         with self._database.connect() as connection:
             rows = connection.execute(query).fetchall()
-        return {IssueKey(*row[:2]): PendingProposal(Ticket(*row[2:4]), row[4]) for row in rows}
+        return {
+            IssueKey(repo, number): PendingProposal(Ticket(proposal, revision), preselected)
+            for repo, number, proposal, revision, preselected in rows
+        }
 
     def labels(self) -> list[str]:
         """The most used first."""

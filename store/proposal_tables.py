@@ -123,23 +123,12 @@ class ProposalTables:
         if not keys:
             return {}
         with self._database.connect() as connection, staged(connection, [key._asdict() for key in keys]):
-            rows = connection.execute(
-                """SELECT repo, number,
-                          concat_ws(' ', $rules, f.id, i.digest, g.guidance, g.submissions::TEXT) AS wanted
-                   FROM (SELECT repo, number, max(id) AS id FROM findings SEMI JOIN staged USING (repo, number)
-                         GROUP BY ALL) f
-                   JOIN issues i USING (repo, number) LEFT JOIN given_inputs g USING (repo, number)
-                   LEFT JOIN drafts d USING (repo, number)
-                   WHERE d.inputs IS DISTINCT FROM wanted OR d.settings <> $settings OR d.again_at <= $now""",
-                {"rules": rules, "settings": settings, "now": to_column(now)},
-            ).fetchall()
-        return {IssueKey(repo, number): inputs for repo, number, inputs in rows}
+            return _outdated(connection, "staged", rules, settings, now)
 
-    def waiting(self) -> list[IssueKey]:
-        """The issues whose proposal waits for a decision."""
-        query = "SELECT repo, number FROM current_proposals WHERE state = 'proposed'"
+    def outdated_waiting(self, rules: str) -> dict[IssueKey, str]:
+        """The same among the issues whose proposal waits for a decision."""
         with self._database.connect() as connection:
-            return [IssueKey(*row) for row in connection.execute(query).fetchall()]
+            return _outdated(connection, "(FROM current_proposals WHERE state = 'proposed')", rules, None, None)
 
     def forget_drafts(self, keys: Sequence[IssueKey]) -> None:
         """Has these issues count as outdated."""
@@ -264,3 +253,18 @@ def _proposal(row: tuple[Any, ...]) -> Proposal:
         basis=values["basis"] and _BASIS.validate_json(values["basis"]),
     )
     return Proposal(**values)
+
+
+def _outdated(
+    connection: Connection, among: str, rules: str, settings: str | None, now: datetime | None
+) -> dict[IssueKey, str]:
+    rows = connection.execute(
+        f"""SELECT repo, number, concat_ws(' ', $rules, f.id, i.digest, g.guidance, g.submissions::TEXT) AS wanted
+            FROM (SELECT repo, number, max(id) AS id FROM findings
+                  SEMI JOIN {among} USING (repo, number) GROUP BY ALL) f
+            JOIN issues i USING (repo, number) LEFT JOIN given_inputs g USING (repo, number)
+            LEFT JOIN drafts d USING (repo, number)
+            WHERE d.inputs IS DISTINCT FROM wanted OR d.settings <> $settings OR d.again_at <= $now""",
+        {"rules": rules, "settings": settings, "now": to_column(now)},
+    ).fetchall()
+    return {IssueKey(repo, number): inputs for repo, number, inputs in rows}

@@ -75,8 +75,11 @@ class RunTables:
         return [found[run_id] for run_id in ids if run_id in found]
 
     def _select(self, condition: str, parameter: object) -> list[Run]:
+        # Finding the rows first spares DuckDB from reading every record.
+        query = f"""SELECT record FROM run_logs
+                    WHERE rowid IN (SELECT rowid FROM run_logs WHERE {condition}) ORDER BY rowid"""
         with self._database.connect() as connection:
-            rows = connection.execute(f"SELECT record FROM run_logs WHERE {condition}", [parameter]).fetchall()
+            rows = connection.execute(query, [parameter]).fetchall()
         return [_RUN.validate_json(record) for (record,) in rows]
 
 

@@ -30,7 +30,7 @@ def catch_up(store: Store, config: Config, now: datetime, keys: Sequence[IssueKe
 
     Only a sweep applies new settings, since other commands are often run without its `--config`.
     """
-    if behind := store.proposals.outdated(store.proposals.waiting() if keys is None else keys, _RULES):
+    if behind := store.proposals.outdated_waiting(_RULES) if keys is None else store.proposals.outdated(keys, _RULES):
         draft(store, config, behind, now)
 
 
