@@ -22,7 +22,7 @@ demo: install
 test: install
 	$(PYTEST) -m 'not slow'
 
-# What `make test` leaves out: cluster, fault, browser, install, slippage and proving tests.
+# What `make test` leaves out: cluster, fault, browser, install, slippage and other slow tests.
 test-full: install
 	@which chromium chromium-browser google-chrome | grep -q . || { apt-get -qq update && apt-get -qq install chromium >/dev/null; } \
 		|| echo "The browser tests need Chromium: install the system's chromium package."

@@ -90,6 +90,7 @@ def test_scrub_ends_with_a_card_that_fits_a_screen(copy, torchscrub):
     assert len(card.splitlines()) <= 24
 
 
+@pytest.mark.slow
 def test_a_fixer_gets_the_test_and_the_compilers_output_on_both_sides(copy, torchscrub, tmp_path):
     done = torchscrub("export", "--tests", "fix", "--issue", 3, "--store", copy)
     files = {str(file.relative_to(tmp_path / "fix")): file for file in tmp_path.glob("fix/**/*") if file.is_file()}
@@ -122,6 +123,7 @@ def test_scrub_explains_one_verdict(copy, torchscrub):
     assert all(part in shown for part in ("2.8.0     pass  <- fixed", "Compared the compiled", "Nothing is posted"))
 
 
+@pytest.mark.slow
 def test_a_maintainers_script_replaces_a_held_one(copy, torchscrub, tmp_path):
     (tmp_path / "own.py").write_text("import torch\ntorch.save(torch.nn.ReLU(), 'a.pt')\ntorch.load('a.pt')\n")
     assert torchscrub("edit", 14, "own.py", "--store", copy).returncode == 0
@@ -145,6 +147,7 @@ def numbers(checked, name):
     return [issue["number"] for issue in checked[name]]
 
 
+@pytest.mark.slow
 def test_check_tells_two_releases_apart_and_changes_no_finding(copy, torchscrub):
     latest = Store(copy).findings.latest()
     older = torchscrub("check", "--release", "2.8.0", "--format", "json", "--store", copy)
@@ -155,6 +158,7 @@ def test_check_tells_two_releases_apart_and_changes_no_finding(copy, torchscrub)
     assert Store(copy).findings.latest() == latest
 
 
+@pytest.mark.slow
 def test_check_finds_one_planted_line_in_a_checkout(copy, current, torchscrub, tmp_path):
     file = write_checkout(current, tmp_path / "pytorch") / "torch/nn/functional.py"
     before, start, after = file.read_text().partition("def mse_loss(")
@@ -166,6 +170,7 @@ def test_check_finds_one_planted_line_in_a_checkout(copy, current, torchscrub, t
     assert "in 1 file." in checked["notes"][0]
 
 
+@pytest.mark.slow
 def test_the_exported_tests_pass_on_the_current_release_and_fail_on_an_older_one(copy, ladder, sandbox, torchscrub):
     assert torchscrub("export", "--tests", copy / "suite", "--store", copy).returncode == 0
     files = {str(file.relative_to(copy)): file.read_text() for file in (copy / "suite").rglob("*.py")}
@@ -189,6 +194,7 @@ pytest.main(["-q", "suite/test_issues.py::test_issue_2", "suite/test_issues.py::
         assert summary in run.stdout, run.stdout + run.stderr
 
 
+@pytest.mark.slow
 def test_the_releases_page_compares_two_builds(copy, browse):  # noqa: F811
     app = browse(Store(copy), "releases", base="2.8.0", build="2.13.0")
     next(button for button in app.button if button.label == "Compare").click().run()

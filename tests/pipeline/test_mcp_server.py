@@ -170,6 +170,7 @@ def test_a_mistake_is_an_error_that_names_its_cause(conversation, cause):
     assert (result.is_error, cause in result.content[0].text) == (True, True), result.content
 
 
+@pytest.mark.slow
 def test_later_sweeps_keep_the_verdict_with_no_run_until_it_is_withdrawn(folder, answers):
     def swept(*options):
         done = command(folder, "scrub", 25, "--json", "--no-minimize", "--store", folder, *RELEASES, *options)

@@ -149,6 +149,7 @@ def swept(tmp_path_factory, ladder):
     sweeper.close()
 
 
+@pytest.mark.slow
 def test_a_model_sees_what_its_script_did_and_its_next_one_settles_the_issue(swept):
     first, second = (asked for asked in swept.requests if number_in(asked) == FIXED)
     assert MSE_ERROR in first.prompts[0] and "2.4.1, 2.13.0" in first.prompts[0]

@@ -26,6 +26,7 @@ def history(store):
     return figures.totals, figures.releases, figures.regressions, figures.time_to_fix
 
 
+@pytest.mark.slow
 def test_history_outlasts_closures_from_a_sync_and_a_sweep_on_fewer_releases(github, store, ladder):  # noqa: F811
     config = load_config(environments={"discover": False}, **NO_WAITING)
 
