@@ -17,6 +17,8 @@ from tests.fake_model import llama
 from tests.fake_model.server import KEY, KEY_VARIABLE, FakeModel, Says, as_toml, fails
 from tests.pipeline.sweep.sweeper import BROKEN, Sweeper, record, wait_for
 
+pytestmark = pytest.mark.slow
+
 MSE_ERROR = "RuntimeError: \"mse_cpu\" not implemented for 'BFloat16'"  # on 2.4.1 alone
 ADD_ERROR = "RuntimeError: \"add_stub\" not implemented for 'UInt16'"  # on both releases
 MSE = "import torch\nx = torch.ones(3, dtype=torch.bfloat16)\ntorch.nn.functional.mse_loss(x, x)\n"
@@ -149,7 +151,6 @@ def swept(tmp_path_factory, ladder):
     sweeper.close()
 
 
-@pytest.mark.slow
 def test_a_model_sees_what_its_script_did_and_its_next_one_settles_the_issue(swept):
     first, second = (asked for asked in swept.requests if number_in(asked) == FIXED)
     assert MSE_ERROR in first.prompts[0] and "2.4.1, 2.13.0" in first.prompts[0]
@@ -216,7 +217,6 @@ def test_a_dry_run_prints_just_what_is_sent_and_sends_nothing(swept):
     assert asked.texts("system")[0] in shown and asked.prompts[0] in shown
 
 
-@pytest.mark.slow
 def test_a_stopped_sweep_keeps_all_that_it_paid_for_and_the_budget_ends_the_next(sweeper):
     issues, released = [in_prose(FIXED, MSE_ERROR), *map(in_prose, (STILL_BROKEN, GARBLED))], threading.Event()
 
@@ -255,7 +255,6 @@ def test_a_stopped_sweep_keeps_all_that_it_paid_for_and_the_budget_ends_the_next
     ]
 
 
-@pytest.mark.slow
 def test_the_nonsense_of_a_real_small_model_yields_no_verdict(tmp_path, torchscrub, ladder):
     (tmp_path / "issue.json").write_text(json.dumps(in_prose(FIXED, MSE_ERROR)))
     with llama.serving(tmp_path / "llama.log", KEY) as url:
